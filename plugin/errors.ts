@@ -1,0 +1,60 @@
+/** How an operation ends other than by returning. A user's script has its own copy of these, so tell them by name. */
+
+export interface Problem {
+  /** Stable, in kebab case, and listed in docs/troubleshooting.md. */
+  code: string;
+  /** The cause, in a sentence. */
+  message: string;
+  /** What to do next. */
+  advice?: string;
+  host?: string;
+  step?: string;
+  /** The input that is at fault, so that the CLI can name its file and line. */
+  input?: string;
+}
+
+/** A failure that trying again would not mend. */
+export class KubewrightError extends Error {
+  override readonly name = "KubewrightError";
+
+  constructor(
+    readonly problem: Problem,
+    options?: ErrorOptions,
+  ) {
+    super(describeProblem(problem), options);
+  }
+
+  get code(): string {
+    return this.problem.code;
+  }
+}
+
+/** Asks the engine to run the operation again later. It counts against the operation's `max_retries`. */
+export class Retry extends Error {
+  override readonly name = "Retry";
+
+  constructor(
+    message: string,
+    readonly afterSeconds = 3,
+  ) {
+    super(message);
+  }
+}
+
+export function describeProblem({ host, step, message, advice }: Problem): string {
+  const cause = [host, step, message].filter(Boolean).join(": ");
+  return advice ? `${cause}\n${advice}` : cause;
+}
+
+export function isKubewrightError(error: unknown, ...codes: string[]): error is KubewrightError {
+  if (!(error instanceof Error) || error.name !== "KubewrightError") return false;
+  return codes.length === 0 || codes.includes((error as KubewrightError).problem.code);
+}
+
+export function isRetry(error: unknown): error is Retry {
+  return error instanceof Error && error.name === "Retry";
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

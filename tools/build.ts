@@ -1,0 +1,33 @@
+/** Builds dist/. Scripts share chunks with each other, so one process has one pool of SSH connections. */
+import { build } from "esbuild";
+import { chmodSync, existsSync, readdirSync, rmSync } from "node:fs";
+
+const scripts = existsSync("scripts") ? readdirSync("scripts", { recursive: true, encoding: "utf8" }) : [];
+const programs = ["index.ts", "bin/kubewright.ts", "bridge/runner.ts"].filter((file) => existsSync(file));
+
+rmSync("dist/chunks", { recursive: true, force: true });
+await build({
+  entryPoints: [...programs, ...scripts.filter((file) => file.endsWith(".ts")).map((file) => `scripts/${file}`)],
+  outdir: "dist",
+  outbase: ".",
+  chunkNames: "chunks/[name]-[hash]",
+  bundle: true,
+  splitting: true,
+  packages: "external",
+  format: "esm",
+  platform: "node",
+  target: "node20",
+});
+chmodSync("dist/bin/kubewright.js", 0o755);
+
+if (existsSync("dashboard/main.tsx")) {
+  await build({
+    entryPoints: ["dashboard/main.tsx", "dashboard/index.html"],
+    outdir: "dist/dashboard",
+    bundle: true,
+    minify: true,
+    format: "esm",
+    target: "es2022",
+    loader: { ".html": "copy" },
+  });
+}
