@@ -1,0 +1,165 @@
+/** Machines and SSH settings, as users write them. */
+import { closest, distance } from "fastest-levenshtein";
+import ipaddr from "ipaddr.js";
+import { z } from "zod";
+import { KubewrightError } from "../errors.js";
+
+const text = z.string().trim().min(1);
+const flag = z.union([z.boolean(), z.stringbool()], "must be true or false");
+const PORT = "must be a port from 1 to 65535";
+const port = z
+  .union([z.number(), z.string().trim().regex(/^\d+$/, PORT).transform(Number)], PORT)
+  .pipe(z.number().int(PORT).min(1, PORT).max(65535, PORT));
+
+const login = {
+  user: text.optional(),
+  port: port.optional(),
+  key_file: text.optional(),
+  key_secret: text.refine((name) => !/\s/.test(name), "must be the name of a secret, not the key").optional(),
+  passphrase_file: text.optional(),
+  passphrase_secret: text.optional(),
+  password_file: text.optional(),
+  password_secret: text.optional(),
+  agent: flag.optional(),
+};
+
+const INLINE: Record<string, string> = {
+  key: "key",
+  private_key: "key",
+  passphrase: "passphrase",
+  password: "password",
+  sudo_password: "sudo_password",
+};
+
+function strict<Shape extends z.ZodRawShape>(shape: Shape) {
+  const known = Object.keys(shape);
+  const explain = (key: string): string => {
+    const kind = INLINE[key];
+    if (kind) {
+      return `${key} cannot be given inline, since inputs are stored and shown: use ${kind}_file, or name a secret in ${kind}_secret`;
+    }
+    const guess = closest(key, known);
+    return `${key} is not a setting (${distance(key, guess) <= 3 ? `did you mean ${guess}?` : `known: ${known.join(", ")}`})`;
+  };
+  return z.strictObject(shape, {
+    error: (issue) => (issue.code === "unrecognized_keys" ? issue.keys.map(explain).join("; ") : undefined),
+  });
+}
+
+const ADDRESS = "must be a host name or IP address, or user@address:port";
+const address = text.refine((value) => splitAddress(value) !== undefined, ADDRESS);
+const asMapping = (value: unknown): unknown => (typeof value === "string" ? { address: value } : value);
+
+const settings = {
+  ...login,
+  key_file: text.refine((path) => !path.includes("PRIVATE KEY"), "must be a path, not the key").optional(),
+  sudo_password_file: text.optional(),
+  sudo_password_secret: text.optional(),
+  config_file: text.optional(),
+  known_hosts_file: text.optional(),
+  strict_host_keys: flag.optional(),
+  /** The address "none" turns off a bastion that `ssh` or ProxyJump names. */
+  bastion: z.preprocess(asMapping, strict({ address, ...login })).optional(),
+};
+
+export const sshSchema = strict(settings);
+export type SshSettings = z.output<typeof sshSchema>;
+export type Login = Pick<SshSettings, keyof typeof login>;
+
+const nodeAddress = text.refine((value) => ipaddr.IPv4.isValidFourPartDecimal(value) || ipaddr.IPv6.isValid(value), {
+  error: "must be an IP address",
+});
+const entrySchema = z.preprocess(
+  asMapping,
+  strict({ address, node_address: nodeAddress.optional(), node_name: text.optional(), ...settings }),
+);
+
+export interface Machine {
+  /** Its identity: the host or alias, and ":port" if the machine's own entry has a port. */
+  address: string;
+  nodeAddress?: string;
+  nodeName?: string;
+  ssh: SshSettings;
+}
+
+export interface Address {
+  user?: string;
+  /** Without brackets. */
+  host: string;
+  port?: number;
+}
+
+/** Reads `[user@]host[:port]`. An IPv6 address needs brackets only before a port. */
+export function splitAddress(written: string): Address | undefined {
+  const [, user, rest = ""] = /^(?:ssh:\/\/)?(?:([^\s:]+)@)?([^@]*)$/.exec(written) ?? [];
+  const [, bracketed, plain, digits] = /^(?:\[(.+)\]|([^:]+))(?::(\d+))?$/.exec(rest) ?? [undefined, rest];
+  const number = digits === undefined ? undefined : Number(digits);
+  if (number !== undefined && (number < 1 || number > 65535)) return undefined;
+  if (bracketed !== undefined) {
+    return ipaddr.IPv6.isValid(bracketed)
+      ? { user, host: ipaddr.IPv6.parse(bracketed).toRFC5952String(), port: number }
+      : undefined;
+  }
+  const valid = /^[\d.]+$/.test(plain ?? "") ? ipaddr.IPv4.isValidFourPartDecimal(plain!) : /^\w[\w.-]*$/.test(plain!);
+  return valid ? { user, host: plain!, port: number } : undefined;
+}
+
+export function joinAddress(host: string, port?: number): string {
+  if (port === undefined) return host;
+  return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
+}
+
+/** `own` over `inherited`. A credential given in one form replaces an inherited one in the other. */
+export function overrideLogin<T extends Login>(inherited: T, own: T): T {
+  const given = Object.entries(own).filter(([, value]) => value !== undefined);
+  const credential = (key: string): string => key.replace(/_(file|secret)$/, "");
+  const replaced = new Set(given.map(([key]) => credential(key)));
+  const kept = Object.entries(inherited).filter(([key]) => !replaced.has(credential(key)));
+  return Object.fromEntries([...kept, ...given]) as T;
+}
+
+function parseMachine(entry: unknown, position: number, defaults: SshSettings, input: string): Machine {
+  const parsed = entrySchema.safeParse(entry);
+  if (!parsed.success) {
+    // What was typed is shown only if it cannot be user:password@host.
+    const shown = typeof entry === "string" && !/:.*@/.test(entry) ? ` (${entry})` : "";
+    const faults = parsed.error.issues.map(({ path, message }) => [path.join("."), message].filter(Boolean).join(" "));
+    throw new KubewrightError({
+      code: "machine-invalid",
+      input,
+      message: `${input}, entry ${position}${shown}: ${faults.join("; ")}.`,
+      advice: "Write an address, user@address:port, or a mapping with address and any settings of ssh.",
+    });
+  }
+  const { address, node_address, node_name, ...own } = parsed.data;
+  const written = splitAddress(address)!;
+  const ownPort = written.port ?? own.port;
+  return {
+    address: joinAddress(written.host, ownPort),
+    ...(node_address && { nodeAddress: node_address }),
+    ...(node_name && { nodeName: node_name }),
+    ssh: overrideLogin(defaults, { ...own, user: written.user ?? own.user, port: ownPort }),
+  };
+}
+
+/** Reads a list of machines, one machine, or addresses separated by commas or spaces. */
+export function parseMachines(value: unknown, defaults: SshSettings, input: string): Machine[] {
+  const machines = [value ?? []]
+    .flat()
+    .flatMap((entry: unknown) => (typeof entry === "string" ? entry.split(/[\s,]+/).filter(Boolean) : [entry]))
+    .map((entry, index) => parseMachine(entry, index + 1, defaults, input));
+  const seen = new Set<string>();
+  for (const machine of machines) {
+    const key = joinAddress(splitAddress(machine.address)!.host.toLowerCase(), machine.ssh.port ?? 22);
+    if (seen.has(key)) {
+      throw new KubewrightError({
+        code: "machine-duplicate",
+        input,
+        message: `${input} lists ${machine.address} twice.`,
+        advice: "Remove one of the two entries.",
+      });
+    }
+    seen.add(key);
+  }
+  return machines;
+}

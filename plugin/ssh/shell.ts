@@ -1,0 +1,49 @@
+/** The one place where text becomes shell. */
+
+/** Makes `text` one word for a POSIX shell, whatever it holds. */
+export function quote(text: string): string {
+  if (text.includes("\0")) throw new TypeError("A shell word cannot hold a NUL character.");
+  // Always quoted: a bare word could be a keyword or an assignment.
+  return `'${text.replaceAll("'", "'\\''")}'`;
+}
+
+/** Text that is safe to run. Make one with `sh`, `lines` or `raw`. */
+export class Script {
+  // The private field keeps any other object with a `text` from passing as a Script.
+  readonly #text: string;
+
+  constructor(text: string) {
+    this.#text = text;
+  }
+
+  get text(): string {
+    return this.#text;
+  }
+}
+
+type Part = string | number | Script | undefined | false;
+
+function render(value: Part | readonly Part[]): string {
+  if (value === undefined || value === false) return "";
+  if (value instanceof Script) return value.text;
+  if (typeof value !== "object") return quote(String(value));
+  return value.map(render).filter(Boolean).join(" ");
+}
+
+/**
+ * Strings and numbers are quoted, an array becomes several words, a Script is inserted as it is, and undefined and
+ * false insert nothing. Backslashes reach the shell as typed, except that `\${` stands for the shell's own `${`.
+ * Interpolate outside the shell's quotes and here-documents: a value brings its own quotes.
+ */
+export function sh(template: TemplateStringsArray, ...values: (Part | readonly Part[])[]): Script {
+  return new Script(template.raw.map((text, i) => text.replaceAll("\\${", "${") + render(values[i])).join(""));
+}
+
+export function lines(parts: readonly (Script | false | undefined)[]): Script {
+  return new Script(parts.flatMap((part) => (part ? [part.text] : [])).join("\n"));
+}
+
+/** For constant text only. */
+export function raw(text: string): Script {
+  return new Script(text);
+}
