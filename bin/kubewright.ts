@@ -1,2 +1,13 @@
 #!/usr/bin/env node
-export {};
+/** Composes the CLI. The process ends when a command's action resolves, so a server's action waits until it stops. */
+import { Command } from "commander";
+import { main } from "../orchestrator/cli/main.js";
+import manifest from "../package.json" with { type: "json" };
+
+const program = new Command("kubewright")
+  .description("Builds and operates Kubernetes clusters on machines that you can reach by SSH.")
+  .version(manifest.version)
+  .enablePositionalOptions()
+  .showHelpAfterError("(--help lists the options)");
+
+await main(program, process.argv);

@@ -1,0 +1,105 @@
+/**
+ * The Manager's parts, as the CLI and the REST API see them. Failures are KubewrightErrors. The codes that a caller
+ * tells apart: not-found, already-exists, in-use, execution-running, unknown-workflow, workflow-unavailable,
+ * bad-parameters, illegal-action, missing-secret, unsupported, bad-id; and those of the DSL.
+ */
+import type { Properties } from "../../plugin/context.js";
+import type * as Rest from "./resources.js";
+
+export interface Blueprints {
+  /** Parses, and stores a copy of what the blueprint needs. `root` confines its imports. */
+  upload(id: string, file: string, options?: { root?: string; replace?: boolean }): Promise<Rest.Blueprint>;
+  get(id: string): Rest.Blueprint;
+  list(): Rest.Blueprint[];
+  delete(id: string): void;
+  shipped(): Rest.ShippedBlueprint[];
+}
+
+export interface Deployments {
+  /** Inputs are checked, not converted: strings from a command line go through `coerce` first. */
+  create(id: string, request: { blueprintId: string; inputs?: Properties }): Rest.Deployment;
+  get(id: string): Rest.Deployment;
+  list(): Rest.Deployment[];
+  /** Refused while instances are live, unless forced. */
+  delete(id: string, options?: { force?: boolean }): void;
+  outputs(id: string): Properties;
+  capabilities(id: string): Properties;
+  nodes(id?: string): Rest.Node[];
+  instances(id?: string): Rest.NodeInstance[];
+  instance(instanceId: string): Rest.NodeInstance;
+}
+
+export interface RunOptions {
+  /** How many operations run at once. */
+  concurrency?: number;
+}
+
+export interface StartRequest extends RunOptions {
+  /** Strings are converted to the declared types. */
+  parameters?: Properties;
+  allowCustomParameters?: boolean;
+  /** Lists the operations as events, and runs none. */
+  dryRun?: boolean;
+}
+
+export interface UpdateRequest extends RunOptions {
+  blueprintId?: string;
+  /** Merged over the stored inputs. */
+  inputs?: Properties;
+  skipInstall?: boolean;
+  skipUninstall?: boolean;
+  ignoreFailure?: boolean;
+}
+
+/** `start`, `update` and `resume` return at once; the execution goes on in this process. */
+export interface Executions {
+  start(deploymentId: string, workflow: string, request?: StartRequest): Rest.Execution;
+  /** Its preview is the execution's first stage: if that fails, the deployment stays as it was. */
+  update(deploymentId: string, request?: UpdateRequest): Rest.Execution;
+  resume(id: string, options?: RunOptions): Rest.Execution;
+  /** Reaches other processes too. With `force`, operations that ignore their signal are not waited for. */
+  cancel(id: string, options?: { force?: boolean }): Rest.Execution;
+  wait(id: string): Promise<Rest.Execution>;
+  get(id: string): Rest.Execution;
+  /** Oldest first. */
+  list(deploymentId?: string): Rest.Execution[];
+}
+
+export interface Events {
+  list(filter?: Rest.EventFilter, page?: { offset?: number; size?: number; descending?: boolean }): Rest.Event[];
+  count(filter?: Rest.EventFilter): number;
+  /** Delivers stored events in order, other processes' too, from `after` or else from now. Returns the way to stop. */
+  subscribe(filter: Rest.EventFilter, listener: (event: Rest.Event) => void): () => void;
+  /** Records something that happened outside any execution. */
+  log(deploymentId: string, level: Rest.LogLevel, message: string): void;
+}
+
+export interface Secrets {
+  create(key: string, value: string, options?: { updateIfExists?: boolean; hidden?: boolean }): Rest.Secret;
+  update(key: string, value: string): Rest.Secret;
+  get(key: string): Rest.Secret;
+  list(): Rest.SecretInfo[];
+  delete(key: string): void;
+}
+
+/** JSON values that `serve` keeps. */
+export interface Settings {
+  get(key: string): unknown;
+  set(key: string, value: unknown): void;
+  delete(key: string): void;
+  keys(prefix: string): string[];
+}
+
+export interface InspectOptions {
+  signal?: AbortSignal;
+  onLog?: (level: Rest.LogLevel, message: string) => void;
+}
+
+export interface PlanRequest extends InspectOptions {
+  /** If it is missing or has not been installed, the plan is that of a first install. */
+  deploymentId?: string;
+  blueprintId?: string;
+  /** A blueprint that is not stored. */
+  blueprintFile?: string;
+  inputs?: Properties;
+}
