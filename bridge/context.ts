@@ -1,0 +1,34 @@
+import type { Context, Logger, Secrets } from "../plugin/context.js";
+import type { Channel } from "./channel.js";
+import type { Start } from "./protocol.js";
+
+interface Services {
+  secrets: Secrets;
+  signal: AbortSignal;
+  redact: (text: string) => string;
+}
+
+/** The Context of an operation that Cloudify runs. */
+export function bridgedContext(facts: Start["context"], channel: Channel, services: Services): Context {
+  const { secrets, signal, redact } = services;
+  const log = (level: keyof Logger) => (message: string) =>
+    channel.send({ type: "log", level, message: redact(message) });
+  return {
+    ...facts,
+    secrets,
+    signal,
+    logger: { debug: log("debug"), info: log("info"), warn: log("warn"), error: log("error") },
+    deployment: () => channel.call({ method: "deployment" }),
+    readTarget: async (instanceId) => (await channel.call({ method: "read", instanceId })).properties,
+    async updateTarget(instanceId, change) {
+      // Every lost race is somebody else's progress, so this ends.
+      for (;;) {
+        const { version, properties } = await channel.call({ method: "read", instanceId });
+        const before = JSON.stringify(properties);
+        const result = change(properties);
+        if (JSON.stringify(properties) === before) return result;
+        if (await channel.call({ method: "swap", instanceId, version, properties })) return result;
+      }
+    },
+  };
+}

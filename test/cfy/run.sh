@@ -1,0 +1,11 @@
+#!/bin/sh
+# Checks the bridge, and runs the tests that need the real cfy: all of them, or the files given.
+set -eu
+cd "$(dirname "$0")/../.."
+sh tools/install.sh
+venv="$(sh tools/venv.sh)"
+"$venv/bin/ruff" check --quiet bridge
+"$venv/bin/ruff" format --quiet --check bridge
+"$venv/bin/mypy" --config-file bridge/pyproject.toml bridge/kubewright_bridge
+[ $# -gt 0 ] || set -- test/cfy/*.cfy.ts
+exec npx mocha --no-config --import tsx --timeout 600000 "$@"
