@@ -1,0 +1,188 @@
+/** One logged-in SSH connection, shared by all that work on a machine. */
+import { setMaxListeners } from "node:events";
+import pLimit from "p-limit";
+import type { Client, ClientChannel } from "ssh2";
+import { KubewrightError, messageOf } from "../errors.js";
+import { Interruption, unlessAborted } from "./interruption.js";
+import { describeRoute, type Route } from "./route.js";
+import type { Transport } from "./transport.js";
+
+/** OpenSSH's MaxSessions is 10 by default. */
+const MAX_SESSIONS = 8;
+const KEEPALIVE_MS = 5_000;
+const MAX_SILENT_KEEPALIVES = 4;
+const IDLE_MS = 60_000;
+const ADMINISTRATIVELY_PROHIBITED = 1;
+
+export class Connection {
+  /** What sudo has turned out to want here. */
+  readonly sudo = { password: false, terminal: false };
+  private readonly lifetime = new AbortController();
+  /** Aborts with an Interruption. */
+  readonly closed = this.lifetime.signal;
+  private readonly sessions = pLimit(MAX_SESSIONS);
+  private users = 0;
+  private retired = false;
+  private lastHeard = performance.now();
+  private timer?: NodeJS.Timeout;
+  private releaseTransport?: () => void;
+
+  constructor(
+    readonly route: Route,
+    private readonly client: Client,
+    private readonly transport: Transport,
+  ) {
+    setMaxListeners(0, this.closed);
+    transport.stream.on("data", () => (this.lastHeard = performance.now()));
+    client.on("error", (error) => this.close(error.message));
+    client.on("end", () => this.close("closed by the other end"));
+    client.on("close", () => this.close("closed by the other end"));
+    this.hold()();
+  }
+
+  get quietMs(): number {
+    return performance.now() - this.lastHeard;
+  }
+
+  /** While held, the connection is watched and keeps the process alive. Otherwise it does neither, and soon closes. */
+  hold(): () => void {
+    if (this.closed.aborted) return () => undefined;
+    if (this.users++ === 0) {
+      clearTimeout(this.timer);
+      this.releaseTransport = this.transport.hold();
+      this.timer = this.watch();
+    }
+    return () => {
+      if (--this.users > 0 || this.closed.aborted) return;
+      this.rest();
+      this.timer = setTimeout(() => this.close("idle"), this.retired ? 0 : IDLE_MS).unref();
+    };
+  }
+
+  /** Closes as soon as nobody uses it. */
+  retire(): void {
+    this.retired = true;
+    if (this.users === 0) this.close("no answer");
+  }
+
+  close(why: string): void {
+    if (this.closed.aborted) return;
+    this.rest();
+    this.lifetime.abort(new Interruption(`the connection to ${describeRoute(this.route)} was lost (${why})`));
+    this.transport.stream.destroy();
+  }
+
+  answers(timeoutMs: number): Promise<boolean> {
+    const release = this.hold();
+    const asked = performance.now();
+    return new Promise<boolean>((resolve) => {
+      const timer = setTimeout(() => resolve(this.lastHeard > asked && !this.closed.aborted), timeoutMs);
+      this.ping(() => {
+        clearTimeout(timer);
+        resolve(!this.closed.aborted);
+      });
+    }).finally(release);
+  }
+
+  /** Runs `command`, and keeps its place among the sessions until `use` ends. */
+  session<T>(
+    command: string,
+    pty: boolean,
+    signal: AbortSignal,
+    use: (channel: ClientChannel) => Promise<T>,
+  ): Promise<T> {
+    const release = this.hold();
+    const work = this.sessions(async () => {
+      signal.throwIfAborted();
+      const channel = await this.open((done) => this.client.exec(command, { pty }, done), signal).catch((error) => {
+        if (signal.aborted || error instanceof Interruption) throw error;
+        if (/pseudo-terminal/.test(messageOf(error))) throw terminalRefused();
+        // A lower MaxSessions shows only as a refusal.
+        this.sessions.concurrency = Math.max(1, Math.min(this.sessions.concurrency, this.sessions.activeCount - 1));
+        throw new Interruption(`${describeRoute(this.route)} refused a session (${messageOf(error)})`);
+      });
+      return unlessAborted(use(channel), this.closed).finally(() => discard(channel));
+    });
+    return unlessAborted(work, signal).finally(release);
+  }
+
+  /** A TCP connection from the server. The caller holds this connection for as long as it needs the stream. */
+  async forward(host: string, port: number, timeoutMs: number): Promise<ClientChannel> {
+    const release = this.hold();
+    const deadline = AbortSignal.timeout(timeoutMs);
+    try {
+      const channel = await this.open((done) => this.client.forwardOut("127.0.0.1", 0, host, port, done), deadline);
+      // ssh2's channels wait for the server before they close, which a dead server never allows.
+      const abandon = (): void => void channel.emit("close");
+      this.closed.addEventListener("abort", abandon);
+      channel.once("close", () => this.closed.removeEventListener("abort", abandon));
+      return channel;
+    } catch (error) {
+      if (deadline.aborted) throw new Error(`no answer in ${timeoutMs / 1000} s`, { cause: error });
+      if ((error as { reason?: number }).reason !== ADMINISTRATIVELY_PROHIBITED) throw error;
+      throw new KubewrightError({
+        code: "ssh-forward-refused",
+        message: `${describeRoute(this.route)} does not allow forwarding to ${host} port ${port}.`,
+        advice: "Check AllowTcpForwarding and PermitOpen in its sshd_config, and the key's options in authorized_keys.",
+      });
+    } finally {
+      release();
+    }
+  }
+
+  private open(
+    request: (done: (error: Error | undefined, channel: ClientChannel) => void) => void,
+    signal: AbortSignal,
+  ): Promise<ClientChannel> {
+    const opening = new Promise<ClientChannel>((resolve, reject) => {
+      request((error, channel) => {
+        if (error) return reject(error);
+        channel.on("error", () => discard(channel));
+        if (signal.aborted) discard(channel);
+        resolve(channel);
+      });
+    });
+    return unlessAborted(unlessAborted(opening, this.closed), signal);
+  }
+
+  private rest(): void {
+    clearTimeout(this.timer);
+    this.releaseTransport?.();
+    this.releaseTransport = undefined;
+  }
+
+  /** ssh2's own keepalive would keep an idle process alive, and takes a slow upload for a dead server. */
+  private watch(): NodeJS.Timeout {
+    let heard = this.lastHeard;
+    let silent = 0;
+    return setInterval(() => {
+      silent = heard === this.lastHeard ? silent + 1 : 0;
+      heard = this.lastHeard;
+      if (silent >= MAX_SILENT_KEEPALIVES) this.close("no answer to keepalives");
+      else this.ping(() => undefined);
+    }, KEEPALIVE_MS);
+  }
+
+  /** Cancelling a forwarding that does not exist changes nothing, and any server replies to it. */
+  private ping(replied: () => void): void {
+    try {
+      this.client.unforwardIn("127.0.0.1", 0, replied);
+    } catch (error) {
+      this.close(messageOf(error));
+      replied();
+    }
+  }
+}
+
+function discard(channel: ClientChannel): void {
+  channel.resume();
+  channel.close();
+}
+
+function terminalRefused(): KubewrightError {
+  return new KubewrightError({
+    code: "sudo-refused",
+    message: "sudo requires a terminal, and the SSH server gives none.",
+    advice: "Turn off requiretty for this user in sudoers, or allow PermitTTY in sshd_config.",
+  });
+}

@@ -1,0 +1,138 @@
+/** Runs one script on one channel. */
+import { Readable, type Writable } from "node:stream";
+import type { ClientChannel } from "ssh2";
+import { Interruption } from "./interruption.js";
+import { forTerminal, payload, Sections, type Markers, type Program, type SudoMode } from "./protocol.js";
+
+export interface Result {
+  code: number;
+  stdout: string;
+  stderr: string;
+}
+
+export interface Command extends Omit<Program, "hasInput"> {
+  input?: () => Readable;
+  /** Takes the standard output, in place of the result. */
+  output?: { to: Writable; count(bytes: number): void };
+}
+
+export type Outcome =
+  | { kind: "finished"; result: Result }
+  | { kind: "timed-out"; result: Result }
+  /** The login shell or sudo ended before the script did. */
+  | { kind: "refused"; said: string }
+  | { kind: "wrong-password" };
+
+export interface Exchange {
+  command: Command;
+  markers: Markers;
+  mode: SudoMode;
+  password?: string;
+  /** Ends the exchange, without an outcome. */
+  signal: AbortSignal;
+}
+
+/** The machine ends a script that runs too long. This much later we stop waiting for it to do so. */
+const GRACE_SECONDS = 15;
+const TIMEOUT_STATUSES = [124, 137];
+
+export function exchange(
+  channel: ClientChannel,
+  { command, markers, mode, password, signal }: Exchange,
+): Promise<Outcome> {
+  const { output } = command;
+  const began = performance.now();
+  const stdout: Buffer[] = [];
+  const stderr: Buffer[] = [];
+  const trailer: Buffer[] = [];
+  const text = (chunks: Buffer[]): string => Buffer.concat(chunks).toString();
+  const cleanups: (() => void)[] = [];
+  const resume = (): void => void channel.resume();
+  let noise = "";
+  let prompts = 0;
+  let sent = false;
+  let over = false;
+
+  return new Promise<Outcome>((resolve, reject) => {
+    const settle = (outcome: Outcome | Error): void => {
+      over = true;
+      if (outcome instanceof Error) reject(outcome);
+      else resolve(outcome);
+    };
+    const send = (): void => {
+      sent = true;
+      channel.write(payload({ ...command, hasInput: command.input !== undefined }, markers, mode.terminal));
+      if (!command.input) return void (mode.terminal || channel.end());
+      try {
+        const source = command.input().on("error", settle);
+        const encoded = mode.terminal ? Readable.from(forTerminal(source)).on("error", settle) : source;
+        encoded.pipe(channel, { end: !mode.terminal });
+        cleanups.push(() => [encoded, source].forEach((stream) => stream.destroy()));
+      } catch (error) {
+        settle(error as Error);
+      }
+    };
+    const hearNoise = (data: Buffer): void => {
+      noise += data.toString();
+      const asked = noise.split(markers.prompt).length - 1;
+      if (asked > 1) settle({ kind: "wrong-password" });
+      else if (asked > prompts) channel.write(`${password}\n`);
+      prompts = asked;
+    };
+    const hearOutput = (data: Buffer): void => {
+      if (!output) return void stdout.push(data);
+      output.count(data.length);
+      if (output.to.destroyed) settle(output.to.errored ?? new Error("The download's destination is closed."));
+      else if (!output.to.write(data)) channel.pause();
+    };
+    const out = new Sections(markers.frame, (section, data) => {
+      if (over || data.length === 0) return;
+      if (section === 0) hearNoise(data);
+      else if (section === 2) trailer.push(data);
+      else if (section === 1) hearOutput(data);
+    });
+    const err = new Sections(markers.frame, (section, data) => {
+      if (section === 0) hearNoise(data);
+      else if (section === 1) stderr.push(data);
+    });
+    const finishIfComplete = (closed: boolean): void => {
+      if (over || out.index < 3 || !(closed || mode.terminal || err.index >= 2)) return;
+      const [, status, errors = ""] = /^(\d+)\r?\n(.*)/s.exec(text(trailer)) ?? [];
+      const result = { code: Number(status), stdout: text(stdout), stderr: text(stderr) + errors };
+      const late = performance.now() - began >= command.timeoutSeconds * 1000;
+      settle({ kind: late && TIMEOUT_STATUSES.includes(result.code) ? "timed-out" : "finished", result });
+    };
+
+    channel.on("data", (chunk: Buffer) => {
+      out.push(chunk);
+      if (!sent && out.index > 0) send();
+      finishIfComplete(false);
+    });
+    channel.stderr.on("data", (chunk: Buffer) => {
+      err.push(chunk);
+      finishIfComplete(false);
+    });
+    channel.on("close", (status?: number | null) => {
+      finishIfComplete(true);
+      // A status above 128 tells of a signal, as when the machine shuts down.
+      if (typeof status !== "number" || status > 128) settle(new Interruption("the session was cut off"));
+      else settle({ kind: "refused", said: noise.replaceAll(markers.prompt, "") + text(stderr) });
+    });
+
+    const timer = setTimeout(
+      () => settle({ kind: "timed-out", result: { code: 124, stdout: text(stdout), stderr: noise + text(stderr) } }),
+      (command.timeoutSeconds + GRACE_SECONDS) * 1000,
+    );
+    const abort = (): void => settle(signal.reason instanceof Error ? signal.reason : new Error(String(signal.reason)));
+    signal.addEventListener("abort", abort);
+    output?.to.on("drain", resume).on("error", settle);
+    cleanups.push(() => {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", abort);
+      output?.to.off("drain", resume).off("error", settle);
+    });
+    // sudo would take the script for a password, and a terminal that is not raw yet would mangle it.
+    if (signal.aborted) abort();
+    else if (!mode.password && !mode.terminal) send();
+  }).finally(() => cleanups.forEach((cleanup) => cleanup()));
+}
