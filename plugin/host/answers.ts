@@ -1,0 +1,27 @@
+/** What a script reported as lines of `KEY VALUE`. A key may repeat. */
+export class Answers {
+  private readonly values = new Map<string, string[]>();
+
+  constructor(stdout: string) {
+    for (const line of stdout.split(/\r?\n/)) {
+      const [, key, value] = /^(\S+) +(.*\S)/.exec(line) ?? [];
+      if (key && value) this.values.set(key, [...this.all(key), value]);
+    }
+  }
+
+  all(key: string): string[] {
+    return this.values.get(key) ?? [];
+  }
+
+  text(key: string): string {
+    return this.all(key)[0] ?? "";
+  }
+
+  number(key: string): number {
+    return Number(this.text(key)) || 0;
+  }
+
+  has(key: string): boolean {
+    return this.values.has(key);
+  }
+}

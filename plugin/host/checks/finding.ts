@@ -1,0 +1,33 @@
+import type { Facts } from "../facts.js";
+import type { HostSpec } from "../settings.js";
+
+/** The names that `ignore_checks` takes. */
+export const waivableChecks = [
+  "os",
+  "architecture",
+  "cpu",
+  "memory",
+  "disk",
+  "cgroups",
+  "kernel",
+  "containerd",
+  "software",
+  "ports",
+  "swap",
+  "node-name",
+  "machine-id",
+  "node-address",
+  "clock",
+  "ranges",
+  "routes",
+] as const;
+
+export interface Finding {
+  check: (typeof waivableChecks)[number] | "ssh" | "ownership" | "bundle" | "credentials";
+  /** Absent when the fault is in the inputs. */
+  machine?: string;
+  message: string;
+  advice: string;
+}
+
+export type MachineCheck = (facts: Facts, spec: HostSpec) => Finding[];

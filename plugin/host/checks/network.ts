@@ -1,0 +1,61 @@
+import ipaddr from "ipaddr.js";
+import type { Machine } from "../../ssh/machine.js";
+import type { Facts } from "../facts.js";
+import { chooseAddress, usableAddresses } from "../identity.js";
+import { portsOf } from "../ports.js";
+import { rangesOf, type HostSpec } from "../settings.js";
+import type { Finding, MachineCheck } from "./finding.js";
+
+function overlap(one: string, other: string): boolean {
+  const [a, aBits] = ipaddr.parseCIDR(one);
+  const [b, bBits] = ipaddr.parseCIDR(other);
+  return a.kind() === b.kind() && a.match(b, Math.min(aBits, bBits));
+}
+
+export function checkRanges({ podCidr, serviceCidr }: HostSpec): Finding[] {
+  if (!rangesOf(podCidr).some((pods) => rangesOf(serviceCidr).some((services) => overlap(pods, services)))) return [];
+  const message = `pod_cidr ${podCidr} overlaps service_cidr ${serviceCidr}.`;
+  return [{ check: "ranges", message, advice: "Choose ranges that share no address." }];
+}
+
+const alternatives = {
+  pod_cidr: ["172.30.0.0/16", "10.244.0.0/16", "192.168.128.0/17", "100.96.0.0/16"],
+  service_cidr: ["172.29.0.0/24", "10.96.0.0/24", "192.168.127.0/24", "100.95.0.0/24"],
+};
+
+export const checkRoutes: MachineCheck = (facts, spec) => {
+  // A VPN replaces the default route with two halves of the address space, which claim no range in particular.
+  const routes = facts.routes.filter(({ destination }) => destination !== "default" && !/\/[01]$/.test(destination));
+  const taken = [...routes.map((route) => route.destination), ...rangesOf(spec.podCidr), ...rangesOf(spec.serviceCidr)];
+  const ranges = [
+    ...rangesOf(spec.podCidr).map((range) => ["pod_cidr", range] as const),
+    ...rangesOf(spec.serviceCidr).map((range) => ["service_cidr", range] as const),
+  ];
+  return ranges.flatMap(([input, range]): Finding[] => {
+    const route = routes.find(({ destination }) => overlap(range, destination));
+    if (!route) return [];
+    const free = alternatives[input].find((candidate) => !taken.some((other) => overlap(candidate, other)));
+    const where = route.interface ? ` on ${route.interface}` : "";
+    const message = `${input} ${range} overlaps the route ${route.destination}${where}.`;
+    const example = free && !range.includes(":") ? `, such as ${free}` : "";
+    return [{ check: "routes", message, advice: `Choose another ${input}${example}.` }];
+  });
+};
+
+export const checkPorts: MachineCheck = (facts, spec) => {
+  const { exposed, local } = portsOf(spec);
+  const busy = facts.listeningPorts.filter((port) => [...exposed, ...local].includes(`${port}/tcp`));
+  if (busy.length === 0) return [];
+  const message = `Something listens on TCP ${busy.sort((a, b) => a - b).join(", ")}, which a ${spec.role} needs.`;
+  return [{ check: "ports", message, advice: "Find it with `ss -ltnp` and stop it." }];
+};
+
+export function checkNodeAddress(machine: Machine, facts: Facts, spec: HostSpec): Finding[] {
+  if (chooseAddress(machine, facts, spec)) return [];
+  const choices = usableAddresses(facts, spec).map(({ name, address }) => `${address} on ${name}`);
+  const has = choices.length > 0 ? `It has ${choices.join(", ")}.` : "It has no address of pod_cidr's family.";
+  const message = machine.nodeAddress
+    ? `The machine does not have its node_address ${machine.nodeAddress}. ${has}`
+    : `The machine's address in the cluster is not clear. ${has}`;
+  return [{ check: "node-address", message, advice: "Set node_address in its entry to the one that its peers reach." }];
+}

@@ -1,0 +1,66 @@
+import semver from "semver";
+import { containerdIsUsable, leastContainerd } from "../containerd.js";
+import { needsKeepalived, programs } from "../settings.js";
+import type { Finding, MachineCheck } from "./finding.js";
+
+export const checkPlatform: MachineCheck = (facts, spec) => {
+  const findings: Finding[] = [];
+  const find = (check: Finding["check"], message: string, advice: string): void => {
+    findings.push({ check, message, advice });
+  };
+  if (!facts.systemd) find("os", `${facts.os.name} does not run systemd.`, "Use a Linux that does.");
+  if (spec.settings.install_from === "packages" && !facts.packageManager) {
+    find("os", `${facts.os.name} has neither apt nor dnf.`, "Set install_from to bundle or preinstalled.");
+  }
+  if (!["amd64", "arm64"].includes(facts.arch)) {
+    find("architecture", `The architecture ${facts.arch} is not supported.`, "Use an amd64 or arm64 machine.");
+  }
+  if (facts.cgroupVersion === 1 && semver.minor(spec.version) >= 35) {
+    find(
+      "cgroups",
+      `Kubernetes ${spec.version} refuses cgroup v1, which the machine uses.`,
+      "Boot it with systemd.unified_cgroup_hierarchy=1.",
+    );
+  }
+  const disabled = ["cpu", "cpuset", "memory", "pids"].filter((name) => !facts.cgroupControllers.includes(name));
+  if (disabled.length > 0) {
+    find(
+      "cgroups",
+      `These cgroup controllers are off: ${disabled.join(", ")}.`,
+      `Boot the machine with ${disabled.map((name) => `cgroup_enable=${name}`).join(" ")}.`,
+    );
+  }
+  if (facts.missingModules.length > 0) {
+    find(
+      "kernel",
+      `The running kernel lacks ${facts.missingModules.join(" and ")}.`,
+      "Install its modules, or reboot if the kernel was upgraded since the machine started.",
+    );
+  }
+  return findings;
+};
+
+/** What must be there already, because the chosen `install_from` does not bring it. */
+export const checkSoftware: MachineCheck = (facts, spec) => {
+  const source = spec.settings.install_from;
+  if (source === "packages") return [];
+  const findings: Finding[] = [];
+  const advice = "Install what is missing, or set install_from to packages.";
+  const needed = ["ip", "iptables", "mount", "losetup", source === "bundle" ? "tar" : "runc"];
+  if (semver.minor(spec.version) < 32) needed.push("conntrack");
+  if (needsKeepalived(spec)) needed.push("keepalived");
+  const missing = needed.filter((name) => !facts.commands.includes(name));
+  if (missing.length > 0) findings.push({ check: "software", message: `Not installed: ${missing.join(", ")}.`, advice });
+  if (source === "bundle") return findings;
+
+  for (const program of programs.filter((name) => facts.versions[name] !== spec.version)) {
+    const message = `${program} is ${facts.versions[program] ?? "not installed"}, and the cluster needs ${spec.version}.`;
+    findings.push({ check: "software", message, advice });
+  }
+  if (!containerdIsUsable(facts.versions.containerd, spec.version)) {
+    const found = facts.versions.containerd ?? "not installed";
+    const message = `containerd is ${found}, and Kubernetes ${spec.version} needs ${leastContainerd(spec.version)} or later.`;
+    findings.push({ check: "containerd", message, advice });
+  }
+  return findings;
+};

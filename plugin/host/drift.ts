@@ -1,0 +1,42 @@
+import type { Context } from "../context.js";
+import type { Host } from "../ssh/host.js";
+import { lines, sh } from "../ssh/shell.js";
+import { Answers } from "./answers.js";
+import { claimAndSurvey } from "./claim.js";
+import { applyConfiguration, obsoletePaths, wantedFiles } from "./configuration.js";
+import { changedPaths, diffFiles, stateOf } from "./files.js";
+import { printBlocked } from "./firewall.js";
+import { printKernelDrift } from "./kernel.js";
+import { markerFile } from "./marker.js";
+import type { HostSpec } from "./settings.js";
+import { parseSurvey, printSurvey } from "./survey.js";
+
+const printServiceDrift = sh`for unit in containerd kubelet; do
+  systemctl -q is-enabled "$unit" 2>/dev/null || echo "drift enable $unit"
+done
+systemctl -q is-active containerd || echo drift start containerd`;
+
+/** What `configureHost` would do, found in one round trip that changes nothing. */
+export async function hostDrift(ctx: Context, host: Host, spec: HostSpec): Promise<{ changes: string[]; gpus: number }> {
+  const script = [printSurvey(spec), diffFiles([markerFile(spec)]), printKernelDrift(spec), printBlocked(spec), printServiceDrift];
+  const stdout = await host.run("look for drift", lines(script));
+  const survey = parseSurvey(stdout);
+  const answers = new Answers(stdout);
+  const files = await wantedFiles(ctx, host, spec, survey);
+  const stale = files.filter((file) => survey.files[file.path] !== stateOf(file) || survey.pending.includes(file.path));
+  const changes = [
+    ...changedPaths(stdout).map((path) => `write ${path}`),
+    ...stale.map(({ path, restart }) => `write ${path}${restart ? ` and restart ${restart}` : ""}`),
+    ...obsoletePaths(files, survey).map((path) => `remove ${path}`),
+    ...answers.all("drift"),
+    ...answers.all("blocked").map((rule) => `allow ${rule} in the firewall`),
+  ];
+  return { changes: [...new Set(changes)], gpus: survey.gpus };
+}
+
+/** Repairs what `hostDrift` finds. It installs no software. */
+export async function configureHost(ctx: Context, host: Host, spec: HostSpec): Promise<void> {
+  const survey = await claimAndSurvey(host, spec);
+  const files = await wantedFiles(ctx, host, spec, survey);
+  await host.run("configure the machine", applyConfiguration(spec, files, survey));
+}

@@ -1,0 +1,121 @@
+import ipaddr from "ipaddr.js";
+import type { Host } from "../ssh/host.js";
+import { sh, type Script } from "../ssh/shell.js";
+import { Answers } from "./answers.js";
+import { parseMarker, printMarker, type Marker } from "./marker.js";
+import { parseSystem, printSystem, type System } from "./system.js";
+
+export interface InterfaceAddress {
+  name: string;
+  address: string;
+  prefix: number;
+}
+
+export interface Route {
+  /** A range, or "default". */
+  destination: string;
+  interface: string;
+}
+
+export interface Facts extends System {
+  hostname: string;
+  machineId: string;
+  productUuid?: string;
+  systemd: boolean;
+  cpus: number;
+  memoryMiB: number;
+  /** Free under /var/lib. */
+  diskMiB: number;
+  cgroupVersion: 1 | 2;
+  cgroupControllers: string[];
+  /** Needed kernel modules that are neither loaded, built in nor installed. */
+  missingModules: string[];
+  iptablesBackend: "nft" | "legacy";
+  /** One entry for each global address. */
+  interfaces: InterfaceAddress[];
+  routes: Route[];
+  /** What the name by which we reach the machine means on the machine. */
+  resolvedAddresses: string[];
+  listeningPorts: number[];
+  /** How far the machine's clock is ahead of ours. */
+  clockOffsetSeconds: number;
+  /** Whether there is a marker, readable or not. */
+  marked: boolean;
+  marker?: Marker;
+}
+
+function printFacts(address: string): Script {
+  const resolve = ipaddr.isValid(address) ? sh`:` : sh`timeout 2 getent ahosts ${address} | sed 's/^/resolved /'`;
+  return sh`${printSystem}
+${printMarker}
+(
+  set +e
+  echo "hostname $(uname -n)"
+  echo "machine_id $(cat /etc/machine-id)"
+  echo "product_uuid $(cat /sys/class/dmi/id/product_uuid)"
+  [ -d /run/systemd/system ] && echo systemd yes
+  echo "cpus $(nproc)"
+  sed -n 's/^MemTotal: *\([0-9]*\).*/memory \1/p' /proc/meminfo
+  for folder in /var/lib/containerd /var/lib; do df -Pk "$folder" | awk 'NR == 2 { print "disk", $4 }'; done
+  if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
+    echo cgroup 2
+    tr ' ' '\n' </sys/fs/cgroup/cgroup.controllers | sed 's/^/controller /'
+  else
+    awk '$4 == 1 { print "controller", $1 }' /proc/cgroups
+  fi
+  grep -qw overlay /proc/filesystems || modprobe -qn overlay || echo missing_module overlay
+  [ -d /proc/sys/net/bridge ] || modprobe -qn br_netfilter || echo missing_module br_netfilter
+  echo "iptables $(iptables --version)"
+  ip -o addr show scope global | sed 's/^/address /'
+  ip -o -4 route show | sed 's/^/route /'
+  ip -o -6 route show | sed 's/^/route /'
+  cat /proc/net/tcp /proc/net/tcp6 | awk '$4 == "0A" { sub(/.*:/, "", $2); print "listening", $2 }'
+  ${resolve}
+  exit 0
+) 2>/dev/null
+echo "time $(date +%s)"`;
+}
+
+/** Learns all that preflight judges, in one round trip that changes nothing. */
+export async function readFacts(host: Host): Promise<Facts> {
+  return parseFacts(await host.run("read facts", printFacts(host.address), { timeoutSeconds: 120 }), Date.now());
+}
+
+export function parseFacts(stdout: string, now: number): Facts {
+  const answers = new Answers(stdout);
+  return {
+    ...parseSystem(answers),
+    hostname: answers.text("hostname"),
+    machineId: answers.text("machine_id"),
+    productUuid: answers.text("product_uuid").toLowerCase() || undefined,
+    systemd: answers.has("systemd"),
+    cpus: answers.number("cpus"),
+    memoryMiB: Math.floor(answers.number("memory") / 1024),
+    diskMiB: Math.floor(answers.number("disk") / 1024),
+    cgroupVersion: answers.has("cgroup") ? 2 : 1,
+    cgroupControllers: answers.all("controller"),
+    missingModules: answers.all("missing_module"),
+    // A system without iptables gets it from a package, and every current package uses nftables.
+    iptablesBackend: /^(?!.*nf_tables)iptables/.test(answers.text("iptables")) ? "legacy" : "nft",
+    interfaces: answers.all("address").flatMap(parseAddress),
+    routes: answers.all("route").flatMap(parseRoute),
+    resolvedAddresses: answers.all("resolved").map((line) => line.replace(/\s.*/, "")),
+    listeningPorts: [...new Set(answers.all("listening").map((port) => parseInt(port, 16)))],
+    clockOffsetSeconds: Math.round(answers.number("time") - now / 1000),
+    marked: answers.has("marker"),
+    marker: parseMarker(answers.text("marker")),
+  };
+}
+
+function parseAddress(line: string): InterfaceAddress[] {
+  const [, name, address, prefix] = /^\d+: ([^\s@]+)\S*\s+inet6? ([0-9a-f.:]+)(?: peer [0-9a-f.:]+)?\/(\d+)/.exec(line) ?? [];
+  return name && address && !/\btemporary\b/.test(line) ? [{ name, address, prefix: Number(prefix) }] : [];
+}
+
+function parseRoute(line: string): Route[] {
+  const [, target] = /^(?:(?:blackhole|unreachable|prohibit|throw) )?(\S+)/.exec(line) ?? [];
+  if (!target) return [];
+  const destination = ipaddr.isValid(target) ? `${target}/${target.includes(":") ? 128 : 32}` : target;
+  if (destination !== "default" && !ipaddr.isValidCIDR(destination)) return [];
+  return [{ destination, interface: /\bdev (\S+)/.exec(line)?.[1] ?? "" }];
+}

@@ -1,0 +1,112 @@
+import { lines, sh, type Script } from "../ssh/shell.js";
+import { stateFolder } from "./files.js";
+import { portsOf } from "./ports.js";
+import { needsKeepalived, rangesOf, type HostSpec } from "./settings.js";
+
+/** Holds, for each rule that we added, the commands that take it away. Rules that were there before have none. */
+const undoFolder = `${stateFolder}/firewall`;
+
+interface Rule {
+  name: string;
+  /** In the form in which `ufw show added` prints them. */
+  ufw: string[][];
+  firewalld: { zone?: string; kind: "port" | "source" | "protocol"; value: string };
+}
+
+const portRule = (port: string): Rule => ({
+  name: `port ${port}`,
+  ufw: [["allow", port.replace("-", ":")]],
+  firewalld: { kind: "port", value: port },
+});
+
+function rulesOf(spec: HostSpec): Rule[] {
+  const pods = rangesOf(spec.podCidr).map(
+    (range): Rule => ({
+      name: `pod traffic of ${range}`,
+      ufw: [
+        ["allow", "from", range],
+        ["route", "allow", "from", range],
+        ["route", "allow", "to", range],
+      ],
+      firewalld: { zone: "trusted", kind: "source", value: range },
+    }),
+  );
+  const vrrp: Rule = {
+    name: "VRRP",
+    ufw: [["allow", "to", spec.virtualIp?.includes(":") ? "ff02::12" : "224.0.0.18"]],
+    firewalld: { kind: "protocol", value: "vrrp" },
+  };
+  return [...portsOf(spec).exposed.map(portRule), ...pods, ...(needsKeepalived(spec) ? [vrrp] : [])];
+}
+
+const undoFile = (rule: Rule): string => `${undoFolder}/${rule.name.replace(/\W/g, "-")}`;
+
+interface Change {
+  present: Script;
+  add: Script;
+  undo: Script;
+}
+
+function ufwChanges(rule: Rule): Change[] {
+  return rule.ufw.map((words) => ({
+    present: sh`printf '%s\n' "$ufw_rules" | grep -qxF ${["ufw", ...words].join(" ")}`,
+    add: sh`ufw ${words}`,
+    undo: words[0] === "route" ? sh`ufw route delete ${words.slice(1)}` : sh`ufw delete ${words}`,
+  }));
+}
+
+/** Changes the running and the permanent rules apart, as a reload would drop those of kube-proxy and the network. */
+function firewalldChanges({ firewalld: { zone, kind, value } }: Rule): Change[] {
+  return [[], ["--permanent"]].map((scope) => {
+    const command = (verb: string): Script =>
+      sh`firewall-cmd -q ${[...scope, ...(zone ? [`--zone=${zone}`] : []), `--${verb}-${kind}=${value}`]}`;
+    return { present: command("query"), add: command("add"), undo: command("remove") };
+  });
+}
+
+function whereMissing(rules: Rule[], act: (rule: Rule, change: Change) => Script): Script {
+  const each = (changesOf: (rule: Rule) => Change[]): Script =>
+    lines(rules.flatMap((rule) => changesOf(rule).map((change) => sh`if ! ${change.present}; then ${act(rule, change)}; fi`)));
+  return sh`if command -v ufw >/dev/null && ufw status 2>/dev/null | grep -q '^Status: active'; then
+  ufw_rules=$(ufw show added | sed 's/ comment .*//')
+  ${each(ufwChanges)}
+elif command -v firewall-cmd >/dev/null && firewall-cmd -q --state 2>/dev/null; then
+  :
+  ${each(firewalldChanges)}
+fi`;
+}
+
+function allow(rules: Rule[]): Script {
+  return whereMissing(
+    rules,
+    (rule, { add, undo }) =>
+      sh`mkdir -p ${undoFolder}; printf '%s\n' ${String(undo)} >>${undoFile(rule)}; ${add} >/dev/null`,
+  );
+}
+
+function revoke(files: Script): Script {
+  return sh`for undo in ${files}; do
+  if [ -f "$undo" ]; then sh "$undo" >/dev/null 2>&1 || :; rm -f "$undo"; fi
+done`;
+}
+
+/** Opens ports such as "80/tcp" in ufw or firewalld, whichever is active. */
+export function openPorts(ports: string[]): Script {
+  return allow(ports.map(portRule));
+}
+
+/** Closes those of the ports that `openPorts` opened. */
+export function closePorts(ports: string[]): Script {
+  return revoke(sh`${ports.map(portRule).map(undoFile)}`);
+}
+
+export function openFirewall(spec: HostSpec): Script {
+  return allow(rulesOf(spec));
+}
+
+export const restoreFirewall = revoke(sh`${undoFolder}/*`);
+
+/** Prints `blocked NAME` for each rule that an active firewall lacks. */
+export function printBlocked(spec: HostSpec): Script {
+  return whereMissing(rulesOf(spec), (rule) => sh`echo ${`blocked ${rule.name}`}`);
+}

@@ -1,0 +1,76 @@
+import type { Context } from "../context.js";
+import type { Host } from "../ssh/host.js";
+import { lines, sh, type Script } from "../ssh/shell.js";
+import { Answers } from "./answers.js";
+import { bundleFor } from "./bundle.js";
+import { downloadEnvironment } from "./proxy.js";
+import { registriesFolder } from "./registries.js";
+import type { HostSpec } from "./settings.js";
+import type { Survey } from "./survey.js";
+import { upload, uploadedPath } from "./upload.js";
+
+/** The name under which containerd stores an image: `ctr` knows no short names. */
+export function qualify(image: string): string {
+  const [first = "", ...rest] = image.split("/");
+  const named = rest.length > 0 && (/[.:]/.test(first) || first === "localhost") ? image : `docker.io/${image}`;
+  const full = named.replace(/^docker\.io\/(?=[^/]+$)/, "docker.io/library/");
+  return /[:@]/.test(lastPart(full)) ? full : `${full}:latest`;
+}
+
+const lastPart = (image: string): string => image.slice(image.lastIndexOf("/") + 1);
+
+function runsOn(spec: HostSpec, image: string): boolean {
+  const name = lastPart(image).replace(/[:@].*/, "");
+  if (name === "kube-proxy") return spec.kubeProxy;
+  if (name === "etcd") return spec.role === "master" && !spec.externalEtcd;
+  return spec.role === "master" || !["kube-apiserver", "kube-controller-manager", "kube-scheduler"].includes(name);
+}
+
+/** The images that the role runs and the machine lacks. */
+export function missingImages(spec: HostSpec, survey: Pick<Survey, "kubeadmImages" | "images">): string[] {
+  const wanted = [...survey.kubeadmImages.filter((image) => runsOn(spec, image)), ...spec.extraImages].map(qualify);
+  return [...new Set(wanted)].filter((image) => !survey.images.includes(image));
+}
+
+/** Brings the role's images to the machine. `first` is a step to run before, in the same round trip where possible. */
+export async function loadImages(ctx: Context, host: Host, spec: HostSpec, survey: Survey, first?: { step: string; script: Script }): Promise<void> {
+  const missing = missingImages(spec, survey);
+  if (spec.settings.install_from === "bundle") {
+    if (first) await host.run(first.step, first.script);
+    await importImages(host, spec, survey, missing);
+    return;
+  }
+  // ctr takes a password only on its command line. The kubelet pulls those images, with containerd's credentials.
+  const { registries } = spec.settings;
+  const open = missing.filter((image) => !(registries[image.split("/")[0] ?? ""] ?? registries._default)?.password_secret);
+  if (!first && open.length === 0) return;
+  const script = lines([...(first ? [first.script] : []), await downloadEnvironment(ctx, spec), ...open.map(pull), sh`wait`]);
+  const stdout = await host.run(first?.step ?? "pull images", script, { timeoutSeconds: 900 });
+  for (const failure of new Answers(stdout).all("unpulled")) {
+    host.logger.warn(`Could not pull ${failure}. The kubelet tries again when it needs the image.`);
+  }
+}
+
+function pull(image: string): Script {
+  return sh`{
+  reason=$(timeout 600 ctr -n k8s.io images pull --hosts-dir ${registriesFolder} ${image} 2>&1 >/dev/null) ||
+    printf 'unpulled %s: %s\n' ${image} "$(printf '%s\n' "$reason" | tail -n 1)"
+} &`;
+}
+
+/** An image that the cluster knows under another repository than the bundle does gets that name too. */
+async function importImages(host: Host, spec: HostSpec, survey: Survey, missing: string[]): Promise<void> {
+  const bundle = await bundleFor(spec);
+  const bundled = bundle.members.flatMap((member) => (member.image ? [{ ...member, image: qualify(member.image) }] : []));
+  const needed = bundled.filter(({ image }) => runsOn(spec, image) && !survey.images.includes(image));
+  const tags = missing.flatMap((image) => {
+    if (bundled.some((member) => member.image === image)) return [];
+    const twin = bundled.find((member) => lastPart(member.image) === lastPart(image));
+    if (!twin) host.logger.warn(`The bundle lacks ${image}, so the kubelet has to pull it.`);
+    return twin ? [sh`ctr -n k8s.io images tag --force ${twin.image} ${image} >/dev/null`] : [];
+  });
+  if (needed.length === 0 && tags.length === 0) return;
+  const imports = needed.map((member) => sh`ctr -n k8s.io images import ${uploadedPath(member)} >/dev/null & imports="$imports $!"`);
+  const script = lines([sh`imports=`, ...imports, sh`for pid in $imports; do wait "$pid"; done`, ...tags]);
+  await upload(host, "import images", bundle, needed, script);
+}

@@ -1,0 +1,78 @@
+import type { Context } from "../context.js";
+import { KubewrightError } from "../errors.js";
+import type { Host } from "../ssh/host.js";
+import { installFromBundle } from "./bundle.js";
+import { claimAndSurvey } from "./claim.js";
+import { applyConfiguration, wantedFiles } from "./configuration.js";
+import { containerdIsUsable, leastContainerd } from "./containerd.js";
+import { loadImages } from "./images.js";
+import { installPackages } from "./packages/install.js";
+import type { HostSpec, Program } from "./settings.js";
+import type { Survey } from "./survey.js";
+
+export interface Wanted {
+  /** To have at the spec's version. */
+  programs: Program[];
+  /** To have new enough. */
+  containerd: boolean;
+  keepalived: boolean;
+}
+
+/** Installs what is wanted and not there, from the spec's source, and returns what the machine has afterwards. */
+export async function installSoftware(ctx: Context, host: Host, spec: HostSpec, before: Survey, wanted: Wanted): Promise<Survey> {
+  const { install_from: source, ignore_checks: waived } = spec.settings;
+  const containerdWill = ({ versions }: Survey): boolean =>
+    containerdIsUsable(versions.containerd, spec.version) || (waived.includes("containerd") && Boolean(versions.containerd));
+  const missing = {
+    programs: wanted.programs,
+    containerd: wanted.containerd && !containerdWill(before),
+    keepalived: wanted.keepalived && !before.commands.includes("keepalived"),
+  };
+  let after = before;
+  if (source === "packages") after = await installPackages(ctx, host, spec, before, missing);
+  if (source === "bundle") after = await installFromBundle(host, spec, before, missing);
+
+  const where = { host: host.address, step: "check the software" };
+  const wrong = wanted.programs.find((program) => after.versions[program] !== spec.version);
+  if (wrong && !waived.includes("software")) {
+    throw new KubewrightError({
+      code: "software-version",
+      ...where,
+      message: `${wrong} is ${after.versions[wrong] ?? "not installed"}, and the cluster needs ${spec.version}.`,
+      advice:
+        source === "preinstalled"
+          ? "Install that version, or set install_from to packages or bundle."
+          : `Remove the other ${wrong} that comes first on root's PATH.`,
+    });
+  }
+  if (wanted.containerd && !containerdWill(after)) {
+    const found = after.versions.containerd ?? "not installed";
+    throw new KubewrightError({
+      code: "containerd-too-old",
+      ...where,
+      message: `containerd is ${found}, and Kubernetes ${spec.version} needs ${leastContainerd(spec.version)} or later.`,
+      advice: source === "packages" ? "Set package_repository.containerd to docker." : "Install a newer containerd.",
+    });
+  }
+  return after;
+}
+
+/** Replaces the programs with the spec's version. A running kubelet goes on as it is until the caller restarts it. */
+export async function installKubernetes(ctx: Context, host: Host, spec: HostSpec, programs: Program[]): Promise<{ packageVersion?: string }> {
+  const wanted = { programs, containerd: false, keepalived: false };
+  const survey = await installSoftware(ctx, host, spec, await claimAndSurvey(host, spec), wanted);
+  const packaged = spec.settings.install_from === "packages";
+  return { packageVersion: packaged ? survey.packageVersions[programs[0] ?? "kubeadm"] : undefined };
+}
+
+/** Upgrades containerd if it is too old for the spec's version, and gives it the installed kubeadm's pause image. */
+export async function ensureContainerd(ctx: Context, host: Host, spec: HostSpec): Promise<void> {
+  const wanted = { programs: [], containerd: true, keepalived: false };
+  const survey = await installSoftware(ctx, host, spec, await claimAndSurvey(host, spec), wanted);
+  await host.run("configure containerd", applyConfiguration(spec, await wantedFiles(ctx, host, spec, survey), survey));
+}
+
+/** Fetches the role's images, as the installed kubeadm names them: call it once kubeadm has the spec's version. */
+export async function fetchImages(ctx: Context, host: Host, spec: HostSpec): Promise<void> {
+  await loadImages(ctx, host, spec, await claimAndSurvey(host, spec));
+}

@@ -1,0 +1,75 @@
+import { sh, type Script } from "../ssh/shell.js";
+import { Answers } from "./answers.js";
+import { printPending, printState, stateFolder } from "./files.js";
+import { programs, type HostSpec } from "./settings.js";
+import { parseSystem, printSystem, type System } from "./system.js";
+
+/** Lists the files that we have written, so that those no longer wanted can be found. */
+export const fileListPath = `${stateFolder}/host-files`;
+/** Holds the checksum of each archive that was unpacked from a bundle. */
+export const bundleStampFolder = `${stateFolder}/bundle`;
+
+/** What a machine has now, as far as preparing it depends on that. */
+export interface Survey extends System {
+  packageVersions: Record<string, string>;
+  heldPackages: string[];
+  /** The images that kubeadm wants, on any role. Empty without kubeadm. */
+  kubeadmImages: string[];
+  /** The images in containerd's store. */
+  images: string[];
+  /** Mode and checksum of the files that we have written, by path. */
+  files: Record<string, string>;
+  /** Paths whose unit has not restarted since they changed. */
+  pending: string[];
+  /** Checksums of what is installed of a bundle, by member. */
+  bundled: Record<string, string>;
+}
+
+export function printSurvey(spec: HostSpec): Script {
+  const bundled = sh`for name in ${[...programs]}; do
+    [ -f "/usr/local/bin/$name" ] && echo "bundled $name $(sha256sum <"/usr/local/bin/$name" | cut -c1-64)" &
+  done
+  for stamp in ${bundleStampFolder}/*.tgz; do [ -f "$stamp" ] && echo "bundled $(basename "$stamp") $(cat "$stamp")"; done`;
+  // kubeadm refuses a configuration for a version far from its own, as in the middle of an upgrade.
+  return sh`${printSystem} &
+(
+  set +e
+  if command -v kubeadm >/dev/null; then
+    {
+      printf %s ${spec.kubeadmImagesConfig} | kubeadm config images list --config /dev/stdin ||
+        kubeadm config images list --image-repository ${spec.imageRepository} --kubernetes-version "$(kubeadm version -o short)"
+    } | while read -r image; do echo "kubeadm_image $image"; done &
+  fi
+  if [ -S /run/containerd/containerd.sock ] && systemctl -q is-active containerd; then
+    timeout 20 ctr -n k8s.io images ls -q | while read -r image; do echo "image $image"; done &
+  fi
+  if command -v dpkg-query >/dev/null; then
+    dpkg-query -W -f ${"${db:Status-Abbrev} ${Package} ${Version}\\n"} ${[...programs]} |
+      awk '$1 ~ /^.i$/ { print "package", $2, $3; if ($1 ~ /^h/) print "held", $2 }'
+  else
+    rpm -q --qf 'package %{NAME} %{VERSION}-%{RELEASE}\nheld %{NAME}\n' ${[...programs]} | grep -v 'not installed'
+  fi
+  cat ${fileListPath} | while IFS= read -r path; do echo "file $path $(${printState(sh`"$path"`)})"; done
+  ${printPending}
+  ${spec.settings.install_from === "bundle" ? bundled : sh`:`}
+  wait
+  exit 0
+) 2>/dev/null
+wait`;
+}
+
+export function parseSurvey(stdout: string): Survey {
+  const answers = new Answers(stdout);
+  const pairs = (key: string): Record<string, string> =>
+    Object.fromEntries(answers.all(key).map((line) => [line.split(" ")[0] ?? "", line.split(" ")[1] ?? ""]));
+  return {
+    ...parseSystem(answers),
+    packageVersions: pairs("package"),
+    heldPackages: answers.all("held"),
+    kubeadmImages: answers.all("kubeadm_image"),
+    images: answers.all("image"),
+    files: pairs("file"),
+    pending: answers.all("pending"),
+    bundled: pairs("bundled"),
+  };
+}

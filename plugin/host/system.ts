@@ -1,0 +1,64 @@
+import { sh } from "../ssh/shell.js";
+import type { Answers } from "./answers.js";
+import { programs, type Program } from "./settings.js";
+
+/** The operating system, and what it has of the software that a node needs. */
+export interface System {
+  os: { id: string; like: string[]; version: string; codename: string; name: string };
+  packageManager?: "apt" | "dnf";
+  /** As Kubernetes names it (amd64, arm64), or else as the kernel does. */
+  arch: string;
+  /** Of the programs on the PATH, as x.y.z. */
+  versions: Partial<Record<Program | "containerd", string>>;
+  commands: string[];
+  /** NVIDIA GPUs that containers can use: the driver answers and the container toolkit is there. */
+  gpus: number;
+  /** Whether the machine has a kubelet.conf or static pods. */
+  joined: boolean;
+}
+
+const commands = ["runc", "keepalived", "iptables", "conntrack", "ip", "tar", "mount", "losetup", "modprobe"];
+
+export const printSystem = sh`(
+  set +eu
+  . /etc/os-release 2>/dev/null
+  echo "os_id $ID"; echo "os_like $ID_LIKE"; echo "os_version $VERSION_ID"; echo "os_name $PRETTY_NAME"
+  echo "os_codename $UBUNTU_CODENAME"; echo "os_codename $VERSION_CODENAME"
+  echo "arch $(uname -m)"
+  for name in apt-get dnf ${commands}; do command -v "$name" >/dev/null && echo "command $name"; done
+  command -v kubeadm >/dev/null && echo "kubeadm $(kubeadm version -o short)" &
+  command -v kubelet >/dev/null && echo "kubelet $(kubelet --version)" &
+  command -v kubectl >/dev/null && echo "kubectl $(kubectl version --client | head -n 1)" &
+  command -v containerd >/dev/null && echo "containerd $(containerd --version | cut -d ' ' -f 3)" &
+  command -v nvidia-container-runtime >/dev/null && echo "gpus $(timeout 30 nvidia-smi -L | grep -c '^GPU ')" &
+  wait
+  for file in /etc/kubernetes/kubelet.conf /etc/kubernetes/manifests/*.yaml; do [ -e "$file" ] && echo joined yes; done
+  exit 0
+) 2>/dev/null`;
+
+const architectures: Record<string, string> = { x86_64: "amd64", aarch64: "arm64" };
+
+export function parseSystem(answers: Answers): System {
+  const versions: System["versions"] = {};
+  for (const name of [...programs, "containerd"] as const) {
+    const version = /\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?/.exec(answers.text(name))?.[0];
+    if (version) versions[name] = version;
+  }
+  const found = answers.all("command");
+  const os = {
+    id: answers.text("os_id"),
+    like: answers.text("os_like").split(" ").filter(Boolean),
+    version: answers.text("os_version"),
+    codename: answers.text("os_codename"),
+    name: answers.text("os_name") || "this system",
+  };
+  return {
+    os,
+    packageManager: found.includes("apt-get") ? "apt" : found.includes("dnf") ? "dnf" : undefined,
+    arch: architectures[answers.text("arch")] ?? answers.text("arch"),
+    versions,
+    commands: found,
+    gpus: answers.number("gpus"),
+    joined: answers.has("joined"),
+  };
+}
