@@ -23,7 +23,11 @@ export async function bundleFor(spec: HostSpec): Promise<Bundle> {
 }
 
 /** Why the bundle cannot serve this machine, if it cannot. */
-export function bundleMisfit(bundle: Bundle, system: System, spec: HostSpec): { message: string; advice: string } | undefined {
+export function bundleMisfit(
+  bundle: Bundle,
+  system: System,
+  spec: HostSpec,
+): { message: string; advice: string } | undefined {
   const advice = `Make one with \`kubewright bundle\` for Kubernetes ${spec.version} on ${system.arch}.`;
   if (bundle.arch !== system.arch) {
     return { message: `The bundle is for ${bundle.arch}, and the machine is ${system.arch}.`, advice };
@@ -31,11 +35,16 @@ export function bundleMisfit(bundle: Bundle, system: System, spec: HostSpec): { 
   if (bundle.version.replace(/^v/, "") !== spec.version) {
     return { message: `The bundle holds Kubernetes ${bundle.version}, and the cluster needs ${spec.version}.`, advice };
   }
-  if ([system.versions.containerd, bundle.containerdVersion].some((version) => containerdIsUsable(version, spec.version))) {
+  if (
+    [system.versions.containerd, bundle.containerdVersion].some((version) => containerdIsUsable(version, spec.version))
+  ) {
     return undefined;
   }
   const least = leastContainerd(spec.version);
-  return { message: `The bundle holds containerd ${bundle.containerdVersion}, and the cluster needs ${least}.`, advice };
+  return {
+    message: `The bundle holds containerd ${bundle.containerdVersion}, and the cluster needs ${least}.`,
+    advice,
+  };
 }
 
 /** Uploads and installs only the members that the machine lacks. */
@@ -43,12 +52,16 @@ export async function installFromBundle(host: Host, spec: HostSpec, survey: Surv
   const step = "install from the bundle";
   const bundle = await bundleFor(spec);
   const misfit = bundleMisfit(bundle, survey, spec);
-  if (misfit) throw new KubewrightError({ code: "bundle-unfit", host: host.address, step, input: "bundle_file", ...misfit });
+  if (misfit)
+    throw new KubewrightError({ code: "bundle-unfit", host: host.address, step, input: "bundle_file", ...misfit });
 
   const members = bundle.members.filter(({ name, sha256 }) => {
     if (name === "containerd.tgz") return wanted.containerd;
     if (name === "runc") return wanted.containerd || !survey.commands.includes("runc");
-    const asked = name === "cni-plugins.tgz" ? wanted.programs.includes("kubelet") : wanted.programs.some((program) => program === name);
+    const asked =
+      name === "cni-plugins.tgz"
+        ? wanted.programs.includes("kubelet")
+        : wanted.programs.some((program) => program === name);
     return asked && survey.bundled[name] !== sha256;
   });
   if (members.length === 0) return survey;
@@ -66,7 +79,12 @@ function installMember(member: Member): Script {
   const stamp = sh`echo ${member.sha256} >${`${bundleStampFolder}/${member.name}`}`;
   if (member.name === "cni-plugins.tgz") return lines([unpack(file, "/opt/cni/bin"), stamp]);
   if (member.name === "containerd.tgz") {
-    return lines([noteRestart("containerd", containerdConfigPath), writeFile(containerdUnit), unpack(file, "/usr/local/bin"), stamp]);
+    return lines([
+      noteRestart("containerd", containerdConfigPath),
+      writeFile(containerdUnit),
+      unpack(file, "/usr/local/bin"),
+      stamp,
+    ]);
   }
   const unit = member.name === "kubelet" ? [writeFile(kubeletUnit), overridePackagedCommand] : [];
   return lines([...unit, place(file, sh`${`/usr/local/bin/${member.name}`}`), stamp]);
@@ -74,7 +92,10 @@ function installMember(member: Member): Script {
 
 /** A drop-in of the same name in /etc hides the package's, which would start the package's kubelet. */
 const packagedDropIn = "/etc/systemd/system/kubelet.service.d/10-kubeadm.conf";
-const overridePackagedCommand = writeFile({ path: packagedDropIn, content: "# The kubelet comes from a kubewright bundle.\n" });
+const overridePackagedCommand = writeFile({
+  path: packagedDropIn,
+  content: "# The kubelet comes from a kubewright bundle.\n",
+});
 
 /** Undoes a bundle's Kubernetes programs, which would hide those of packages. */
 export function removeBundled(program: string): Script {

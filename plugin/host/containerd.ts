@@ -58,7 +58,10 @@ function ownConfig({ version, pauseImage, nvidia, registries }: ContainerdSetup,
     runtimes: { runc: runtime(), ...(nvidia ? { nvidia: runtime({ BinaryName: "nvidia-container-runtime" }) } : {}) },
   };
   const logins = Object.entries(loginsOf(registries)).map(([host, auth]) => [host, { auth }] as const);
-  const registry = { config_path: registriesFolder, ...(logins.length > 0 ? { configs: Object.fromEntries(logins) } : {}) };
+  const registry = {
+    config_path: registriesFolder,
+    ...(logins.length > 0 ? { configs: Object.fromEntries(logins) } : {}),
+  };
   if (layout === 2) {
     const cri = { sandbox_image: pauseImage, containerd, cni: { bin_dir: cniFolder }, registry };
     return { version: 2, plugins: { [legacyPlugin]: cri } };

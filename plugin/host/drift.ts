@@ -17,8 +17,18 @@ done
 systemctl -q is-active containerd || echo drift start containerd`;
 
 /** What `configureHost` would do, found in one round trip that changes nothing. */
-export async function hostDrift(ctx: Context, host: Host, spec: HostSpec): Promise<{ changes: string[]; gpus: number }> {
-  const script = [printSurvey(spec), diffFiles([markerFile(spec)]), printKernelDrift(spec), printBlocked(spec), printServiceDrift];
+export async function hostDrift(
+  ctx: Context,
+  host: Host,
+  spec: HostSpec,
+): Promise<{ changes: string[]; gpus: number }> {
+  const script = [
+    printSurvey(spec),
+    diffFiles([markerFile(spec)]),
+    printKernelDrift(spec),
+    printBlocked(spec),
+    printServiceDrift,
+  ];
   const stdout = await host.run("look for drift", lines(script));
   const survey = parseSurvey(stdout);
   const answers = new Answers(stdout);

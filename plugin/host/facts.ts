@@ -1,5 +1,6 @@
 import ipaddr from "ipaddr.js";
 import type { Host } from "../ssh/host.js";
+import { splitAddress } from "../ssh/machine.js";
 import { sh, type Script } from "../ssh/shell.js";
 import { Answers } from "./answers.js";
 import { parseMarker, printMarker, type Marker } from "./marker.js";
@@ -78,7 +79,10 @@ echo "time $(date +%s)"`;
 
 /** Learns all that preflight judges, in one round trip that changes nothing. */
 export async function readFacts(host: Host): Promise<Facts> {
-  return parseFacts(await host.run("read facts", printFacts(host.address), { timeoutSeconds: 120 }), Date.now());
+  return parseFacts(
+    await host.run("read facts", printFacts(splitAddress(host.address)?.host ?? host.address), { timeoutSeconds: 120 }),
+    Date.now(),
+  );
 }
 
 export function parseFacts(stdout: string, now: number): Facts {
@@ -108,7 +112,8 @@ export function parseFacts(stdout: string, now: number): Facts {
 }
 
 function parseAddress(line: string): InterfaceAddress[] {
-  const [, name, address, prefix] = /^\d+: ([^\s@]+)\S*\s+inet6? ([0-9a-f.:]+)(?: peer [0-9a-f.:]+)?\/(\d+)/.exec(line) ?? [];
+  const [, name, address, prefix] =
+    /^\d+: ([^\s@]+)\S*\s+inet6? ([0-9a-f.:]+)(?: peer [0-9a-f.:]+)?\/(\d+)/.exec(line) ?? [];
   return name && address && !/\btemporary\b/.test(line) ? [{ name, address, prefix: Number(prefix) }] : [];
 }
 

@@ -20,17 +20,15 @@ const portRule = (port: string): Rule => ({
 });
 
 function rulesOf(spec: HostSpec): Rule[] {
-  const pods = rangesOf(spec.podCidr).map(
-    (range): Rule => ({
-      name: `pod traffic of ${range}`,
-      ufw: [
-        ["allow", "from", range],
-        ["route", "allow", "from", range],
-        ["route", "allow", "to", range],
-      ],
-      firewalld: { zone: "trusted", kind: "source", value: range },
-    }),
-  );
+  const pods = rangesOf(spec.podCidr).map((range): Rule => ({
+    name: `pod traffic of ${range}`,
+    ufw: [
+      ["allow", "from", range],
+      ["route", "allow", "from", range],
+      ["route", "allow", "to", range],
+    ],
+    firewalld: { zone: "trusted", kind: "source", value: range },
+  }));
   const vrrp: Rule = {
     name: "VRRP",
     ufw: [["allow", "to", spec.virtualIp?.includes(":") ? "ff02::12" : "224.0.0.18"]],
@@ -66,7 +64,11 @@ function firewalldChanges({ firewalld: { zone, kind, value } }: Rule): Change[] 
 
 function whereMissing(rules: Rule[], act: (rule: Rule, change: Change) => Script): Script {
   const each = (changesOf: (rule: Rule) => Change[]): Script =>
-    lines(rules.flatMap((rule) => changesOf(rule).map((change) => sh`if ! ${change.present}; then ${act(rule, change)}; fi`)));
+    lines(
+      rules.flatMap((rule) =>
+        changesOf(rule).map((change) => sh`if ! ${change.present}; then ${act(rule, change)}; fi`),
+      ),
+    );
   return sh`if command -v ufw >/dev/null && ufw status 2>/dev/null | grep -q '^Status: active'; then
   ufw_rules=$(ufw show added | sed 's/ comment .*//')
   ${each(ufwChanges)}
@@ -80,7 +82,7 @@ function allow(rules: Rule[]): Script {
   return whereMissing(
     rules,
     (rule, { add, undo }) =>
-      sh`mkdir -p ${undoFolder}; printf '%s\n' ${String(undo)} >>${undoFile(rule)}; ${add} >/dev/null`,
+      sh`mkdir -p ${undoFolder}; printf '%s\n' ${undo.text} >>${undoFile(rule)}; ${add} >/dev/null`,
   );
 }
 

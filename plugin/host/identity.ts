@@ -1,5 +1,5 @@
 import ipaddr from "ipaddr.js";
-import type { Machine } from "../ssh/machine.js";
+import { splitAddress, type Machine } from "../ssh/machine.js";
 import type { Facts, InterfaceAddress } from "./facts.js";
 import { rangesOf, type HostSpec } from "./settings.js";
 
@@ -18,7 +18,8 @@ export interface Identity {
 }
 
 /** Interfaces that container networks make. Their addresses never reach another machine. */
-const containerInterface = /^(cni|weave|datapath|flannel|cali|tunl|vxlan|cilium|lxc|kube-|docker|br-[0-9a-f]{12}|virbr|veth|nodelocaldns)/;
+const containerInterface =
+  /^(cni|weave|datapath|flannel|cali|tunl|vxlan|cilium|lxc|kube-|docker|br-[0-9a-f]{12}|virbr|veth|nodelocaldns)/;
 
 const canonical = (address: string): string => (ipaddr.isValid(address) ? ipaddr.parse(address).toString() : address);
 
@@ -26,7 +27,8 @@ const canonical = (address: string): string => (ipaddr.isValid(address) ? ipaddr
 export function usableAddresses(facts: Facts, spec: HostSpec): InterfaceAddress[] {
   const ipv6 = rangesOf(spec.podCidr)[0]?.includes(":");
   return facts.interfaces.filter(
-    ({ name, address }) => !containerInterface.test(name) && address !== spec.virtualIp && address.includes(":") === ipv6,
+    ({ name, address }) =>
+      !containerInterface.test(name) && address !== spec.virtualIp && address.includes(":") === ipv6,
   );
 }
 
@@ -38,7 +40,7 @@ export function chooseAddress(machine: Machine, facts: Facts, spec: HostSpec): I
   const { nodeAddress } = machine;
   if (nodeAddress) return facts.interfaces.find(({ address }) => canonical(address) === canonical(nodeAddress));
   const usable = usableAddresses(facts, spec);
-  const reached = [machine.address, ...facts.resolvedAddresses].map(canonical);
+  const reached = [splitAddress(machine.address)?.host ?? machine.address, ...facts.resolvedAddresses].map(canonical);
   const defaults = facts.routes.filter((route) => route.destination === "default");
   return (
     usable.find(({ address }) => reached.includes(canonical(address))) ??

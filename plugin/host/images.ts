@@ -33,7 +33,13 @@ export function missingImages(spec: HostSpec, survey: Pick<Survey, "kubeadmImage
 }
 
 /** Brings the role's images to the machine. `first` is a step to run before, in the same round trip where possible. */
-export async function loadImages(ctx: Context, host: Host, spec: HostSpec, survey: Survey, first?: { step: string; script: Script }): Promise<void> {
+export async function loadImages(
+  ctx: Context,
+  host: Host,
+  spec: HostSpec,
+  survey: Survey,
+  first?: { step: string; script: Script },
+): Promise<void> {
   const missing = missingImages(spec, survey);
   if (spec.settings.install_from === "bundle") {
     if (first) await host.run(first.step, first.script);
@@ -42,9 +48,16 @@ export async function loadImages(ctx: Context, host: Host, spec: HostSpec, surve
   }
   // ctr takes a password only on its command line. The kubelet pulls those images, with containerd's credentials.
   const { registries } = spec.settings;
-  const open = missing.filter((image) => !(registries[image.split("/")[0] ?? ""] ?? registries._default)?.password_secret);
+  const open = missing.filter(
+    (image) => !(registries[image.split("/")[0] ?? ""] ?? registries._default)?.password_secret,
+  );
   if (!first && open.length === 0) return;
-  const script = lines([...(first ? [first.script] : []), await downloadEnvironment(ctx, spec), ...open.map(pull), sh`wait`]);
+  const script = lines([
+    ...(first ? [first.script] : []),
+    await downloadEnvironment(ctx, spec),
+    ...open.map(pull),
+    sh`wait`,
+  ]);
   const stdout = await host.run(first?.step ?? "pull images", script, { timeoutSeconds: 900 });
   for (const failure of new Answers(stdout).all("unpulled")) {
     host.logger.warn(`Could not pull ${failure}. The kubelet tries again when it needs the image.`);
@@ -61,7 +74,9 @@ function pull(image: string): Script {
 /** An image that the cluster knows under another repository than the bundle does gets that name too. */
 async function importImages(host: Host, spec: HostSpec, survey: Survey, missing: string[]): Promise<void> {
   const bundle = await bundleFor(spec);
-  const bundled = bundle.members.flatMap((member) => (member.image ? [{ ...member, image: qualify(member.image) }] : []));
+  const bundled = bundle.members.flatMap((member) =>
+    member.image ? [{ ...member, image: qualify(member.image) }] : [],
+  );
   const needed = bundled.filter(({ image }) => runsOn(spec, image) && !survey.images.includes(image));
   const tags = missing.flatMap((image) => {
     if (bundled.some((member) => member.image === image)) return [];
@@ -70,7 +85,9 @@ async function importImages(host: Host, spec: HostSpec, survey: Survey, missing:
     return twin ? [sh`ctr -n k8s.io images tag --force ${twin.image} ${image} >/dev/null`] : [];
   });
   if (needed.length === 0 && tags.length === 0) return;
-  const imports = needed.map((member) => sh`ctr -n k8s.io images import ${uploadedPath(member)} >/dev/null & imports="$imports $!"`);
+  const imports = needed.map(
+    (member) => sh`ctr -n k8s.io images import ${uploadedPath(member)} >/dev/null & imports="$imports $!"`,
+  );
   const script = lines([sh`imports=`, ...imports, sh`for pid in $imports; do wait "$pid"; done`, ...tags]);
   await upload(host, "import images", bundle, needed, script);
 }

@@ -73,7 +73,7 @@ export function judgeMachines(examined: Examined[], existing: Identity[], adopti
 
 async function examine(ctx: Context, candidate: Candidate): Promise<Examined | Finding> {
   try {
-    return { ...candidate, facts: await readFacts(await hostFor(ctx, candidate.machine)) };
+    return { ...candidate, facts: await readFacts(hostFor(ctx, candidate.machine)) };
   } catch (error) {
     const advice = "Check that the machine is up and that ssh reaches it.";
     return { ...findingOf("ssh", error, advice), machine: candidate.machine.address };

@@ -17,6 +17,9 @@ export async function prepareHost(ctx: Context, host: Host, spec: HostSpec): Pro
     keepalived: needsKeepalived(spec),
   });
   const files = await wantedFiles(ctx, host, spec, survey);
-  await loadImages(ctx, host, spec, survey, { step: "configure the machine", script: applyConfiguration(spec, files, survey) });
+  await loadImages(ctx, host, spec, survey, {
+    step: "configure the machine",
+    script: applyConfiguration(spec, files, survey),
+  });
   return { packageVersion: spec.settings.install_from === "packages" ? survey.packageVersions.kubeadm : undefined };
 }

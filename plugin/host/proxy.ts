@@ -19,9 +19,15 @@ function variablesOf(spec: HostSpec, login = ""): Variables {
   const { http, https } = spec.settings.proxy;
   if (!http && !https) return {};
   const withLogin = (url: string): string => url.replace("://", () => `://${login}`);
-  const values = { http_proxy: withLogin(http), https_proxy: withLogin(https || http), no_proxy: noProxy(spec).join(",") };
+  const values = {
+    http_proxy: withLogin(http),
+    https_proxy: withLogin(https || http),
+    no_proxy: noProxy(spec).join(","),
+  };
   return Object.fromEntries(
-    Object.entries(values).flatMap(([name, value]) => (value ? [name, name.toUpperCase()].map((key) => [key, value]) : [])),
+    Object.entries(values).flatMap(([name, value]) =>
+      value ? [name, name.toUpperCase()].map((key) => [key, value]) : [],
+    ),
   ) as Variables;
 }
 

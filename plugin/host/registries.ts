@@ -59,7 +59,8 @@ export function registryFiles({ name, mirrors, insecure, ca }: Registry): Manage
   const folder = `${registriesFolder}/${name}`;
   const caPath = `${folder}/ca.crt`;
   const trust = { ...(ca ? { ca: caPath } : {}), ...(insecure ? { skip_verify: true } : {}) };
-  const own = name === "_default" ? [] : [`https://${serverOf(name)}`, ...(insecure ? [`http://${serverOf(name)}`] : [])];
+  const own =
+    name === "_default" ? [] : [`https://${serverOf(name)}`, ...(insecure ? [`http://${serverOf(name)}`] : [])];
   const hosts = (mirrors.length > 0 ? mirrors : own).map((url) =>
     stringify({
       host: {

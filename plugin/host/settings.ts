@@ -41,7 +41,9 @@ export const hostSettingsShape = {
   package_repository: z
     .strictObject({
       url: address.default("https://pkgs.k8s.io"),
-      key_fingerprint: fingerprint.refine(Boolean, "must not be empty").default("DE15B14486CD377B9E876E1A234654DA9A296436"),
+      key_fingerprint: fingerprint
+        .refine(Boolean, "must not be empty")
+        .default("DE15B14486CD377B9E876E1A234654DA9A296436"),
       key_url: optionalAddress,
       containerd: z.enum(["auto", "distribution", "docker"]).default("auto"),
       containerd_url: address.default("https://download.docker.com/linux"),
@@ -53,7 +55,14 @@ export const hostSettingsShape = {
     .strictObject({
       http: optionalAddress,
       https: optionalAddress,
-      no_proxy: z.array(z.string().trim().regex(/^[\w.*:/[\]-]+$/, "must be one host, domain or range")).default([]),
+      no_proxy: z
+        .array(
+          z
+            .string()
+            .trim()
+            .regex(/^[\w.*:/[\]-]+$/, "must be one host, domain or range"),
+        )
+        .default([]),
       ...credentials,
     })
     .refine(bothOrNeither, incomplete)

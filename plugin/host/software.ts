@@ -19,10 +19,17 @@ export interface Wanted {
 }
 
 /** Installs what is wanted and not there, from the spec's source, and returns what the machine has afterwards. */
-export async function installSoftware(ctx: Context, host: Host, spec: HostSpec, before: Survey, wanted: Wanted): Promise<Survey> {
+export async function installSoftware(
+  ctx: Context,
+  host: Host,
+  spec: HostSpec,
+  before: Survey,
+  wanted: Wanted,
+): Promise<Survey> {
   const { install_from: source, ignore_checks: waived } = spec.settings;
   const containerdWill = ({ versions }: Survey): boolean =>
-    containerdIsUsable(versions.containerd, spec.version) || (waived.includes("containerd") && Boolean(versions.containerd));
+    containerdIsUsable(versions.containerd, spec.version) ||
+    (waived.includes("containerd") && Boolean(versions.containerd));
   const missing = {
     programs: wanted.programs,
     containerd: wanted.containerd && !containerdWill(before),
@@ -58,7 +65,12 @@ export async function installSoftware(ctx: Context, host: Host, spec: HostSpec, 
 }
 
 /** Replaces the programs with the spec's version. A running kubelet goes on as it is until the caller restarts it. */
-export async function installKubernetes(ctx: Context, host: Host, spec: HostSpec, programs: Program[]): Promise<{ packageVersion?: string }> {
+export async function installKubernetes(
+  ctx: Context,
+  host: Host,
+  spec: HostSpec,
+  programs: Program[],
+): Promise<{ packageVersion?: string }> {
   const wanted = { programs, containerd: false, keepalived: false };
   const survey = await installSoftware(ctx, host, spec, await claimAndSurvey(host, spec), wanted);
   const packaged = spec.settings.install_from === "packages";

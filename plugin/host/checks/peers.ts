@@ -21,7 +21,9 @@ export function checkDuplicates(candidates: Identity[], existing: Identity[]): F
       const value = candidate[key];
       const twin = [...members, ...candidates.slice(0, index)].find((other) => value && other[key] === value);
       if (!twin) return [];
-      return [{ check, machine: candidate.address, message: `Its ${what} ${value} is also that of ${twin.address}.`, advice }];
+      return [
+        { check, machine: candidate.address, message: `Its ${what} ${value} is also that of ${twin.address}.`, advice },
+      ];
     }),
   );
 }
@@ -34,7 +36,8 @@ export function checkNodeName({ name }: Identity): Finding[] {
     {
       check: "node-name",
       message: `"${name}" cannot be a node's name.`,
-      advice: "Change the host name, or set node_name in the machine's entry: up to 63 letters, digits, dots and hyphens.",
+      advice:
+        "Change the host name, or set node_name in the machine's entry: up to 63 letters, digits, dots and hyphens.",
     },
   ];
 }

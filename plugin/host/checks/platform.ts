@@ -50,7 +50,8 @@ export const checkSoftware: MachineCheck = (facts, spec) => {
   if (semver.minor(spec.version) < 32) needed.push("conntrack");
   if (needsKeepalived(spec)) needed.push("keepalived");
   const missing = needed.filter((name) => !facts.commands.includes(name));
-  if (missing.length > 0) findings.push({ check: "software", message: `Not installed: ${missing.join(", ")}.`, advice });
+  if (missing.length > 0)
+    findings.push({ check: "software", message: `Not installed: ${missing.join(", ")}.`, advice });
   if (source === "bundle") return findings;
 
   for (const program of programs.filter((name) => facts.versions[name] !== spec.version)) {

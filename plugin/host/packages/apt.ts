@@ -8,7 +8,7 @@ const listOf = ({ name }: TrustedRepository): string => `/etc/apt/sources.list.d
 
 /** Defines `patiently COMMAND`. apt can wait for dpkg's lock, but not for those of its lists and archives. */
 export function definePatiently(seconds: number): Script {
-  return sh`deadline=$(($(date +%s) + ${String(seconds)}))
+  return sh`deadline=$(($(date +%s) + ${seconds}))
 repaired=
 patiently() {
   until output=$("$@" 2>&1 </dev/null); do
@@ -16,7 +16,7 @@ patiently() {
       *"Could not get lock"* | *"Unable to lock"* | *"Unable to acquire"* | *"lock was locked"* | *"is locked by"*)
         if [ "$(date +%s)" -ge "$deadline" ]; then
           printf '%s\n' "$output" | grep -i lock | head -n 1 >&2
-          exit ${String(exitLocked)}
+          exit ${exitLocked}
         fi
         sleep 1 ;;
       *"dpkg was interrupted"*)
@@ -56,10 +56,12 @@ fi`;
 }
 
 function chooseRelease({ version, packageVersion }: Order): Script {
-  const matches = packageVersion ? sh`grep -xF ${packageVersion}` : sh`awk -v prefix=${`${version}-`} 'index($0, prefix) == 1'`;
+  const matches = packageVersion
+    ? sh`grep -xF ${packageVersion}`
+    : sh`awk -v prefix=${`${version}-`} 'index($0, prefix) == 1'`;
   return sh`releases=$(apt-cache madison kubeadm | awk '{ print $3 }' | sort -urV)
 release=$(printf '%s\n' "$releases" | ${matches} | head -n 1)
-if [ -z "$release" ]; then echo $releases >&2; exit ${String(exitNoSuchVersion)}; fi`;
+if [ -z "$release" ]; then echo $releases >&2; exit ${exitNoSuchVersion}; fi`;
 }
 
 /** Refreshes the distribution's lists, which is slow, only if the order cannot be met without. */

@@ -45,7 +45,13 @@ function otherPackages(spec: HostSpec, survey: Survey, wanted: Wanted): string[]
   ];
 }
 
-export async function installPackages(ctx: Context, host: Host, spec: HostSpec, survey: Survey, wanted: Wanted): Promise<Survey> {
+export async function installPackages(
+  ctx: Context,
+  host: Host,
+  spec: HostSpec,
+  survey: Survey,
+  wanted: Wanted,
+): Promise<Survey> {
   const programs = wanted.programs.filter((program) => !isInstalled(program, spec, survey));
   const others = otherPackages(spec, survey, wanted);
   if (programs.length === 0 && others.length === 0) return survey;
@@ -62,17 +68,26 @@ export async function installPackages(ctx: Context, host: Host, spec: HostSpec, 
   const install = (patienceSeconds: number): ReturnType<Host["runDetached"]> =>
     host.runDetached(
       step,
-      lines([environment, render({ ...order, patienceSeconds }), ...programs.map(removeBundled), sh`hash -r`, printSurvey(spec)]),
+      lines([
+        environment,
+        render({ ...order, patienceSeconds }),
+        ...programs.map(removeBundled),
+        sh`hash -r`,
+        printSurvey(spec),
+      ]),
       { timeoutSeconds: patienceSeconds + 1800 },
     );
 
   host.logger.info(`Installing ${[...programs.map((program) => `${program} ${spec.version}`), ...others].join(", ")}`);
   let result = await install(0);
   if (result.code === exitLocked) {
-    host.logger.info(`Waiting up to ${patienceSeconds / 60} minutes for another package manager: ${result.stderr.trim()}`);
+    host.logger.info(
+      `Waiting up to ${patienceSeconds / 60} minutes for another package manager: ${result.stderr.trim()}`,
+    );
     result = await install(patienceSeconds);
   }
-  if (result.code !== 0) throw failure(host.address, order.packageVersion ?? spec.version, result.code, result.stderr.trim());
+  if (result.code !== 0)
+    throw failure(host.address, order.packageVersion ?? spec.version, result.code, result.stderr.trim());
   return parseSurvey(result.stdout);
 }
 

@@ -26,9 +26,13 @@ fetch() {
 }`;
 
 /** Downloads the keys on the machine, which may reach what we cannot, and checks them here. */
-export async function trustRepositories(host: Host, repositories: Repository[], environment: Script): Promise<TrustedRepository[]> {
+export async function trustRepositories(
+  host: Host,
+  repositories: Repository[],
+  environment: Script,
+): Promise<TrustedRepository[]> {
   if (repositories.length === 0) return [];
-  const fetches = repositories.flatMap(({ keyUrls }) => keyUrls).map((url, index) => sh`fetch ${String(index)} ${url} &`);
+  const fetches = repositories.flatMap(({ keyUrls }) => keyUrls).map((url, index) => sh`fetch ${index} ${url} &`);
   const script = lines([environment, defineFetch, ...fetches, sh`wait; cat "$keys"/*.answer`]);
   const answers = new Answers(await host.run(step, script));
   return repositories.map((repository) => ({ ...repository, key: chooseKey(host.address, repository, answers) }));

@@ -43,7 +43,14 @@ function armor(data: Buffer): string {
   }
   const checksum = Buffer.from([crc >> 16, crc >> 8, crc]).toString("base64");
   const rows = data.toString("base64").match(/.{1,64}/g) ?? [];
-  return ["-----BEGIN PGP PUBLIC KEY BLOCK-----", "", ...rows, `=${checksum}`, "-----END PGP PUBLIC KEY BLOCK-----", ""].join("\n");
+  return [
+    "-----BEGIN PGP PUBLIC KEY BLOCK-----",
+    "",
+    ...rows,
+    `=${checksum}`,
+    "-----END PGP PUBLIC KEY BLOCK-----",
+    "",
+  ].join("\n");
 }
 
 function* packetsOf(data: Buffer): Generator<{ tag: number; body: Buffer }> {
