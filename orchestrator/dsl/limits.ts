@@ -1,0 +1,11 @@
+/** What one blueprint or inputs file may cost. docs/blueprints.md states these numbers. */
+export const LIMITS = {
+  fileBytes: 2 * 1024 * 1024,
+  totalBytes: 8 * 1024 * 1024,
+  files: 100,
+  depth: 64,
+  /** Counted with aliases, or functions, expanded. */
+  values: 500_000,
+  characters: 16 * 1024 * 1024,
+  instances: 10_000,
+} as const;

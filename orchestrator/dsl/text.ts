@@ -1,0 +1,50 @@
+import { closeSync, openSync, readSync } from "node:fs";
+import { KubewrightError, messageOf } from "../../plugin/errors.js";
+import { LIMITS } from "./limits.js";
+
+/** Reads UTF-8 or UTF-16, with or without a byte order mark, and gives text with plain line ends. */
+export function readText(path: string, name: string): string {
+  const bytes = readBounded(path, name);
+  const [first, second] = bytes;
+  let encoding = "utf-8";
+  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) encoding = "utf-16le";
+  if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) encoding = "utf-16be";
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
+  } catch {
+    throw new KubewrightError({
+      code: "unreadable-file",
+      message: `${name} is not text in UTF-8 or UTF-16.`,
+      advice: "Save it as UTF-8.",
+    });
+  }
+}
+
+/** Counts what it reads, because a pipe has no size to ask for. */
+function readBounded(path: string, name: string): Buffer {
+  const buffer = Buffer.allocUnsafe(LIMITS.fileBytes + 1);
+  let length = 0;
+  let file: number | undefined;
+  try {
+    file = openSync(path, "r");
+    let read;
+    do length += read = readSync(file, buffer, length, buffer.length - length, null);
+    while (read > 0 && length < buffer.length);
+  } catch (error) {
+    throw new KubewrightError({
+      code: "unreadable-file",
+      message: `${name} cannot be read: ${messageOf(error)}.`,
+      advice: "Check that it is a file and that you may read it.",
+    });
+  } finally {
+    if (file !== undefined) closeSync(file);
+  }
+  if (length > LIMITS.fileBytes) {
+    throw new KubewrightError({
+      code: "limit-exceeded",
+      message: `${name} is larger than 2 MiB.`,
+      advice: "Keep large content in files of its own, and name those files.",
+    });
+  }
+  return buffer.subarray(0, length);
+}

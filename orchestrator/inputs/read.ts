@@ -1,0 +1,177 @@
+/** Reads what `-i` and `-p` are given: files, `key=value` pairs, and inline JSON or YAML. */
+import { existsSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { KubewrightError } from "../../plugin/errors.js";
+import { expandHome } from "../../plugin/home.js";
+import { type Fault, throwFaults } from "../dsl/faults.js";
+import type { DataType, Definition, Definitions, Values } from "../dsl/plan.js";
+import { readText } from "../dsl/text.js";
+import { isMapping, mapValues, own, suggest } from "../dsl/values.js";
+import { loadYaml, locate, tabError, writtenAs } from "../dsl/yaml.js";
+import { coerce, isText } from "./coerce.js";
+import { type Pair, pairsInArgument, pairsInFile, valueOfPair } from "./pairs.js";
+
+export { coerce };
+
+export interface Inputs {
+  values: Values;
+  /** `file:line` of each value that came from a file. */
+  locations: Record<string, string>;
+}
+
+export interface ReadOptions {
+  /** The plan's, for inputs whose type is a data type. */
+  dataTypes?: Record<string, DataType>;
+  /** Passes names that have no definition, as a workflow's custom parameters need. */
+  allowUnknown?: boolean;
+}
+
+/** Later sources override earlier ones, input by input. Defaults and constraints are left to `preparePlan`. */
+export function readInputs(sources: readonly string[], definitions: Definitions, options: ReadOptions = {}): Inputs {
+  const reader = new Reader(definitions, options);
+  for (const source of sources) reader.read(source);
+  throwFaults(reader.faults);
+  return { values: reader.values, locations: reader.locations };
+}
+
+const INLINE = "the command line";
+
+class Reader {
+  readonly values: Values = {};
+  readonly locations: Record<string, string> = {};
+  readonly faults: Fault[] = [];
+
+  constructor(
+    private readonly definitions: Definitions,
+    private readonly options: ReadOptions,
+  ) {}
+
+  read(source: string): void {
+    const path = resolve(expandHome(source));
+    if (existsSync(path)) return this.readFile(path, source);
+    const pairs = pairsInArgument(source, (key) => own(this.definitions, this.pathOf(key)[0]!) !== undefined);
+    if (pairs) return pairs.forEach((pair) => this.setPair(pair, process.cwd(), undefined));
+    if (/^\s*\{|:\s/.test(source)) return this.readYaml(source, INLINE, process.cwd());
+    throw new KubewrightError({
+      code: "inputs-not-found",
+      message: `There is no file ${source}.`,
+      advice: "Give the path of an inputs file, a key=value pair, or JSON in braces.",
+    });
+  }
+
+  private readFile(path: string, name: string): void {
+    const text = readText(path, name);
+    // A pipe, as from `-i <(...)`, has no folder of its own.
+    const folder = /^\/(?:dev|proc)\/(?!shm\/)/.test(path) ? process.cwd() : dirname(path);
+    const listed = pairsInFile(text);
+    if (!listed) return this.readYaml(text, name, folder);
+    for (const line of listed.strays) {
+      this.complain(`${name}:${line}`, "The file has key=value lines, and this is not one. Use one form throughout.");
+    }
+    const seen = new Map<string, string>();
+    for (const pair of listed.pairs) {
+      const location = `${name}:${pair.line}`;
+      const first = seen.get(pair.key);
+      if (first) this.duplicate(pair.key, first, location);
+      seen.set(pair.key, location);
+      this.setPair(pair, folder, location);
+    }
+  }
+
+  private readYaml(text: string, name: string, folder: string): void {
+    // js-yaml lets some tabs pass, and then reads an indented key as one of the top level.
+    const tabbed = /^\s*\{|[|>][-+]?\s*$/m.test(text)
+      ? -1
+      : text.split("\n").findIndex((line) => /^ *\t\s*[^\s#]/.test(line));
+    if (tabbed !== -1) throw tabError(`${name}:${tabbed + 1}`);
+    const { value, duplicates } = loadYaml(text, name);
+    for (const { key, first, second } of duplicates) this.duplicate(key, first, second);
+    if (value === null) return;
+    if (!isMapping(value)) {
+      return this.complain(
+        locate(value) ?? `${name}:1`,
+        "Write each input as name: value, with a space after the colon.",
+      );
+    }
+    for (const key of Object.keys(value)) {
+      this.keepText(value, key, own(this.definitions, key) ?? {});
+      this.set([key], value[key], folder, name === INLINE ? undefined : locate(value, key));
+    }
+  }
+
+  /** Where text is declared, gives back what YAML took for a number or a boolean, unless that is in doubt. */
+  private keepText(holder: object, key: string, definition: Definition): void {
+    const value = (holder as Values)[key];
+    if (typeof value === "object" && value !== null) {
+      for (const inner of Object.keys(value)) {
+        const item = Array.isArray(value) ? { type: definition.item_type } : this.property(definition, inner);
+        this.keepText(value, inner, item);
+      }
+      return;
+    }
+    if (typeof value !== "number" && typeof value !== "boolean") return;
+    const written = writtenAs(holder, key) ?? String(value);
+    const losesDigits = typeof value === "number" && /^\d+\.\d+0$/.test(written);
+    if (isText(definition) && typeof value === "number" && written !== String(value))
+      this.ambiguous(holder, key, written);
+    else if (isText(definition)) (holder as Values)[key] = written;
+    else if (losesDigits && definition.type === undefined && /version/.test(key)) this.ambiguous(holder, key, written);
+  }
+
+  private ambiguous(holder: object, key: string, written: string): void {
+    const fix = Array.isArray(holder) ? `"${written}"` : `${key}: "${written}"`;
+    const number = String((holder as Values)[key]);
+    this.complain(locate(holder, key), `YAML reads ${written} as the number ${number}. Put it in quotes: ${fix}`);
+  }
+
+  private property({ type = "" }: Definition, key: string): Definition {
+    return own(own(this.options.dataTypes, type)?.properties, key) ?? {};
+  }
+
+  private pathOf(key: string): string[] {
+    return own(this.definitions, key) ? [key] : key.split(".");
+  }
+
+  private setPair(pair: Pair, folder: string, location: string | undefined): void {
+    const path = this.pathOf(pair.key);
+    const top = own(this.definitions, path[0]!) ?? {};
+    const definition = path.slice(1).reduce((outer, key) => this.property(outer, key), top);
+    this.set(path, valueOfPair(pair, definition), folder, location);
+  }
+
+  private set(path: string[], given: unknown, folder: string, location: string | undefined): void {
+    const name = path[0]!;
+    if ((!own(this.definitions, name) && !this.options.allowUnknown) || path.includes("__proto__")) {
+      const hint = suggest(name, Object.keys(this.definitions)) || " Remove it.";
+      this.faults.push({ code: "unknown-input", input: name, location, message: `There is no input ${name}.${hint}` });
+      return;
+    }
+    const nested = path.reduceRight<unknown>((inner, key) => ({ [key]: inner }), given) as Values;
+    const settled = anchorPaths(coerce(nested, this.definitions, this.options.dataTypes), "", folder);
+    this.values[name] = (overlay(this.values, settled, path) as Values)[name];
+    if (location) this.locations[name] = location;
+    else if (path.length === 1) delete this.locations[name];
+  }
+
+  private duplicate(key: string, first: string, second: string): void {
+    this.complain(second, `${key} is given twice; the first is at ${first}. Remove one.`);
+  }
+
+  private complain(location: string | undefined, message: string): void {
+    this.faults.push({ code: "invalid-input", location, message });
+  }
+}
+
+/** Replaces what lies at the path, and keeps what lies beside it. */
+function overlay(base: unknown, change: unknown, [key, ...rest]: string[]): unknown {
+  if (key === undefined || !isMapping(base) || !isMapping(change)) return change;
+  return { ...base, [key]: overlay(own(base, key), change[key], rest) };
+}
+
+/** Makes local paths absolute, because operations run later and from other folders. */
+function anchorPaths(value: unknown, key: string, folder: string): unknown {
+  if (Array.isArray(value)) return value.map((item) => anchorPaths(item, key, folder));
+  if (isMapping(value)) return mapValues(value, (inner, name) => anchorPaths(inner, name, folder));
+  const isPath = typeof value === "string" && /(?:^|_)file$/.test(key) && !/^$|^[a-z]+:\/\//.test(value);
+  return isPath ? resolve(folder, expandHome(value)) : value;
+}
