@@ -1,0 +1,32 @@
+import { Argument, InvalidArgumentError, type Command } from "commander";
+import type { ServeOptions } from "./serve.js";
+
+function wholeNumberUpTo(limit: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) <= limit) return Number(text);
+    throw new InvalidArgumentError(`It must be a whole number from 0 to ${limit}.`);
+  };
+}
+
+export function register(program: Command): void {
+  program
+    .command("serve")
+    .description("offer the dashboard and Cloudify's REST API, and heal automatically")
+    .option("--port <number>", "0 picks a free one", wholeNumberUpTo(65_535), 8080)
+    .option("--host <address>", "any but loopback needs TLS", "127.0.0.1")
+    .option("--tls-cert <file>", "the certificate chain, in PEM")
+    .option("--tls-key <file>", "its key, in PEM")
+    .option("--new-password", "make a new password for admin, print it and exit")
+    .action(async (options: ServeOptions) => (await import("./serve.js")).serve(options));
+
+  program
+    .command("auto-heal")
+    .description("let a running `serve` heal a deployment by itself, or show whether it does")
+    .addArgument(new Argument("[state]").choices(["on", "off"]))
+    .option("-d, --deployment-id <id>", "optional where there is one deployment")
+    .option("--grace <seconds>", "how long a machine must stay blocked; at first 300", wholeNumberUpTo(86_400))
+    .option("--json", "print JSON")
+    .action(async (state: string | undefined, options: { deploymentId?: string; grace?: number; json?: boolean }) =>
+      (await import("./auto-heal/command.js")).autoHeal(state, options),
+    );
+}
