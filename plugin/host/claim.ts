@@ -1,5 +1,5 @@
 import { KubewrightError } from "../errors.js";
-import type { Host } from "../ssh/host.js";
+import { awaitRunningStep, type Host } from "../ssh/host.js";
 import { lines } from "../ssh/shell.js";
 import { Answers } from "./answers.js";
 import { claimMachine, describeOwner, ownerAdvice, parseMarker } from "./marker.js";
@@ -9,7 +9,7 @@ import { parseSurvey, printSurvey, type Survey } from "./survey.js";
 /** Marks the machine as this cluster's before anything else on it changes, and learns what it has. */
 export async function claimAndSurvey(host: Host, spec: HostSpec): Promise<Survey> {
   const step = "claim the machine";
-  const stdout = await host.run(step, lines([claimMachine(spec), printSurvey(spec)]));
+  const stdout = await host.run(step, lines([claimMachine(spec), awaitRunningStep, printSurvey(spec)]));
   const answers = new Answers(stdout);
   if (!answers.has("refused")) return parseSurvey(stdout);
   throw new KubewrightError({

@@ -8,7 +8,8 @@ const listOf = ({ name }: TrustedRepository): string => `/etc/apt/sources.list.d
 
 /** Defines `patiently COMMAND`. apt can wait for dpkg's lock, but not for those of its lists and archives. */
 export function definePatiently(seconds: number): Script {
-  return sh`deadline=$(($(date +%s) + ${seconds}))
+  return sh`patience=${seconds}
+deadline=$(($(date +%s) + patience))
 repaired=
 patiently() {
   until output=$("$@" 2>&1 </dev/null); do

@@ -34,7 +34,8 @@ export function dnfScript(order: Order): Script {
   ];
   return lines([
     ...order.repositories.map(addRepository),
-    sh`deadline=$(($(date +%s) + ${order.patienceSeconds}))
+    sh`patience=${order.patienceSeconds}
+deadline=$(($(date +%s) + patience))
 until output=$(dnf -y ${options} install ${packages} 2>&1 </dev/null); do
   case $output in
     *"already locked"* | *"transaction lock"*)

@@ -1,0 +1,125 @@
+import assert from "node:assert/strict";
+import { chmodSync, existsSync, readdirSync, statSync } from "node:fs";
+import { changedPaths, diffFiles, syncFiles } from "../../plugin/host/files.js";
+import { closePorts, openPorts } from "../../plugin/host/firewall.js";
+import { commentOutSwap, restoreSwap } from "../../plugin/host/kernel.js";
+import { claimMachine, markerFile } from "../../plugin/host/marker.js";
+import { releaseHost } from "../../plugin/host/release.js";
+import { Sandbox, specWith } from "./fixture.js";
+
+describe("managed files", () => {
+  const box = new Sandbox();
+  const awkward = { path: "/etc/a b/it's.conf", content: "$1 `id` '\"\\n %s\n\n", mode: "0600", restart: "one" };
+  const plain = { path: "/etc/plain.conf", content: "", restart: "two" };
+
+  it("arrive byte for byte with their mode, and leave no draft", () => {
+    assert.deepEqual(changedPaths(box.run(syncFiles([awkward, plain]))), [awkward.path, plain.path]);
+    assert.equal(box.read(awkward.path), awkward.content);
+    assert.equal(statSync(box.path(awkward.path)).mode & 0o777, 0o600);
+    assert.deepEqual(readdirSync(box.path("etc/a b")), ["it's.conf"]);
+  });
+
+  it("restart only the unit whose file changed", () => {
+    box.run(syncFiles([awkward, plain]));
+    box.calls();
+    assert.equal(box.run(syncFiles([awkward, plain])), "");
+    assert.deepEqual(box.calls(), []);
+    box.write(plain.path, "edited by hand");
+    box.run(syncFiles([awkward, plain]));
+    assert.deepEqual(box.calls(/ restart/), ["systemctl restart two"]);
+  });
+
+  it("keep a restart that failed for the next run, and show it as drift", () => {
+    box.program("systemctl", '[ "$1" != restart ]');
+    assert.notEqual(box.attempt(syncFiles([plain])).code, 0);
+    assert.deepEqual(changedPaths(box.run(diffFiles([plain]))), [plain.path]);
+    box.program("systemctl", "");
+    box.calls();
+    box.run(syncFiles([plain]));
+    assert.deepEqual(box.calls(/ restart/), ["systemctl restart two"]);
+    assert.equal(box.run(diffFiles([plain])), "");
+  });
+
+  it("are compared, mode included, without being written", () => {
+    box.run(syncFiles([awkward]));
+    chmodSync(box.path(awkward.path), 0o644);
+    assert.deepEqual(changedPaths(box.run(diffFiles([awkward, plain]))), [awkward.path, plain.path]);
+    assert.equal(existsSync(box.path(plain.path)), false);
+  });
+});
+
+describe("a machine's marker", () => {
+  const box = new Sandbox();
+  const ours = specWith();
+  const theirs = specWith({ clusterId: "c-our" });
+  const { path, content } = markerFile(ours);
+  beforeEach(() => box.program("flock", ""));
+
+  it("lets its own cluster claim it again, and no other", () => {
+    box.run(claimMachine(ours));
+    assert.equal(box.run(claimMachine(ours)), "");
+    assert.match(box.run(claimMachine(theirs)), /^refused yes\nmarker .*c-ours/);
+    assert.equal(box.read(path), content);
+  });
+
+  it("is released by its own cluster only, with the files that we wrote", async () => {
+    box.run(claimMachine(ours));
+    box.write("etc/sysctl.d/ours.conf", "");
+    box.write("var/lib/kubewright/host-files", `${box.path("etc/sysctl.d/ours.conf")}\n`);
+    box.write("var/lib/kubewright/containerd-config.original", "the user's");
+    box.write("etc/containerd/config.toml", "ours");
+    await releaseHost(box.host, theirs);
+    assert.equal(box.read(path), content);
+    await releaseHost(box.host, ours);
+    assert.equal(existsSync(box.path(path)), false);
+    assert.deepEqual(readdirSync(box.path("etc/sysctl.d")), []);
+    assert.equal(box.read("etc/containerd/config.toml"), "the user's");
+  });
+});
+
+describe("swap", () => {
+  const box = new Sandbox();
+
+  it("is taken out of fstab once, and put back on release", () => {
+    const others = "UUID=1 /swap ext4 defaults 0 1\n#/old none swap sw 0 0\n";
+    const fstab = `${others}/swap.img\tnone\tswap\tsw\t0\t0\n`;
+    box.write("etc/fstab", fstab);
+    box.run(commentOutSwap("/etc/fstab"));
+    box.run(commentOutSwap("/etc/fstab"));
+    assert.equal(box.read("etc/fstab"), `${others}#kubewright# /swap.img\tnone\tswap\tsw\t0\t0\n`);
+    box.run(restoreSwap);
+    assert.equal(box.read("etc/fstab"), fstab);
+  });
+});
+
+describe("ports", () => {
+  const box = new Sandbox();
+  const ufw = (state: string) =>
+    box.program(
+      "ufw",
+      `case $1 in status) echo Status: ${state} ;; show) echo "ufw allow 80/tcp comment 'web'" ;; esac`,
+    );
+
+  it("that the user had opened in ufw stay open when ours close", () => {
+    ufw("active");
+    box.run(openPorts(["80/tcp", "8000-8010/udp"]));
+    box.run(closePorts(["80/tcp", "8000-8010/udp"]));
+    assert.deepEqual(box.calls(/allow/), ["ufw allow 8000:8010/udp", "ufw delete allow 8000:8010/udp"]);
+  });
+
+  it("open in firewalld for now and for good, without a reload", () => {
+    ufw("inactive");
+    box.program("firewall-cmd", 'case "$*" in *query*) exit 1 ;; esac');
+    box.run(openPorts(["443/tcp"]));
+    const expected = ["firewall-cmd -q --add-port=443/tcp", "firewall-cmd -q --permanent --add-port=443/tcp"];
+    assert.deepEqual(box.calls(/add|allow|reload/), expected);
+  });
+
+  it("leave inactive firewalls alone", () => {
+    ufw("inactive");
+    box.program("firewall-cmd", "exit 252");
+    box.run(openPorts(["443/tcp"]));
+    box.run(closePorts(["443/tcp"]));
+    assert.deepEqual(box.calls(/443/), []);
+  });
+});
