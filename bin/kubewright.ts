@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 /** Composes the CLI. The process ends when a command's action resolves, so a server's action waits until it stops. */
 import { Command } from "commander";
+import { register as registerLab } from "../lab/cli.js";
 import { main } from "../orchestrator/cli/main.js";
 import manifest from "../package.json" with { type: "json" };
 
@@ -10,4 +11,5 @@ const program = new Command("kubewright")
   .enablePositionalOptions()
   .showHelpAfterError("(--help lists the options)");
 
+registerLab(program);
 await main(program, process.argv);

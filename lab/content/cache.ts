@@ -1,0 +1,28 @@
+import { existsSync } from "node:fs";
+import { mkdir, rename } from "node:fs/promises";
+import { join } from "node:path";
+import { CACHE } from "../layout.js";
+import { withLock } from "../lock.js";
+import { run } from "../programs.js";
+
+/** Part of every entry's name. Raise it when a recipe changes. */
+const FORMAT = 1;
+
+export function cachePath(name: string): string {
+  return join(CACHE, `${name}-v${FORMAT}`);
+}
+
+/** Returns the folder of a cache entry, which `build` fills if it is missing. An entry is either whole or absent. */
+export async function cached(name: string, build: (folder: string) => Promise<void>): Promise<string> {
+  const folder = cachePath(name);
+  if (existsSync(folder)) return folder;
+  return withLock(`cache-${name}`, async () => {
+    if (existsSync(folder)) return folder;
+    const partial = `${folder}.partial`;
+    await run(["rm", "-rf", "--one-file-system", partial]);
+    await mkdir(partial, { recursive: true });
+    await build(partial);
+    await rename(partial, folder);
+    return folder;
+  });
+}

@@ -1,0 +1,76 @@
+/** The Debian 13 system that hosts boot, and from which the lab takes containerd, etcd and the registry. */
+import { mkdir, readdir, rename } from "node:fs/promises";
+import { join } from "node:path";
+import { removeTree, type Tree, writeTree } from "../files.js";
+import { attempt, run } from "../programs.js";
+import { cached, cachePath } from "./cache.js";
+
+const PACKAGES = [
+  "systemd systemd-sysv dbus openssh-server sudo iproute2 iptables conntrack kmod procps ca-certificates",
+  "curl python3 keepalived fish tcsh ufw containerd runc",
+  "containernetworking-plugins etcd-server etcd-client busybox-static catatonit docker-registry",
+].flatMap((line) => line.split(" "));
+
+export const DEBIAN_ROOT = join(cachePath("debian"), "root");
+/** The packages of containerd and runc, as Debian ships them. */
+export const DEBIAN_DEBS = join(cachePath("debian"), "debs");
+
+export interface Components {
+  containerd: string;
+  runc: string;
+  cni: string;
+  etcd: string;
+}
+
+export async function buildDebian(say: (line: string) => void): Promise<void> {
+  await cached("debian", async (folder) => {
+    say("Building the Debian 13 system; this takes a minute or two, once");
+    const root = join(folder, "root");
+    await writeTree(root, { "etc/dpkg/dpkg.cfg.d/lab": "force-unsafe-io\n" });
+    const mirror = process.env.KUBEWRIGHT_LAB_MIRROR || "http://deb.debian.org/debian";
+    // In a mount namespace of its own, an interrupted debootstrap leaves no /proc or /sys mounted in the cache.
+    const options = ["--variant=minbase", `--include=${PACKAGES.join(",")}`];
+    await run(["unshare", "--mount", "debootstrap", ...options, "trixie", root, mirror]);
+
+    const archives = join(root, "var/cache/apt/archives");
+    await mkdir(join(folder, "debs"));
+    for (const name of await readdir(archives)) {
+      if (/^(containerd|runc)_/.test(name)) await rename(join(archives, name), join(folder, "debs", name));
+    }
+    for (const path of [archives, join(root, "var/lib/apt/lists")]) {
+      await removeTree(path);
+      await mkdir(join(path, "partial"), { recursive: true });
+    }
+  });
+}
+
+/** The upstream versions of what Debian packaged. */
+export async function componentVersions(): Promise<Components> {
+  const versionOf = async (name: string): Promise<string> => {
+    const version = await run(["chroot", DEBIAN_ROOT, "dpkg-query", "--show", "--showformat=${Version}", name]);
+    return /\d+\.\d+\.\d+/.exec(version)?.[0] ?? version;
+  };
+  return {
+    containerd: await versionOf("containerd"),
+    runc: await versionOf("runc"),
+    cni: await versionOf("containernetworking-plugins"),
+    etcd: await versionOf("etcd-server"),
+  };
+}
+
+/** Debian's programs, by the path that each shall have, with the shared libraries that they load. */
+export async function withLibraries(programs: Record<string, string>): Promise<Tree> {
+  const tree: Tree = {};
+  for (const [target, program] of Object.entries(programs)) {
+    tree[target] = await debianFile(program);
+    // ldd fails on a static program, which needs nothing.
+    const { stdout } = await attempt(["chroot", DEBIAN_ROOT, "ldd", program]);
+    for (const [library] of stdout.matchAll(/\/\S+(?= \(0x)/g)) tree[library] ??= await debianFile(library);
+  }
+  return tree;
+}
+
+/** Follows links inside the Debian system, where an absolute one means something else than on this machine. */
+export async function debianFile(path: string): Promise<{ from: string }> {
+  return { from: join(DEBIAN_ROOT, await run(["chroot", DEBIAN_ROOT, "readlink", "-e", path])) };
+}

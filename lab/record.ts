@@ -1,0 +1,39 @@
+/** What a running lab knows about itself. */
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { KubewrightError } from "../plugin/errors.js";
+import type { Components } from "./content/debian.js";
+import { replaceFile } from "./files.js";
+import { STATE } from "./layout.js";
+import { networkExists } from "./network.js";
+
+const FILE = join(STATE, "lab.json");
+
+export interface LabRecord {
+  format: 1;
+  keyFingerprint: string;
+  kubernetesVersions: string[];
+  components: Components;
+}
+
+/** Nothing if the lab is down. A restart of the machine takes the network away and leaves the file. */
+export function readRecord(): LabRecord | undefined {
+  if (!existsSync(FILE) || !networkExists()) return undefined;
+  const record = JSON.parse(readFileSync(FILE, "utf8")) as LabRecord;
+  if (record.format === 1) return record;
+  throw new KubewrightError({
+    code: "lab-other-version",
+    message: "Another version of kubewright made this lab.",
+    advice: "Run `kubewright lab down`, then `kubewright lab up`.",
+  });
+}
+
+export function requireLab(): LabRecord {
+  const record = readRecord();
+  if (record) return record;
+  throw new KubewrightError({ code: "lab-down", message: "The lab is not up.", advice: "Run `kubewright lab up`." });
+}
+
+export function writeRecord(record: LabRecord): Promise<void> {
+  return replaceFile(FILE, JSON.stringify(record, null, 2));
+}
