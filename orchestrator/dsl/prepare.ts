@@ -8,6 +8,7 @@ import type { DataType, Definitions, Plan, ScalableProperties, Values } from "./
 import { Resolver } from "./resolver.js";
 import { scalableProperties } from "./scaling.js";
 import { conform, conformAll, type Typing } from "./typing.js";
+import { agentsWanted } from "./unsupported.js";
 import { own, suggest } from "./values.js";
 import { checkSize } from "./yaml.js";
 
@@ -65,6 +66,7 @@ export function preparePlan(parsed: Plan, given: Values, locations: Locations = 
     complain(`The deployment would have ${countInstances(plan)} instances; the limit is ${LIMITS.instances}.`);
   }
   throwFaults(faults);
+  plan.unsupported = [...new Set([...plan.unsupported, ...agentsWanted(plan)])];
   return { plan, inputs };
 }
 

@@ -16,13 +16,10 @@ const CTX_COMMAND =
   /(?:^|[;&|(`]|\b(?:then|do|else|if)\s)\s*ctx\s+(?:-j\s+|--json-output\s+)?(?:logger|node|instance|source|target|deployment|blueprint|operation|download[-_]resource|returns|abort[-_]operation|retry[-_]operation|execution[-_]id|workflow[-_]id)/;
 
 export function findUnsupported(plan: Plan, site: Site): string[] {
-  const found = new Set<string>();
+  const found = new Set(agentsWanted(plan));
   for (const node of plan.nodes) {
     const component = COMPONENTS.find((type) => node.type_hierarchy.includes(type));
     if (component) found.add(`Components are not supported: node ${node.id} is a ${component}.`);
-    if (wantsAgent(node, plan)) {
-      found.add(`Agents are not supported: node ${node.id} installs one. Set agent_config: {install_method: none}.`);
-    }
   }
   for (const placed of operationsOf(plan)) {
     const fault = placed.name.includes(".") ? operationFault(placed, plan, site) : undefined;
@@ -53,6 +50,13 @@ export function findUnsupported(plan: Plan, site: Site): string[] {
     site.findings.warn(where, `The workflow ${name} cannot be started: it is Python code of the plugin ${plugin}.`);
   }
   return [...found];
+}
+
+/** Before a plan is prepared, an input counts with its default. */
+export function agentsWanted(plan: Plan): string[] {
+  return plan.nodes
+    .filter((node) => wantsAgent(node, plan))
+    .map(({ id }) => `Agents are not supported: node ${id} installs one. Set agent_config: {install_method: none}.`);
 }
 
 function wantsAgent({ type_hierarchy: hierarchy, properties }: PlanNode, plan: Plan): boolean {
