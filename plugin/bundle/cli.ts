@@ -1,0 +1,28 @@
+import type { Command } from "commander";
+
+export function register(program: Command): void {
+  program
+    .command("bundle")
+    .description("make one archive of programs and images, for machines without internet")
+    .requiredOption("--kubernetes-version <version>", "such as 1.34.3")
+    .requiredOption("-o, --output <file>", "the archive to write")
+    .option("--arch <arch>", "of the machines: amd64, arm64, ppc64le or s390x", "amd64")
+    .option("--network <network>", "weave adds its images; routed, manifest and none add nothing", "weave")
+    .option("--image <reference...>", "more images, such as those of an ingress controller or add-ons", [])
+    .option("--mirror <url>", "a server that has each download at URL/HOST/PATH")
+    .option("--registry-mirror <url>", "a registry that has all the images")
+    .option("--containerd-version <version>", "the release of containerd", "2.3.5")
+    .option("--runc-version <version>", "the release of runc", "1.4.3")
+    .option("--cni-version <version>", "the release of the CNI plugins", "1.9.1")
+    .action(async (options: { output: string }) => {
+      const { parseRecipe } = await import("./recipe.js");
+      const { buildBundle } = await import("./build.js");
+      const { megabytes, progressOn } = await import("./progress.js");
+      const recipe = parseRecipe(options);
+      const cancel = new AbortController();
+      for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => cancel.abort(new Error("Cancelled.")));
+      const bundle = await buildBundle(recipe, options.output, progressOn(process.stderr), cancel.signal);
+      process.stderr.write(`Kubernetes ${recipe.version} for ${recipe.arch}, ${megabytes(bundle.size)}. SHA-256:\n`);
+      console.log(`${bundle.sha256}  ${bundle.file}`);
+    });
+}
