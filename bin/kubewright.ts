@@ -4,6 +4,7 @@ import { Command } from "commander";
 import { register as registerLab } from "../lab/cli.js";
 import { main } from "../orchestrator/cli/main.js";
 import manifest from "../package.json" with { type: "json" };
+import { register as registerBundle } from "../plugin/bundle/cli.js";
 
 const program = new Command("kubewright")
   .description("Builds and operates Kubernetes clusters on machines that you can reach by SSH.")
@@ -12,4 +13,5 @@ const program = new Command("kubewright")
   .showHelpAfterError("(--help lists the options)");
 
 registerLab(program);
+registerBundle(program);
 await main(program, process.argv);
