@@ -42,9 +42,14 @@ export const NODE_FUNCTIONS: ReadonlySet<FunctionName> = new Set([
 
 export function asCall(value: unknown): Call | undefined {
   if (!isMapping(value)) return undefined;
-  const [name, ...others] = Object.keys(value);
-  if (name === undefined || others.length > 0 || !Object.hasOwn(SIGNATURES, name)) return undefined;
-  return { name: name as FunctionName, args: value[name] };
+  let name: FunctionName | undefined;
+  for (const key in value) {
+    // Cloudify allows a note of the result's type beside the name.
+    if (key === "type") continue;
+    if (name || !Object.hasOwn(SIGNATURES, key)) return undefined;
+    name = key as FunctionName;
+  }
+  return name && { name, args: value[name] };
 }
 
 export function argumentsOf({ args }: Call): unknown[] {

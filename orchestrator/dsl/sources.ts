@@ -9,7 +9,7 @@ const TYPES_URL = /^https?:\/\/(?:www\.)?(?:cloudify\.co|getcloudify\.org)\/spec
 
 export function isFile(path: string): boolean {
   try {
-    return statSync(path).isFile();
+    return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
   } catch {
     return false;
   }
@@ -62,7 +62,9 @@ export function findImport(name: string, { file, folder, root }: Importer): { pa
   // The package's own files import each other, wherever an upload is confined to.
   const confined = root !== undefined && isInside(root, file);
   const outside = { problem: `${name} is outside the blueprint's folder. Put the file into the archive.` };
-  for (const path of [resolve(dirname(file), name), resolve(folder, name)]) {
+  // A shipped blueprint must not take a user's unrelated plugin.yaml for ours.
+  const bases = dirname(file) === join(packageRoot(), "blueprints") ? [dirname(file)] : [dirname(file), folder];
+  for (const path of bases.map((base) => resolve(base, name))) {
     if (confined && !isInside(root, path)) return outside;
     if (isFile(path)) return confined && !isInside(root, realpathSync(path)) ? outside : { path };
   }
