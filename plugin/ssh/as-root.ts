@@ -2,8 +2,10 @@
 import { KubewrightError } from "../errors.js";
 import type { Connection } from "./connection.js";
 import { exchange, type Command, type Outcome, type Result } from "./exchange.js";
+import { unlessAborted } from "./interruption.js";
 import { newMarkers, remoteCommand, type SudoMode } from "./protocol.js";
 import { lastLines, redact } from "./redact.js";
+import { sh } from "./shell.js";
 
 const WANTS_TERMINAL = /must have a tty/i;
 /** As sudo and sudo-rs word it. */
@@ -43,6 +45,21 @@ async function tryOnce(
   );
 }
 
+const verdicts = new WeakMap<Connection, Map<string, Promise<Outcome>>>();
+
+/** Failures count towards locking the account, so commands that start together share one try of a password. */
+function checkPassword(connection: Connection, user: string, mode: SudoMode, password: string): Promise<Outcome> {
+  const known = verdicts.get(connection) ?? new Map<string, Promise<Outcome>>();
+  verdicts.set(connection, known);
+  if (!known.has(password)) {
+    const verdict = tryOnce(connection, { script: sh`:`, user, timeoutSeconds: 60 }, mode, password, connection.closed);
+    known.set(password, verdict);
+    const forget = (): boolean => known.delete(password);
+    verdict.then(({ kind }) => kind === "finished" || kind === "wrong-password" || forget(), forget);
+  }
+  return known.get(password)!;
+}
+
 export async function runAsRoot(
   connection: Connection,
   command: Command,
@@ -60,7 +77,12 @@ export async function runAsRoot(
         advice: "Set ssh.sudo_password_secret or ssh.sudo_password_file, or allow sudo without a password.",
       });
     }
-    const outcome = await tryOnce(connection, command, mode, password, signal);
+    const verdict =
+      password === undefined
+        ? undefined
+        : await unlessAborted(checkPassword(connection, command.user, mode, password), signal);
+    const outcome =
+      verdict && verdict.kind !== "finished" ? verdict : await tryOnce(connection, command, mode, password, signal);
     if (outcome.kind === "finished") return outcome.result;
     if (outcome.kind === "timed-out") {
       throw new KubewrightError({

@@ -53,7 +53,8 @@ function parseKey(written: string, passphrase?: string): ParsedKey | Error {
   const id = createHash("sha256").update(`${written}\0${passphrase}`).digest("hex");
   if (!parsedKeys.has(id)) {
     const text = written.trim().replaceAll("\r\n", "\n");
-    parsedKeys.set(id, ssh2.utils.parseKey(fromPkcs8(text, passphrase) ?? text, passphrase));
+    const key = ssh2.utils.parseKey(fromPkcs8(text, passphrase) ?? text, passphrase);
+    parsedKeys.set(id, key instanceof Error && text.includes("ENCRYPTED") ? new Error("needs its passphrase") : key);
   }
   return parsedKeys.get(id)!;
 }

@@ -70,6 +70,14 @@ describe("a host", () => {
     assert.equal(await cat({ sudo_password_file: user.write("right", "it's $ecret\n") }), "data");
   });
 
+  it("tries a wrong sudo password once, however many commands wait for it", async () => {
+    const server = await user.server({ sudoPassword: "right" });
+    const ssh = { key_file: user.write("key", user.key), sudo_password_file: user.write("password", "wrong") };
+    const look = () => user.host(server.address, ssh).run("look", sh`true`);
+    await Promise.all([1, 2, 3, 4].map(() => assert.rejects(look(), { code: "sudo-password-wrong" })));
+    assert.equal(server.commands.filter((command) => command.includes("sudo -S")).length, 1);
+  });
+
   it("tells a login shell that refuses from a sudo that does", async () => {
     const server = await user.server({ profile: "echo This account is not available.; exit 1" });
     const host = user.host(server.address);
