@@ -1,0 +1,135 @@
+/** The etcd members on the masters. It is asked directly, so it answers when the API server does not. */
+import { isKubewrightError, KubewrightError } from "../errors.js";
+import { apiUrl } from "../settings/ranges.js";
+import { lastLines } from "../ssh/redact.js";
+import { type Script, sh } from "../ssh/shell.js";
+import type { Cluster } from "./cluster.js";
+import { joinedMasters, type Member } from "./record.js";
+import { pollFor } from "./wait.js";
+
+export interface EtcdMember {
+  /** In hexadecimal, as etcdctl takes it. */
+  id: string;
+  name: string;
+  peerUrls: string[];
+  clientUrls: string[];
+  learner: boolean;
+  healthy: boolean;
+}
+
+export function hasStackedEtcd({ settings }: Cluster): boolean {
+  return !settings.existing && settings.external_etcd.endpoints.length === 0;
+}
+
+/** Makes `etcdctl` work in a script on a master, borrowed from the running etcd's image. It sees the host's files. */
+export const localEtcdctl: Script = sh`etcdctl() {
+  etcd_pid=$(pgrep -o -f '^[^ ]*etcd .*--cert-file=/etc/kubernetes/pki/etcd/server.crt') || { echo 'etcd is not running' >&2; return 1; }
+  NO_PROXY='*' "/proc/$etcd_pid/root/usr/local/bin/etcdctl" --cacert /etc/kubernetes/pki/etcd/ca.crt \
+    --cert /etc/kubernetes/pki/etcd/healthcheck-client.crt --key /etc/kubernetes/pki/etcd/healthcheck-client.key "$@"
+}`;
+
+/** Prints what `parseMembers` reads. The plain format is used because JSON numbers cannot hold the 64-bit ids. */
+export const listMembers: Script = sh`etcdctl member list --command-timeout 4s 2>/dev/null &&
+  { etcdctl endpoint health --cluster --dial-timeout 2s --command-timeout 4s 2>&1 || true; }`;
+
+export function parseMembers(output: string): EtcdMember[] {
+  const healthy = [...output.matchAll(/^(\S+) is healthy/gm)].map(([, url]) => url);
+  return [...output.matchAll(/^([0-9a-f]+), (?:un)?started, (\S*), (\S*), (\S*), (true|false)$/gm)].map(
+    ([, id = "", name = "", peers = "", clients = "", learner]) => ({
+      id,
+      name,
+      peerUrls: peers.split(","),
+      clientUrls: clients.split(","),
+      learner: learner === "true",
+      healthy: clients.split(",").some((url) => healthy.includes(url)),
+    }),
+  );
+}
+
+export function etcdMemberOf(members: EtcdMember[], { nodeAddress }: Member): EtcdMember | undefined {
+  return members.find(({ peerUrls }) => peerUrls.includes(apiUrl(nodeAddress, 2380)));
+}
+
+export function hasQuorum(members: EtcdMember[]): boolean {
+  const voters = members.filter((member) => !member.learner);
+  return voters.filter((member) => member.healthy).length > voters.length / 2;
+}
+
+/** Whether the member can go: it takes quorum to agree on that, and quorum must hold among those who stay. */
+export function canRemove(members: EtcdMember[], leaving: EtcdMember | undefined): boolean {
+  return hasQuorum(members) && hasQuorum(members.filter((member) => member !== leaving));
+}
+
+/** The members as a healthy one sees them, and that master. Nothing, if none is healthy. */
+export async function readEtcd(cluster: Cluster, except?: string): Promise<{ members: EtcdMember[]; via: Member } | undefined> {
+  const ask = async (via: Member): Promise<{ members: EtcdMember[]; via: Member }> => {
+    const host = cluster.host(via.address);
+    const silent = await host.probe();
+    const members = silent ? [] : parseMembers((await host.attempt("ask etcd", sh`${localEtcdctl}; ${listMembers}`)).stdout);
+    if (!etcdMemberOf(members, via)?.healthy) throw new KubewrightError({ code: "quorum-lost", message: "No answer." });
+    return { members, via };
+  };
+  try {
+    return await Promise.any(joinedMasters(cluster.record).filter((master) => master.address !== except).map(ask));
+  } catch (error) {
+    const unexpected = (error as { errors: unknown[] }).errors.find((cause) => !isKubewrightError(cause));
+    if (unexpected instanceof Error) throw unexpected;
+    return undefined;
+  }
+}
+
+export function quorumLost(): KubewrightError {
+  return new KubewrightError({
+    code: "quorum-lost",
+    message: "etcd has no quorum, so no member can be added or removed. No machine was changed.",
+    advice: "Bring a lost master back. If they are gone for good: kubewright restore --from-survivor, or --file BACKUP.",
+  });
+}
+
+/** Refuses unless the cluster can do without this master's etcd member. */
+export async function checkRemovable(cluster: Cluster, master: Member): Promise<{ members: EtcdMember[]; via: Member }> {
+  let view: Awaited<ReturnType<typeof readEtcd>>;
+  // A member answers late during an election, as just after another has left.
+  const safe = await pollFor(cluster.ctx.signal, 20, async () => {
+    view = await readEtcd(cluster, master.address);
+    return view && canRemove(view.members, etcdMemberOf(view.members, master)) && view;
+  });
+  if (safe) return safe;
+  if (!view) throw quorumLost();
+  const sick = view.members.filter((member) => !member.healthy).map((member) => member.name || member.peerUrls[0]);
+  throw new KubewrightError({
+    code: "quorum-at-risk",
+    host: master.address,
+    message: `Without this master, etcd would have no quorum. Unhealthy members: ${sick.join(", ")}.`,
+    advice: "Heal those first. No machine was changed.",
+  });
+}
+
+/** Removes the master's member, if it has one, through a healthy peer. */
+export async function removeEtcdMember(cluster: Cluster, master: Member): Promise<void> {
+  if (!hasStackedEtcd(cluster)) return;
+  let complaint = "";
+  // etcd refuses a removal for some seconds after members have connected.
+  const removed = await pollFor(cluster.ctx.signal, 90, async () => {
+    const { members, via } = await checkRemovable(cluster, master);
+    const leaving = etcdMemberOf(members, master);
+    if (!leaving) return true;
+    cluster.ctx.logger.info(`Removing the etcd member of ${master.name}`);
+    // Handing over the lead saves an election. It fails, harmlessly, on a member that does not lead.
+    const handOver = sh`etcdctl --endpoints ${leaving.clientUrls.join(",")} move-leader ${etcdMemberOf(members, via)?.id} >/dev/null 2>&1 || true`;
+    const script = sh`${localEtcdctl}
+      ${leaving.healthy && handOver}
+      etcdctl member remove ${leaving.id}`;
+    const { code, stderr } = await cluster.host(via.address).attempt("remove an etcd member", script);
+    complaint = lastLines(stderr, 2);
+    return code === 0;
+  });
+  if (removed) return;
+  throw new KubewrightError({
+    code: "etcd-refused",
+    host: master.address,
+    step: "remove its etcd member",
+    message: complaint,
+    advice: "See `kubewright status`, then run the command again.",
+  });
+}

@@ -1,0 +1,79 @@
+/** Keeps a Node's labels and taints in step with its pool. An annotation remembers which of them are ours. */
+import { isDeepStrictEqual } from "node:util";
+import type { Taint } from "../settings/node.js";
+import { sh } from "../ssh/shell.js";
+import type { Place } from "./cluster.js";
+import { attemptOnMaster, failureOf } from "./control.js";
+import { awaitNode, type KubeNode } from "./nodes.js";
+
+const MANAGED = "kubewright.io/managed";
+export const POOL_LABEL = "kubewright.io/pool";
+export const GPU_LABEL = "kubewright.io/gpu";
+const MASTER_TAINT: Taint = { key: "node-role.kubernetes.io/control-plane", effect: "NoSchedule" };
+
+export interface Marks {
+  labels: Record<string, string>;
+  taints: Taint[];
+}
+
+export function wantedMarks({ cluster, pool, member }: Place): Marks {
+  const hasWorkers = cluster.pools.some(({ role, hosts }) => role === "worker" && hosts.length > 0);
+  const reserved = pool.role === "master" && hasWorkers && !member.adopted;
+  return {
+    labels: { ...pool.settings.labels, [POOL_LABEL]: pool.name, ...(member.gpus > 0 ? { [GPU_LABEL]: "true" } : {}) },
+    taints: [...(reserved ? [MASTER_TAINT] : []), ...pool.settings.taints],
+  };
+}
+
+const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
+
+function ownedOn(node: KubeNode): { labels: string[]; taints: string[] } {
+  try {
+    const { labels = [], taints = [] } = JSON.parse(node.metadata.annotations?.[MANAGED] ?? "{}") as Record<string, string[]>;
+    return { labels, taints };
+  } catch {
+    return { labels: [], taints: [] };
+  }
+}
+
+/** The changes in words, and the merge patch that makes them. No patch means that there is nothing to write. */
+export function diffMarks(node: KubeNode, wanted: Marks): { changes: string[]; patch?: object } {
+  const owned = ownedOn(node);
+  const present = node.metadata.labels ?? {};
+  const labels: Record<string, string | null> = {};
+  for (const key of owned.labels) if (key in present && !(key in wanted.labels)) labels[key] = null;
+  for (const [key, value] of Object.entries(wanted.labels)) if (present[key] !== value) labels[key] = value;
+
+  const taints = node.spec.taints ?? [];
+  const ids = wanted.taints.map(taintId);
+  const dropped = taints.filter((taint) => owned.taints.includes(taintId(taint)) && !ids.includes(taintId(taint)));
+  const set = wanted.taints.filter((a) => !taints.some((b) => taintId(a) === taintId(b) && (a.value ?? "") === (b.value ?? "")));
+  const kept = taints.filter((taint) => !dropped.includes(taint) && !set.some((a) => taintId(a) === taintId(taint)));
+
+  const changes = [
+    ...Object.entries(labels).map(([key, value]) => (value === null ? `remove label ${key}` : `set label ${key}=${value}`)),
+    ...dropped.map((taint) => `remove taint ${taintId(taint)}`),
+    ...set.map((taint) => `set taint ${taintId(taint)}`),
+  ];
+  const nowOwned = { labels: Object.keys(wanted.labels).sort(), taints: ids.sort() };
+  if (changes.length === 0 && isDeepStrictEqual(owned, nowOwned)) return { changes };
+  const metadata = { labels, annotations: { [MANAGED]: JSON.stringify({ format: 1, ...nowOwned }) } };
+  if (dropped.length + set.length === 0) return { changes, patch: { metadata } };
+  // Taints are replaced as a whole, so the write must fail if another came first.
+  const { resourceVersion } = node.metadata;
+  return { changes, patch: { metadata: { ...metadata, resourceVersion }, spec: { taints: [...kept, ...set] } } };
+}
+
+/** Labels go through the API: the kubelet refuses to set role labels itself. */
+export async function applyMarks(place: Place): Promise<KubeNode> {
+  const step = "label the node";
+  for (let tries = 1; ; tries++) {
+    const node = await awaitNode(place);
+    const { patch } = diffMarks(node, wantedMarks(place));
+    if (!patch) return node;
+    const script = sh`kubectl patch node ${node.metadata.name} --type merge -p ${JSON.stringify(patch)}`;
+    const outcome = await attemptOnMaster(place.cluster, step, script);
+    if (outcome.code === 0) return node;
+    if (tries === 10 || !outcome.stderr.includes("(Conflict)")) throw failureOf(step, outcome);
+  }
+}

@@ -1,0 +1,107 @@
+/** Waits for nodes and cluster DNS, and says early why they will not come. */
+import { KubewrightError } from "../errors.js";
+import { type Script, sh } from "../ssh/shell.js";
+import type { Cluster } from "./cluster.js";
+import { attemptOnMaster, listItems, onMaster } from "./control.js";
+import { isReady, listNodes } from "./nodes.js";
+import { pollFor } from "./wait.js";
+
+interface ContainerStatus {
+  name: string;
+  restartCount: number;
+  state?: { waiting?: { reason?: string; message?: string } };
+}
+
+export interface Pod {
+  metadata: { name: string; namespace: string; deletionTimestamp?: string };
+  spec: { nodeName?: string };
+  status: { phase?: string; containerStatuses?: ContainerStatus[]; initContainerStatuses?: ContainerStatus[] };
+}
+
+/** Why pods do not run. A trouble is `lasting` if waiting will not mend it. */
+export function podTroubles(pods: Pod[], waitedSeconds: number): { text: string; lasting: boolean }[] {
+  return pods.flatMap(({ metadata, spec, status }) =>
+    [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])].flatMap(({ state, restartCount }) => {
+      const { reason, message = "" } = state?.waiting ?? {};
+      if (!reason || reason === "PodInitializing") return [];
+      const pull = /ImagePull|InvalidImageName|ErrImageNeverPull/.test(reason);
+      const lasting = pull
+        ? waitedSeconds > 90 || /not found|denied|unauthorized|InvalidImageName/i.test(reason + message)
+        : reason === "CrashLoopBackOff" && restartCount >= 4 && waitedSeconds > 120;
+      return [{ text: `${metadata.namespace}/${metadata.name} on ${spec.nodeName}: ${reason} ${message}`.trim(), lasting }];
+    }),
+  );
+}
+
+export interface Awaited {
+  what: string;
+  /** Succeeds once the wait is over. It may block for a few seconds. */
+  check: Script;
+  /** The API path of the pods that could be in the way. */
+  pods: string;
+  seconds?: number;
+  /** More to say when the time is up. */
+  explain?: () => Promise<string[]>;
+}
+
+export async function awaitPods(cluster: Cluster, { what, check, pods, seconds = 600, explain }: Awaited): Promise<void> {
+  const started = Date.now();
+  const step = `wait for ${what}`;
+  let troubles: { text: string; lasting: boolean }[] = [];
+  const result = await pollFor(cluster.ctx.signal, seconds, async () => {
+    if ((await attemptOnMaster(cluster, step, check)).code === 0) return "done";
+    troubles = podTroubles(await listItems<Pod>(cluster, "look at the pods", pods), (Date.now() - started) / 1000);
+    return troubles.some((trouble) => trouble.lasting) && "stuck";
+  });
+  if (result === "done") return;
+  const reasons = [...troubles.map((trouble) => trouble.text), ...((await explain?.()) ?? [])];
+  throw new KubewrightError({
+    code: "not-ready",
+    step,
+    message: [result ? "Pods cannot start." : `Nothing came of ${seconds} s of waiting.`, ...reasons].join("\n  "),
+    advice: "Check that the machines can pull these images (see `registries`) and reach each other, then run the command again.",
+  });
+}
+
+const SYSTEM_PODS = "/api/v1/namespaces/kube-system/pods";
+
+export function awaitReady(cluster: Cluster, names: string[], seconds?: number): Promise<void> {
+  return awaitPods(cluster, {
+    what: names.length === 1 ? `${names[0]} to be Ready` : "the nodes to be Ready",
+    check: sh`kubectl wait --for condition=Ready --timeout 10s ${names.map((name) => `node/${name}`)}`,
+    pods: names.length === 1 ? `${SYSTEM_PODS}?fieldSelector=spec.nodeName=${names[0]}` : SYSTEM_PODS,
+    seconds,
+    explain: async () =>
+      (await listNodes(cluster))
+        .filter((node) => names.includes(node.metadata.name) && !isReady(node))
+        .map((node) => `${node.metadata.name}: ${node.status.conditions?.find(({ type }) => type === "Ready")?.message}`),
+  });
+}
+
+export function awaitDns(cluster: Cluster): Promise<void> {
+  const check = sh`kubectl -n kube-system rollout status deployment/coredns --timeout 10s`;
+  return awaitPods(cluster, { what: "cluster DNS", check, pods: SYSTEM_PODS });
+}
+
+/** Run on a new cluster, whose CoreDNS pods are still pending. kubeadm's probe would find them ready up to 10 s late. */
+export const holdDnsBack = sh`kubectl -n kube-system patch deployment coredns -p ${JSON.stringify({
+  spec: {
+    replicas: 1,
+    template: { spec: { containers: [{ name: "coredns", readinessProbe: { periodSeconds: 1, failureThreshold: 20 } }] } },
+  },
+})}`;
+
+/** CoreDNS prefers to spread, but only a new pod can act on that. */
+export async function spreadDns(cluster: Cluster): Promise<void> {
+  if (cluster.record.dnsHeldBack) {
+    await onMaster(cluster, "scale cluster DNS", sh`kubectl -n kube-system scale deployment coredns --replicas 2`);
+    await cluster.change((record) => delete record.dnsHeldBack);
+    return;
+  }
+  const all = await listItems<Pod>(cluster, "find cluster DNS", `${SYSTEM_PODS}?labelSelector=k8s-app=kube-dns`);
+  const [first, ...others] = all.filter((pod) => !pod.metadata.deletionTimestamp && pod.status.phase === "Running");
+  const last = others.at(-1);
+  if (!first || !last || others.some((pod) => pod.spec.nodeName !== first.spec.nodeName)) return;
+  if ((await listNodes(cluster)).filter((node) => isReady(node) && !node.spec.unschedulable).length < 2) return;
+  await onMaster(cluster, "spread cluster DNS", sh`kubectl -n kube-system delete pod ${last.metadata.name} --wait=false --ignore-not-found`);
+}

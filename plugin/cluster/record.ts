@@ -1,0 +1,115 @@
+/** The Cluster's record: all that operations tell each other. It is kept under the runtime property `record`. */
+import type { Properties } from "../context.js";
+import { KubewrightError } from "../errors.js";
+import type { Identity } from "../host/preflight.js";
+import type { KubeadmDocument } from "../kubeadm/documents.js";
+import type { Settings } from "../settings/cluster.js";
+import type { Taint } from "../settings/node.js";
+import type { Endpoint } from "../settings/ranges.js";
+
+export const RECORD_FORMAT = 1;
+
+export type Role = "master" | "worker";
+
+/** A machine that a Host instance has claimed. */
+export interface Member extends Identity {
+  pool: string;
+  role: Role;
+  joined?: boolean;
+  /** Why heal must leave it alone, such as "stopped". */
+  maintenance?: string;
+  /** Made by plain kubeadm: its containerd configuration is its owner's. */
+  adopted?: boolean;
+}
+
+export const FROZEN = ["pod_cidr", "service_cidr", "dns_domain", "network", "virtual_ip", "control_plane_endpoint"] as const;
+
+export type Frozen = Pick<Settings, (typeof FROZEN)[number]>;
+
+export interface Turn {
+  execution: string;
+  holders: string[];
+  failed?: string;
+}
+
+export interface ClusterRecord {
+  format: typeof RECORD_FORMAT;
+  /** Written into the marker on each machine. */
+  id: string;
+  /** By Host instance. */
+  machines: Record<string, Member>;
+  /** Machines that were given up while unreachable. They are no spares until `reclaim` has cleaned them. */
+  replaced: Member[];
+  /** The Node names that may not register. */
+  fenced?: string[];
+  /** The machine that runs `kubeadm init`, noted before it does. */
+  initOn?: string;
+  /** Once true, nothing initialises again. */
+  initialised: boolean;
+  frozen?: Frozen;
+  /** What the cluster runs, and so what a later node gets. */
+  version?: string;
+  packageVersion?: string;
+  endpoint?: Endpoint;
+  caCertificate?: string;
+  caHashes: string[];
+  networkApplied?: boolean;
+  /** CoreDNS has one replica until the nodes are Ready, so that the second lands on another node. */
+  dnsHeldBack?: boolean;
+  masterLabels?: Record<string, string>;
+  masterTaints?: Taint[];
+  /** The configuration of an adopted cluster. It takes the place of our defaults. */
+  inherited?: KubeadmDocument[];
+  /** The ports that each pool's ingress controller listens on. */
+  ingressPorts: Record<string, string[]>;
+  /** When the bootstrap token was last seen to be live. */
+  tokenChecked?: { execution: string; at: number };
+  turns: Record<string, Turn>;
+  lock: { execution?: string; renewedAt?: number; revisions: string[] };
+}
+
+export function emptyRecord(): ClusterRecord {
+  return {
+    format: RECORD_FORMAT,
+    id: "",
+    machines: {},
+    replaced: [],
+    initialised: false,
+    caHashes: [],
+    ingressPorts: {},
+    turns: {},
+    lock: { revisions: [] },
+  };
+}
+
+export function recordIn(runtimeProperties: Properties): ClusterRecord {
+  const record = runtimeProperties.record as { format: number } | undefined;
+  if (!record) return emptyRecord();
+  if (record.format === RECORD_FORMAT) return record as ClusterRecord;
+  throw new KubewrightError({
+    code: "record-too-new",
+    message: `The cluster's record has format ${record.format}, and this kubewright reads format ${RECORD_FORMAT}.`,
+    advice: "Upgrade kubewright.",
+  });
+}
+
+export function membersOf(record: ClusterRecord, role?: Role): Member[] {
+  return Object.values(record.machines).filter((member) => !role || member.role === role);
+}
+
+export function joinedMasters(record: ClusterRecord): Member[] {
+  return membersOf(record, "master").filter((member) => member.joined);
+}
+
+export function frozenOf(settings: Frozen): Frozen {
+  return Object.fromEntries(FROZEN.map((key) => [key, settings[key]])) as Frozen;
+}
+
+/** A warning for each frozen setting whose input differs from the value in use. */
+export function frozenWarnings(record: ClusterRecord, requested: Frozen): string[] {
+  const { frozen } = record;
+  if (!frozen) return [];
+  return FROZEN.filter((key) => frozen[key] !== requested[key]).map(
+    (key) => `${key} cannot change on a running cluster: "${requested[key]}" is not applied, and "${frozen[key]}" stays in use.`,
+  );
+}

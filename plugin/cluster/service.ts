@@ -1,0 +1,66 @@
+/** Takes a node into service and out of it. `stop` is reversible, and `start` undoes it. */
+import { KubewrightError } from "../errors.js";
+import { awaitControlPlane } from "../kubeadm/control-plane.js";
+import { attachToNetwork } from "../network/network.js";
+import { sh } from "../ssh/shell.js";
+import { type Cluster, note, type Place } from "./cluster.js";
+import { hasControl } from "./control.js";
+import { cordonedByUs, drain, uncordon } from "./drain.js";
+import { applyMarks } from "./labels.js";
+import { awaitHeartbeat, awaitNode, findNode, type KubeNode } from "./nodes.js";
+import { awaitReady } from "./readiness.js";
+
+/** Nodes cannot be Ready before the network is there, nor while the operator still has to supply a part. */
+export function canBeReady({ settings, record }: Cluster): boolean {
+  return (settings.existing || Boolean(record.networkApplied)) && settings.network !== "none" && !settings.external_cloud_provider;
+}
+
+/** For a kubelet that has just been started: its Node may still show the Ready of the one before. */
+export async function awaitKubelet(place: Place, seconds = 180): Promise<KubeNode> {
+  const { cluster, member } = place;
+  if (member.role === "master") await awaitControlPlane(place, { seconds, steady: 3 });
+  const node = await awaitNode(place);
+  if (!(await awaitHeartbeat(cluster, node, seconds))) {
+    throw new KubewrightError({
+      code: "kubelet-silent",
+      host: member.address,
+      message: `Its kubelet gave no sign of life within ${seconds} s.`,
+      advice: "Read `journalctl -u kubelet` on the machine, or run `kubewright heal`.",
+    });
+  }
+  if (canBeReady(cluster)) await awaitReady(cluster, [node.metadata.name], seconds);
+  return node;
+}
+
+export async function startNode(place: Place): Promise<void> {
+  const { cluster, member, host } = place;
+  const wasStopped = member.maintenance === "stopped";
+  if (wasStopped) await host.run("start the kubelet", sh`systemctl enable -q --now containerd kubelet`);
+  if (await hasControl(cluster)) {
+    if (wasStopped) await awaitKubelet(place);
+    const [node] = await Promise.all([applyMarks(place), attachToNetwork(place)]);
+    if (cordonedByUs(node)) await uncordon(cluster, node.metadata.name);
+    if (canBeReady(cluster) && !wasStopped) await awaitReady(cluster, [node.metadata.name]);
+  } else {
+    await attachToNetwork(place);
+  }
+  if (member.maintenance) await note(place, { maintenance: undefined });
+}
+
+/** A master's containers keep running, so that the workers, which stop after it, can still be drained. */
+export async function stopNode(place: Place, { drainFirst }: { drainFirst: boolean }): Promise<void> {
+  const { cluster, host } = place;
+  if (drainFirst) await drainNode(place);
+  await note(place, { maintenance: "stopped" });
+  await host.run("stop the kubelet", sh`! systemctl cat kubelet >/dev/null 2>&1 || systemctl disable -q --now kubelet`);
+  cluster.ctx.logger.info("Stopped the kubelet");
+}
+
+export async function drainNode(place: Place): Promise<void> {
+  if (!(await hasControl(place.cluster))) {
+    place.host.logger.warn(`Without a kubeconfig, ${place.member.name} is not drained, and its Node stays.`);
+    return;
+  }
+  const node = await findNode(place);
+  if (node) await drain(place, node);
+}

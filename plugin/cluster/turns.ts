@@ -1,0 +1,51 @@
+import { isRetry, KubewrightError, Retry } from "../errors.js";
+import type { Cluster } from "./cluster.js";
+
+export interface TurnOptions {
+  /** How many instances may hold it at once. */
+  size?: number;
+  /** Lets the waiting instances go on after one has failed. */
+  independent?: boolean;
+}
+
+/** Runs `work` while this instance holds the named turn. While others hold it, the operation is retried. */
+export async function inTurn<T>(
+  cluster: Cluster,
+  name: string,
+  work: () => Promise<T>,
+  { size = 1, independent = false }: TurnOptions = {},
+): Promise<T> {
+  const { executionId, instance, retryNumber } = cluster.ctx;
+  const refusal = await cluster.change((record) => {
+    if (record.turns[name]?.execution !== executionId) record.turns[name] = { execution: executionId, holders: [] };
+    const turn = record.turns[name];
+    if (turn.failed === instance.id) delete turn.failed;
+    if (turn.holders.includes(instance.id)) return undefined;
+    if (turn.failed || turn.holders.length >= size) return { failed: turn.failed };
+    turn.holders.push(instance.id);
+    return undefined;
+  });
+  // In a resumed execution, the instance that failed gets the time of one retry to take its turn again.
+  if (refusal?.failed && retryNumber > 0) {
+    throw new KubewrightError({
+      code: "halted",
+      message: `${instance.id} was left as it is, because ${refusal.failed} failed.`,
+      advice: "Mend that failure, then resume the execution.",
+    });
+  }
+  if (refusal) throw new Retry(`Waiting for its turn (${name})`);
+
+  let failed = false;
+  try {
+    return await work();
+  } catch (error) {
+    failed = !independent && !isRetry(error);
+    throw error;
+  } finally {
+    await cluster.change(({ turns: { [name]: turn } }) => {
+      if (!turn) return;
+      turn.holders = turn.holders.filter((holder) => holder !== instance.id);
+      if (failed) turn.failed = instance.id;
+    });
+  }
+}

@@ -1,0 +1,65 @@
+import type { Place } from "../cluster/cluster.js";
+import { localKubectl } from "../cluster/control.js";
+import { holdDnsBack } from "../cluster/readiness.js";
+import { writeSecret } from "../cluster/secrets.js";
+import { newToken, noteTokenLive } from "../cluster/ticket.js";
+import { isKubewrightError, KubewrightError, Retry } from "../errors.js";
+import { lines, sh } from "../ssh/shell.js";
+import { initDocuments } from "./config.js";
+import { installNodeFiles } from "./join.js";
+import { parseJoinCommand } from "./join-command.js";
+import { markJoined, readMembership } from "./membership.js";
+import { resetNode } from "./reset.js";
+import { CONFIG_FILE, runKubeadm, writeConfig } from "./run.js";
+
+const ATTEMPTS = 3;
+
+/** Makes the cluster. Only for one that has never come up: a failed attempt is wiped. */
+export async function initialise(place: Place): Promise<void> {
+  const { cluster, member, host } = place;
+  const chosen = await cluster.change((record) => {
+    if (!Object.values(record.machines).some(({ address }) => address === record.initOn)) record.initOn = member.address;
+    record.dnsHeldBack = cluster.settings.dns_enabled;
+    return record.initOn;
+  });
+  if (chosen !== member.address) throw new Retry(`Waiting for ${chosen} to initialise the cluster`);
+
+  const membership = await readMembership(place);
+  if (membership === "member") return;
+  if (membership === "half-joined") await resetNode(host);
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await runInit(place);
+    } catch (error) {
+      if (!isKubewrightError(error, "kubeadm-failed")) throw error;
+      const { problem } = error;
+      // The last attempt stays as it is, to be looked at. A faulty config would fail the same way each time.
+      if (attempt === ATTEMPTS || problem.message.includes(BAD_CONFIG)) {
+        throw new KubewrightError({ ...problem, step: `kubeadm init, attempt ${attempt}` });
+      }
+      host.logger.warn(`kubeadm init failed (attempt ${attempt} of ${ATTEMPTS}): ${problem.message}`);
+      await resetNode(host);
+    }
+  }
+}
+
+const BAD_CONFIG = "kubeadm refuses the configuration";
+
+async function runInit(place: Place): Promise<void> {
+  const { cluster, member, host } = place;
+  const token = newToken();
+  await writeSecret(cluster, "bootstrap_token", token);
+  host.logger.info("Running kubeadm init");
+  const script = lines([
+    writeConfig(initDocuments(place, token)),
+    sh`said=$(kubeadm config validate --config ${CONFIG_FILE} 2>&1) || { echo "error:" ${BAD_CONFIG}: $(echo "$said" | grep -v 'stack trace'); exit 1; }`,
+    await installNodeFiles(place),
+    sh`kubeadm init --config ${CONFIG_FILE}`,
+    cluster.settings.dns_enabled && lines([localKubectl(member), holdDnsBack]),
+    markJoined,
+  ]);
+  const printed = parseJoinCommand(await runKubeadm(place, "kubeadm init", script));
+  // kubeadm_config may have brought a token of its own.
+  await writeSecret(cluster, "bootstrap_token", printed.token);
+  await noteTokenLive(cluster);
+}

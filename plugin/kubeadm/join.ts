@@ -1,0 +1,103 @@
+import { note, type Place } from "../cluster/cluster.js";
+import { hasControl, onMaster } from "../cluster/control.js";
+import { removeEtcdMember } from "../cluster/etcd.js";
+import { syncFence } from "../cluster/fence.js";
+import { deleteNode } from "../cluster/nodes.js";
+import { joinedMasters } from "../cluster/record.js";
+import { joinTicket, type Ticket } from "../cluster/ticket.js";
+import { KubewrightError } from "../errors.js";
+import { syncFiles, writeFile } from "../host/files.js";
+import { lines, type Script, sh } from "../ssh/shell.js";
+import { DISCOVERY_FILE, initDocuments, joinConfiguration } from "./config.js";
+import { checkApi } from "./control-plane.js";
+import { renderKubeconfig } from "./kubeconfig.js";
+import { markJoined, readMembership } from "./membership.js";
+import { keepalivedFiles, nodeFiles } from "./node-files.js";
+import { parseFiles, PKI, printFiles, SHARED_PKI, writePki } from "./pki.js";
+import { resetNode } from "./reset.js";
+import { CONFIG_FILE, runKubeadm, writeConfig } from "./run.js";
+
+/** Before kubeadm runs. It starts the kubelet itself. */
+export async function installNodeFiles(place: Place): Promise<Script> {
+  const files = (await nodeFiles(place)).map((file) => ({ ...file, restart: undefined }));
+  return lines([
+    syncFiles(files),
+    sh`systemctl daemon-reload; systemctl enable -q kubelet`,
+    keepalivedFiles(place).length > 0 && sh`systemctl enable -q keepalived; systemctl restart keepalived`,
+  ]);
+}
+
+/** Refuses unless another master has a working control plane. Nothing may reset the last one. */
+export async function checkOtherMaster({ cluster, member }: Place): Promise<void> {
+  if (joinedMasters(cluster.record).every((master) => master.address === member.address)) {
+    throw new KubewrightError({
+      code: "last-master",
+      host: member.address,
+      message: "This is the only master, so it holds the only copy of the cluster's data. No machine was changed.",
+      advice: "If it is lost, rebuild the cluster from a backup: kubewright restore --file BACKUP",
+    });
+  }
+  await onMaster(cluster, "look for another healthy master", sh`${checkApi} || { echo 'kubewright: no API server is ready' >&2; exit 1; }`, {
+    except: member.address,
+    patienceSeconds: 60,
+  });
+}
+
+/** Removes what the cluster knows of this machine: its etcd member and its Node. */
+export async function forget(place: Place): Promise<void> {
+  const { cluster, member } = place;
+  if (member.role === "master") {
+    await checkOtherMaster(place);
+    await removeEtcdMember(cluster, member);
+  }
+  await note(place, { joined: false });
+  if (await hasControl(cluster)) await deleteNode(cluster, member);
+}
+
+/** Joins the machine, unless it is a member. A join that stopped halfway is undone first. */
+export async function join(place: Place, { again = false } = {}): Promise<void> {
+  const { cluster, member, host } = place;
+  const membership = await readMembership(place);
+  if (membership !== "member" || again) {
+    if (member.role === "master") await checkOtherMaster(place);
+    const ticket = await joinTicket(cluster);
+    if (membership !== "outside" || member.joined) {
+      // A running kubelet would register its Node again.
+      if (member.role === "worker") await resetNode(host);
+      await forget(place);
+      if (member.role === "master") await resetMaster(place);
+    }
+    if (cluster.record.fenced?.includes(member.name)) await syncFence(cluster);
+    await runJoin(place, ticket);
+  }
+  await note(place, { joined: true });
+}
+
+/** Once `forget` has removed its etcd member. Its kubelet may have registered the Node again meanwhile. */
+export async function resetMaster({ cluster, member, host }: Place): Promise<void> {
+  await resetNode(host);
+  await deleteNode(cluster, member);
+}
+
+async function runJoin(place: Place, ticket: Ticket): Promise<void> {
+  const { member, host } = place;
+  const { endpoint, caCertificate } = ticket;
+  const discovery = caCertificate && { path: DISCOVERY_FILE, content: renderKubeconfig("cluster", endpoint, caCertificate) };
+  const script = lines([
+    await installNodeFiles(place),
+    member.role === "master" && (await masterCredentials(place)),
+    discovery ? writeFile(discovery) : undefined,
+    writeConfig([joinConfiguration(place, ticket)]),
+    sh`kubeadm join --config ${CONFIG_FILE}`,
+    markJoined,
+  ]);
+  host.logger.info("Running kubeadm join");
+  await runKubeadm(place, "kubeadm join", script);
+}
+
+/** The shared keys, and an API certificate with this master's own names, which `kubeadm join` would not know. */
+async function masterCredentials(place: Place): Promise<Script> {
+  const read = sh`${checkApi} >/dev/null; ${printFiles(PKI, SHARED_PKI)}`;
+  const pki = parseFiles(await onMaster(place.cluster, "read the shared keys", read, { except: place.member.address }));
+  return lines([writePki(pki), writeConfig(initDocuments(place)), sh`kubeadm init phase certs apiserver --config ${CONFIG_FILE}`]);
+}

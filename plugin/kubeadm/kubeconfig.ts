@@ -1,0 +1,49 @@
+import yaml from "js-yaml";
+import { KubewrightError } from "../errors.js";
+import { apiUrl, type Endpoint } from "../settings/ranges.js";
+import { toYaml } from "./documents.js";
+
+export const base64 = (text: string): string => Buffer.from(text).toString("base64");
+
+/** A kubeconfig with one context. `user` holds the credentials as kubeconfig fields. */
+export function renderKubeconfig(name: string, { host, port }: Endpoint, caCertificate: string, user?: object): string {
+  const cluster = { server: apiUrl(host, port), "certificate-authority-data": base64(caCertificate) };
+  return toYaml([
+    {
+      apiVersion: "v1",
+      kind: "Config",
+      clusters: [{ name, cluster }],
+      users: user ? [{ name, user }] : [],
+      contexts: [{ name, context: { cluster: name, user: user && name } }],
+      "current-context": name,
+    },
+  ]);
+}
+
+interface Kubeconfig {
+  "current-context"?: string;
+  contexts: { name: string; context: { cluster: string; user: string } }[];
+  clusters: { name: string; cluster: { server: string; "certificate-authority-data": string } }[];
+  users: { name: string; user: Record<string, string> }[];
+}
+
+/** The current context of a kubeconfig whose CA is inline. */
+export function readKubeconfig(text: string): { endpoint: Endpoint; caCertificate: string; user: Record<string, string> } {
+  try {
+    const config = yaml.load(text) as Kubeconfig;
+    const { context } = config.contexts.find(({ name }) => name === config["current-context"]) ?? config.contexts[0]!;
+    const { cluster } = config.clusters.find(({ name }) => name === context.cluster)!;
+    const url = new URL(cluster.server);
+    return {
+      endpoint: { host: url.hostname.replace(/^\[|\]$/g, ""), port: Number(url.port || 443) },
+      caCertificate: Buffer.from(cluster["certificate-authority-data"], "base64").toString(),
+      user: config.users.find(({ name }) => name === context.user)!.user,
+    };
+  } catch {
+    throw new KubewrightError({
+      code: "bad-kubeconfig",
+      message: "The kubeconfig has no context with a server, an inline CA and a user.",
+      advice: "Make one with `kubectl config view --minify --flatten`.",
+    });
+  }
+}

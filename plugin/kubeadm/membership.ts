@@ -1,0 +1,42 @@
+/** Whether a machine is in the cluster. kubeadm writes its files early, so only our own mark proves that it finished. */
+import type { Place } from "../cluster/cluster.js";
+import { KubewrightError } from "../errors.js";
+import { awaitRunningStep } from "../ssh/host.js";
+import { type Script, sh } from "../ssh/shell.js";
+import { caHash, parseFiles, PKI, printFiles } from "./pki.js";
+
+export const STATE = "/var/lib/kubewright";
+export const JOINED = `${STATE}/joined`;
+/** Checksums of the files that kubeadm wrote, for finding edits by hand. */
+export const GENERATED = `${STATE}/generated.sha256`;
+
+export type Membership = "member" | "half-joined" | "outside";
+
+export const recordGenerated: Script = sh`mkdir -p ${STATE}
+  find /var/lib/kubelet/config.yaml /etc/kubernetes/manifests -maxdepth 1 -type f \( -name config.yaml -o -name 'kube-*.yaml' -o -name etcd.yaml \) -exec sha256sum {} + >${GENERATED}`;
+
+export const markJoined: Script = sh`${recordGenerated}; echo 1 >${JOINED}; sync ${JOINED} /etc/kubernetes/kubelet.conf || true`;
+
+/** Prints `member`, `half-joined` or `outside` on a line. */
+export const printMembership: Script = sh`if [ -e ${JOINED} ] && [ -s /etc/kubernetes/kubelet.conf ]; then echo member
+  elif [ -e ${JOINED} ] || [ -n "$(find /etc/kubernetes /var/lib/etcd/member -type f ! -name '.*' 2>/dev/null | head -n 1)" ]; then echo half-joined
+  else echo outside; fi`;
+
+/** Waits for a step that an earlier run left behind. Refuses a machine that has joined another cluster. */
+export async function readMembership({ cluster, host }: Place): Promise<Membership> {
+  const script = sh`${awaitRunningStep}
+    ${printMembership}
+    ${printFiles(PKI, ["ca.crt"])}`;
+  const output = await host.run("look at its membership", script, { timeoutSeconds: 900 });
+  const ca = parseFiles(output)["ca.crt"];
+  const { caHashes } = cluster.record;
+  if (ca?.includes("END CERTIFICATE") && caHashes.length > 0 && !caHashes.includes(caHash(ca))) {
+    throw new KubewrightError({
+      code: "foreign-cluster",
+      host: host.address,
+      message: "This machine holds the CA of another cluster.",
+      advice: "It was left untouched. If that cluster is no longer needed, run `kubeadm reset` there.",
+    });
+  }
+  return (/^(member|half-joined|outside)$/m.exec(output)?.[1] ?? "half-joined") as Membership;
+}

@@ -1,0 +1,37 @@
+import type { Place } from "../cluster/cluster.js";
+import { hostSpec } from "../cluster/spec.js";
+import { KubewrightError } from "../errors.js";
+import { writeFile } from "../host/files.js";
+import { proxyEnvironment } from "../host/proxy.js";
+import { lastLines, redact } from "../ssh/redact.js";
+import { lines, type Script, sh } from "../ssh/shell.js";
+import { type KubeadmDocument, toYaml } from "./documents.js";
+
+/** In memory and private, since it may hold a token. */
+export const CONFIG_FILE = "/run/kubewright/kubeadm.yaml";
+
+export function writeConfig(documents: KubeadmDocument[]): Script {
+  return writeFile({ path: CONFIG_FILE, content: toYaml(documents), mode: "0600" });
+}
+
+/** kubeadm's own reason, without the usage and stack trace hints around it. */
+export function kubeadmReason(output: string): string {
+  const text = redact(output);
+  const reasons = text.split("\n").filter((line) => /^\s*(\[ERROR |error\b)/i.test(line));
+  return reasons.length > 0 ? reasons.slice(-6).join("\n") : lastLines(text, 8);
+}
+
+/** Runs a script of kubeadm commands so that it survives a dropped connection. Returns all that it printed. */
+export async function runKubeadm({ cluster, host, pool }: Place, step: string, script: Script): Promise<string> {
+  const environment = await proxyEnvironment(cluster.ctx, hostSpec(cluster, pool));
+  const cleanUp = sh`trap 'rm -f /run/kubewright/kubeadm.yaml' EXIT`;
+  const { code, stdout, stderr } = await host.runDetached(step, lines([environment, cleanUp, script]), { timeoutSeconds: 1800 });
+  if (code === 0) return stdout + stderr;
+  throw new KubewrightError({
+    code: "kubeadm-failed",
+    host: host.address,
+    step,
+    message: kubeadmReason(`${stdout}\n${stderr}`),
+    advice: "Mend that, then run the command again. `journalctl -u kubelet` on the machine, or `kubewright logs`, tells more.",
+  });
+}

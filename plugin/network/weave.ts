@@ -1,0 +1,129 @@
+/** Weave Net, from the fork that carried it on. Its old download address is dead, so the objects are rendered here. */
+import { createHash } from "node:crypto";
+import { accountWithRole, type KubeObject } from "../cluster/objects.js";
+import { base64 } from "../kubeadm/kubeconfig.js";
+import type { Settings } from "../settings/cluster.js";
+
+const VERSION = "2.9.0";
+const name = "weave-net";
+const namespace = "kube-system";
+
+const image = ({ weave }: Settings, part: string): string => `${weave.registry}/weave-${part}:${VERSION}`;
+
+export function networkImages(settings: Settings): string[] {
+  if (settings.network !== "weave" || settings.existing) return [];
+  return [image(settings, "kube"), ...(settings.weave.network_policy ? [image(settings, "npc")] : [])];
+}
+
+const HOST_PATHS: Record<string, { path: string; type?: string }> = {
+  "cni-bin": { path: "/opt" },
+  "cni-bin2": { path: "/home" },
+  "cni-conf": { path: "/etc" },
+  modules: { path: "/lib/modules" },
+  data: { path: "/var/lib/weave" },
+  dbus: { path: "/var/lib/dbus" },
+  "machine-id": { path: "/etc/machine-id" },
+  xtables: { path: "/run/xtables.lock", type: "FileOrCreate" },
+};
+
+function container(settings: Settings, part: string, env: object[], mounts: Record<string, string>): object {
+  return {
+    image: image(settings, part),
+    imagePullPolicy: "IfNotPresent",
+    securityContext: { privileged: true },
+    env,
+    volumeMounts: Object.entries({ ...mounts, xtables: "/run/xtables.lock" }).map(([volume, mountPath]) => ({
+      name: volume,
+      mountPath,
+      readOnly: volume === "dbus" || volume === "machine-id" || undefined,
+    })),
+  };
+}
+
+function podSpec(settings: Settings, backend: string, encrypted: boolean): object {
+  const { weave } = settings;
+  const variables = (values: Record<string, string | undefined>): object[] =>
+    Object.entries(values).flatMap(([key, value]) => (value === undefined ? [] : { name: key, value }));
+  // Weave guesses the backend by counting rules, and guesses wrong on a machine that has none.
+  const shared = [
+    { name: "HOSTNAME", valueFrom: { fieldRef: { apiVersion: "v1", fieldPath: "spec.nodeName" } } },
+    ...variables({ IPTABLES_BACKEND: backend }),
+  ];
+  const router = [
+    ...shared,
+    ...variables({
+      INIT_CONTAINER: "true",
+      IPALLOC_RANGE: settings.pod_cidr,
+      CHECKPOINT_DISABLE: "1",
+      EXPECT_NPC: weave.network_policy ? "1" : "0",
+      WEAVE_MTU: weave.mtu?.toString(),
+      WEAVE_NO_FASTDP: weave.fast_datapath ? undefined : "1",
+    }),
+    ...(encrypted ? [{ name: "WEAVE_PASSWORD", valueFrom: { secretKeyRef: { name, key: "password" } } }] : []),
+  ];
+  const resources = { requests: { cpu: "50m" } };
+  const installs = { "cni-bin": "/host/opt", "cni-bin2": "/host/home", "cni-conf": "/host/etc", modules: "/lib/modules" };
+  const reads = { data: "/weavedb", dbus: "/host/var/lib/dbus", "machine-id": "/host/etc/machine-id" };
+  return {
+    hostNetwork: true,
+    dnsPolicy: "ClusterFirstWithHostNet",
+    serviceAccountName: name,
+    priorityClassName: "system-node-critical",
+    tolerations: ["NoSchedule", "NoExecute"].map((effect) => ({ effect, operator: "Exists" })),
+    initContainers: [{ name: "weave-init", command: ["/home/weave/init.sh"], ...container(settings, "kube", shared, installs) }],
+    containers: [
+      {
+        name: "weave",
+        command: ["/home/weave/launch.sh"],
+        ...container(settings, "kube", router, reads),
+        readinessProbe: { httpGet: { host: "127.0.0.1", path: "/status", port: 6784 } },
+        resources,
+      },
+      ...(weave.network_policy ? [{ name: "weave-npc", ...container(settings, "npc", shared, {}), resources }] : []),
+    ],
+    volumes: Object.entries(HOST_PATHS).map(([volume, hostPath]) => ({ name: volume, hostPath })),
+  };
+}
+
+export function weaveObjects(settings: Settings, backend: string, password?: string): KubeObject[] {
+  const metadata = { name, namespace, labels: { name } };
+  const read = ["get", "list", "watch"];
+  const apiVersion = "rbac.authorization.k8s.io/v1";
+  // A new password must restart the routers. The digest is cut so short that it cannot confirm a guess.
+  const annotations = password && { "kubewright.io/password": createHash("sha256").update(password).digest("hex").slice(0, 4) };
+  return [
+    ...accountWithRole(name, namespace, [
+      { apiGroups: [""], resources: ["pods", "namespaces", "nodes"], verbs: read },
+      { apiGroups: ["networking.k8s.io"], resources: ["networkpolicies"], verbs: read },
+      { apiGroups: [""], resources: ["nodes/status"], verbs: ["patch", "update"] },
+    ]),
+    {
+      apiVersion,
+      kind: "Role",
+      metadata,
+      rules: [
+        { apiGroups: [""], resources: ["configmaps"], verbs: ["create"] },
+        { apiGroups: [""], resources: ["configmaps"], resourceNames: [name], verbs: ["get", "update"] },
+      ],
+    },
+    {
+      apiVersion,
+      kind: "RoleBinding",
+      metadata,
+      roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "Role", name },
+      subjects: [{ kind: "ServiceAccount", name, namespace }],
+    },
+    ...(password ? [{ apiVersion: "v1", kind: "Secret", metadata, data: { password: base64(password) } }] : []),
+    {
+      apiVersion: "apps/v1",
+      kind: "DaemonSet",
+      metadata,
+      spec: {
+        minReadySeconds: 5,
+        selector: { matchLabels: { name } },
+        updateStrategy: { type: "RollingUpdate" },
+        template: { metadata: { labels: { name }, annotations }, spec: podSpec(settings, backend, Boolean(password)) },
+      },
+    },
+  ];
+}

@@ -1,0 +1,115 @@
+/** The properties of the Cluster node. Their defaults and descriptions are in plugin.yaml. */
+import { z } from "zod";
+import { hostSettingsShape } from "../host/settings.js";
+import { sshSchema } from "../ssh/machine.js";
+import { hostBits, isAddress, isRange, parseEndpoint } from "./ranges.js";
+import { flag, flags, kubernetesVersion, words } from "./values.js";
+
+const text = z.string().trim();
+const range = text.refine(isRange, { error: "must be a range, such as 172.30.0.0/16", abort: true });
+const dnsName = text.regex(/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/, "must be a DNS name in lower case");
+
+export const KUBEADM_KINDS = [
+  "InitConfiguration",
+  "JoinConfiguration",
+  "ClusterConfiguration",
+  "KubeletConfiguration",
+  "KubeProxyConfiguration",
+] as const;
+
+const extraFile = z
+  .strictObject({
+    path: text.regex(/^\/[\w./@-]+$/, "must be an absolute path"),
+    file: text.optional(),
+    secret: text.optional(),
+    content: z.string().optional(),
+  })
+  .refine(
+    ({ file, secret, content }) => [file, secret, content].filter((source) => source !== undefined).length === 1,
+    "needs exactly one of file, secret and content",
+  );
+
+const weave = z.strictObject({
+  mtu: z.coerce.number().int().min(576).optional(),
+  password_secret: text.optional(),
+  fast_datapath: flag.default(true),
+  network_policy: flag.default(true),
+  registry: text.default("docker.io/rajchaudhuri"),
+  iptables_backend: z.enum(["nft", "legacy"]).optional(),
+});
+
+const manifest = z.strictObject({
+  file: text.optional(),
+  url: z.url({ protocol: /^https?$/ }).optional(),
+  sha256: text.regex(/^[0-9a-f]{64}$/i, "must be 64 hexadecimal digits").optional(),
+});
+
+const externalEtcd = z.strictObject({
+  endpoints: words,
+  ca_file: text.optional(),
+  cert_file: text.optional(),
+  key_file: text.optional(),
+  key_secret: text.optional(),
+});
+
+export const clusterSchema = z
+  .object({
+    ...hostSettingsShape,
+    ssh: sshSchema,
+    kubernetes_version: kubernetesVersion,
+    cluster_name: dnsName,
+    image_repository: text.min(1),
+    network: text.toLowerCase().pipe(z.enum(["weave", "routed", "manifest", "none"])),
+    weave,
+    network_manifest: manifest,
+    pod_cidr: range,
+    service_cidr: range
+      .refine((cidr) => hostBits(cidr) >= 4, "is too small: DNS takes the range's base + 10, so use /28 or larger")
+      .refine((cidr) => hostBits(cidr) <= 20, "is too large: Kubernetes takes /12 at most (/108 for IPv6)"),
+    dns_domain: dnsName,
+    dns_enabled: flag,
+    kube_proxy: flag,
+    virtual_ip: text.refine((ip) => !ip || isAddress(ip), "must be an IP address"),
+    control_plane_endpoint: text.refine((given) => !given || parseEndpoint(given), "must be host or host:port"),
+    extra_sans: words,
+    external_cloud_provider: flag,
+    external_etcd: externalEtcd,
+    api_server_args: flags,
+    controller_manager_args: flags,
+    scheduler_args: flags,
+    kube_proxy_args: flags,
+    extra_files: z.array(extraFile),
+    kubeadm_config: z.preprocess(
+      (value) => (Array.isArray(value) ? (value as unknown[]) : [value]),
+      z.array(z.looseObject({ kind: z.enum(KUBEADM_KINDS) })),
+    ),
+    snapshots: z.strictObject({
+      schedule: text.regex(/^[\w *:.,/~+-]*$/, "must be a systemd calendar time, such as daily").default(""),
+      keep: z.coerce.number().int().min(1).default(7),
+    }),
+    batch_size: z.coerce.number().int().min(1),
+    secret_prefix: text.regex(/^[\w.-]*$/, "may hold only letters, digits, dots, dashes and underscores"),
+    existing: flag,
+    join_command_secret: text,
+    join_command_file: text,
+  })
+  .check(({ value, issues }) => {
+    const refuse = (key: string, message: string): void => {
+      issues.push({ code: "custom", path: [key], message, input: value });
+    };
+    if (value.virtual_ip && value.control_plane_endpoint) refuse("virtual_ip", "excludes control_plane_endpoint");
+    if (value.install_from === "bundle" && !value.bundle_file) refuse("bundle_file", "is needed to install from a bundle");
+    if (value.network === "manifest" && !value.network_manifest.file === !value.network_manifest.url) {
+      refuse("network_manifest", "needs either file or url");
+    }
+    if (["weave", "routed"].includes(value.network) && !value.existing) {
+      if (value.pod_cidr.includes(":")) refuse("pod_cidr", `must be IPv4 for the ${value.network} network`);
+      if (!value.kube_proxy) refuse("kube_proxy", `is needed by the ${value.network} network`);
+    }
+    const { endpoints, ca_file, cert_file, key_file, key_secret } = value.external_etcd;
+    const given = [ca_file, cert_file, key_file ?? key_secret].filter(Boolean).length;
+    if (endpoints.some((url) => !/^https?:\/\//.test(url))) refuse("external_etcd", "endpoints must be URLs");
+    if (given !== 0 && given !== 3) refuse("external_etcd", "needs ca_file, cert_file and a key together");
+  });
+
+export type Settings = z.output<typeof clusterSchema>;

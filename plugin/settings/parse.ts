@@ -1,0 +1,18 @@
+import type { z } from "zod";
+import { KubewrightError } from "../errors.js";
+
+/** Validates properties or operation inputs, and reports every fault at once. */
+export function parseSettings<T>(schema: z.ZodType<T>, value: unknown, inputOf = (key: string): string => key): T {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const faults = result.error.issues.map(({ path: [key = "", ...rest], message }) => {
+    const input = inputOf(String(key));
+    return { input, text: `${[input, ...rest.map(String)].join(".")}: ${message}` };
+  });
+  throw new KubewrightError({
+    code: "bad-setting",
+    message: faults.map((fault) => fault.text).join("\n"),
+    advice: "Correct the inputs and run the command again.",
+    input: faults[0]?.input,
+  });
+}

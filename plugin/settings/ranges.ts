@@ -1,0 +1,45 @@
+import ipaddr from "ipaddr.js";
+
+export function isRange(text: string): boolean {
+  return ipaddr.IPv4.isValidCIDRFourPartDecimal(text) || ipaddr.IPv6.isValidCIDR(text);
+}
+
+export function isAddress(text: string): boolean {
+  return ipaddr.IPv4.isValidFourPartDecimal(text) || ipaddr.IPv6.isValid(text);
+}
+
+/** How many bits of the range number its addresses. */
+export function hostBits(range: string): number {
+  const [address, prefix] = ipaddr.parseCIDR(range);
+  return address.toByteArray().length * 8 - prefix;
+}
+
+/** The range's base address plus an offset below 256, which must fit in the range. */
+export function addressIn(range: string, offset: number): string {
+  const family = range.includes(":") ? ipaddr.IPv6 : ipaddr.IPv4;
+  const bytes = family.networkAddressFromCIDR(range).toByteArray();
+  return ipaddr.fromByteArray(bytes.with(-1, (bytes.at(-1) ?? 0) + offset)).toString();
+}
+
+export interface Endpoint {
+  host: string;
+  port: number;
+}
+
+export const API_PORT = 6443;
+
+export function formatEndpoint({ host, port }: Endpoint): string {
+  return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
+}
+
+export function apiUrl(host: string, port = API_PORT): string {
+  return `https://${formatEndpoint({ host, port })}`;
+}
+
+/** Reads `host`, `host:port` or `[v6]:port`. */
+export function parseEndpoint(text: string): Endpoint | undefined {
+  const match = /^(?:\[([0-9a-f:.]+)\]|([a-z0-9](?:[a-z0-9.-]*[a-z0-9])?))(?::(\d{1,5}))?$/i.exec(text);
+  const host = match?.[1] ?? match?.[2];
+  const port = Number(match?.[3] ?? API_PORT);
+  return host && port > 0 && port < 65536 ? { host, port } : undefined;
+}

@@ -1,0 +1,36 @@
+/** Shapes that several settings share, as people type them. */
+import { z } from "zod";
+
+export const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
+
+export const flag = z.union([z.boolean(), z.stringbool()], { error: "must be true or false" });
+
+/** A list, or one string with commas or spaces between the items. */
+export const words = z.preprocess(
+  (value) => (typeof value === "string" ? value.split(/[\s,]+/).filter(Boolean) : (value ?? [])),
+  z.array(z.string().trim()),
+);
+
+/** A program's flags: a mapping, or the string "a=b c=d". Leading dashes are optional. */
+export const flags = z
+  .preprocess(
+    (value) => (typeof value === "string" ? Object.fromEntries(value.split(/\s+/).filter(Boolean).map(splitFlag)) : value),
+    z.record(
+      z.string().regex(/^-{0,2}[a-z][\w.-]*$/i, "is not the name of a flag"),
+      scalar.refine((text) => !/[\r\n]/.test(text), "must be one line"),
+    ),
+  )
+  .transform((given) => Object.fromEntries(Object.entries(given).map(([name, text]) => [name.replace(/^-+/, ""), text])))
+  .prefault({});
+
+function splitFlag(item: string): [string, string] {
+  const at = item.indexOf("=");
+  return at < 0 ? [item, "true"] : [item.slice(0, at), item.slice(at + 1)];
+}
+
+export const kubernetesVersion = z
+  .string({ error: 'must be text in quotes, such as "1.34.3"' })
+  .trim()
+  .transform((text) => text.replace(/^v/i, ""))
+  .refine((text) => /^1\.\d+\.\d+$/.test(text), { error: 'must be a full version, such as "1.34.3"', abort: true })
+  .refine((text) => Number(text.split(".")[1]) >= 31, "must be 1.31.0 or later");
