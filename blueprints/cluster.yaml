@@ -1,0 +1,172 @@
+tosca_definitions_version: cloudify_dsl_1_5
+
+description: A Kubernetes cluster, built with kubeadm on machines that you reach by SSH.
+
+imports:
+  - cloudify/types/types.yaml
+  - plugin.yaml
+
+inputs:
+  master_hosts:
+    description: 'The masters'' machines: addresses, user@address:port, or mappings that override ssh. Those beyond the count are spares.'
+  master_count:
+    description: How many masters to install. Afterwards only scale changes it.
+    type: integer
+    constraints: [{greater_or_equal: 1}]
+  worker_hosts:
+    description: 'The workers'' machines: addresses, user@address:port, or mappings that override ssh. Those beyond the count are spares.'
+    default: []
+  worker_count:
+    description: How many workers to install. Afterwards only scale changes it.
+    type: integer
+    constraints: [{greater_or_equal: 0}]
+  ingress:
+    description: Whether the workers run Traefik on ports 80 and 443.
+    type: boolean
+    default: false
+  dashboard:
+    description: Whether to run Headlamp, a web interface for the cluster.
+    type: boolean
+    default: false
+  # From here to the end of the inputs, tools/reference.ts copies from plugin.yaml.
+
+node_templates:
+  cluster:
+    type: cloudify.nodes.kubeadm.Cluster
+    properties:
+      ssh: {get_input: ssh}
+      kubernetes_version: {get_input: kubernetes_version}
+      cluster_name: {get_input: cluster_name}
+      install_from: {get_input: install_from}
+      bundle_file: {get_input: bundle_file}
+      package_repository: {get_input: package_repository}
+      image_repository: {get_input: image_repository}
+      registries: {get_input: registries}
+      proxy: {get_input: proxy}
+      containerd_config: {get_input: containerd_config}
+      ignore_checks: {get_input: ignore_checks}
+      network: {get_input: network}
+      weave: {get_input: weave}
+      network_manifest: {get_input: network_manifest}
+      pod_cidr: {get_input: pod_cidr}
+      service_cidr: {get_input: service_cidr}
+      dns_domain: {get_input: dns_domain}
+      dns_enabled: {get_input: dns_enabled}
+      kube_proxy: {get_input: kube_proxy}
+      virtual_ip: {get_input: virtual_ip}
+      control_plane_endpoint: {get_input: control_plane_endpoint}
+      extra_sans: {get_input: extra_sans}
+      external_cloud_provider: {get_input: external_cloud_provider}
+      external_etcd: {get_input: external_etcd}
+      api_server_args: {get_input: api_server_args}
+      controller_manager_args: {get_input: controller_manager_args}
+      scheduler_args: {get_input: scheduler_args}
+      kube_proxy_args: {get_input: kube_proxy_args}
+      extra_files: {get_input: extra_files}
+      kubeadm_config: {get_input: kubeadm_config}
+      snapshots: {get_input: snapshots}
+      batch_size: {get_input: batch_size}
+      secret_prefix: {get_input: secret_prefix}
+
+  master_host:
+    type: cloudify.nodes.kubeadm.Host
+    properties:
+      pool: masters
+      machines: {get_input: master_hosts}
+    relationships:
+      - {type: cloudify.relationships.depends_on, target: cluster}
+
+  master:
+    type: cloudify.nodes.kubeadm.Master
+    properties:
+      labels: {get_input: master_labels}
+      taints: {get_input: master_taints}
+      kubelet_args: {get_input: master_kubelet_args}
+    relationships:
+      - {type: cloudify.relationships.contained_in, target: master_host}
+      - {type: cloudify.relationships.depends_on, target: cluster}
+
+  network:
+    type: cloudify.nodes.kubeadm.Network
+    relationships:
+      - {type: cloudify.relationships.depends_on, target: cluster}
+      - {type: cloudify.relationships.depends_on, target: master}
+
+  worker_host:
+    type: cloudify.nodes.kubeadm.Host
+    properties:
+      pool: workers
+      machines: {get_input: worker_hosts}
+    relationships:
+      - {type: cloudify.relationships.depends_on, target: cluster}
+
+  worker:
+    type: cloudify.nodes.kubeadm.Worker
+    properties:
+      labels: {get_input: worker_labels}
+      taints: {get_input: worker_taints}
+      kubelet_args: {get_input: worker_kubelet_args}
+      user_kubeconfig: {get_input: worker_user_kubeconfig}
+    relationships:
+      - {type: cloudify.relationships.contained_in, target: worker_host}
+      - {type: cloudify.relationships.depends_on, target: cluster}
+      - {type: cloudify.relationships.depends_on, target: master}
+      - {type: cloudify.relationships.depends_on, target: network}
+
+  ready:
+    type: cloudify.nodes.kubeadm.Ready
+    relationships:
+      - {type: cloudify.relationships.depends_on, target: cluster}
+      - {type: cloudify.relationships.depends_on, target: network}
+      - {type: cloudify.relationships.depends_on, target: worker}
+
+  ingress:
+    type: cloudify.nodes.kubeadm.Ingress
+    properties:
+      pool: workers
+      enabled: {get_input: ingress}
+    relationships:
+      - {type: cloudify.relationships.depends_on, target: cluster}
+      - {type: cloudify.relationships.depends_on, target: ready}
+
+  dashboard:
+    type: cloudify.nodes.kubeadm.Addon
+    properties:
+      builtin: headlamp
+      enabled: {get_input: dashboard}
+    relationships:
+      - {type: cloudify.relationships.depends_on, target: cluster}
+      - {type: cloudify.relationships.depends_on, target: ready}
+
+groups:
+  masters: {members: [master_host, master]}
+  workers: {members: [worker_host, worker]}
+
+policies:
+  masters:
+    type: cloudify.policies.scaling
+    properties: {default_instances: {get_input: master_count}, min_instances: 1}
+    targets: [masters]
+  workers:
+    type: cloudify.policies.scaling
+    properties: {default_instances: {get_input: worker_count}, min_instances: 0}
+    targets: [workers]
+
+outputs:
+  endpoint:
+    description: The URL of the API.
+    value: {get_attribute: [cluster, endpoint]}
+  kubernetes_version:
+    description: The release that the cluster runs.
+    value: {get_attribute: [cluster, running_version]}
+  ingress:
+    description: Per pool with an ingress controller, its ports and addresses.
+    value: {get_attribute: [cluster, ingress]}
+  next_steps:
+    description: What to do next.
+    value: {get_attribute: [cluster, next_steps]}
+
+capabilities:
+  cluster:
+    description: What the masters publish.
+    value: {get_attribute: [cluster, published]}

@@ -1,0 +1,612 @@
+# The node types and workflows of kubewright. Every operation runs the script that its `script` input names.
+tosca_definitions_version: cloudify_dsl_1_5
+
+plugins:
+  kubewright:
+    executor: central_deployment_agent
+    package_name: kubewright
+    package_version: "0.1.0"
+
+dsl_definitions:
+  # Waiting for another instance is a retry. A script bounds its own attempts, and its errors are final.
+  waits: &waits {implementation: kubewright.kubewright_bridge.tasks.run, max_retries: -1, retry_interval: 3}
+  once: &once {implementation: kubewright.kubewright_bridge.tasks.run, max_retries: 0}
+
+  # Inputs that several operations share. A workflow passes them in operation_kwargs.
+  plan: &plan
+    description: Only say what would be done.
+    type: boolean
+    default: false
+  force: &force
+    description: Drain without honouring disruption budgets.
+    type: boolean
+    default: false
+  drain_timeout: &drain_timeout
+    description: How many seconds a drain may take.
+    type: integer
+    default: 300
+  version: &version
+    description: The release to upgrade to. The default is the input kubernetes_version.
+    type: string
+    default: ""
+  stop_after: &stop_after
+    description: 'Stop early: after the masters, or after one canary worker. One of masters and canary.'
+    type: string
+    default: ""
+  command: &command
+    description: A shell command to run as root on each drained machine.
+    type: string
+    default: ""
+  reboot: &reboot
+    description: Reboot each machine after the command.
+    type: boolean
+    default: false
+  machines: &machines
+    description: Only these machines, by address or name. The default is all.
+    default: []
+  backup_file: &backup_file
+    description: The archive, on the machine that runs the engine.
+    type: string
+    default: ""
+  passphrase_file: &passphrase_file
+    description: A file that holds the archive's passphrase.
+    type: string
+    default: ""
+  passphrase_secret: &passphrase_secret
+    description: The secret that holds the archive's passphrase.
+    type: string
+    default: ""
+  from_survivor: &from_survivor
+    description: Rebuild from the data of a surviving etcd member, in place of an archive.
+    type: boolean
+    default: false
+
+node_types:
+  # Validates the settings, assigns machines to Hosts, and holds the record that all other nodes share.
+  cloudify.nodes.kubeadm.Cluster:
+    derived_from: cloudify.nodes.Root
+    properties:
+      ssh:
+        description: 'How to log in: user, port, key_file, bastion and so on. Credentials are files or names of secrets.'
+        default: {}
+      kubernetes_version:
+        description: The Kubernetes release, in quotes. On a running cluster, the upgrade workflow applies a change.
+        type: string
+        default: "1.37.4"
+      cluster_name:
+        description: The cluster's name in kubeadm's configuration and in its kubeconfig.
+        type: string
+        default: kubernetes
+      install_from:
+        description: 'Where the software comes from: packages, bundle or preinstalled.'
+        type: string
+        default: packages
+      bundle_file:
+        description: The archive made by `kubewright bundle`, for install_from bundle.
+        type: string
+        default: ""
+      package_repository:
+        description: 'Another repository in the layout of pkgs.k8s.io: url, key_fingerprint, key_url.'
+        type: dict
+        default: {}
+      image_repository:
+        description: The registry that the control plane's images come from.
+        type: string
+        default: registry.k8s.io
+      registries:
+        description: 'Per registry host: mirrors, ca_file, username, password_secret, insecure.'
+        type: dict
+        default: {}
+      proxy:
+        description: 'An HTTP proxy for the machines: http, https, no_proxy, username, password_secret.'
+        type: dict
+        default: {}
+      containerd_config:
+        description: TOML that is merged over our containerd configuration.
+        type: textarea
+        default: ""
+      ignore_checks:
+        description: Names of preflight checks to waive.
+        type: list
+        default: []
+      network:
+        description: 'The pod network: weave, routed, manifest or none. Fixed at install.'
+        type: string
+        default: weave
+      weave:
+        description: 'Weave''s options: mtu, password_secret, fast_datapath, network_policy, registry, iptables_backend.'
+        type: dict
+        default: {}
+      network_manifest:
+        description: 'For network manifest: file or url, and optionally sha256.'
+        type: dict
+        default: {}
+      pod_cidr:
+        description: The range of pod addresses. Fixed at install.
+        type: string
+        default: 10.32.0.0/12
+      service_cidr:
+        description: The range of Service addresses. The API is its base + 1 and DNS its base + 10. Fixed at install.
+        type: string
+        default: 10.152.183.0/24
+      dns_domain:
+        description: The cluster's DNS domain. Fixed at install.
+        type: string
+        default: cluster.local
+      dns_enabled:
+        description: Whether to run CoreDNS and point the kubelets at it.
+        type: boolean
+        default: true
+      kube_proxy:
+        description: Whether to run kube-proxy. Turn it off for a network that replaces it.
+        type: boolean
+        default: true
+      virtual_ip:
+        description: A free address on the masters' network, which keepalived keeps on a healthy master. Fixed at install.
+        type: string
+        default: ""
+      control_plane_endpoint:
+        description: 'The host:port of your own load balancer for the API, in place of virtual_ip. Fixed at install.'
+        type: string
+        default: ""
+      extra_sans:
+        description: More names and addresses for the API server's certificate.
+        default: []
+      external_cloud_provider:
+        description: Whether a cloud controller manager, which you install, initialises the nodes.
+        type: boolean
+        default: false
+      external_etcd:
+        description: 'An etcd of your own: endpoints, ca_file, cert_file, and key_file or key_secret.'
+        type: dict
+        default: {}
+      api_server_args:
+        description: 'More flags for the API server: a mapping, or the string "a=b c=d".'
+        default: {}
+      controller_manager_args:
+        description: More flags for the controller manager.
+        default: {}
+      scheduler_args:
+        description: More flags for the scheduler.
+        default: {}
+      kube_proxy_args:
+        description: More flags for kube-proxy.
+        default: {}
+      extra_files:
+        description: Files for every machine, each with a path and one of file, secret and content. The control plane sees them at that path.
+        type: list
+        default: []
+      kubeadm_config:
+        description: kubeadm, kubelet or kube-proxy documents, merged by kind over ours.
+        default: []
+      snapshots:
+        description: 'etcd snapshots on each master: schedule (a systemd calendar time, such as daily) and keep (7).'
+        type: dict
+        default: {}
+      batch_size:
+        description: How many workers an update, upgrade or maintenance takes at a time.
+        type: integer
+        default: 3
+      secret_prefix:
+        description: Put before the names of this cluster's secrets. Each cluster of one manager needs its own.
+        type: string
+        default: ""
+      existing:
+        description: Whether the cluster was made elsewhere, so that this deployment only adds workers.
+        type: boolean
+        default: false
+      join_command_secret:
+        description: 'For an existing cluster: the secret that holds a `kubeadm join` command.'
+        type: string
+        default: ""
+      join_command_file:
+        description: 'For an existing cluster: a file that holds a `kubeadm join` command.'
+        type: string
+        default: ""
+    interfaces:
+      cloudify.interfaces.lifecycle:
+        create: {<<: *waits, inputs: {script: {default: scripts/cluster/create.ts}}}
+        delete: {<<: *waits, inputs: {script: {default: scripts/cluster/delete.ts}}}
+        heal: {<<: *waits, inputs: {script: {default: scripts/cluster/heal.ts}}}
+        update: {<<: *waits, inputs: {script: {default: scripts/cluster/update.ts}}}
+        check_drift: {<<: *once, inputs: {script: {default: scripts/cluster/check_drift.ts}}}
+      cloudify.interfaces.validation:
+        check_status: {<<: *once, inputs: {script: {default: scripts/cluster/check_status.ts}}}
+        delete: {<<: *once, inputs: {script: {default: scripts/guard.ts}}}
+      kubeadm:
+        status: {<<: *once, inputs: {script: {default: scripts/cluster/status.ts}}}
+        upgrade:
+          <<: *waits
+          inputs:
+            script: {default: scripts/cluster/upgrade.ts}
+            plan: *plan
+            version: *version
+            stop_after: *stop_after
+            force: *force
+            drain_timeout: *drain_timeout
+        maintain:
+          <<: *waits
+          inputs:
+            script: {default: scripts/cluster/maintain.ts}
+            plan: *plan
+            command: *command
+            reboot: *reboot
+            machines: *machines
+            force: *force
+            drain_timeout: *drain_timeout
+        backup:
+          <<: *waits
+          inputs:
+            script: {default: scripts/cluster/backup.ts}
+            plan: *plan
+            file: *backup_file
+            passphrase_file: *passphrase_file
+            passphrase_secret: *passphrase_secret
+        restore:
+          <<: *waits
+          inputs:
+            script: {default: scripts/cluster/restore.ts}
+            plan: *plan
+            file: *backup_file
+            passphrase_file: *passphrase_file
+            passphrase_secret: *passphrase_secret
+            from_survivor: *from_survivor
+        adopt: {<<: *waits, inputs: {script: {default: scripts/cluster/adopt.ts}}}
+        reclaim:
+          <<: *waits
+          inputs:
+            script: {default: scripts/cluster/reclaim.ts}
+            machines: *machines
+        issue_kubeconfig:
+          <<: *once
+          inputs:
+            script: {default: scripts/cluster/issue_kubeconfig.ts}
+            user:
+              description: The user's name.
+              type: string
+              default: ""
+            groups:
+              description: The user's groups.
+              default: []
+            days:
+              description: How many days the certificate lasts.
+              type: integer
+              default: 30
+            secret:
+              description: The secret to store it in. The default is kubeconfig_USER, after secret_prefix.
+              type: string
+              default: ""
+        kubeconfig:
+          <<: *once
+          inputs:
+            script: {default: scripts/cluster/kubeconfig.ts}
+            server:
+              description: Another URL for the API.
+              type: string
+              default: ""
+        tunnel:
+          <<: *once
+          inputs:
+            script: {default: scripts/cluster/tunnel.ts}
+            port:
+              description: The local port.
+              type: integer
+              default: 6443
+            kubeconfig_file:
+              description: Where to write the matching kubeconfig.
+              type: string
+              default: ""
+        logs:
+          <<: *once
+          inputs:
+            script: {default: scripts/cluster/logs.ts}
+            file:
+              description: Where to write the archive.
+              type: string
+              default: ""
+        trust:
+          <<: *once
+          inputs:
+            script: {default: scripts/cluster/trust.ts}
+            machine:
+              description: The machine's address.
+              type: string
+              default: ""
+            fingerprint:
+              description: The fingerprint that its new host key must have.
+              type: string
+              default: ""
+      kubewright.workflow:
+        plan: {<<: *once, inputs: {script: {default: scripts/cluster/plan.ts}}}
+        finish: {<<: *once, inputs: {script: {default: scripts/cluster/finish.ts}}}
+
+  # One machine of a pool, with containerd and the Kubernetes programs.
+  cloudify.nodes.kubeadm.Host:
+    derived_from: cloudify.nodes.Compute
+    properties:
+      pool:
+        description: The pool's name, which is also its scaling group's. The control plane's pool is masters.
+        type: string
+      machines:
+        description: The pool's machines. Those beyond its count are spares.
+        default: []
+      agent_config:
+        description: No agent is installed.
+        default: {install_method: none}
+    interfaces:
+      cloudify.interfaces.lifecycle:
+        create: {<<: *waits, inputs: {script: {default: scripts/host/create.ts}}}
+        configure: {<<: *waits, inputs: {script: {default: scripts/host/configure.ts}}}
+        delete: {<<: *waits, inputs: {script: {default: scripts/host/delete.ts}}}
+        heal: {<<: *waits, inputs: {script: {default: scripts/host/heal.ts}}}
+        update: {<<: *waits, inputs: {script: {default: scripts/host/update.ts}}}
+        check_drift: {<<: *once, inputs: {script: {default: scripts/host/check_drift.ts}}}
+      cloudify.interfaces.validation:
+        check_status: {<<: *once, inputs: {script: {default: scripts/host/check_status.ts}}}
+        delete: {<<: *once, inputs: {script: {default: scripts/guard.ts}}}
+      kubeadm:
+        restore:
+          <<: *waits
+          inputs:
+            script: {default: scripts/host/restore.ts}
+            plan: *plan
+            file: *backup_file
+            passphrase_file: *passphrase_file
+            passphrase_secret: *passphrase_secret
+            from_survivor: *from_survivor
+
+  # A control plane node, contained in a Host.
+  cloudify.nodes.kubeadm.Master:
+    derived_from: cloudify.nodes.Root
+    properties:
+      labels:
+        description: 'Node labels: a mapping, or the string "a=b c=d".'
+        default: {}
+      taints:
+        description: 'Node taints: a list or string of "key=value:NoSchedule".'
+        default: []
+      kubelet_args:
+        description: 'More flags for the kubelet: a mapping, or the string "a=b c=d".'
+        default: {}
+    interfaces:
+      cloudify.interfaces.lifecycle:
+        configure: {<<: *waits, inputs: {script: {default: scripts/master/configure.ts}}}
+        start: {<<: *waits, inputs: {script: {default: scripts/master/start.ts}}}
+        stop:
+          <<: *waits
+          inputs:
+            script: {default: scripts/node/stop.ts}
+            force: *force
+            drain_timeout: *drain_timeout
+        delete: {<<: *waits, inputs: {script: {default: scripts/node/delete.ts}}}
+        heal: {<<: *waits, inputs: {script: {default: scripts/node/heal.ts}}}
+        update: {<<: *waits, inputs: {script: {default: scripts/master/update.ts}}}
+        check_drift: {<<: *once, inputs: {script: {default: scripts/master/check_drift.ts}}}
+      cloudify.interfaces.validation:
+        check_status: {<<: *once, inputs: {script: {default: scripts/node/check_status.ts}}}
+        delete: {<<: *once, inputs: {script: {default: scripts/guard.ts}}}
+      kubeadm:
+        upgrade:
+          <<: *waits
+          inputs:
+            script: {default: scripts/master/upgrade.ts}
+            plan: *plan
+            version: *version
+            stop_after: *stop_after
+            force: *force
+            drain_timeout: *drain_timeout
+        maintain:
+          <<: *waits
+          inputs:
+            script: {default: scripts/node/maintain.ts}
+            plan: *plan
+            command: *command
+            reboot: *reboot
+            machines: *machines
+            force: *force
+            drain_timeout: *drain_timeout
+        renew_certificates:
+          <<: *waits
+          inputs:
+            script: {default: scripts/master/renew_certificates.ts}
+            plan: *plan
+        restore:
+          <<: *waits
+          inputs:
+            script: {default: scripts/master/restore.ts}
+            plan: *plan
+            file: *backup_file
+            passphrase_file: *passphrase_file
+            passphrase_secret: *passphrase_secret
+            from_survivor: *from_survivor
+
+  # The pod network that the Cluster's `network` names.
+  cloudify.nodes.kubeadm.Network:
+    derived_from: cloudify.nodes.Root
+    interfaces:
+      cloudify.interfaces.lifecycle:
+        start: {<<: *waits, inputs: {script: {default: scripts/network/start.ts}}}
+        heal: {<<: *waits, inputs: {script: {default: scripts/network/start.ts}}}
+        update: {<<: *waits, inputs: {script: {default: scripts/network/update.ts}}}
+        check_drift: {<<: *once, inputs: {script: {default: scripts/network/check_drift.ts}}}
+      cloudify.interfaces.validation:
+        check_status: {<<: *once, inputs: {script: {default: scripts/network/check_status.ts}}}
+        delete: {<<: *once, inputs: {script: {default: scripts/guard.ts}}}
+
+  # A worker node, contained in a Host.
+  cloudify.nodes.kubeadm.Worker:
+    derived_from: cloudify.nodes.Root
+    properties:
+      labels:
+        description: 'Node labels: a mapping, or the string "a=b c=d".'
+        default: {}
+      taints:
+        description: 'Node taints: a list or string of "key=value:NoSchedule".'
+        default: []
+      kubelet_args:
+        description: 'More flags for the kubelet: a mapping, or the string "a=b c=d".'
+        default: {}
+      user_kubeconfig:
+        description: Whether root and the SSH user get a kubeconfig that may only view.
+        type: boolean
+        default: false
+    interfaces:
+      cloudify.interfaces.lifecycle:
+        configure: {<<: *waits, inputs: {script: {default: scripts/worker/configure.ts}}}
+        start: {<<: *waits, inputs: {script: {default: scripts/worker/start.ts}}}
+        stop:
+          <<: *waits
+          inputs:
+            script: {default: scripts/node/stop.ts}
+            force: *force
+            drain_timeout: *drain_timeout
+        delete: {<<: *waits, inputs: {script: {default: scripts/node/delete.ts}}}
+        heal: {<<: *waits, inputs: {script: {default: scripts/node/heal.ts}}}
+        update: {<<: *waits, inputs: {script: {default: scripts/worker/update.ts}}}
+        check_drift: {<<: *once, inputs: {script: {default: scripts/worker/check_drift.ts}}}
+      cloudify.interfaces.validation:
+        check_status: {<<: *once, inputs: {script: {default: scripts/node/check_status.ts}}}
+        delete: {<<: *once, inputs: {script: {default: scripts/guard.ts}}}
+      kubeadm:
+        upgrade:
+          <<: *waits
+          inputs:
+            script: {default: scripts/worker/upgrade.ts}
+            plan: *plan
+            version: *version
+            stop_after: *stop_after
+            force: *force
+            drain_timeout: *drain_timeout
+        maintain:
+          <<: *waits
+          inputs:
+            script: {default: scripts/node/maintain.ts}
+            plan: *plan
+            command: *command
+            reboot: *reboot
+            machines: *machines
+            force: *force
+            drain_timeout: *drain_timeout
+        restore:
+          <<: *waits
+          inputs:
+            script: {default: scripts/worker/restore.ts}
+            plan: *plan
+            file: *backup_file
+            passphrase_file: *passphrase_file
+            passphrase_secret: *passphrase_secret
+            from_survivor: *from_survivor
+
+  # Waits for Ready nodes and cluster DNS.
+  cloudify.nodes.kubeadm.Ready:
+    derived_from: cloudify.nodes.Root
+    interfaces:
+      cloudify.interfaces.lifecycle:
+        start: {<<: *waits, inputs: {script: {default: scripts/ready/start.ts}}}
+        heal: {<<: *waits, inputs: {script: {default: scripts/ready/heal.ts}}}
+      cloudify.interfaces.validation:
+        check_status: {<<: *once, inputs: {script: {default: scripts/ready/check_status.ts}}}
+        delete: {<<: *once, inputs: {script: {default: scripts/guard.ts}}}
+      kubeadm:
+        upgrade:
+          <<: *waits
+          inputs:
+            script: {default: scripts/ready/upgrade.ts}
+            plan: *plan
+            version: *version
+            stop_after: *stop_after
+            force: *force
+            drain_timeout: *drain_timeout
+
+  # Traefik on ports 80 and 443 of one pool's nodes.
+  cloudify.nodes.kubeadm.Ingress:
+    derived_from: cloudify.nodes.Root
+    properties:
+      pool:
+        description: The pool whose nodes run it.
+        type: string
+      enabled:
+        description: Whether it runs.
+        type: boolean
+        default: true
+      image:
+        description: Traefik's image.
+        type: string
+        default: docker.io/library/traefik:v3.7.1
+    interfaces:
+      cloudify.interfaces.lifecycle:
+        start: {<<: *waits, inputs: {script: {default: scripts/ingress/apply.ts}}}
+        delete: {<<: *waits, inputs: {script: {default: scripts/ingress/delete.ts}}}
+        heal: {<<: *waits, inputs: {script: {default: scripts/ingress/apply.ts}}}
+        update: {<<: *waits, inputs: {script: {default: scripts/ingress/apply.ts}}}
+        check_drift: {<<: *once, inputs: {script: {default: scripts/ingress/check_drift.ts}}}
+      cloudify.interfaces.validation:
+        check_status: {<<: *once, inputs: {script: {default: scripts/ingress/check_status.ts}}}
+        delete: {<<: *once, inputs: {script: {default: scripts/guard.ts}}}
+
+  # Any manifests, applied on the server's side. Objects that are dropped from them are pruned.
+  cloudify.nodes.kubeadm.Addon:
+    derived_from: cloudify.nodes.Root
+    properties:
+      enabled:
+        description: Whether it is applied.
+        type: boolean
+        default: true
+      builtin:
+        description: 'An add-on that kubewright renders itself: headlamp.'
+        type: string
+        default: ""
+      manifests:
+        description: A list, each with a file, a url and optionally its sha256, or an object.
+        default: []
+    interfaces:
+      cloudify.interfaces.lifecycle:
+        start: {<<: *waits, inputs: {script: {default: scripts/addon/apply.ts}}}
+        delete: {<<: *waits, inputs: {script: {default: scripts/addon/delete.ts}}}
+        heal: {<<: *waits, inputs: {script: {default: scripts/addon/apply.ts}}}
+        update: {<<: *waits, inputs: {script: {default: scripts/addon/apply.ts}}}
+        check_drift: {<<: *once, inputs: {script: {default: scripts/addon/check_drift.ts}}}
+      cloudify.interfaces.validation:
+        check_status: {<<: *once, inputs: {script: {default: scripts/addon/check_status.ts}}}
+        delete: {<<: *once, inputs: {script: {default: scripts/guard.ts}}}
+
+workflows:
+  # Upgrades Kubernetes: masters one at a time, then workers in batches.
+  upgrade:
+    mapping: default_workflows.cloudify.plugins.workflows.execute_operation
+    parameters: &parameters
+      operation: {default: kubeadm.upgrade}
+      operation_kwargs: {default: {}}
+      allow_kwargs_override: {default: true}
+      run_by_dependency_order: {default: true}
+      type_names: {default: []}
+      node_ids: {default: []}
+      node_instance_ids: {default: []}
+  # Drains each machine, runs a command, reboots if asked, and takes it back into service.
+  maintain:
+    mapping: default_workflows.cloudify.plugins.workflows.execute_operation
+    parameters: {<<: *parameters, operation: {default: kubeadm.maintain}}
+  # Fetches an etcd snapshot and the PKI into one encrypted archive.
+  backup:
+    mapping: default_workflows.cloudify.plugins.workflows.execute_operation
+    parameters: {<<: *parameters, operation: {default: kubeadm.backup}}
+  # Replaces the cluster's data with an archive's, or with a surviving member's.
+  restore:
+    mapping: default_workflows.cloudify.plugins.workflows.execute_operation
+    parameters: {<<: *parameters, operation: {default: kubeadm.restore}}
+  # Renews the control plane's certificates, one master at a time.
+  renew_certificates:
+    mapping: default_workflows.cloudify.plugins.workflows.execute_operation
+    parameters: {<<: *parameters, operation: {default: kubeadm.renew_certificates}}
+  # Stores, as a secret, a kubeconfig for a named user.
+  issue_kubeconfig:
+    mapping: default_workflows.cloudify.plugins.workflows.execute_operation
+    parameters: {<<: *parameters, operation: {default: kubeadm.issue_kubeconfig}}
+  # Rebuilds the Cluster's record from its machines. Run install after it.
+  adopt:
+    mapping: default_workflows.cloudify.plugins.workflows.execute_operation
+    parameters: {<<: *parameters, operation: {default: kubeadm.adopt}}
+  # Wipes replaced machines that have come back, and makes them spares.
+  reclaim:
+    mapping: default_workflows.cloudify.plugins.workflows.execute_operation
+    parameters: {<<: *parameters, operation: {default: kubeadm.reclaim}}

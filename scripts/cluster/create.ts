@@ -1,0 +1,20 @@
+import { randomUUID } from "node:crypto";
+import { assignMachines } from "../../plugin/cluster/assign.js";
+import { clusterOf } from "../../plugin/cluster/cluster.js";
+import { locateExisting } from "../../plugin/cluster/existing.js";
+import { checkSecretsFree, claimSecrets } from "../../plugin/cluster/secrets.js";
+import { validateSettings } from "../../plugin/cluster/validate.js";
+import type { Context } from "../../plugin/context.js";
+
+/** Validates the settings, checks all machines and assigns them to Hosts. It changes no machine. */
+export default async function create(ctx: Context): Promise<void> {
+const cluster = await clusterOf(ctx);
+await validateSettings(cluster);
+const { existing, kubernetes_version: version } = cluster.settings;
+const located = existing ? { ...(await locateExisting(cluster)), initialised: true, version } : {};
+if (!existing) await checkSecretsFree(cluster);
+const id = randomUUID();
+await cluster.change((record) => Object.assign(record, located, { id: record.id || id }));
+await assignMachines(cluster);
+if (!existing) await claimSecrets(cluster);
+}

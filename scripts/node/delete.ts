@@ -1,0 +1,10 @@
+import { findPlace } from "../../plugin/cluster/cluster.js";
+import { leave } from "../../plugin/cluster/leave.js";
+import { withLock } from "../../plugin/cluster/lock.js";
+import type { Context } from "../../plugin/context.js";
+
+/** Removes the Node and any etcd member, and resets the machine. */
+export default async function remove(ctx: Context): Promise<void> {
+const place = await findPlace(ctx);
+if (place) await withLock(place.cluster, () => leave(place));
+}
