@@ -29,6 +29,153 @@ inputs:
     type: boolean
     default: false
   # From here to the end of the inputs, tools/reference.ts copies from plugin.yaml.
+  ssh:
+    description: 'How to log in: user, port, key_file, bastion and so on. Credentials are files or names of secrets.'
+    default: {}
+  kubernetes_version:
+    description: The Kubernetes release, in quotes. On a running cluster, the upgrade workflow applies a change.
+    type: string
+    default: 1.37.4
+  cluster_name:
+    description: The cluster's name in kubeadm's configuration and in its kubeconfig.
+    type: string
+    default: kubernetes
+  install_from:
+    description: 'Where the software comes from: packages, bundle or preinstalled.'
+    type: string
+    default: packages
+  bundle_file:
+    description: The archive made by `kubewright bundle`, for install_from bundle.
+    type: string
+    default: ''
+  package_repository:
+    description: 'Another repository in the layout of pkgs.k8s.io: url, key_fingerprint, key_url.'
+    type: dict
+    default: {}
+  image_repository:
+    description: The registry that the control plane's images come from.
+    type: string
+    default: registry.k8s.io
+  registries:
+    description: 'Per registry host: mirrors, ca_file, username, password_secret, insecure.'
+    type: dict
+    default: {}
+  proxy:
+    description: 'An HTTP proxy for the machines: http, https, no_proxy, username, password_secret.'
+    type: dict
+    default: {}
+  containerd_config:
+    description: TOML that is merged over our containerd configuration.
+    type: textarea
+    default: ''
+  ignore_checks:
+    description: Names of preflight checks to waive.
+    type: list
+    default: []
+  network:
+    description: 'The pod network: weave, routed, manifest or none. Fixed at install.'
+    type: string
+    default: weave
+  weave:
+    description: 'Weave''s options: mtu, password_secret, fast_datapath, network_policy, registry, iptables_backend.'
+    type: dict
+    default: {}
+  network_manifest:
+    description: 'For network manifest: file or url, and optionally sha256.'
+    type: dict
+    default: {}
+  pod_cidr:
+    description: The range of pod addresses. Fixed at install.
+    type: string
+    default: 10.32.0.0/12
+  service_cidr:
+    description: The range of Service addresses. The API is its base + 1 and DNS its base + 10. Fixed at install.
+    type: string
+    default: 10.152.183.0/24
+  dns_domain:
+    description: The cluster's DNS domain. Fixed at install.
+    type: string
+    default: cluster.local
+  dns_enabled:
+    description: Whether to run CoreDNS and point the kubelets at it.
+    type: boolean
+    default: true
+  kube_proxy:
+    description: Whether to run kube-proxy. Turn it off for a network that replaces it.
+    type: boolean
+    default: true
+  virtual_ip:
+    description: A free address on the masters' network, which keepalived keeps on a healthy master. Fixed at install.
+    type: string
+    default: ''
+  control_plane_endpoint:
+    description: The host:port of your own load balancer for the API, in place of virtual_ip. Fixed at install.
+    type: string
+    default: ''
+  extra_sans:
+    description: More names and addresses for the API server's certificate.
+    default: []
+  external_cloud_provider:
+    description: Whether a cloud controller manager, which you install, initialises the nodes.
+    type: boolean
+    default: false
+  external_etcd:
+    description: 'An etcd of your own: endpoints, ca_file, cert_file, and key_file or key_secret.'
+    type: dict
+    default: {}
+  api_server_args:
+    description: 'More flags for the API server: a mapping, or the string "a=b c=d".'
+    default: {}
+  controller_manager_args:
+    description: More flags for the controller manager.
+    default: {}
+  scheduler_args:
+    description: More flags for the scheduler.
+    default: {}
+  kube_proxy_args:
+    description: More flags for kube-proxy.
+    default: {}
+  extra_files:
+    description: Files for every machine, each with a path and one of file, secret and content. The control plane sees them at that path.
+    type: list
+    default: []
+  kubeadm_config:
+    description: kubeadm, kubelet or kube-proxy documents, merged by kind over ours.
+    default: []
+  snapshots:
+    description: 'etcd snapshots on each master: schedule (a systemd calendar time, such as daily) and keep (7).'
+    type: dict
+    default: {}
+  batch_size:
+    description: How many workers an update, upgrade or maintenance takes at a time.
+    type: integer
+    default: 3
+  secret_prefix:
+    description: Put before the names of this cluster's secrets. Each cluster of one manager needs its own.
+    type: string
+    default: ''
+  master_labels:
+    description: 'Node labels: a mapping, or the string "a=b c=d".'
+    default: {}
+  master_taints:
+    description: 'Node taints: a list or string of "key=value:NoSchedule".'
+    default: []
+  master_kubelet_args:
+    description: 'More flags for the kubelet: a mapping, or the string "a=b c=d".'
+    default: {}
+  worker_labels:
+    description: 'Node labels: a mapping, or the string "a=b c=d".'
+    default: {}
+  worker_taints:
+    description: 'Node taints: a list or string of "key=value:NoSchedule".'
+    default: []
+  worker_kubelet_args:
+    description: 'More flags for the kubelet: a mapping, or the string "a=b c=d".'
+    default: {}
+  worker_user_kubeconfig:
+    description: Whether root and the SSH user get a kubeconfig that may only view.
+    type: boolean
+    default: false
 
 node_templates:
   cluster:

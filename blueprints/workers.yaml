@@ -14,6 +14,101 @@ inputs:
     type: integer
     constraints: [{greater_or_equal: 0}]
   # From here to the end of the inputs, tools/reference.ts copies from plugin.yaml.
+  join_command_secret:
+    description: 'For an existing cluster: the secret that holds a `kubeadm join` command.'
+    type: string
+    default: ''
+  join_command_file:
+    description: 'For an existing cluster: a file that holds a `kubeadm join` command.'
+    type: string
+    default: ''
+  secret_prefix:
+    description: Put before the names of this cluster's secrets. Each cluster of one manager needs its own.
+    type: string
+    default: ''
+  ssh:
+    description: 'How to log in: user, port, key_file, bastion and so on. Credentials are files or names of secrets.'
+    default: {}
+  kubernetes_version:
+    description: The Kubernetes release, in quotes. On a running cluster, the upgrade workflow applies a change.
+    type: string
+    default: 1.37.4
+  install_from:
+    description: 'Where the software comes from: packages, bundle or preinstalled.'
+    type: string
+    default: packages
+  bundle_file:
+    description: The archive made by `kubewright bundle`, for install_from bundle.
+    type: string
+    default: ''
+  package_repository:
+    description: 'Another repository in the layout of pkgs.k8s.io: url, key_fingerprint, key_url.'
+    type: dict
+    default: {}
+  image_repository:
+    description: The registry that the control plane's images come from.
+    type: string
+    default: registry.k8s.io
+  registries:
+    description: 'Per registry host: mirrors, ca_file, username, password_secret, insecure.'
+    type: dict
+    default: {}
+  proxy:
+    description: 'An HTTP proxy for the machines: http, https, no_proxy, username, password_secret.'
+    type: dict
+    default: {}
+  containerd_config:
+    description: TOML that is merged over our containerd configuration.
+    type: textarea
+    default: ''
+  ignore_checks:
+    description: Names of preflight checks to waive.
+    type: list
+    default: []
+  network:
+    description: 'The pod network: weave, routed, manifest or none. Fixed at install.'
+    type: string
+    default: weave
+  pod_cidr:
+    description: The range of pod addresses. Fixed at install.
+    type: string
+    default: 10.32.0.0/12
+  service_cidr:
+    description: The range of Service addresses. The API is its base + 1 and DNS its base + 10. Fixed at install.
+    type: string
+    default: 10.152.183.0/24
+  dns_domain:
+    description: The cluster's DNS domain. Fixed at install.
+    type: string
+    default: cluster.local
+  external_cloud_provider:
+    description: Whether a cloud controller manager, which you install, initialises the nodes.
+    type: boolean
+    default: false
+  extra_files:
+    description: Files for every machine, each with a path and one of file, secret and content. The control plane sees them at that path.
+    type: list
+    default: []
+  kubeadm_config:
+    description: kubeadm, kubelet or kube-proxy documents, merged by kind over ours.
+    default: []
+  batch_size:
+    description: How many workers an update, upgrade or maintenance takes at a time.
+    type: integer
+    default: 3
+  worker_labels:
+    description: 'Node labels: a mapping, or the string "a=b c=d".'
+    default: {}
+  worker_taints:
+    description: 'Node taints: a list or string of "key=value:NoSchedule".'
+    default: []
+  worker_kubelet_args:
+    description: 'More flags for the kubelet: a mapping, or the string "a=b c=d".'
+    default: {}
+  worker_user_kubeconfig:
+    description: Whether root and the SSH user get a kubeconfig that may only view.
+    type: boolean
+    default: false
 
 node_templates:
   cluster:

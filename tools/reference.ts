@@ -11,7 +11,10 @@ type Definitions = Record<string, { description?: string; type?: string; default
 
 interface Document {
   inputs: Definitions;
-  node_types: Record<string, { properties?: Definitions; interfaces: Record<string, Record<string, { inputs: Definitions }>> }>;
+  node_types: Record<
+    string,
+    { properties?: Definitions; interfaces: Record<string, Record<string, { inputs: Definitions }>> }
+  >;
   node_templates: Record<string, { type: string; properties?: Record<string, { get_input?: string }> }>;
   workflows: Record<string, unknown>;
 }

@@ -41,7 +41,11 @@ export function checkPools(cluster: Cluster): void {
   }
   const masters = pools.find((pool) => pool.role === "master")?.hosts.length ?? 0;
   if (masters === 0 && !settings.existing) {
-    throw new KubewrightError({ code: "bad-setting", message: "A cluster needs at least one master.", input: "master_count" });
+    throw new KubewrightError({
+      code: "bad-setting",
+      message: "A cluster needs at least one master.",
+      input: "master_count",
+    });
   }
   if (masters > 1 && !settings.virtual_ip && !settings.control_plane_endpoint) {
     throw new KubewrightError({
@@ -74,7 +78,9 @@ export function planClaims(cluster: Cluster): Claim[] {
 
 /** Checks the machines in one pass, against each other and against the members that stay. Changes nothing. */
 export async function checkClaims(cluster: Cluster, claims: Claim[]): Promise<Record<string, Member>> {
-  const staying = Object.entries(cluster.record.machines).filter(([id]) => !claims.some((claim) => claim.hostId === id));
+  const staying = Object.entries(cluster.record.machines).filter(
+    ([id]) => !claims.some((claim) => claim.hostId === id),
+  );
   const identities = await preflight(
     cluster.ctx,
     claims.map(({ machine, pool }) => ({ machine, spec: hostSpec(cluster, pool) })),

@@ -96,7 +96,9 @@ function inForce(requested: Settings, record: ClusterRecord): Settings {
 }
 
 export async function clusterOf(ctx: Context): Promise<Cluster> {
-  const found = [{ node: ctx.node, instanceId: ctx.instance.id }, ...ctx.targets].find(({ node }) => isA(node, "Cluster"));
+  const found = [{ node: ctx.node, instanceId: ctx.instance.id }, ...ctx.targets].find(({ node }) =>
+    isA(node, "Cluster"),
+  );
   if (!found) {
     throw new KubewrightError({
       code: "bad-blueprint",

@@ -102,7 +102,9 @@ export async function attemptOnMaster(
   throw new KubewrightError({
     code: "api-unavailable",
     step,
-    message: ["No API server answers.", ...[...failures].map(([host, why]) => `  ${host}: ${messageOf(why)}`)].join("\n"),
+    message: ["No API server answers.", ...[...failures].map(([host, why]) => `  ${host}: ${messageOf(why)}`)].join(
+      "\n",
+    ),
     advice: "See `kubewright status`, and run `kubewright heal`.",
   });
 }
@@ -118,14 +120,24 @@ export function failureOf(step: string, { host, stderr, stdout }: Outcome & { ho
 }
 
 /** Like `attemptOnMaster`, but returns standard output and throws on failure. */
-export async function onMaster(cluster: Cluster, step: string, script: Script, options?: ControlOptions): Promise<string> {
+export async function onMaster(
+  cluster: Cluster,
+  step: string,
+  script: Script,
+  options?: ControlOptions,
+): Promise<string> {
   const outcome = await attemptOnMaster(cluster, step, script, options);
   if (outcome.code !== 0) throw failureOf(step, outcome);
   return outcome.stdout;
 }
 
 /** Reads a list from the API, such as `/api/v1/nodes`. A raw path spares kubectl its discovery. */
-export async function listItems<T>(cluster: Cluster, step: string, path: string, options?: ControlOptions): Promise<T[]> {
+export async function listItems<T>(
+  cluster: Cluster,
+  step: string,
+  path: string,
+  options?: ControlOptions,
+): Promise<T[]> {
   const text = await onMaster(cluster, step, sh`kubectl get --request-timeout 20s --raw ${path}`, options);
   return (JSON.parse(text) as { items: T[] | null }).items ?? [];
 }

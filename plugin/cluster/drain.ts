@@ -12,7 +12,10 @@ import { isReady, type KubeNode } from "./nodes.js";
 /** Marks a cordon as ours, so that we never lift one that an operator set. */
 const CORDONED = "kubewright.io/cordoned";
 
-const optionsSchema = z.object({ force: flag.default(false), drain_timeout: z.coerce.number().int().min(1).default(300) });
+const optionsSchema = z.object({
+  force: flag.default(false),
+  drain_timeout: z.coerce.number().int().min(1).default(300),
+});
 
 /** `force` and `drain_timeout` come from the workflow's parameters or the operation's inputs. */
 export function drainOptions({ inputs, parameters }: Context): z.output<typeof optionsSchema> {
@@ -54,9 +57,16 @@ export async function drain({ cluster, member }: Place, node: KubeNode): Promise
 
 async function blockingBudgets(cluster: Cluster, drainOutput: string): Promise<string[]> {
   const refused = [...drainOutput.matchAll(/-n "([^"]+)".*disruption budget/g)].map(([, namespace]) => namespace);
-  const budgets = await listItems<Budget>(cluster, "list the disruption budgets", "/apis/policy/v1/poddisruptionbudgets");
+  const budgets = await listItems<Budget>(
+    cluster,
+    "list the disruption budgets",
+    "/apis/policy/v1/poddisruptionbudgets",
+  );
   return budgets
-    .filter(({ metadata, status }) => refused.includes(metadata.namespace) && status?.disruptionsAllowed === 0 && status.expectedPods > 0)
+    .filter(
+      ({ metadata, status }) =>
+        refused.includes(metadata.namespace) && status?.disruptionsAllowed === 0 && status.expectedPods > 0,
+    )
     .map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
 }
 

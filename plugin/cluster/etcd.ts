@@ -61,16 +61,25 @@ export function canRemove(members: EtcdMember[], leaving: EtcdMember | undefined
 }
 
 /** The members as a healthy one sees them, and that master. Nothing, if none is healthy. */
-export async function readEtcd(cluster: Cluster, except?: string): Promise<{ members: EtcdMember[]; via: Member } | undefined> {
+export async function readEtcd(
+  cluster: Cluster,
+  except?: string,
+): Promise<{ members: EtcdMember[]; via: Member } | undefined> {
   const ask = async (via: Member): Promise<{ members: EtcdMember[]; via: Member }> => {
     const host = cluster.host(via.address);
     const silent = await host.probe();
-    const members = silent ? [] : parseMembers((await host.attempt("ask etcd", sh`${localEtcdctl}; ${listMembers}`)).stdout);
+    const members = silent
+      ? []
+      : parseMembers((await host.attempt("ask etcd", sh`${localEtcdctl}; ${listMembers}`)).stdout);
     if (!etcdMemberOf(members, via)?.healthy) throw new KubewrightError({ code: "quorum-lost", message: "No answer." });
     return { members, via };
   };
   try {
-    return await Promise.any(joinedMasters(cluster.record).filter((master) => master.address !== except).map(ask));
+    return await Promise.any(
+      joinedMasters(cluster.record)
+        .filter((master) => master.address !== except)
+        .map(ask),
+    );
   } catch (error) {
     const unexpected = (error as { errors: unknown[] }).errors.find((cause) => !isKubewrightError(cause));
     if (unexpected instanceof Error) throw unexpected;
@@ -82,12 +91,16 @@ export function quorumLost(): KubewrightError {
   return new KubewrightError({
     code: "quorum-lost",
     message: "etcd has no quorum, so no member can be added or removed. No machine was changed.",
-    advice: "Bring a lost master back. If they are gone for good: kubewright restore --from-survivor, or --file BACKUP.",
+    advice:
+      "Bring a lost master back. If they are gone for good: kubewright restore --from-survivor, or --file BACKUP.",
   });
 }
 
 /** Refuses unless the cluster can do without this master's etcd member. */
-export async function checkRemovable(cluster: Cluster, master: Member): Promise<{ members: EtcdMember[]; via: Member }> {
+export async function checkRemovable(
+  cluster: Cluster,
+  master: Member,
+): Promise<{ members: EtcdMember[]; via: Member }> {
   let view: Awaited<ReturnType<typeof readEtcd>>;
   // A member answers late during an election, as just after another has left.
   const safe = await pollFor(cluster.ctx.signal, 20, async () => {

@@ -11,11 +11,15 @@ import { readSecret, secretName } from "./secrets.js";
 export async function pastedJoinCommand({ ctx, settings }: Cluster): Promise<JoinCommand | undefined> {
   const { join_command_file: file, join_command_secret: secret } = settings;
   if (!file && !secret) return undefined;
-  return parseJoinCommand(await readSource(ctx, secret ? "join_command_secret" : "join_command_file", { file, secret }));
+  return parseJoinCommand(
+    await readSource(ctx, secret ? "join_command_secret" : "join_command_file", { file, secret }),
+  );
 }
 
 /** Where the cluster is and how to know it: from the join command, else the kubeconfig, else the stored secrets. */
-export async function locateExisting(cluster: Cluster): Promise<Pick<ClusterRecord, "endpoint" | "caHashes" | "caCertificate">> {
+export async function locateExisting(
+  cluster: Cluster,
+): Promise<Pick<ClusterRecord, "endpoint" | "caHashes" | "caCertificate">> {
   const pasted = await pastedJoinCommand(cluster);
   const text = await readSecret(cluster, "kubeconfig");
   const kubeconfig = text === undefined ? undefined : readKubeconfig(text);
@@ -42,6 +46,7 @@ export async function locateExisting(cluster: Cluster): Promise<Pick<ClusterReco
   throw new KubewrightError({
     code: "cannot-join",
     message: "The cluster's address or the hash of its CA is unknown, and a join always verifies the CA.",
-    advice: "Store the output of `kubeadm token create --print-join-command` as a secret, and name it in join_command_secret.",
+    advice:
+      "Store the output of `kubeadm token create --print-join-command` as a secret, and name it in join_command_secret.",
   });
 }

@@ -8,7 +8,9 @@ import { membersOf } from "./record.js";
 function fence(name: string, nodeNames: string[]): KubeObject[] {
   const apiVersion = "admissionregistration.k8s.io/v1";
   const spec = {
-    matchConstraints: { resourceRules: [{ apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["nodes"] }] },
+    matchConstraints: {
+      resourceRules: [{ apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["nodes"] }],
+    },
     validations: [
       {
         expression: `!(object.metadata.name in ${JSON.stringify(nodeNames)})`,

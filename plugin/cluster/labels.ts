@@ -29,7 +29,10 @@ const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
 
 function ownedOn(node: KubeNode): { labels: string[]; taints: string[] } {
   try {
-    const { labels = [], taints = [] } = JSON.parse(node.metadata.annotations?.[MANAGED] ?? "{}") as Record<string, string[]>;
+    const { labels = [], taints = [] } = JSON.parse(node.metadata.annotations?.[MANAGED] ?? "{}") as Record<
+      string,
+      string[]
+    >;
     return { labels, taints };
   } catch {
     return { labels: [], taints: [] };
@@ -47,11 +50,15 @@ export function diffMarks(node: KubeNode, wanted: Marks): { changes: string[]; p
   const taints = node.spec.taints ?? [];
   const ids = wanted.taints.map(taintId);
   const dropped = taints.filter((taint) => owned.taints.includes(taintId(taint)) && !ids.includes(taintId(taint)));
-  const set = wanted.taints.filter((a) => !taints.some((b) => taintId(a) === taintId(b) && (a.value ?? "") === (b.value ?? "")));
+  const set = wanted.taints.filter(
+    (a) => !taints.some((b) => taintId(a) === taintId(b) && (a.value ?? "") === (b.value ?? "")),
+  );
   const kept = taints.filter((taint) => !dropped.includes(taint) && !set.some((a) => taintId(a) === taintId(taint)));
 
   const changes = [
-    ...Object.entries(labels).map(([key, value]) => (value === null ? `remove label ${key}` : `set label ${key}=${value}`)),
+    ...Object.entries(labels).map(([key, value]) =>
+      value === null ? `remove label ${key}` : `set label ${key}=${value}`,
+    ),
     ...dropped.map((taint) => `remove taint ${taintId(taint)}`),
     ...set.map((taint) => `set taint ${taintId(taint)}`),
   ];

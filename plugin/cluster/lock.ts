@@ -27,7 +27,9 @@ export function judgeLease(lease: Lease | undefined, known: string[], now: numbe
 }
 
 function isHeld({ spec }: Lease, now: number): boolean {
-  return Boolean(spec.holderIdentity) && Date.parse(spec.renewTime ?? "") + (spec.leaseDurationSeconds ?? 0) * 1000 > now;
+  return (
+    Boolean(spec.holderIdentity) && Date.parse(spec.renewTime ?? "") + (spec.leaseDurationSeconds ?? 0) * 1000 > now
+  );
 }
 
 async function readLease(cluster: Cluster): Promise<{ lease?: Lease; now: number }> {

@@ -91,5 +91,7 @@ export async function lastHeartbeat(cluster: Cluster, node: KubeNode): Promise<s
 /** Whether the kubelet gives a sign of life from now on, within that time. */
 export async function awaitHeartbeat(cluster: Cluster, node: KubeNode, seconds: number): Promise<boolean> {
   const before = await lastHeartbeat(cluster, node);
-  return (await pollFor(cluster.ctx.signal, seconds, async () => (await lastHeartbeat(cluster, node)) !== before)) ?? false;
+  return (
+    (await pollFor(cluster.ctx.signal, seconds, async () => (await lastHeartbeat(cluster, node)) !== before)) ?? false
+  );
 }

@@ -27,8 +27,10 @@ export function parseObjects(text: string, source: string): KubeObject[] {
   } catch (error) {
     throw refuse(messageOf(error).split("\n")[0] ?? "");
   }
-  const objects = (documents.filter(Boolean) as Partial<KubeObject>[]).flatMap((document) =>
-    document.kind?.endsWith("List") && Array.isArray(document.items) ? (document.items as Partial<KubeObject>[]) : document,
+  const objects = (documents.filter(Boolean) as Partial<KubeObject>[]).flatMap((document): Partial<KubeObject>[] =>
+    document.kind?.endsWith("List") && Array.isArray(document.items)
+      ? (document.items as Partial<KubeObject>[])
+      : [document],
   );
   const faulty = objects.findIndex((object) => !object.apiVersion || !object.kind || !object.metadata?.name);
   if (faulty >= 0) throw refuse(`object ${faulty + 1} lacks apiVersion, kind or metadata.name.`);

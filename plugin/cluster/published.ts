@@ -24,7 +24,8 @@ export function dnsAddress(settings: Settings): string {
 /** What the operator has yet to do before nodes can become Ready, if anything. */
 export function remainingStep(settings: Settings): string | undefined {
   if (settings.network === "none") return "Install a network plugin: the nodes are not Ready without one.";
-  if (settings.external_cloud_provider) return "Install your cloud's controller manager: nodes stay tainted until it runs.";
+  if (settings.external_cloud_provider)
+    return "Install your cloud's controller manager: nodes stay tainted until it runs.";
   return undefined;
 }
 
@@ -46,7 +47,10 @@ export function publish(record: ClusterRecord, settings: Settings, deploymentId:
     return [pool, { ports, addresses: addresses.map((member) => member.nodeAddress) }] as const;
   });
   const ours = !settings.existing && !record.inherited;
-  const steps = [ours && remainingStep(settings), !settings.existing && `kubewright kubeconfig -d ${deploymentId} --merge`];
+  const steps = [
+    ours && remainingStep(settings),
+    !settings.existing && `kubewright kubeconfig -d ${deploymentId} --merge`,
+  ];
   return {
     published,
     endpoint,

@@ -21,15 +21,19 @@ export interface Pod {
 /** Why pods do not run. A trouble is `lasting` if waiting will not mend it. */
 export function podTroubles(pods: Pod[], waitedSeconds: number): { text: string; lasting: boolean }[] {
   return pods.flatMap(({ metadata, spec, status }) =>
-    [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])].flatMap(({ state, restartCount }) => {
-      const { reason, message = "" } = state?.waiting ?? {};
-      if (!reason || reason === "PodInitializing") return [];
-      const pull = /ImagePull|InvalidImageName|ErrImageNeverPull/.test(reason);
-      const lasting = pull
-        ? waitedSeconds > 90 || /not found|denied|unauthorized|InvalidImageName/i.test(reason + message)
-        : reason === "CrashLoopBackOff" && restartCount >= 4 && waitedSeconds > 120;
-      return [{ text: `${metadata.namespace}/${metadata.name} on ${spec.nodeName}: ${reason} ${message}`.trim(), lasting }];
-    }),
+    [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])].flatMap(
+      ({ state, restartCount }) => {
+        const { reason, message = "" } = state?.waiting ?? {};
+        if (!reason || reason === "PodInitializing") return [];
+        const pull = /ImagePull|InvalidImageName|ErrImageNeverPull/.test(reason);
+        const lasting = pull
+          ? waitedSeconds > 90 || /not found|denied|unauthorized|InvalidImageName/i.test(reason + message)
+          : reason === "CrashLoopBackOff" && restartCount >= 4 && waitedSeconds > 120;
+        return [
+          { text: `${metadata.namespace}/${metadata.name} on ${spec.nodeName}: ${reason} ${message}`.trim(), lasting },
+        ];
+      },
+    ),
   );
 }
 
@@ -44,7 +48,10 @@ export interface Awaited {
   explain?: () => Promise<string[]>;
 }
 
-export async function awaitPods(cluster: Cluster, { what, check, pods, seconds = 600, explain }: Awaited): Promise<void> {
+export async function awaitPods(
+  cluster: Cluster,
+  { what, check, pods, seconds = 600, explain }: Awaited,
+): Promise<void> {
   const started = Date.now();
   const step = `wait for ${what}`;
   let troubles: { text: string; lasting: boolean }[] = [];
@@ -59,7 +66,8 @@ export async function awaitPods(cluster: Cluster, { what, check, pods, seconds =
     code: "not-ready",
     step,
     message: [result ? "Pods cannot start." : `Nothing came of ${seconds} s of waiting.`, ...reasons].join("\n  "),
-    advice: "Check that the machines can pull these images (see `registries`) and reach each other, then run the command again.",
+    advice:
+      "Check that the machines can pull these images (see `registries`) and reach each other, then run the command again.",
   });
 }
 
@@ -74,7 +82,9 @@ export function awaitReady(cluster: Cluster, names: string[], seconds?: number):
     explain: async () =>
       (await listNodes(cluster))
         .filter((node) => names.includes(node.metadata.name) && !isReady(node))
-        .map((node) => `${node.metadata.name}: ${node.status.conditions?.find(({ type }) => type === "Ready")?.message}`),
+        .map(
+          (node) => `${node.metadata.name}: ${node.status.conditions?.find(({ type }) => type === "Ready")?.message}`,
+        ),
   });
 }
 
@@ -87,7 +97,9 @@ export function awaitDns(cluster: Cluster): Promise<void> {
 export const holdDnsBack = sh`kubectl -n kube-system patch deployment coredns -p ${JSON.stringify({
   spec: {
     replicas: 1,
-    template: { spec: { containers: [{ name: "coredns", readinessProbe: { periodSeconds: 1, failureThreshold: 20 } }] } },
+    template: {
+      spec: { containers: [{ name: "coredns", readinessProbe: { periodSeconds: 1, failureThreshold: 20 } }] },
+    },
   },
 })}`;
 
@@ -103,5 +115,9 @@ export async function spreadDns(cluster: Cluster): Promise<void> {
   const last = others.at(-1);
   if (!first || !last || others.some((pod) => pod.spec.nodeName !== first.spec.nodeName)) return;
   if ((await listNodes(cluster)).filter((node) => isReady(node) && !node.spec.unschedulable).length < 2) return;
-  await onMaster(cluster, "spread cluster DNS", sh`kubectl -n kube-system delete pod ${last.metadata.name} --wait=false --ignore-not-found`);
+  await onMaster(
+    cluster,
+    "spread cluster DNS",
+    sh`kubectl -n kube-system delete pod ${last.metadata.name} --wait=false --ignore-not-found`,
+  );
 }

@@ -22,7 +22,14 @@ export interface Member extends Identity {
   adopted?: boolean;
 }
 
-export const FROZEN = ["pod_cidr", "service_cidr", "dns_domain", "network", "virtual_ip", "control_plane_endpoint"] as const;
+export const FROZEN = [
+  "pod_cidr",
+  "service_cidr",
+  "dns_domain",
+  "network",
+  "virtual_ip",
+  "control_plane_endpoint",
+] as const;
 
 export type Frozen = Pick<Settings, (typeof FROZEN)[number]>;
 
@@ -110,6 +117,7 @@ export function frozenWarnings(record: ClusterRecord, requested: Frozen): string
   const { frozen } = record;
   if (!frozen) return [];
   return FROZEN.filter((key) => frozen[key] !== requested[key]).map(
-    (key) => `${key} cannot change on a running cluster: "${requested[key]}" is not applied, and "${frozen[key]}" stays in use.`,
+    (key) =>
+      `${key} cannot change on a running cluster: "${requested[key]}" is not applied, and "${frozen[key]}" stays in use.`,
   );
 }

@@ -12,7 +12,11 @@ import { awaitReady } from "./readiness.js";
 
 /** Nodes cannot be Ready before the network is there, nor while the operator still has to supply a part. */
 export function canBeReady({ settings, record }: Cluster): boolean {
-  return (settings.existing || Boolean(record.networkApplied)) && settings.network !== "none" && !settings.external_cloud_provider;
+  return (
+    (settings.existing || Boolean(record.networkApplied)) &&
+    settings.network !== "none" &&
+    !settings.external_cloud_provider
+  );
 }
 
 /** For a kubelet that has just been started: its Node may still show the Ready of the one before. */

@@ -9,7 +9,9 @@ import { membersOf } from "./record.js";
 export function hostSpec(cluster: Cluster, pool: Pool, version = cluster.settings.kubernetes_version): HostSpec {
   const { settings, record } = cluster;
   const { kind, apiVersion, imageRepository, etcd, dns } = clusterConfiguration(cluster);
-  const listed = cluster.pools.flatMap(({ machines }) => machines.map((m) => m.nodeAddress ?? m.address.replace(/:\d+$/, "")));
+  const listed = cluster.pools.flatMap(({ machines }) =>
+    machines.map((m) => m.nodeAddress ?? m.address.replace(/:\d+$/, "")),
+  );
   const known = membersOf(record).map((member) => member.nodeAddress);
   const endpoint = settings.virtual_ip || settings.control_plane_endpoint.replace(/:\d+$/, "") || record.endpoint?.host;
   return {

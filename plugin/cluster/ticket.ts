@@ -72,7 +72,8 @@ export async function joinTicket(cluster: Cluster): Promise<Ticket> {
     return execution === cluster.ctx.executionId && Date.now() - at < TRUST_MS;
   };
   const controlled = await hasControl(cluster);
-  if (controlled && !checked()) await inTurn(cluster, "token", async () => (checked() ? undefined : renewToken(cluster)));
+  if (controlled && !checked())
+    await inTurn(cluster, "token", async () => (checked() ? undefined : renewToken(cluster)));
   const pasted = controlled ? undefined : await pastedJoinCommand(cluster);
   const token = pasted?.token ?? (await readSecret(cluster, "bootstrap_token"));
   if (token) return { endpoint, token, caCertificate, caHashes };

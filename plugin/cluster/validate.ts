@@ -9,7 +9,8 @@ export async function validateSettings(cluster: Cluster): Promise<void> {
   checkPools(cluster);
   await Promise.all([suppliedFiles(cluster, "master"), settings.existing || networkObjects(cluster)]);
   for (const { name, settings: pool } of pools) {
-    for (const item of pool.skipped) ctx.logger.warn(`Skipping the malformed label or taint "${item}" of the pool ${name}.`);
+    for (const item of pool.skipped)
+      ctx.logger.warn(`Skipping the malformed label or taint "${item}" of the pool ${name}.`);
   }
   if (!record.initialised && !settings.existing && !settings.virtual_ip && !settings.control_plane_endpoint) {
     ctx.logger.warn("Without virtual_ip or control_plane_endpoint, masters cannot be added to this cluster later.");

@@ -57,7 +57,9 @@ export function clusterConfiguration(cluster: View, sans: string[] = []): Kubead
     controlPlaneEndpoint: endpoint && formatEndpoint(endpoint),
     networking: { podSubnet: settings.pod_cidr, serviceSubnet: settings.service_cidr, dnsDomain: settings.dns_domain },
     apiServer: {
-      certSANs: [...new Set(["localhost", "127.0.0.1", `kubernetes.${settings.dns_domain}`, ...settings.extra_sans, ...sans])],
+      certSANs: [
+        ...new Set(["localhost", "127.0.0.1", `kubernetes.${settings.dns_domain}`, ...settings.extra_sans, ...sans]),
+      ],
       extraArgs: named(settings.api_server_args),
       extraVolumes,
     },
@@ -71,7 +73,11 @@ export function clusterConfiguration(cluster: View, sans: string[] = []): Kubead
 
 export function kubeletConfiguration(cluster: View): KubeadmDocument {
   const { settings } = cluster;
-  const defaults = { apiVersion: "kubelet.config.k8s.io/v1beta1", kind: "KubeletConfiguration", cgroupDriver: "systemd" };
+  const defaults = {
+    apiVersion: "kubelet.config.k8s.io/v1beta1",
+    kind: "KubeletConfiguration",
+    cgroupDriver: "systemd",
+  };
   return layered(cluster, { ...defaults, clusterDNS: [dnsAddress(settings)] }, {});
 }
 
@@ -125,7 +131,9 @@ export function joinConfiguration(place: Place, { endpoint, token, caCertificate
       ? { file: { kubeConfigPath: DISCOVERY_FILE }, tlsBootstrapToken: token }
       : { bootstrapToken: { apiServerEndpoint: formatEndpoint(endpoint), token, caCertHashes: caHashes } },
     controlPlane:
-      member.role === "master" ? { localAPIEndpoint: { advertiseAddress: member.nodeAddress, bindPort: API_PORT } } : undefined,
+      member.role === "master"
+        ? { localAPIEndpoint: { advertiseAddress: member.nodeAddress, bindPort: API_PORT } }
+        : undefined,
     nodeRegistration: nodeRegistration(place),
     timeouts: { discovery: "90s" },
   };

@@ -10,7 +10,10 @@ import { type Script, sh } from "../ssh/shell.js";
 export const checkApi: Script = sh`kubectl get --request-timeout 5s --raw /readyz`;
 
 /** `steady` is how many checks in a row, a second apart, must pass: after a restart the API comes and goes. */
-export async function awaitControlPlane({ cluster, member, host }: Place, { seconds = 300, steady = 1 } = {}): Promise<void> {
+export async function awaitControlPlane(
+  { cluster, member, host }: Place,
+  { seconds = 300, steady = 1 } = {},
+): Promise<void> {
   const script = sh`${localKubectl(member)}
     for round in $(seq ${steady}); do [ "$round" = 1 ] || sleep 1; ${checkApi}; done`;
   let complaint = "";

@@ -34,5 +34,7 @@ export function mergeByKind(base: KubeadmDocument, overlays: KubeadmDocument[]):
 }
 
 export function toYaml(documents: object[]): string {
-  return documents.map((document) => yaml.dump(document, { skipInvalid: true, noRefs: true, lineWidth: -1 })).join("---\n");
+  return documents
+    .map((document) => yaml.dump(document, { skipInvalid: true, noRefs: true, lineWidth: -1 }))
+    .join("---\n");
 }

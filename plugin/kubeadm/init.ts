@@ -18,7 +18,8 @@ const ATTEMPTS = 3;
 export async function initialise(place: Place): Promise<void> {
   const { cluster, member, host } = place;
   const chosen = await cluster.change((record) => {
-    if (!Object.values(record.machines).some(({ address }) => address === record.initOn)) record.initOn = member.address;
+    if (!Object.values(record.machines).some(({ address }) => address === record.initOn))
+      record.initOn = member.address;
     record.dnsHeldBack = cluster.settings.dns_enabled;
     return record.initOn;
   });

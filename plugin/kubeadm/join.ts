@@ -37,10 +37,15 @@ export async function checkOtherMaster({ cluster, member }: Place): Promise<void
       advice: "If it is lost, rebuild the cluster from a backup: kubewright restore --file BACKUP",
     });
   }
-  await onMaster(cluster, "look for another healthy master", sh`${checkApi} || { echo 'kubewright: no API server is ready' >&2; exit 1; }`, {
-    except: member.address,
-    patienceSeconds: 60,
-  });
+  await onMaster(
+    cluster,
+    "look for another healthy master",
+    sh`${checkApi} || { echo 'kubewright: no API server is ready' >&2; exit 1; }`,
+    {
+      except: member.address,
+      patienceSeconds: 60,
+    },
+  );
 }
 
 /** Removes what the cluster knows of this machine: its etcd member and its Node. */
@@ -82,7 +87,10 @@ export async function resetMaster({ cluster, member, host }: Place): Promise<voi
 async function runJoin(place: Place, ticket: Ticket): Promise<void> {
   const { member, host } = place;
   const { endpoint, caCertificate } = ticket;
-  const discovery = caCertificate && { path: DISCOVERY_FILE, content: renderKubeconfig("cluster", endpoint, caCertificate) };
+  const discovery = caCertificate && {
+    path: DISCOVERY_FILE,
+    content: renderKubeconfig("cluster", endpoint, caCertificate),
+  };
   const script = lines([
     await installNodeFiles(place),
     member.role === "master" && (await masterCredentials(place)),
@@ -99,5 +107,9 @@ async function runJoin(place: Place, ticket: Ticket): Promise<void> {
 async function masterCredentials(place: Place): Promise<Script> {
   const read = sh`${checkApi} >/dev/null; ${printFiles(PKI, SHARED_PKI)}`;
   const pki = parseFiles(await onMaster(place.cluster, "read the shared keys", read, { except: place.member.address }));
-  return lines([writePki(pki), writeConfig(initDocuments(place)), sh`kubeadm init phase certs apiserver --config ${CONFIG_FILE}`]);
+  return lines([
+    writePki(pki),
+    writeConfig(initDocuments(place)),
+    sh`kubeadm init phase certs apiserver --config ${CONFIG_FILE}`,
+  ]);
 }

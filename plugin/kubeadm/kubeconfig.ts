@@ -28,7 +28,11 @@ interface Kubeconfig {
 }
 
 /** The current context of a kubeconfig whose CA is inline. */
-export function readKubeconfig(text: string): { endpoint: Endpoint; caCertificate: string; user: Record<string, string> } {
+export function readKubeconfig(text: string): {
+  endpoint: Endpoint;
+  caCertificate: string;
+  user: Record<string, string>;
+} {
   try {
     const config = yaml.load(text) as Kubeconfig;
     const { context } = config.contexts.find(({ name }) => name === config["current-context"]) ?? config.contexts[0]!;

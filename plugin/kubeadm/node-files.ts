@@ -94,5 +94,9 @@ vrrp_instance kubewright {
 }
 
 export async function nodeFiles(place: Place): Promise<ManagedFile[]> {
-  return [...kubeletFiles(place), ...keepalivedFiles(place), ...(await suppliedFiles(place.cluster, place.member.role))];
+  return [
+    ...kubeletFiles(place),
+    ...keepalivedFiles(place),
+    ...(await suppliedFiles(place.cluster, place.member.role)),
+  ];
 }

@@ -25,13 +25,16 @@ export function kubeadmReason(output: string): string {
 export async function runKubeadm({ cluster, host, pool }: Place, step: string, script: Script): Promise<string> {
   const environment = await proxyEnvironment(cluster.ctx, hostSpec(cluster, pool));
   const cleanUp = sh`trap 'rm -f /run/kubewright/kubeadm.yaml' EXIT`;
-  const { code, stdout, stderr } = await host.runDetached(step, lines([environment, cleanUp, script]), { timeoutSeconds: 1800 });
+  const { code, stdout, stderr } = await host.runDetached(step, lines([environment, cleanUp, script]), {
+    timeoutSeconds: 1800,
+  });
   if (code === 0) return stdout + stderr;
   throw new KubewrightError({
     code: "kubeadm-failed",
     host: host.address,
     step,
     message: kubeadmReason(`${stdout}\n${stderr}`),
-    advice: "Mend that, then run the command again. `journalctl -u kubelet` on the machine, or `kubewright logs`, tells more.",
+    advice:
+      "Mend that, then run the command again. `journalctl -u kubelet` on the machine, or `kubewright logs`, tells more.",
   });
 }

@@ -26,7 +26,11 @@ async function download(url: string, signal: AbortSignal): Promise<string> {
 }
 
 /** Reads a manifest on the machine that runs kubewright. */
-export async function readManifest(ctx: Context, input: string, { file, url, sha256 }: ManifestSource): Promise<KubeObject[]> {
+export async function readManifest(
+  ctx: Context,
+  input: string,
+  { file, url, sha256 }: ManifestSource,
+): Promise<KubeObject[]> {
   const text = url ? await download(url, ctx.signal) : await readSource(ctx, input, { file });
   const source = redact(url ?? file ?? input);
   const actual = createHash("sha256").update(text).digest("hex");

@@ -27,7 +27,13 @@ const BRIDGE = JSON.stringify({
   cniVersion: "1.0.0",
   name: "routed",
   plugins: [
-    { type: "bridge", bridge: "cni0", isDefaultGateway: true, hairpinMode: true, ipam: { type: "host-local", subnet: "%s" } },
+    {
+      type: "bridge",
+      bridge: "cni0",
+      isDefaultGateway: true,
+      hairpinMode: true,
+      ipam: { type: "host-local", subnet: "%s" },
+    },
     { type: "portmap", capabilities: { portMappings: true } },
   ],
 });

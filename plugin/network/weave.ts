@@ -62,7 +62,12 @@ function podSpec(settings: Settings, backend: string, encrypted: boolean): objec
     ...(encrypted ? [{ name: "WEAVE_PASSWORD", valueFrom: { secretKeyRef: { name, key: "password" } } }] : []),
   ];
   const resources = { requests: { cpu: "50m" } };
-  const installs = { "cni-bin": "/host/opt", "cni-bin2": "/host/home", "cni-conf": "/host/etc", modules: "/lib/modules" };
+  const installs = {
+    "cni-bin": "/host/opt",
+    "cni-bin2": "/host/home",
+    "cni-conf": "/host/etc",
+    modules: "/lib/modules",
+  };
   const reads = { data: "/weavedb", dbus: "/host/var/lib/dbus", "machine-id": "/host/etc/machine-id" };
   return {
     hostNetwork: true,
@@ -70,7 +75,9 @@ function podSpec(settings: Settings, backend: string, encrypted: boolean): objec
     serviceAccountName: name,
     priorityClassName: "system-node-critical",
     tolerations: ["NoSchedule", "NoExecute"].map((effect) => ({ effect, operator: "Exists" })),
-    initContainers: [{ name: "weave-init", command: ["/home/weave/init.sh"], ...container(settings, "kube", shared, installs) }],
+    initContainers: [
+      { name: "weave-init", command: ["/home/weave/init.sh"], ...container(settings, "kube", shared, installs) },
+    ],
     containers: [
       {
         name: "weave",
@@ -90,7 +97,9 @@ export function weaveObjects(settings: Settings, backend: string, password?: str
   const read = ["get", "list", "watch"];
   const apiVersion = "rbac.authorization.k8s.io/v1";
   // A new password must restart the routers. The digest is cut so short that it cannot confirm a guess.
-  const annotations = password && { "kubewright.io/password": createHash("sha256").update(password).digest("hex").slice(0, 4) };
+  const annotations = password && {
+    "kubewright.io/password": createHash("sha256").update(password).digest("hex").slice(0, 4),
+  };
   return [
     ...accountWithRole(name, namespace, [
       { apiGroups: [""], resources: ["pods", "namespaces", "nodes"], verbs: read },

@@ -98,7 +98,8 @@ export const clusterSchema = z
       issues.push({ code: "custom", path: [key], message, input: value });
     };
     if (value.virtual_ip && value.control_plane_endpoint) refuse("virtual_ip", "excludes control_plane_endpoint");
-    if (value.install_from === "bundle" && !value.bundle_file) refuse("bundle_file", "is needed to install from a bundle");
+    if (value.install_from === "bundle" && !value.bundle_file)
+      refuse("bundle_file", "is needed to install from a bundle");
     if (value.network === "manifest" && !value.network_manifest.file === !value.network_manifest.url) {
       refuse("network_manifest", "needs either file or url");
     }

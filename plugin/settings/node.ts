@@ -34,7 +34,12 @@ function items(pattern: RegExp, example: string, join: (key: string, value: stri
     ])
     .check(({ value, issues }) => {
       for (const item of value.filter((candidate) => !pattern.test(candidate))) {
-        issues.push({ code: "custom", input: item, message: `"${item}" is not of the form ${example}`, continue: true });
+        issues.push({
+          code: "custom",
+          input: item,
+          message: `"${item}" is not of the form ${example}`,
+          continue: true,
+        });
       }
     });
   return z.union([z.string().transform((text) => text.split(/[\s,]+/).filter(Boolean)), strict]);

@@ -14,13 +14,16 @@ export const words = z.preprocess(
 /** A program's flags: a mapping, or the string "a=b c=d". Leading dashes are optional. */
 export const flags = z
   .preprocess(
-    (value) => (typeof value === "string" ? Object.fromEntries(value.split(/\s+/).filter(Boolean).map(splitFlag)) : value),
+    (value) =>
+      typeof value === "string" ? Object.fromEntries(value.split(/\s+/).filter(Boolean).map(splitFlag)) : value,
     z.record(
       z.string().regex(/^-{0,2}[a-z][\w.-]*$/i, "is not the name of a flag"),
       scalar.refine((text) => !/[\r\n]/.test(text), "must be one line"),
     ),
   )
-  .transform((given) => Object.fromEntries(Object.entries(given).map(([name, text]) => [name.replace(/^-+/, ""), text])))
+  .transform((given) =>
+    Object.fromEntries(Object.entries(given).map(([name, text]) => [name.replace(/^-+/, ""), text])),
+  )
   .prefault({});
 
 function splitFlag(item: string): [string, string] {

@@ -8,13 +8,13 @@ import type { Context } from "../../plugin/context.js";
 
 /** Validates the settings, checks all machines and assigns them to Hosts. It changes no machine. */
 export default async function create(ctx: Context): Promise<void> {
-const cluster = await clusterOf(ctx);
-await validateSettings(cluster);
-const { existing, kubernetes_version: version } = cluster.settings;
-const located = existing ? { ...(await locateExisting(cluster)), initialised: true, version } : {};
-if (!existing) await checkSecretsFree(cluster);
-const id = randomUUID();
-await cluster.change((record) => Object.assign(record, located, { id: record.id || id }));
-await assignMachines(cluster);
-if (!existing) await claimSecrets(cluster);
+  const cluster = await clusterOf(ctx);
+  await validateSettings(cluster);
+  const { existing, kubernetes_version: version } = cluster.settings;
+  const located = existing ? { ...(await locateExisting(cluster)), initialised: true, version } : {};
+  if (!existing) await checkSecretsFree(cluster);
+  const id = randomUUID();
+  await cluster.change((record) => Object.assign(record, located, { id: record.id || id }));
+  await assignMachines(cluster);
+  if (!existing) await claimSecrets(cluster);
 }

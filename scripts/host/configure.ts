@@ -5,6 +5,6 @@ import type { Context } from "../../plugin/context.js";
 
 /** Installs containerd and Kubernetes. A machine that has joined is left to update, which takes turns. */
 export default async function configure(ctx: Context): Promise<void> {
-const place = await placeOf(ctx);
-if (!place.member.joined) await withLock(place.cluster, () => prepareMachine(place));
+  const place = await placeOf(ctx);
+  if (!place.member.joined) await withLock(place.cluster, () => prepareMachine(place));
 }

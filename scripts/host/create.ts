@@ -6,10 +6,10 @@ import type { Context } from "../../plugin/context.js";
 
 /** Claims a machine. In a scale, the first new Host checks and claims for all of them. */
 export default async function create(ctx: Context): Promise<void> {
-const cluster = await clusterOf(ctx);
-if (!cluster.place(ctx.instance.id)) {
-await withLock(cluster, () => inTurn(cluster, "claim", () => assignMachines(cluster)));
-}
-const address = cluster.record.machines[ctx.instance.id]?.address;
-await ctx.updateTarget(ctx.instance.id, (properties) => void (properties.ip = address));
+  const cluster = await clusterOf(ctx);
+  if (!cluster.place(ctx.instance.id)) {
+    await withLock(cluster, () => inTurn(cluster, "claim", () => assignMachines(cluster)));
+  }
+  const address = cluster.record.machines[ctx.instance.id]?.address;
+  await ctx.updateTarget(ctx.instance.id, (properties) => void (properties.ip = address));
 }

@@ -9,17 +9,22 @@ import { releaseHost } from "../../plugin/host/release.js";
 
 /** Gives the machine back to the spares. A dead one is set aside until it is reclaimed. */
 export default async function remove(ctx: Context): Promise<void> {
-const place = await findPlace(ctx);
-if (!place) return;
-const { cluster, hostId, member, pool, host } = place;
-if (member.joined) {
-throw new KubewrightError({ code: "still-joined", host: member.address, message: "Its node could not be removed, so the machine stays claimed.", advice: "Mend the earlier failure and run the command again." });
-}
-const dead = !clusterGoes(place) && (await host.probe()) !== undefined;
-if (!dead) await releaseHost(host, hostSpec(cluster, pool));
-await cluster.change((record) => {
-delete record.machines[hostId];
-if (dead) record.replaced.push(member);
-});
-if (dead && (await hasControl(cluster))) await syncFence(cluster);
+  const place = await findPlace(ctx);
+  if (!place) return;
+  const { cluster, hostId, member, pool, host } = place;
+  if (member.joined) {
+    throw new KubewrightError({
+      code: "still-joined",
+      host: member.address,
+      message: "Its node could not be removed, so the machine stays claimed.",
+      advice: "Mend the earlier failure and run the command again.",
+    });
+  }
+  const dead = !clusterGoes(place) && (await host.probe()) !== undefined;
+  if (!dead) await releaseHost(host, hostSpec(cluster, pool));
+  await cluster.change((record) => {
+    delete record.machines[hostId];
+    if (dead) record.replaced.push(member);
+  });
+  if (dead && (await hasControl(cluster))) await syncFence(cluster);
 }

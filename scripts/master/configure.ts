@@ -9,11 +9,13 @@ import { join } from "../../plugin/kubeadm/join.js";
 
 /** Initialises the cluster if there has never been one, else joins it. Masters take turns. */
 export default async function configure(ctx: Context): Promise<void> {
-const place = await placeOf(ctx);
-const { cluster } = place;
-await withLock(cluster, () => inTurn(cluster, "masters", async () => {
-await (cluster.record.initialised ? join(place) : initialise(place));
-await awaitControlPlane(place);
-await publishMaster(place);
-}));
+  const place = await placeOf(ctx);
+  const { cluster } = place;
+  await withLock(cluster, () =>
+    inTurn(cluster, "masters", async () => {
+      await (cluster.record.initialised ? join(place) : initialise(place));
+      await awaitControlPlane(place);
+      await publishMaster(place);
+    }),
+  );
 }

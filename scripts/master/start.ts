@@ -6,10 +6,10 @@ import type { Context } from "../../plugin/context.js";
 
 /** Labels the master, and undoes a stop. */
 export default async function start(ctx: Context): Promise<void> {
-const place = await placeOf(ctx);
-const { cluster } = place;
-await withLock(cluster, async () => {
-await startNode(place);
-if (ctx.workflow === "scale" && cluster.settings.dns_enabled) await spreadDns(cluster);
-});
+  const place = await placeOf(ctx);
+  const { cluster } = place;
+  await withLock(cluster, async () => {
+    await startNode(place);
+    if (ctx.workflow === "scale" && cluster.settings.dns_enabled) await spreadDns(cluster);
+  });
 }

@@ -6,11 +6,11 @@ import { attachToNetwork, networkObjects, storeRoutesToken } from "../../plugin/
 
 /** Applies the pod network. */
 export default async function start(ctx: Context): Promise<void> {
-const cluster = await clusterOf(ctx);
-await withLock(cluster, async () => {
-await applyObjects(cluster, "apply the network", await networkObjects(cluster));
-if (cluster.settings.network === "routed") await storeRoutesToken(cluster);
-await cluster.change((record) => void (record.networkApplied = true));
-await Promise.all(cluster.places("master").map(attachToNetwork));
-});
+  const cluster = await clusterOf(ctx);
+  await withLock(cluster, async () => {
+    await applyObjects(cluster, "apply the network", await networkObjects(cluster));
+    if (cluster.settings.network === "routed") await storeRoutesToken(cluster);
+    await cluster.change((record) => void (record.networkApplied = true));
+    await Promise.all(cluster.places("master").map(attachToNetwork));
+  });
 }

@@ -5,6 +5,6 @@ import type { Context } from "../../plugin/context.js";
 
 /** Removes the Node and any etcd member, and resets the machine. */
 export default async function remove(ctx: Context): Promise<void> {
-const place = await findPlace(ctx);
-if (place) await withLock(place.cluster, () => leave(place));
+  const place = await findPlace(ctx);
+  if (place) await withLock(place.cluster, () => leave(place));
 }

@@ -8,12 +8,24 @@ import type { Context } from "../../plugin/context.js";
 
 /** Waits until every node is Ready and cluster DNS is available. */
 export default async function start(ctx: Context): Promise<void> {
-const cluster = await clusterOf(ctx);
-await withLock(cluster, async () => {
-const nodes = await Promise.all(cluster.places().filter(({ member }) => member.joined && !member.maintenance).map((place) => awaitNode(place)));
-if (canBeReady(cluster)) await awaitReady(cluster, nodes.map((node) => node.metadata.name));
-if (cluster.record.dnsHeldBack) await spreadDns(cluster);
-if (!canBeReady(cluster)) ctx.logger.info(`The nodes have registered. ${cluster.record.inherited ? "" : (remainingStep(cluster.settings) ?? "")}`);
-else if (cluster.settings.dns_enabled) await awaitDns(cluster);
-});
+  const cluster = await clusterOf(ctx);
+  await withLock(cluster, async () => {
+    const nodes = await Promise.all(
+      cluster
+        .places()
+        .filter(({ member }) => member.joined && !member.maintenance)
+        .map((place) => awaitNode(place)),
+    );
+    if (canBeReady(cluster))
+      await awaitReady(
+        cluster,
+        nodes.map((node) => node.metadata.name),
+      );
+    if (cluster.record.dnsHeldBack) await spreadDns(cluster);
+    if (!canBeReady(cluster))
+      ctx.logger.info(
+        `The nodes have registered. ${cluster.record.inherited ? "" : (remainingStep(cluster.settings) ?? "")}`,
+      );
+    else if (cluster.settings.dns_enabled) await awaitDns(cluster);
+  });
 }

@@ -5,6 +5,6 @@ import { join } from "../../plugin/kubeadm/join.js";
 
 /** Joins this worker to the cluster, unless it is a member already. */
 export default async function configure(ctx: Context): Promise<void> {
-const place = await placeOf(ctx);
-await withLock(place.cluster, () => join(place));
+  const place = await placeOf(ctx);
+  await withLock(place.cluster, () => join(place));
 }

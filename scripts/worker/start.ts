@@ -5,6 +5,6 @@ import type { Context } from "../../plugin/context.js";
 
 /** Labels the worker, undoes a stop, and waits until it is Ready. */
 export default async function start(ctx: Context): Promise<void> {
-const place = await placeOf(ctx);
-await withLock(place.cluster, () => startNode(place));
+  const place = await placeOf(ctx);
+  await withLock(place.cluster, () => startNode(place));
 }
