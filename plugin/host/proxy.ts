@@ -24,11 +24,8 @@ function variablesOf(spec: HostSpec, login = ""): Variables {
     https_proxy: withLogin(https || http),
     no_proxy: noProxy(spec).join(","),
   };
-  return Object.fromEntries(
-    Object.entries(values).flatMap(([name, value]) =>
-      value ? [name, name.toUpperCase()].map((key) => [key, value]) : [],
-    ),
-  ) as Variables;
+  const given = Object.entries(values).filter(([, value]) => value);
+  return Object.fromEntries([...given, ...given.map(([name, value]) => [name.toUpperCase(), value] as const)]);
 }
 
 /** With the proxy's password, if it has one. */

@@ -1,0 +1,204 @@
+/** Prepares one real machine, without making a cluster of it. */
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { createServer, request, type RequestListener, type Server } from "node:http";
+import { createServer as createTlsServer } from "node:https";
+import type { AddressInfo } from "node:net";
+import { join } from "node:path";
+import { after, before, describe, it } from "mocha";
+import { GATEWAY } from "../../lab/layout.js";
+import { run } from "../../lab/programs.js";
+import type { Context } from "../../plugin/context.js";
+import { configureHost, hostDrift } from "../../plugin/host/drift.js";
+import { prepareHost } from "../../plugin/host/prepare.js";
+import { releaseHost } from "../../plugin/host/release.js";
+import type { HostSpec } from "../../plugin/host/settings.js";
+import { installKubernetes } from "../../plugin/host/software.js";
+import { hostFor, type Host } from "../../plugin/ssh/host.js";
+import { contextWith, specWith } from "../host/fixture.js";
+import {
+  addressOf,
+  on,
+  processIdentities,
+  REGISTRY_URL,
+  REPOSITORY_URL,
+  Site,
+  SSH_KEY,
+  SSH_USER,
+  useHosts,
+} from "./harness/index.js";
+
+const HOST = 50;
+const PASSWORD = "p@ss 'word\"";
+const BASIC = `Basic ${Buffer.from(`ada:${PASSWORD}`).toString("base64")}`;
+
+describe("preparing a machine", () => {
+  useHosts([HOST]);
+  const quiet = () => undefined;
+  const logger = { debug: quiet, info: quiet, warn: console.log, error: console.log };
+  const ctx: Context = { ...contextWith({ password: PASSWORD }), logger, signal: new AbortController().signal };
+  const servers: Server[] = [];
+  let site: Site;
+  let host: Host;
+
+  function spec(settings: object = {}, changes: Partial<HostSpec> = {}): HostSpec {
+    const { package_repository, registries, containerd_config } = site.inputs;
+    const version = changes.version ?? "1.34.3";
+    const kubeadmImagesConfig = `{apiVersion: kubeadm.k8s.io/v1beta4, kind: ClusterConfiguration, kubernetesVersion: v${version}}`;
+    return specWith(
+      { role: "worker", kubeadmImagesConfig, ...changes },
+      { package_repository, registries, containerd_config, ...settings },
+    );
+  }
+
+  async function listen(server: Server): Promise<string> {
+    servers.push(server.listen(0, GATEWAY));
+    await once(server, "listening");
+    return `${GATEWAY}:${(server.address() as AddressInfo).port}`;
+  }
+
+  /** Passes requests with the right password on to one of the lab's servers. */
+  const gate =
+    (header: string, status: number, target: (url: string) => string): RequestListener =>
+    (incoming, response) => {
+      if (incoming.headers[header] !== BASIC) {
+        response.writeHead(status, { "www-authenticate": 'Basic realm="test"', "proxy-authenticate": "Basic" }).end();
+        return;
+      }
+      const options = { method: incoming.method, headers: { accept: incoming.headers.accept ?? "*/*" } };
+      request(target(incoming.url!), options, (answer) =>
+        answer.pipe(response.writeHead(answer.statusCode!, answer.headers)),
+      )
+        .on("error", () => response.destroy())
+        .end();
+    };
+
+  const images = () => on(HOST, "ctr -n k8s.io images ls -q");
+
+  before(async () => {
+    site = new Site({ masters: [HOST] });
+    process.env.KUBEWRIGHT_HOME = site.home;
+    host = hostFor(ctx, { address: addressOf(HOST), ssh: { user: SSH_USER, key_file: SSH_KEY } });
+    await on(HOST, "systemctl stop containerd; dpkg --purge containerd runc >/dev/null 2>&1");
+    await on(HOST, "echo '/swap.img none swap noauto 0 0' >>/etc/fstab");
+    await on(
+      HOST,
+      "sed -i 's/^IPT_SYSCTL/#&/; s/^IPV6=.*/IPV6=no/' /etc/default/ufw; ufw logging off; ufw allow 22/tcp; ufw --force enable",
+    );
+  });
+
+  after(async () => {
+    for (const server of servers) server.close().closeAllConnections();
+    await site?.dispose();
+  });
+
+  it("installs nothing from a repository whose key has another fingerprint", async () => {
+    await assert.rejects(prepareHost(ctx, host, spec({ package_repository: { url: REPOSITORY_URL } })), {
+      code: "repository-key-mismatch",
+    });
+    await on(HOST, "test ! -e /etc/apt/sources.list.d/kubernetes.list");
+  });
+
+  it("lists the versions that there are, for one that there is not", async () => {
+    await assert.rejects(prepareHost(ctx, host, spec({}, { version: "1.34.99" })), {
+      code: "package-version-missing",
+      message: /1\.34\.3-1\.1/,
+    });
+  });
+
+  it("gets packages, containerd and the role's images through a proxy with a password", async () => {
+    const seen: string[] = [];
+    const forward = (url: string) => {
+      seen.push(url);
+      const { port, pathname, search } = new URL(url);
+      return (port === "5000" ? REGISTRY_URL : REPOSITORY_URL) + pathname + search;
+    };
+    const proxy = {
+      http: `http://${await listen(createServer(gate("proxy-authorization", 407, forward)))}`,
+      username: "ada",
+      password_secret: "password",
+    };
+    assert.deepEqual(await prepareHost(ctx, host, spec({ proxy })), { packageVersion: "1.34.3-1.1" });
+    for (const part of ["Release.key", "kubeadm_1.34.3", "containerd_", "/v2/pause/"]) {
+      assert.ok(
+        seen.some((url) => url.includes(part)),
+        part,
+      );
+    }
+    assert.equal(await on(HOST, "apt-mark showhold"), "kubeadm\nkubectl\nkubelet");
+    assert.deepEqual((await images()).match(/(?<=\/)[a-z-]+(?=:)/g), ["coredns", "kube-proxy", "pause"]);
+    assert.match(await on(HOST, "cat /etc/fstab"), /^#kubewright# \/swap\.img/m);
+    assert.match(await on(HOST, "ufw status"), /10250\/tcp +ALLOW/);
+    assert.doesNotMatch(await on(HOST, "systemctl show containerd; journalctl -o cat"), /p%40ss/);
+  });
+
+  it("takes the proxy away once the inputs drop it", async () => {
+    assert.match((await hostDrift(ctx, host, spec())).changes.join("\n"), /remove .*proxy\.env/);
+    await configureHost(ctx, host, spec());
+    assert.doesNotMatch(await on(HOST, "cat /proc/$(systemctl show -P MainPID containerd)/environ"), /_proxy/);
+  });
+
+  it("changes and restarts nothing the second time", async () => {
+    const state = async () => [
+      await processIdentities([HOST], ["containerd"]),
+      await on(HOST, "find /etc /usr/bin /opt /var/lib/kubewright -type f -printf '%p %C@\\n'"),
+    ];
+    const first = await state();
+    await prepareHost(ctx, host, spec());
+    assert.deepEqual(await state(), first);
+    assert.deepEqual(await hostDrift(ctx, host, spec()), { changes: [], gpus: 0 });
+  });
+
+  it("finds and repairs what was changed by hand", async () => {
+    await on(
+      HOST,
+      "sed -i s/true/false/ /etc/containerd/config.toml; echo 0 >/proc/sys/net/ipv4/ip_forward; ufw delete allow 10250/tcp",
+    );
+    assert.deepEqual((await hostDrift(ctx, host, spec())).changes, [
+      "write /etc/containerd/config.toml and restart containerd",
+      "set net.ipv4.ip_forward to 1",
+      "allow port 10250/tcp in the firewall",
+    ]);
+    await configureHost(ctx, host, spec());
+    assert.deepEqual((await hostDrift(ctx, host, spec())).changes, []);
+  });
+
+  it("says so when containerd_config breaks the CRI plugin", async () => {
+    const containerd_config = '[plugins."io.containerd.grpc.v1.cri".containerd]\ndefault_runtime_name = "absent"';
+    await assert.rejects(configureHost(ctx, host, spec({ containerd_config })), /without its CRI plugin[^]*absent/);
+  });
+
+  it("lets the kubelet's runtime pull from a registry with its own CA and a password", async () => {
+    const [key, cert] = [join(site.folder, "key.pem"), join(site.folder, "cert.pem")];
+    const subject = ["-subj", "/CN=registry", "-addext", `subjectAltName=IP:${GATEWAY}`];
+    await run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", cert, ...subject]);
+    const tls = { key: readFileSync(key), cert: readFileSync(cert) };
+    const name = await listen(
+      createTlsServer(
+        tls,
+        gate("authorization", 401, (url) => REGISTRY_URL + url),
+      ),
+    );
+    const registries = { [name]: { ca_file: cert, username: "ada", password_secret: "password" } };
+    await configureHost(ctx, host, spec({ registries }));
+    // kubeadm pulls through the CRI, as the kubelet does. It ends at the first image that the lab has under another name.
+    await on(HOST, `kubeadm config images pull --kubernetes-version 1.34.3 --image-repository ${name} || true`);
+    assert.ok((await images()).includes(`${name}/kube-apiserver:v1.34.3`));
+  });
+
+  it("replaces only the programs that it is asked to, across minor versions", async () => {
+    await installKubernetes(ctx, host, spec({}, { version: "1.33.4" }), ["kubeadm"]);
+    assert.equal(await on(HOST, "kubeadm version -o short; kubelet --version"), "v1.33.4\nKubernetes v1.34.3");
+    assert.equal(await on(HOST, "apt-mark showhold"), "kubeadm\nkubectl\nkubelet");
+  });
+
+  it("is refused to another cluster until it is released", async () => {
+    const other = spec({}, { clusterId: "c-other" });
+    await assert.rejects(prepareHost(ctx, host, other), { code: "machine-claimed", message: /c-ours/ });
+    await releaseHost(host, spec());
+    assert.deepEqual((await on(HOST, "ufw show added")).split("\n").slice(1), ["ufw allow 22/tcp"]);
+    assert.doesNotMatch(await on(HOST, "cat /etc/fstab /etc/containerd/config.toml"), /kubewright|ada/);
+    await prepareHost(ctx, host, other);
+  });
+});
