@@ -97,8 +97,6 @@ async function proxyTools(): Promise<Tree> {
   const tree: Tree = {
     ...(await withLibraries(Object.fromEntries(programs.map((path) => [path, path])))),
     ...(await treeOf(join(DEBIAN_ROOT, extensions), extensions)),
-    // Only the extensions load it, so ldd does not list it.
-    "/lib/x86_64-linux-gnu/libm.so.6": await debianFile("/lib/x86_64-linux-gnu/libm.so.6"),
   };
   for (const tool of ["iptables", "ip6tables"]) {
     for (const verb of ["", "-save", "-restore"]) tree[`usr/sbin/${tool}${verb}`] = { link: "xtables-nft-multi" };
@@ -106,10 +104,16 @@ async function proxyTools(): Promise<Tree> {
   return tree;
 }
 
-async function busybox(): Promise<Tree> {
+/** The layer under every image: busybox, and the C library, whose loader conda-forge's programs need. */
+async function baseFiles(): Promise<Tree> {
+  const glibc: Tree = { "lib64/ld-linux-x86-64.so.2": await debianFile("/lib64/ld-linux-x86-64.so.2") };
+  for (const name of ["libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "libresolv.so.2"]) {
+    glibc[`lib/x86_64-linux-gnu/${name}`] = await debianFile(`/lib/x86_64-linux-gnu/${name}`);
+  }
   const applets = (await run(["chroot", DEBIAN_ROOT, "busybox", "--list"])).split("\n");
   return {
     ...Object.fromEntries(applets.map((applet) => [`bin/${applet}`, { link: "busybox" }])),
+    ...glibc,
     "bin/busybox": await debianFile("/usr/bin/busybox"),
     "etc/passwd": "root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
     "etc/group": "root:x:0:\nnobody:x:65534:\n",
@@ -118,7 +122,7 @@ async function busybox(): Promise<Tree> {
 
 async function pack(served: string, images: Image[]): Promise<void> {
   const storage = new RegistryStorage(served);
-  const base = await storage.addLayer(await busybox());
+  const base = await storage.addLayer(await baseFiles());
   for (const { name, files, config } of images) {
     const layers = files ? [base, await storage.addLayer(files)] : [base];
     const description = {
