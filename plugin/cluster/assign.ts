@@ -98,5 +98,8 @@ export async function assignMachines(cluster: Cluster): Promise<void> {
   if (claims.length === 0) return;
   cluster.ctx.logger.info(`Checking ${claims.map((claim) => claim.machine.address).join(", ")}`);
   const members = await checkClaims(cluster, claims);
-  await cluster.change((record) => Object.assign(record.machines, members));
+  await cluster.change((record) => {
+    Object.assign(record.machines, members);
+    delete record.refusal;
+  });
 }

@@ -16,7 +16,7 @@ export interface Pool {
   /** As listed, spares included. */
   machines: Machine[];
   /** Its Host instances, each with the Master or Worker instance in it. */
-  hosts: { id: string; instance?: string }[];
+  hosts: { id: string; instance?: string; state?: string }[];
   settings: NodeSettings;
 }
 
@@ -125,7 +125,7 @@ async function readPools(ctx: Context, settings: Settings): Promise<Pool[]> {
         name,
         role: name === "masters" ? "master" : "worker",
         machines: parseMachines(machines, settings.ssh, `${inputPrefix(name)}_hosts`),
-        hosts: hosts.map(({ id }) => ({ id, instance: guests.get(id)?.id })),
+        hosts: hosts.map(({ id }) => ({ id, instance: guests.get(id)?.id, state: guests.get(id)?.state })),
         settings: parseNodeSettings(guest?.properties ?? { labels: {}, taints: [] }, name),
       };
     });

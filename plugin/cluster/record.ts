@@ -47,6 +47,8 @@ export interface ClusterRecord {
   machines: Record<string, Member>;
   /** Machines that were given up while unreachable. They are no spares until `reclaim` has cleaned them. */
   replaced: Member[];
+  /** Why the machines were refused at install, for `status`. */
+  refusal?: string;
   /** The Node names that may not register. */
   fenced?: string[];
   /** The machine that runs `kubeadm init`, noted before it does. */

@@ -1,9 +1,9 @@
 import { note, type Place } from "../cluster/cluster.js";
 import { hasControl, onMaster } from "../cluster/control.js";
-import { removeEtcdMember } from "../cluster/etcd.js";
+import { checkRemovable, hasStackedEtcd, removeEtcdMember } from "../cluster/etcd.js";
 import { syncFence } from "../cluster/fence.js";
 import { deleteNode } from "../cluster/nodes.js";
-import { joinedMasters } from "../cluster/record.js";
+import { joinedMasters, type Member } from "../cluster/record.js";
 import { joinTicket, type Ticket } from "../cluster/ticket.js";
 import { KubewrightError } from "../errors.js";
 import { syncFiles, writeFile } from "../host/files.js";
@@ -27,34 +27,29 @@ export async function installNodeFiles(place: Place): Promise<Script> {
   ]);
 }
 
-/** Refuses unless another master has a working control plane. Nothing may reset the last one. */
-export async function checkOtherMaster({ cluster, member }: Place): Promise<void> {
-  if (joinedMasters(cluster.record).every((master) => master.address === member.address)) {
-    throw new KubewrightError({
-      code: "last-master",
-      host: member.address,
-      message: "This is the only master, so it holds the only copy of the cluster's data. No machine was changed.",
-      advice: "If it is lost, rebuild the cluster from a backup: kubewright restore --file BACKUP",
-    });
-  }
-  await onMaster(
-    cluster,
-    "look for another healthy master",
-    sh`${checkApi} || { echo 'kubewright: no API server is ready' >&2; exit 1; }`,
-    {
-      except: member.address,
-      patienceSeconds: 60,
-    },
-  );
+export function lastMaster({ address }: Member): KubewrightError {
+  return new KubewrightError({
+    code: "last-master",
+    host: address,
+    message: "This is the only master, so it holds the only copy of the cluster's data. It was not reset or replaced.",
+    advice: "If it is lost, rebuild the cluster from a backup: kubewright restore --file BACKUP",
+  });
+}
+
+/** Refuses a master unless the cluster can do without it. Nothing may reset the last working control plane. */
+export async function checkMayLeave({ cluster, member }: Place): Promise<void> {
+  if (member.role !== "master") return;
+  if (joinedMasters(cluster.record).every((master) => master.address === member.address)) throw lastMaster(member);
+  if (hasStackedEtcd(cluster)) await checkRemovable(cluster, member);
+  const ready = sh`${checkApi} || { echo 'kubewright: no API server is ready' >&2; exit 1; }`;
+  await onMaster(cluster, "look for another healthy master", ready, { except: member.address });
 }
 
 /** Removes what the cluster knows of this machine: its etcd member and its Node. */
 export async function forget(place: Place): Promise<void> {
   const { cluster, member } = place;
-  if (member.role === "master") {
-    await checkOtherMaster(place);
-    await removeEtcdMember(cluster, member);
-  }
+  await checkMayLeave(place);
+  if (member.role === "master") await removeEtcdMember(cluster, member);
   await note(place, { joined: false });
   if (await hasControl(cluster)) await deleteNode(cluster, member);
 }
@@ -64,7 +59,7 @@ export async function join(place: Place, { again = false } = {}): Promise<void> 
   const { cluster, member, host } = place;
   const membership = await readMembership(place);
   if (membership !== "member" || again) {
-    if (member.role === "master") await checkOtherMaster(place);
+    if (member.joined) await checkMayLeave(place);
     const ticket = await joinTicket(cluster);
     if (membership !== "outside" || member.joined) {
       // A running kubelet would register its Node again.

@@ -38,5 +38,9 @@ export async function readMembership({ cluster, host }: Place): Promise<Membersh
       advice: "It was left untouched. If that cluster is no longer needed, run `kubeadm reset` there.",
     });
   }
+  return membershipIn(output);
+}
+
+export function membershipIn(output: string): Membership {
   return (/^(member|half-joined|outside)$/m.exec(output)?.[1] ?? "half-joined") as Membership;
 }

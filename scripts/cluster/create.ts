@@ -5,6 +5,7 @@ import { locateExisting } from "../../plugin/cluster/existing.js";
 import { checkSecretsFree, claimSecrets } from "../../plugin/cluster/secrets.js";
 import { validateSettings } from "../../plugin/cluster/validate.js";
 import type { Context } from "../../plugin/context.js";
+import { isKubewrightError } from "../../plugin/errors.js";
 
 /** Validates the settings, checks all machines and assigns them to Hosts. It changes no machine. */
 export default async function create(ctx: Context): Promise<void> {
@@ -15,6 +16,11 @@ export default async function create(ctx: Context): Promise<void> {
   if (!existing) await checkSecretsFree(cluster);
   const id = randomUUID();
   await cluster.change((record) => Object.assign(record, located, { id: record.id || id }));
-  await assignMachines(cluster);
+  try {
+    await assignMachines(cluster);
+  } catch (error) {
+    if (isKubewrightError(error)) await cluster.change((record) => void (record.refusal = error.problem.message));
+    throw error;
+  }
   if (!existing) await claimSecrets(cluster);
 }

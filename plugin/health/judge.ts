@@ -1,0 +1,42 @@
+import { isReady, type KubeNode } from "../cluster/nodes.js";
+import type { Member } from "../cluster/record.js";
+import type { MachineState } from "../report.js";
+import type { Look } from "./look.js";
+
+export interface Verdict {
+  state: MachineState;
+  reason: string;
+}
+
+export interface Evidence {
+  member: Member;
+  look: Look;
+  /** Whether its install has finished. */
+  started: boolean;
+  /** `unknown` if no API server answers, `unasked` if we have no kubeconfig. */
+  node: KubeNode | "missing" | "unknown" | "unasked";
+  /** What the operator has yet to do before it can be Ready. */
+  awaited?: string;
+}
+
+/** A blocked machine needs heal or a person. A waiting one needs something else to happen first. */
+export function judge({ member, look, started, node, awaited }: Evidence): Verdict {
+  const blocked = (reason: string): Verdict => ({ state: "blocked", reason });
+  const known = typeof node === "object" ? node : undefined;
+  if (member.maintenance) return { state: "maintenance", reason: member.maintenance };
+  if (known?.spec.unschedulable) return { state: "maintenance", reason: "cordoned" };
+  if ("silence" in look)
+    return blocked(`unreachable${isReady(known) ? ", but its Node is Ready" : ""}: ${look.silence}`);
+  if (!member.joined && !started) return { state: "waiting", reason: "has not joined yet" };
+  if (!look.prepared) return blocked("has lost its software or its marker");
+  if (look.membership !== "member" || !member.joined) return blocked("is not a member of the cluster");
+  if (look.stopped.length > 0) return blocked(`${look.stopped.join(" and ")} not running`);
+  if ((look.certificateDaysLeft ?? 0) < 0) return blocked("its certificates have expired");
+  if (look.apiReady === false) return blocked("its API server or etcd is not ready");
+  if (node === "unknown") return { state: "waiting", reason: "no API server answers" };
+  if (node === "missing") return blocked("its Node is missing");
+  if (node === "unasked" || isReady(node)) return { state: "active", reason: "" };
+  const ready = node.status.conditions?.find(({ type }) => type === "Ready");
+  if (awaited && ready?.status === "False") return { state: "waiting", reason: awaited };
+  return { state: started ? "blocked" : "waiting", reason: `not Ready: ${ready?.message ?? "no status yet"}` };
+}

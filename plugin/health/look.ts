@@ -1,0 +1,94 @@
+/** One look at a machine, in one command. It changes nothing. */
+import type { Place } from "../cluster/cluster.js";
+import { localKubectl } from "../cluster/control.js";
+import { type EtcdMember, hasStackedEtcd, listMembers, localEtcdctl, parseMembers } from "../cluster/etcd.js";
+import { isKubewrightError } from "../errors.js";
+import { checkApi } from "../kubeadm/control-plane.js";
+import { type Membership, membershipIn, printMembership, STATE } from "../kubeadm/membership.js";
+import { parseFiles, PKI, printFiles } from "../kubeadm/pki.js";
+import { ROUTES_UNIT } from "../network/routed.js";
+import { lines, sh } from "../ssh/shell.js";
+import { X509Certificate } from "node:crypto";
+
+export interface Seen {
+  /** Whether it has our marker and the Kubernetes programs. A rebuilt machine has neither. */
+  prepared: boolean;
+  membership: Membership;
+  /** Units that should run, and do not. */
+  stopped: string[];
+  /** Masters only. */
+  apiReady?: boolean;
+  etcd?: EtcdMember[];
+  certificateDaysLeft?: number;
+  snapshotAgeSeconds?: number;
+}
+
+export type Look = Seen | { silence: string };
+
+const CERTIFICATES = [
+  "ca.crt",
+  "apiserver.crt",
+  "apiserver-kubelet-client.crt",
+  "front-proxy-client.crt",
+  "etcd/server.crt",
+];
+
+export function unitsOf({ cluster: { settings, record }, member }: Place): string[] {
+  return [
+    "containerd",
+    "kubelet",
+    ...(member.role === "master" && settings.virtual_ip ? ["keepalived"] : []),
+    ...(settings.network === "routed" && record.networkApplied ? [ROUTES_UNIT] : []),
+  ];
+}
+
+export async function lookAt(place: Place): Promise<Look> {
+  const { cluster, member, host } = place;
+  const isMaster = member.role === "master";
+  // The routes service is between two runs for a moment every few minutes.
+  const script = lines([
+    sh`if grep -qsF ${cluster.record.id} /etc/kubewright/marker.json && command -v kubeadm kubelet >/dev/null; then echo prepared; fi
+      ${printMembership}
+      for unit in ${unitsOf(place)}; do
+        case "$unit:$(systemctl is-active "$unit" || true)" in *:active | ${ROUTES_UNIT}:activating) ;; *) echo "stopped $unit" ;; esac
+      done`,
+    isMaster &&
+      sh`${localKubectl(member)}
+        echo "now $(date +%s)"
+        ${printFiles(PKI, CERTIFICATES)}
+        find ${STATE}/snapshots -name '*.db' -printf 'snapshot %T@\n' 2>/dev/null || true
+        if ${checkApi} >/dev/null 2>&1; then echo api-ready; fi`,
+    isMaster && hasStackedEtcd(cluster) && sh`${localEtcdctl}; { ${listMembers}; } || true`,
+  ]);
+  const silence = await host.probe();
+  if (silence) return { silence };
+  try {
+    return parseLook(await host.run("look at its health", script, { timeoutSeconds: 90 }), isMaster);
+  } catch (error) {
+    if (isKubewrightError(error)) return { silence: error.problem.message };
+    throw error;
+  }
+}
+
+function parseLook(output: string, isMaster: boolean): Seen {
+  const values = (key: string): string[] =>
+    [...output.matchAll(new RegExp(`^${key} ?(.*)$`, "gm"))].map(([, rest = ""]) => rest);
+  const seen = {
+    prepared: values("prepared").length > 0,
+    membership: membershipIn(output),
+    stopped: values("stopped"),
+  };
+  if (!isMaster) return seen;
+  const now = Number(values("now")[0]);
+  const ends = Object.values(parseFiles(output))
+    .filter((pem) => pem.includes("END CERTIFICATE"))
+    .map((pem) => Date.parse(new X509Certificate(pem).validTo) / 1000);
+  const snapshots = values("snapshot").map(Number);
+  return {
+    ...seen,
+    apiReady: values("api-ready").length > 0,
+    etcd: parseMembers(output),
+    certificateDaysLeft: ends.length > 0 ? Math.floor((Math.min(...ends) - now) / 86_400) : undefined,
+    snapshotAgeSeconds: snapshots.length > 0 ? Math.max(0, Math.round(now - Math.max(...snapshots))) : undefined,
+  };
+}

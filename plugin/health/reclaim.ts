@@ -1,0 +1,53 @@
+import { z } from "zod";
+import type { Cluster } from "../cluster/cluster.js";
+import { hasControl } from "../cluster/control.js";
+import { syncFence } from "../cluster/fence.js";
+import { hostSpec } from "../cluster/spec.js";
+import { KubewrightError } from "../errors.js";
+import { readFacts } from "../host/facts.js";
+import { releaseHost } from "../host/release.js";
+import { resetNode } from "../kubeadm/reset.js";
+import { parseSettings } from "../settings/parse.js";
+import { words } from "../settings/values.js";
+import { statusOf } from "./status.js";
+
+/** Makes spares of the replaced machines that answer. Only one that still has our marker is wiped. */
+export async function reclaimMachines(cluster: Cluster): Promise<void> {
+  const { ctx, record } = cluster;
+  const { machines } = parseSettings(z.object({ machines: words }), ctx.inputs);
+  const unknown = machines.filter(
+    (given) => !record.replaced.some(({ address, name }) => [address, name].includes(given)),
+  );
+  if (unknown.length > 0) {
+    throw new KubewrightError({
+      code: "bad-setting",
+      message: `Not among the replaced machines: ${unknown.join(", ")}.`,
+    });
+  }
+  const chosen = record.replaced.filter(
+    ({ address, name }) => !machines.length || machines.includes(address) || machines.includes(name),
+  );
+  if (chosen.some(({ role }) => role === "master") && !(await statusOf(cluster)).healthy) {
+    throw new KubewrightError({
+      code: "unhealthy",
+      message: "A replaced master may hold the last copy of some data, and the cluster is not healthy.",
+      advice: "Heal the cluster first. No machine was changed.",
+    });
+  }
+  for (const { address, pool: poolName } of chosen) {
+    const host = cluster.host(address);
+    const pool = cluster.pools.find(({ name }) => name === poolName);
+    const silence = await host.probe();
+    if (silence) {
+      ctx.logger.warn(`${address} stays set aside: ${silence}`);
+      continue;
+    }
+    if ((await readFacts(host)).marker?.cluster === record.id) {
+      await resetNode(host);
+      if (pool) await releaseHost(host, hostSpec(cluster, pool));
+    }
+    await cluster.change((latest) => void (latest.replaced = latest.replaced.filter((old) => old.address !== address)));
+    ctx.logger.info(`${address} is a spare again`);
+  }
+  if (await hasControl(cluster)) await syncFence(cluster);
+}

@@ -1,0 +1,125 @@
+import { sparesOf } from "../cluster/assign.js";
+import type { Cluster, Place } from "../cluster/cluster.js";
+import { hasControl, unlessApiDown } from "../cluster/control.js";
+import { hasQuorum, hasStackedEtcd } from "../cluster/etcd.js";
+import { type KubeNode, listNodes, nodeOf } from "../cluster/nodes.js";
+import { remainingStep } from "../cluster/published.js";
+import { frozenWarnings, joinedMasters } from "../cluster/record.js";
+import type { MachineStatus, StatusReport } from "../report.js";
+import { apiUrl } from "../settings/ranges.js";
+import { judge, type Verdict } from "./judge.js";
+import { type Look, lookAt, type Seen } from "./look.js";
+
+type Nodes = KubeNode[] | "unknown" | "unasked";
+
+/** Asks each master once: a check must not wait for a cluster that is down. */
+export async function readNodes(cluster: Cluster): Promise<Nodes> {
+  if (!(await hasControl(cluster))) return "unasked";
+  return (await unlessApiDown(listNodes(cluster, { patienceSeconds: 0 }))) ?? "unknown";
+}
+
+function verdictOn({ cluster, hostId, member, pool }: Place, look: Look, nodes: Nodes): Verdict {
+  return judge({
+    member,
+    look,
+    started: pool.hosts.find(({ id }) => id === hostId)?.state === "started",
+    node: Array.isArray(nodes) ? (nodeOf(nodes, member) ?? "missing") : nodes,
+    awaited: remainingStep(cluster.settings),
+  });
+}
+
+export async function examine(place: Place): Promise<Verdict & { look: Look; nodes: Nodes }> {
+  const [look, nodes] = await Promise.all([lookAt(place), readNodes(place.cluster)]);
+  return { ...verdictOn(place, look, nodes), look, nodes };
+}
+
+function unclaimed(cluster: Cluster): MachineStatus[] {
+  const { refusal } = cluster.record;
+  return cluster.pools.flatMap((pool) => {
+    const wanted = pool.hosts.filter(({ id }) => !cluster.record.machines[id]).length;
+    return sparesOf(cluster, pool).map(({ address }, index): MachineStatus => {
+      if (index >= wanted) return { address, role: "spare", pool: pool.name, state: "waiting", reason: "spare" };
+      const reason = refusal?.replace(/\s*\n\s*/g, " ") ?? "not installed";
+      return { address, role: pool.role, pool: pool.name, state: refusal ? "blocked" : "waiting", reason };
+    });
+  });
+}
+
+function replaced(cluster: Cluster): Promise<MachineStatus[]> {
+  return Promise.all(
+    cluster.record.replaced.map(async ({ address, pool, name }): Promise<MachineStatus> => {
+      const reason = (await cluster.host(address).probe())
+        ? "replaced, and still gone"
+        : "replaced, and back again; the reclaim workflow wipes it and makes it a spare";
+      return { address, role: "replaced", pool, name, state: "maintenance", reason };
+    }),
+  );
+}
+
+function least(values: (number | undefined)[]): number | undefined {
+  const known = values.filter((value) => value !== undefined);
+  return known.length > 0 ? Math.min(...known) : undefined;
+}
+
+function etcdStatus(cluster: Cluster, seen: Seen[]): StatusReport["etcd"] {
+  if (!hasStackedEtcd(cluster) || !cluster.record.initialised) return undefined;
+  const healthyIn = ({ etcd = [] }: Seen): number => etcd.filter((member) => member.healthy).length;
+  const best = seen.filter(({ etcd }) => etcd?.length).sort((a, b) => healthyIn(b) - healthyIn(a))[0];
+  if (!best?.etcd) return { members: joinedMasters(cluster.record).length, healthy: 0, quorum: false };
+  return { members: best.etcd.length, healthy: healthyIn(best), quorum: hasQuorum(best.etcd) };
+}
+
+export async function statusOf(cluster: Cluster): Promise<StatusReport> {
+  const { record, requested } = cluster;
+  const places = cluster.places();
+  const [looks, nodes, gone] = await Promise.all([
+    Promise.all(places.map(lookAt)),
+    readNodes(cluster),
+    replaced(cluster),
+  ]);
+  const members = places.map((place, index): MachineStatus => {
+    const { hostId, member, pool } = place;
+    const node = Array.isArray(nodes) ? nodeOf(nodes, member) : undefined;
+    return {
+      address: member.address,
+      role: member.role,
+      pool: pool.name,
+      name: node?.metadata.name ?? member.name,
+      version: node?.status.nodeInfo.kubeletVersion.replace(/^v/, ""),
+      hostInstance: hostId,
+      instance: pool.hosts.find(({ id }) => id === hostId)?.instance,
+      ...verdictOn(place, looks[index]!, nodes),
+    };
+  });
+  const seen = looks.filter((look): look is Seen => !("silence" in look));
+  const certificateDaysLeft = least(seen.map((look) => look.certificateDaysLeft));
+  const days = certificateDaysLeft ?? Infinity;
+  // With expired certificates etcd cannot be asked, which says nothing about its quorum.
+  const etcd = days < 0 ? undefined : etcdStatus(cluster, seen);
+  const machines = [...members, ...unclaimed(cluster), ...gone];
+  const warnings = [
+    ...frozenWarnings(record, requested),
+    days < 30 && "Certificates expire within 30 days. Run: kubewright renew-certificates",
+    record.version &&
+      record.version !== requested.kubernetes_version &&
+      `kubernetes_version is ${requested.kubernetes_version}, and the cluster runs ${record.version}. Only upgrade changes that.`,
+    ...gone
+      .filter(({ reason }) => reason.includes("back"))
+      .map(({ address }) => `The replaced machine ${address} has come back.`),
+  ].filter((warning) => typeof warning === "string");
+  const working = machines.filter(({ role }) => role === "master" || role === "worker");
+  return {
+    healthy:
+      record.initialised &&
+      nodes !== "unknown" &&
+      working.every(({ state }) => state === "active" || state === "maintenance") &&
+      (!etcd || etcd.healthy === etcd.members),
+    version: record.version,
+    endpoint: record.endpoint && apiUrl(record.endpoint.host, record.endpoint.port),
+    machines,
+    etcd,
+    certificateDaysLeft,
+    newestSnapshotAgeSeconds: least(seen.map((look) => look.snapshotAgeSeconds)),
+    warnings,
+  };
+}

@@ -1,0 +1,16 @@
+import { z } from "zod";
+import { clusterOf } from "../../plugin/cluster/cluster.js";
+import type { Context } from "../../plugin/context.js";
+import { parseSettings } from "../../plugin/settings/parse.js";
+import { trustMachine } from "../../plugin/ssh/trust.js";
+
+/** Records the host key that a rebuilt machine has now. */
+export default async function trust(ctx: Context): Promise<void> {
+  const cluster = await clusterOf(ctx);
+  const { machine, fingerprint } = parseSettings(
+    z.object({ machine: z.string().min(1), fingerprint: z.string() }),
+    ctx.inputs,
+  );
+  const trusted = await trustMachine(ctx, cluster.machine(machine), fingerprint || undefined);
+  ctx.logger.info(`${machine} is now known by the host key ${trusted}`);
+}
