@@ -71,6 +71,10 @@ export interface ClusterRecord {
   inherited?: KubeadmDocument[];
   /** The ports that each pool's ingress controller listens on. */
   ingressPorts: Record<string, string[]>;
+  /** By applied set, the pool in which that ingress controller has opened its ports. */
+  ingressPools?: Record<string, string>;
+  /** The applied sets that have an inventory in the cluster. */
+  appliedSets?: string[];
   /** When the bootstrap token was last seen to be live. */
   tokenChecked?: { execution: string; at: number };
   turns: Record<string, Turn>;

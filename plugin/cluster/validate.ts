@@ -1,3 +1,4 @@
+import { validateAddons } from "../addons/validate.js";
 import { suppliedFiles } from "../kubeadm/node-files.js";
 import { networkObjects } from "../network/network.js";
 import { checkPools } from "./assign.js";
@@ -7,7 +8,11 @@ import type { Cluster } from "./cluster.js";
 export async function validateSettings(cluster: Cluster): Promise<void> {
   const { settings, pools, record, ctx } = cluster;
   checkPools(cluster);
-  await Promise.all([suppliedFiles(cluster, "master"), settings.existing || networkObjects(cluster)]);
+  await Promise.all([
+    suppliedFiles(cluster, "master"),
+    settings.existing || networkObjects(cluster),
+    validateAddons(cluster),
+  ]);
   for (const { name, settings: pool } of pools) {
     for (const item of pool.skipped)
       ctx.logger.warn(`Skipping the malformed label or taint "${item}" of the pool ${name}.`);

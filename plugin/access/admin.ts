@@ -1,0 +1,29 @@
+import yaml from "js-yaml";
+import type { Cluster } from "../cluster/cluster.js";
+import { readSecret, secretName } from "../cluster/secrets.js";
+import { KubewrightError } from "../errors.js";
+import { toYaml } from "../kubeadm/documents.js";
+
+/** With `server`, the API is reached at another URL, and verified by a name that every API certificate has. */
+export async function adminKubeconfig(cluster: Cluster, server = ""): Promise<string> {
+  if (server && !(server.startsWith("https://") && URL.canParse(server))) {
+    throw new KubewrightError({
+      code: "bad-setting",
+      message: `server: "${server}" is not an https URL.`,
+      advice: "Give it as https://HOST:PORT.",
+    });
+  }
+  // Before install, a secret of that name can only be another deployment's.
+  const text = cluster.record.initialised ? await readSecret(cluster, "kubeconfig") : undefined;
+  if (text === undefined) {
+    throw new KubewrightError({
+      code: "no-kubeconfig",
+      message: `This deployment has no kubeconfig in the secret ${secretName(cluster, "kubeconfig")}.`,
+      advice: cluster.settings.existing ? "Ask the cluster's owner for one." : "Run install first.",
+    });
+  }
+  if (!server) return text;
+  const config = yaml.load(text) as { clusters: { cluster: object }[] };
+  for (const entry of config.clusters) Object.assign(entry.cluster, { server, "tls-server-name": "kubernetes" });
+  return toYaml([config]);
+}

@@ -1,0 +1,44 @@
+/** NVIDIA's device plugin, on the nodes that have a GPU, for as long as there is one. */
+import type { Cluster } from "../cluster/cluster.js";
+import { GPU_LABEL } from "../cluster/labels.js";
+import type { KubeObject } from "../cluster/objects.js";
+import { membersOf } from "../cluster/record.js";
+import type { AppliedSet } from "./inventory.js";
+
+const IMAGE = "nvcr.io/nvidia/k8s-device-plugin:v0.17.1";
+const SOCKETS = "/var/lib/kubelet/device-plugins";
+const name = "kubewright-nvidia-device-plugin";
+const labels = { "app.kubernetes.io/name": name };
+
+const devicePlugin: KubeObject = {
+  apiVersion: "apps/v1",
+  kind: "DaemonSet",
+  metadata: { name, namespace: "kube-system", labels },
+  spec: {
+    selector: { matchLabels: labels },
+    template: {
+      metadata: { labels },
+      spec: {
+        nodeSelector: { [GPU_LABEL]: "true" },
+        tolerations: [{ operator: "Exists" }],
+        priorityClassName: "system-node-critical",
+        automountServiceAccountToken: false,
+        containers: [
+          {
+            name: "device-plugin",
+            image: IMAGE,
+            securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ["ALL"] } },
+            volumeMounts: [{ name: "sockets", mountPath: SOCKETS }],
+          },
+        ],
+        volumes: [{ name: "sockets", hostPath: { path: SOCKETS } }],
+      },
+    },
+  },
+};
+
+/** The GPUs of an adopted machine are its owner's business, like its containerd configuration. */
+export function gpuSet({ record }: Pick<Cluster, "record">): AppliedSet {
+  const needed = membersOf(record).some((member) => member.gpus > 0 && !member.adopted);
+  return { id: "gpu", objects: needed ? [devicePlugin] : [], ours: true };
+}

@@ -1,0 +1,45 @@
+/** Headlamp. Its account has no rights: whoever opens it logs in with a token of their own. */
+import type { KubeObject } from "../cluster/objects.js";
+
+const IMAGE = "ghcr.io/headlamp-k8s/headlamp:v0.36.0";
+const PORT = 4466;
+const name = "headlamp";
+const namespace = "kubewright-headlamp";
+const labels = { "app.kubernetes.io/name": name };
+
+const container = {
+  name,
+  image: IMAGE,
+  args: ["-in-cluster", "-plugins-dir=/headlamp/plugins"],
+  ports: [{ name: "http", containerPort: PORT, protocol: "TCP" }],
+  readinessProbe: { httpGet: { path: "/", port: PORT } },
+  resources: { requests: { cpu: "20m", memory: "64Mi" } },
+  securityContext: {
+    runAsNonRoot: true,
+    runAsUser: 100,
+    runAsGroup: 101,
+    allowPrivilegeEscalation: false,
+    capabilities: { drop: ["ALL"] },
+    seccompProfile: { type: "RuntimeDefault" },
+  },
+};
+
+export const headlampObjects: KubeObject[] = [
+  { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } },
+  { apiVersion: "v1", kind: "ServiceAccount", metadata: { name, namespace } },
+  {
+    apiVersion: "apps/v1",
+    kind: "Deployment",
+    metadata: { name, namespace, labels },
+    spec: {
+      selector: { matchLabels: labels },
+      template: { metadata: { labels }, spec: { serviceAccountName: name, containers: [container] } },
+    },
+  },
+  {
+    apiVersion: "v1",
+    kind: "Service",
+    metadata: { name, namespace, labels },
+    spec: { selector: labels, ports: [{ name: "http", port: 80, targetPort: PORT, protocol: "TCP" }] },
+  },
+];

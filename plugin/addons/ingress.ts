@@ -1,0 +1,125 @@
+/** A pool's ingress controller, and its ports in the machines' firewalls. */
+import { z } from "zod";
+import type { Cluster } from "../cluster/cluster.js";
+import { attemptOnMaster } from "../cluster/control.js";
+import { awaitPods } from "../cluster/readiness.js";
+import { canBeReady } from "../cluster/service.js";
+import type { NodeInfo } from "../context.js";
+import { KubewrightError } from "../errors.js";
+import { closePorts, openPorts } from "../host/firewall.js";
+import { parseSettings } from "../settings/parse.js";
+import { flag } from "../settings/values.js";
+import { lastLines } from "../ssh/redact.js";
+import { type Script, sh } from "../ssh/shell.js";
+import { applySet, isInUse } from "./apply.js";
+import { setDrift } from "./drift.js";
+import { type AppliedSet, asName } from "./inventory.js";
+import { traefikName, traefikObjects } from "./traefik.js";
+
+const PORTS = ["80/tcp", "443/tcp"];
+
+const schema = z.object({
+  pool: z.string(),
+  enabled: flag,
+  image: z.string().regex(/^\S+$/, "must name an image"),
+});
+
+export interface Ingress extends AppliedSet {
+  pool: string;
+}
+
+export function ingressOf(cluster: Cluster, node: NodeInfo = cluster.ctx.node): Ingress {
+  const { pool, enabled, image } = parseSettings(schema, node.properties, (key) => `${node.id}.${key}`);
+  const found = cluster.pools.find(({ name }) => name === pool);
+  if (!found) {
+    throw new KubewrightError({
+      code: "bad-setting",
+      message: `${node.id}.pool: there is no pool "${pool}".`,
+      advice: `Name one of ${cluster.pools.map(({ name }) => name).join(", ")}.`,
+    });
+  }
+  const objects = enabled ? traefikObjects(pool, image, found.settings.taints) : [];
+  return { id: `ingress-${asName(node.id)}`, pool, objects, ours: true };
+}
+
+/** The pool in which this Ingress node has opened ports: its own, or the one that it named before. */
+function openedIn({ record }: Cluster, { id }: Ingress): string | undefined {
+  return record.ingressPools?.[id];
+}
+
+/** Whether there is anything to do or undo. It costs no remote command. */
+export function ingressIsInUse(cluster: Cluster, ingress: Ingress): boolean {
+  return isInUse(cluster, ingress) || openedIn(cluster, ingress) !== undefined;
+}
+
+export async function applyIngress(cluster: Cluster, ingress: Ingress): Promise<void> {
+  const { id, pool, objects } = ingress;
+  const enabled = objects.length > 0;
+  if (!enabled || openedIn(cluster, ingress) !== pool) await closeIngressPorts(cluster, ingress);
+  if (!enabled) return applySet(cluster, ingress);
+
+  const launch = openedIn(cluster, ingress) === undefined;
+  await cluster.change((record) => {
+    record.ingressPorts[pool] = PORTS;
+    record.ingressPools = { ...record.ingressPools, [id]: pool };
+  });
+  try {
+    await onPool(cluster, pool, "open the ingress ports", openPorts(PORTS));
+    await applySet(cluster, ingress);
+    if (!cluster.places().some(({ member }) => member.pool === pool)) {
+      cluster.ctx.logger.warn(`The pool ${pool} has no machines, so its ingress controller runs nowhere yet.`);
+    } else if (canBeReady(cluster)) {
+      const pods = `/api/v1/namespaces/${traefikName(pool)}/pods`;
+      await awaitPods(cluster, { what: `the ingress controller of ${pool}`, check: rolledOut(pool), pods });
+    }
+  } catch (error) {
+    // A change that fails leaves the ports of a running controller open: its other pods still serve.
+    if (launch && !cluster.ctx.signal.aborted) await closeIngressPorts(cluster, ingress);
+    throw error;
+  }
+}
+
+export async function closeIngressPorts(cluster: Cluster, ingress: Ingress): Promise<void> {
+  const pool = openedIn(cluster, ingress);
+  if (pool === undefined) return;
+  await onPool(cluster, pool, "close the ingress ports", closePorts(PORTS));
+  await cluster.change((record) => {
+    delete record.ingressPorts[pool];
+    delete record.ingressPools?.[ingress.id];
+  });
+}
+
+export async function ingressDrift(cluster: Cluster, ingress: Ingress): Promise<string[]> {
+  const opened = openedIn(cluster, ingress);
+  const wanted = ingress.objects.length > 0 ? ingress.pool : undefined;
+  const changes = await setDrift(cluster, ingress);
+  if (opened && opened !== wanted) changes.push(`close ${PORTS.join(" and ")} in the pool ${opened}`);
+  if (wanted && opened !== wanted) changes.push(`open ${PORTS.join(" and ")} in the pool ${wanted}`);
+  return changes;
+}
+
+export async function checkIngress(cluster: Cluster, { pool, objects }: Ingress): Promise<void> {
+  if (objects.length === 0 || !canBeReady(cluster)) return;
+  const { code, stdout, stderr } = await attemptOnMaster(cluster, "look at the ingress controller", rolledOut(pool));
+  if (code === 0) return;
+  throw new KubewrightError({
+    code: "ingress-down",
+    message: `The ingress controller of ${pool} is not ready: ${lastLines(stdout || stderr, 1)}`,
+    advice: "Run `kubewright heal`.",
+  });
+}
+
+function rolledOut(pool: string): Script {
+  return sh`kubectl -n ${traefikName(pool)} rollout status ${`daemonset/${traefikName(pool)}`} --timeout 10s`;
+}
+
+async function onPool(cluster: Cluster, pool: string, step: string, script: Script): Promise<void> {
+  const places = cluster.places().filter(({ member }) => member.pool === pool);
+  await Promise.all(
+    places.map(async ({ host }) => {
+      const silence = await host.probe();
+      if (silence) host.logger.warn(`${host.address}: could not ${step}: ${silence}`);
+      else await host.run(step, script);
+    }),
+  );
+}

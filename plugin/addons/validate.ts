@@ -1,0 +1,23 @@
+import type { Cluster } from "../cluster/cluster.js";
+import type { NodeInfo } from "../context.js";
+import { KubewrightError } from "../errors.js";
+import { addonOf } from "./addon.js";
+import { ingressOf } from "./ingress.js";
+
+/** Ingress and add-ons come last in an install, so the Cluster checks their settings before anything changes. */
+export async function validateAddons(cluster: Cluster): Promise<void> {
+  const { nodes } = await cluster.ctx.deployment();
+  const ofType = (type: string): NodeInfo[] =>
+    nodes.filter((node) => node.typeHierarchy.includes(`cloudify.nodes.kubeadm.${type}`));
+  const ingresses = ofType("Ingress").map((node) => ingressOf(cluster, node));
+  const pools = ingresses.filter(({ objects }) => objects.length > 0).map(({ pool }) => pool);
+  const shared = pools.find((pool, index) => pools.indexOf(pool) < index);
+  if (shared) {
+    throw new KubewrightError({
+      code: "bad-setting",
+      message: `Two Ingress nodes want ports 80 and 443 of the pool ${shared}.`,
+      advice: "Enable one for each pool.",
+    });
+  }
+  await Promise.all(ofType("Addon").map((node) => addonOf(cluster.ctx, node)));
+}

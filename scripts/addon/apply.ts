@@ -1,0 +1,12 @@
+import { addonOf } from "../../plugin/addons/addon.js";
+import { applySet, isInUse } from "../../plugin/addons/apply.js";
+import { clusterOf } from "../../plugin/cluster/cluster.js";
+import { withLock } from "../../plugin/cluster/lock.js";
+import type { Context } from "../../plugin/context.js";
+
+/** Applies the add-on's objects, and prunes those that it no longer has. */
+export default async function apply(ctx: Context): Promise<void> {
+  const cluster = await clusterOf(ctx);
+  const addon = await addonOf(ctx);
+  if (isInUse(cluster, addon)) await withLock(cluster, () => applySet(cluster, addon));
+}

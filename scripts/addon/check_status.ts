@@ -1,0 +1,9 @@
+import { addonOf } from "../../plugin/addons/addon.js";
+import { checkPresent } from "../../plugin/addons/drift.js";
+import { clusterOf } from "../../plugin/cluster/cluster.js";
+import type { Context } from "../../plugin/context.js";
+
+/** Fails if one of the add-on's objects is missing. */
+export default async function checkStatus(ctx: Context): Promise<void> {
+  await checkPresent(await clusterOf(ctx), await addonOf(ctx));
+}

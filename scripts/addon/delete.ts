@@ -1,0 +1,13 @@
+import { withoutAddon } from "../../plugin/addons/addon.js";
+import { applySet, isInUse } from "../../plugin/addons/apply.js";
+import { clusterOf } from "../../plugin/cluster/cluster.js";
+import { withLock } from "../../plugin/cluster/lock.js";
+import type { Context } from "../../plugin/context.js";
+
+/** Removes the add-on from a cluster that stays. */
+export default async function remove(ctx: Context): Promise<void> {
+  const cluster = await clusterOf(ctx);
+  const nothing = withoutAddon(ctx.node);
+  const clusterStays = ctx.workflow !== "uninstall" || cluster.settings.existing;
+  if (clusterStays && isInUse(cluster, nothing)) await withLock(cluster, () => applySet(cluster, nothing));
+}
