@@ -1,0 +1,51 @@
+/** The stored documents. A change to their shape needs a new format version. */
+import type { Properties } from "../../plugin/context.js";
+import type { Plan } from "../dsl/plan.js";
+import type { Execution, NodeInstance } from "../manager/resources.js";
+
+export interface BlueprintRecord {
+  id: string;
+  plan: Plan;
+  main_file_name: string;
+  /** The name of the folder, under blueprints/ in the home, that holds its scripts and files. */
+  folder: string;
+  /** Whether it came from the package, whose newer version an update then reads. */
+  shipped: boolean;
+  created_at: string;
+  updated_at: string;
+}
+
+/** A scale that has begun and not ended. */
+export interface PendingScale {
+  entity: string;
+  delta: number;
+  include: string[];
+  instances: string[];
+}
+
+export interface DeploymentRecord {
+  id: string;
+  /** Its own copy, which replacing the stored blueprint leaves alone. */
+  blueprint: BlueprintRecord;
+  /** The blueprint's plan, prepared with the inputs. */
+  plan: Plan;
+  inputs: Properties;
+  /** Whether an install has finished, and no uninstall has begun since. */
+  installed: boolean;
+  pending_scale?: PendingScale;
+  created_at: string;
+  updated_at: string;
+}
+
+/** An instance of a node or of a scaling group. */
+export interface Unit {
+  name: string;
+  id: string;
+}
+
+export interface InstanceRecord extends Omit<NodeInstance, "relationships" | "scaling_groups"> {
+  /** The node and group instances that contain it, outermost first. Its relationships follow from these. */
+  ancestors: Unit[];
+}
+
+export type ExecutionRecord = Omit<Execution, "status_display" | "is_system_workflow">;

@@ -1,0 +1,76 @@
+import { join } from "node:path";
+import type { Settings } from "../manager/surface.js";
+import { Database } from "./database.js";
+import { EventLog } from "./events.js";
+import type { BlueprintRecord, DeploymentRecord, ExecutionRecord, InstanceRecord } from "./records.js";
+import { SecretStore } from "./secrets.js";
+import { OwnedTable, Table } from "./table.js";
+
+/** Everything that the engine keeps in one home. */
+export class Store {
+  readonly db: Database;
+  readonly blueprints: Table<BlueprintRecord>;
+  readonly deployments: Table<DeploymentRecord>;
+  readonly instances: OwnedTable<InstanceRecord>;
+  readonly executions: OwnedTable<ExecutionRecord>;
+  readonly events: EventLog;
+  readonly secrets: SecretStore;
+  readonly settings: Settings;
+
+  constructor(readonly home: string) {
+    const db = (this.db = new Database(home));
+    this.blueprints = new Table(db, "blueprints", { noun: "Blueprint", listedBy: "blueprints list" });
+    this.deployments = new Table(db, "deployments", { noun: "Deployment", listedBy: "deployments list" });
+    this.instances = new OwnedTable(db, "instances", { noun: "Node instance", listedBy: "node-instances list" });
+    this.executions = new OwnedTable(db, "executions", { noun: "Execution", listedBy: "executions list" });
+    this.events = new EventLog(db);
+    this.secrets = new SecretStore(db, join(home, "state.key"));
+    const settings = new Table<unknown>(db, "settings", { noun: "Setting", listedBy: "serve" });
+    this.settings = {
+      get: (key) => settings.find(key),
+      set: (key, value) => settings.put(key, value),
+      delete: (key) => settings.delete(key),
+      keys: (prefix) => settings.ids().filter((key) => key.startsWith(prefix)),
+    };
+  }
+
+  blueprintFolder(name: string): string {
+    return join(this.home, "blueprints", name);
+  }
+
+  finishedSteps(executionId: string): Set<string> {
+    return new Set(this.db.sql<string>("SELECT step FROM steps WHERE execution_id = ?").pluck().all(executionId));
+  }
+
+  finishStep(executionId: string, step: string): void {
+    this.db.later(() => this.db.sql("INSERT OR IGNORE INTO steps VALUES (?, ?)").run(executionId, step));
+  }
+
+  forgetSteps(executionId: string): void {
+    this.db.later(() => this.db.sql("DELETE FROM steps WHERE execution_id = ?").run(executionId));
+  }
+
+  /** Replaces a deployment and all its instances, in one transaction. */
+  putDeployment(deployment: DeploymentRecord, instances: readonly InstanceRecord[]): void {
+    this.db.now(() => {
+      this.deployments.put(deployment.id, deployment);
+      this.instances.deleteOf(deployment.id);
+      for (const instance of instances) this.instances.put(instance.id, instance);
+    });
+  }
+
+  deleteDeployment(id: string): void {
+    this.db.now(() => {
+      this.db.sql("DELETE FROM steps WHERE execution_id IN (SELECT id FROM executions WHERE deployment_id = ?)").run(id);
+      this.db.sql("DELETE FROM events WHERE deployment_id = ?").run(id);
+      this.executions.deleteOf(id);
+      this.instances.deleteOf(id);
+      this.deployments.delete(id);
+    });
+  }
+
+  close(): void {
+    this.events.close();
+    this.db.close();
+  }
+}

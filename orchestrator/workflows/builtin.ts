@@ -1,0 +1,79 @@
+/** Cloudify's built-in workflows, by the name that a blueprint maps them to. */
+import type { PlanWorkflow } from "../dsl/plan.js";
+import { checkDrift, checkStatus } from "./checks.js";
+import { executeOperation } from "./execute-operation.js";
+import { Failure } from "./failure.js";
+import { walk, type Visit } from "./graph.js";
+import { heal } from "./heal.js";
+import { installInstances, isLive, lifecycle, uninstallInstances } from "./lifecycle.js";
+import type { Run } from "./run.js";
+import { scale } from "./scale.js";
+import { selected } from "./selection.js";
+
+export type Workflow = (run: Run) => Promise<void>;
+
+async function install(run: Run): Promise<void> {
+  await installInstances(run, selected(run));
+  if (run.state.instances.every(({ state }) => state === "started")) {
+    run.state.revise({ installed: true, pending_scale: undefined });
+  }
+}
+
+async function uninstall(run: Run): Promise<void> {
+  const instances = selected(run);
+  try {
+    await uninstallInstances(run, instances, { ignoreFailure: run.parameters.ignore_failure === true });
+  } finally {
+    if (!run.state.instances.some(isLive)) run.state.revise({ installed: false, pending_scale: undefined });
+  }
+}
+
+async function reinstall(run: Run): Promise<void> {
+  const { store, mode } = run.state;
+  if (!store.finishedSteps(run.executionId).has("uninstalled")) await uninstall(run);
+  if (mode === "durable") store.finishStep(run.executionId, "uninstalled");
+  await install(run);
+}
+
+function check(run: Run, visit: Visit): Promise<void> {
+  const order = run.parameters.run_by_dependency_order === true ? "targets-first" : "any";
+  return walk(run, selected(run).filter(isLive), { order, keepGoing: true }, visit);
+}
+
+const WORKFLOWS: Record<string, Workflow> = {
+  install,
+  uninstall,
+  reinstall,
+  scale_entity: scale,
+  auto_heal_reinstall_node_subgraph: heal,
+  start: (run) => executeOperation(run, lifecycle("start"), run.parameters.operation_parms),
+  stop: (run) => executeOperation(run, lifecycle("stop"), run.parameters.operation_parms),
+  async restart(run) {
+    await executeOperation(run, lifecycle("stop"), run.parameters.stop_parms);
+    await executeOperation(run, lifecycle("start"), run.parameters.start_parms);
+  },
+  execute_operation(run) {
+    const { operation, operation_kwargs, allow_kwargs_override } = run.parameters;
+    return executeOperation(run, String(operation), operation_kwargs, allow_kwargs_override === true);
+  },
+  check_status: (run) =>
+    check(run, async (instance, halt) => {
+      const problems = await checkStatus(run, instance, halt);
+      if (problems.length > 0) throw new Failure(problems);
+    }),
+  check_drift: (run) =>
+    check(run, async (instance, halt) => {
+      const drift = await checkDrift(run, instance, halt);
+      for (const change of drift.flatMap(({ changes }) => changes)) run.warn(`Drift: ${change}`, instance);
+    }),
+};
+
+/** The built-in workflow behind a blueprint's mapping, such as `scale_entity`; undefined if the engine lacks it. */
+export function builtinName({ operation }: PlanWorkflow): string | undefined {
+  const name = /^cloudify\.plugins\.workflows\.(\w+)$/.exec(operation)?.[1];
+  return name !== undefined && Object.hasOwn(WORKFLOWS, name) ? name : undefined;
+}
+
+export function builtinWorkflow(definition: PlanWorkflow): Workflow | undefined {
+  return WORKFLOWS[builtinName(definition) ?? ""];
+}

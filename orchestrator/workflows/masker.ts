@@ -1,0 +1,28 @@
+/** Addresses and ports are kept as secrets for other deployments to read, and logs are useless without them. */
+const PUBLIC_NAME = /_(ip|port)$/;
+const SHORTEST = 4;
+/** The keys and certificates inside a longer secret, which may be printed on their own. */
+const KEY_MATERIAL = /[\w+/=-]{32,}/g;
+
+/** Hides the secrets that an execution has touched in whatever it records. */
+export class Masker {
+  #values: string[] = [];
+
+  learn(name: string, value: string): void {
+    if (PUBLIC_NAME.test(name) || this.#values.includes(value)) return;
+    const forms = [value, value.trim(), JSON.stringify(value).slice(1, -1), ...(value.match(KEY_MATERIAL) ?? [])];
+    const values = new Set([...this.#values, ...forms.filter((form) => form.length >= SHORTEST)]);
+    this.#values = [...values].sort((a, b) => b.length - a.length);
+  }
+
+  text(text: string): string {
+    return this.#values.reduce((masked, value) => masked.replaceAll(value, "[secret]"), text);
+  }
+
+  /** A JSON copy with every string masked. */
+  json<T>(value: T): T {
+    const text = JSON.stringify(value) as string | undefined;
+    if (text === undefined) return value;
+    return JSON.parse(text, (_key, item: unknown) => (typeof item === "string" ? this.text(item) : item)) as T;
+  }
+}

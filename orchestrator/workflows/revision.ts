@@ -1,0 +1,70 @@
+/** How a deployment's instances follow a new plan. */
+import { isDeepStrictEqual } from "node:util";
+import { KubewrightError } from "../../plugin/errors.js";
+import type { PlanNode } from "../dsl/plan.js";
+import type { DeploymentRecord } from "../store/records.js";
+import { countOf, Layout } from "./layout.js";
+import type { Instances } from "./topology.js";
+
+export type Revision = Pick<DeploymentRecord, "blueprint" | "plan" | "inputs">;
+
+export interface Difference {
+  kept: Instances;
+  added: Instances;
+  removed: Instances;
+  /** The nodes whose properties or operations differ. */
+  changedNodes: Set<string>;
+  changedInputs: string[];
+  warnings: string[];
+}
+
+/** Counts of the nodes and groups that exist stay as they are: only `scale` changes them. */
+export function compare(old: DeploymentRecord, instances: Instances, next: Revision): Difference {
+  const [before, after] = [new Layout(old.plan), new Layout(next.plan)];
+  const existed = new Set(before.entities);
+  const oldNodes = new Map(old.plan.nodes.map((node) => [node.id, node]));
+  const newNodes = new Map(next.plan.nodes.map((node) => [node.id, node]));
+  const kept = instances.filter(({ node_id }) => newNodes.has(node_id));
+  const added = [];
+  const warnings = [];
+
+  for (const entity of after.entities) {
+    const parent = after.parentOf(entity);
+    if (!existed.has(entity)) {
+      if (parent === undefined || existed.has(parent)) added.push(...after.grow(old.id, instances, entity));
+      continue;
+    }
+    if (parent !== before.parentOf(entity) || oldNodes.get(entity)?.type !== newNodes.get(entity)?.type) {
+      throw new KubewrightError({
+        code: "update-needs-reinstall",
+        message: `The new blueprint changes the type, container or scaling group of ${entity}.`,
+        advice: "An update never reinstalls. Give the changed node a new name, so that it replaces the old one.",
+      });
+    }
+    const [current, wanted] = [countOf(entity, instances), after.limitsOf(entity)?.default_instances];
+    if (current !== wanted && (parent === undefined || countOf(parent, instances) > 0)) {
+      const command = `kubewright scale ${entity} ${wanted} -d ${old.id}`;
+      warnings.push(`${entity} has ${current} and the inputs ask for ${wanted}. Only scale changes that: ${command}`);
+    }
+  }
+
+  const settings = (node?: PlanNode): unknown => [node?.properties, node?.operations];
+  const changed = next.plan.nodes.filter((node) => !sameJson(settings(node), settings(oldNodes.get(node.id))));
+  return {
+    kept,
+    added,
+    removed: instances.filter(({ node_id }) => !newNodes.has(node_id)),
+    changedNodes: new Set(changed.map(({ id }) => id)),
+    changedInputs: changedInputs(old, next),
+    warnings,
+  };
+}
+
+export function changedInputs(old: Pick<Revision, "inputs">, next: Pick<Revision, "inputs">): string[] {
+  return Object.keys(next.inputs).filter((name) => !sameJson(old.inputs[name], next.inputs[name]));
+}
+
+/** Stored values have been through JSON, and fresh ones have not. */
+function sameJson(a: unknown, b: unknown): boolean {
+  return isDeepStrictEqual(JSON.parse(JSON.stringify([a])), JSON.parse(JSON.stringify([b])));
+}

@@ -1,0 +1,116 @@
+import { setMaxListeners } from "node:events";
+import pLimit, { type LimitFunction } from "p-limit";
+import type { Properties } from "../../plugin/context.js";
+import type { NewEvent } from "../store/events.js";
+import type { InstanceRecord } from "../store/records.js";
+import { Interrupted } from "./failure.js";
+import type { DeploymentState } from "./state.js";
+import { runTask, type Task } from "./task.js";
+import { Wakeups } from "./wakeups.js";
+
+export const DEFAULT_CONCURRENCY = 64;
+
+export interface RunSettings {
+  state: DeploymentState;
+  executionId: string;
+  workflow: string;
+  parameters: Properties;
+  signal: AbortSignal;
+  record: (event: NewEvent) => void;
+  concurrency?: number;
+  dryRun?: boolean;
+  /** Shared with the runs that this one spawns. `open` turns false when the execution has ended. */
+  progress?: Progress;
+}
+
+export interface Progress {
+  expected: number;
+  begun: number;
+  finished: number;
+  open: boolean;
+}
+
+export type OperationOptions = Partial<Pick<Task, "kwargs" | "workflow" | "failFast" | "isCheck" | "halt">>;
+
+/** What a workflow works with: a deployment's state, a bounded number of operations at a time, and an event stream. */
+export class Run {
+  readonly state: DeploymentState;
+  readonly executionId: string;
+  readonly workflow: string;
+  readonly parameters: Properties;
+  readonly signal: AbortSignal;
+  readonly dryRun: boolean;
+  readonly progress: Progress;
+  readonly slot: LimitFunction;
+  readonly wakeups = new Wakeups();
+
+  constructor(private readonly settings: RunSettings) {
+    this.state = settings.state;
+    this.executionId = settings.executionId;
+    this.workflow = settings.workflow;
+    this.parameters = settings.parameters;
+    this.signal = settings.signal;
+    this.dryRun = settings.dryRun ?? false;
+    this.progress = settings.progress ?? { expected: 0, begun: 0, finished: 0, open: true };
+    this.slot = pLimit(settings.concurrency ?? DEFAULT_CONCURRENCY);
+    setMaxListeners(0, this.signal);
+  }
+
+  /** Another run within the same execution. */
+  with(changes: Partial<RunSettings>): Run {
+    return new Run({ ...this.settings, progress: this.progress, ...changes });
+  }
+
+  /** Runs a node's operation, if it has one. Throws Failure or Interrupted. */
+  async operation(instance: InstanceRecord, operation: string, options: OperationOptions = {}): Promise<unknown> {
+    const definition = this.state.topology.nodeOf(instance).operations[operation];
+    if (!definition?.operation) return undefined;
+    return this.task({ halt: this.signal, ...options, instance, operation, definition });
+  }
+
+  /** The states and results that led here are on disk before the operation touches anything. */
+  async task(task: Task): Promise<unknown> {
+    await this.state.durable();
+    return runTask(this, task);
+  }
+
+  begin(task: Task): void {
+    this.progress.begun++;
+    const message = `Task started '${task.operation}'${this.dryRun ? " (dry run)" : ""}`;
+    this.emit({ event_type: "task_started", message }, task);
+  }
+
+  succeed(task: Task): void {
+    this.assertOpen();
+    this.progress.finished++;
+    this.emit({ event_type: "task_succeeded", message: `Task succeeded '${task.operation}'` }, task);
+  }
+
+  /** After a forced cancel, operations may outlive their execution and its lock. They must not write. */
+  assertOpen(): void {
+    if (!this.progress.open) throw new Interrupted();
+  }
+
+  stage(message: string): void {
+    this.emit({ event_type: "workflow_stage", message });
+  }
+
+  warn(message: string, instance?: InstanceRecord): void {
+    this.emit({ level: "warning", message }, instance && { instance });
+  }
+
+  emit(event: Omit<NewEvent, "deployment_id">, about?: { instance: InstanceRecord; operation?: string }): void {
+    if (!this.progress.open) return;
+    this.settings.record({
+      ...event,
+      message: this.state.masker.text(String(event.message)),
+      deployment_id: this.state.deployment.id,
+      execution_id: this.executionId,
+      workflow_id: this.workflow,
+      node_name: about?.instance.node_id,
+      node_instance_id: about?.instance.id,
+      operation: about?.operation,
+      machine: about && this.state.topology.machineOf(about.instance),
+    });
+  }
+}

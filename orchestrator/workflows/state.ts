@@ -1,0 +1,130 @@
+import type { Change, Properties, Secrets } from "../../plugin/context.js";
+import { evaluate } from "../dsl/evaluate.js";
+import type { Scope } from "../dsl/scope.js";
+import type { InstanceState } from "../manager/resources.js";
+import type { DeploymentRecord, InstanceRecord } from "../store/records.js";
+import type { Store } from "../store/store.js";
+import { Masker } from "./masker.js";
+import { Topology, type Instances } from "./topology.js";
+
+type Subject = Pick<Scope, "self" | "source" | "target" | "keepSecrets">;
+
+/**
+ * A deployment in memory. Whoever holds the deployment's lock is its only writer, so reads need no database.
+ * A scratch state behaves the same, but nothing written to it reaches the store.
+ */
+export class DeploymentState {
+  topology: Topology;
+  readonly #scratchSecrets = new Map<string, string | undefined>();
+  #scopeInstances: Scope["instances"] | undefined;
+
+  constructor(
+    readonly store: Store,
+    public deployment: DeploymentRecord,
+    instances: Instances,
+    readonly mode: "durable" | "scratch",
+    readonly masker = new Masker(),
+  ) {
+    this.topology = new Topology(deployment.plan, instances);
+  }
+
+  static load(store: Store, id: string, mode: DeploymentState["mode"]): DeploymentState {
+    const [deployment, instances] = store.db.snapshot(() => [store.deployments.get(id), store.instances.of(id)] as const);
+    return new DeploymentState(store, deployment, instances, mode);
+  }
+
+  get instances(): Instances {
+    return this.topology.instances;
+  }
+
+  get folder(): string {
+    return this.store.blueprintFolder(this.deployment.blueprint.folder);
+  }
+
+  /** Changes the deployment, and which instances it has, in one transaction. */
+  revise(changes: Partial<DeploymentRecord>, instances?: Instances): void {
+    const deployment = { ...this.deployment, ...changes, updated_at: new Date().toISOString() };
+    if (this.mode === "durable" && instances) this.store.putDeployment(deployment, instances);
+    else if (this.mode === "durable") this.store.deployments.put(deployment.id, deployment);
+    this.deployment = deployment;
+    this.topology = new Topology(deployment.plan, instances ?? this.instances);
+    this.#scopeInstances = undefined;
+  }
+
+  setState(instance: InstanceRecord, state: InstanceState): void {
+    if (instance.state !== state) this.edit(instance, { state });
+  }
+
+  edit(instance: InstanceRecord, changes: Partial<InstanceRecord>): void {
+    Object.assign(instance, changes, { version: instance.version + 1 });
+    if (this.mode === "durable") this.store.db.later(() => this.store.instances.put(instance.id, instance));
+  }
+
+  /** A change that throws leaves nothing behind. Values pass through JSON, as they do under Cloudify. */
+  changeProperties<T>(instance: InstanceRecord, change: Change<T>): { result: T; changed: boolean } {
+    const before = JSON.stringify(instance.runtime_properties);
+    const draft = JSON.parse(before) as Properties;
+    const result = change(draft);
+    const after = JSON.stringify(draft);
+    if (after !== before) this.edit(instance, { runtime_properties: JSON.parse(after) as Properties });
+    return { result, changed: after !== before };
+  }
+
+  durable(): Promise<void> {
+    return this.mode === "durable" ? this.store.db.durable() : Promise.resolve();
+  }
+
+  readonly secrets: Secrets = {
+    get: (key) => promised(() => this.#readSecret(key)),
+    set: (key, value) => promised(() => this.#writeSecret(key, value)),
+    delete: (key) => promised(() => this.#writeSecret(key, undefined)),
+    create: (key, value) =>
+      promised(() =>
+        this.store.db.now(() => {
+          if (this.#readSecret(key) !== undefined) return false;
+          this.#writeSecret(key, value);
+          return true;
+        }),
+      ),
+  };
+
+  /** A copy of a value with its run-time functions resolved. */
+  evaluate<T>(value: T, subject: Subject = {}): T {
+    const { id, plan, inputs, blueprint } = this.deployment;
+    const scope: Scope = {
+      ...subject,
+      plan,
+      inputs,
+      instances: (this.#scopeInstances ??= this.instances.map((instance) => this.topology.describe(instance))),
+      deployment: { id, name: id, blueprint: blueprint.id, owner: "admin" },
+      labels: Object.fromEntries(Object.entries(plan.labels).map(([key, { values }]) => [key, values.map(String)])),
+      secret: (name) => this.#readSecret(name),
+      capability: (deploymentId, name) => this.#capability(deploymentId, name, subject.keepSecrets),
+    };
+    return structuredClone(evaluate(value, scope)) as T;
+  }
+
+  #capability(deploymentId: string, name: string, keepSecrets?: boolean): unknown {
+    const other = this.store.deployments.find(deploymentId);
+    if (!other) return undefined;
+    const state = new DeploymentState(this.store, other, this.store.instances.of(other.id), "scratch", this.masker);
+    return state.evaluate(other.plan.capabilities[name]?.value, { keepSecrets });
+  }
+
+  #readSecret(key: string): string | undefined {
+    const value = this.#scratchSecrets.has(key) ? this.#scratchSecrets.get(key) : this.store.secrets.value(key);
+    if (value !== undefined) this.masker.learn(key, value);
+    return value;
+  }
+
+  #writeSecret(key: string, value: string | undefined): void {
+    if (value !== undefined) this.masker.learn(key, value);
+    if (this.mode === "scratch") this.#scratchSecrets.set(key, value);
+    else if (value !== undefined) this.store.secrets.create(key, value, { updateIfExists: true });
+    else if (this.store.secrets.has(key)) this.store.secrets.delete(key);
+  }
+}
+
+function promised<T>(work: () => T): Promise<T> {
+  return new Promise((resolve) => resolve(work()));
+}

@@ -1,0 +1,141 @@
+/** Runs one operation on one instance, with its retries and its time-out. */
+import type { Properties } from "../../plugin/context.js";
+import { isKubewrightError, isRetry, KubewrightError, messageOf, type Problem } from "../../plugin/errors.js";
+import type { PlanOperation } from "../dsl/plan.js";
+import type { InstanceRecord } from "../store/records.js";
+import { contextFor } from "./context.js";
+import { Failure, Interrupted } from "./failure.js";
+import type { Run } from "./run.js";
+import { loadOperation } from "./scripts.js";
+
+/** The defaults of Cloudify's `cfy install`. */
+const DEFAULT_RETRIES = 5;
+const DEFAULT_INTERVAL_SECONDS = 3;
+/** A bug in a script does not pass, however patient the operation is with a slow machine. */
+const RETRIES_OF_A_BUG = 2;
+/** Operations that keep waking each other slow down from the first pause to the second. */
+const EARLY_WAKE_MS = { first: 10, slowest: 1000 };
+
+export interface Task {
+  instance: InstanceRecord;
+  operation: string;
+  definition: PlanOperation;
+  kwargs?: Properties;
+  /** For an operation of a relationship. */
+  edge?: { source: InstanceRecord; target: InstanceRecord };
+  /** What the operation is told it is part of, where that is not the execution's workflow. */
+  workflow?: string;
+  /** Retry only when the operation asks for it. */
+  failFast?: boolean;
+  /** A failure is an answer, and is logged as a warning. */
+  isCheck?: boolean;
+  /** Once it aborts, no further attempt starts. */
+  halt: AbortSignal;
+}
+
+export async function runTask(run: Run, task: Task): Promise<unknown> {
+  const interval = task.definition.retry_interval ?? DEFAULT_INTERVAL_SECONDS;
+  let retries = 0;
+  let attempts = 0;
+  let lastReason: string | undefined;
+  /** Set while a retry is counted and not yet due: attempts after an early wake-up are free. */
+  let dueAt: number | undefined;
+
+  for (;;) {
+    let since = run.wakeups.now;
+    try {
+      const result = await run.slot(async () => {
+        if (task.halt.aborted || run.signal.aborted) throw new Interrupted();
+        if (attempts++ === 0) run.begin(task);
+        since = run.wakeups.now;
+        return run.dryRun ? undefined : attempt(run, task, retries);
+      });
+      run.succeed(task);
+      return result;
+    } catch (error) {
+      if (error instanceof Interrupted || run.signal.aborted) throw new Interrupted();
+      const limit = retryLimit(task, error);
+      const isFree = isRetry(error) && dueAt !== undefined && performance.now() < dueAt;
+      if (!isFree && retries++ >= limit) throw fail(run, task, error);
+
+      const next = performance.now() + 1000 * (isRetry(error) ? error.afterSeconds : interval);
+      dueAt = isFree ? Math.min(dueAt ?? next, next) : next;
+      if (messageOf(error) !== lastReason) {
+        lastReason = messageOf(error);
+        run.emit({ event_type: "task_rescheduled", message: lastReason }, task);
+      }
+      const links = isRetry(error) ? run.state.topology.linksOf(task.instance) : [];
+      const woken = await run.wakeups.wait({
+        ids: new Set(links.flatMap(({ targets }) => targets.map(({ id }) => id))),
+        waiter: task,
+        since,
+        atLeastMs: Math.min(EARLY_WAKE_MS.first * attempts, EARLY_WAKE_MS.slowest),
+        atMostMs: Math.max(0, dueAt - performance.now()),
+        signal: task.halt,
+      });
+      if (woken === "due") dueAt = undefined;
+    }
+  }
+}
+
+function retryLimit({ definition, failFast }: Task, error: unknown): number {
+  const declared = definition.max_retries ?? DEFAULT_RETRIES;
+  const limit = declared < 0 ? Infinity : declared;
+  if (isRetry(error)) return limit;
+  if (failFast) return 0;
+  if (isKubewrightError(error, "operation-timeout") && definition.timeout_recoverable) return limit;
+  if (isKubewrightError(error)) return 0;
+  const isBug = error instanceof TypeError || error instanceof ReferenceError || error instanceof SyntaxError;
+  return isBug ? Math.min(limit, RETRIES_OF_A_BUG) : limit;
+}
+
+async function attempt(run: Run, task: Task, retryNumber: number): Promise<unknown> {
+  const operation = await loadOperation(run.state.folder, task.definition);
+  const { timeout } = task.definition;
+  if (!timeout) return operation(contextFor(run, task, retryNumber, run.signal));
+
+  const deadline = new AbortController();
+  const cancel = (): void => deadline.abort(run.signal.reason);
+  run.signal.addEventListener("abort", cancel);
+  let timer: NodeJS.Timeout | undefined;
+  const expiry = new Promise<never>((_resolve, reject) => {
+    timer = setTimeout(() => {
+      const advice = "Find what it waits for, or raise the operation's `timeout` in the blueprint.";
+      const error = new KubewrightError({ code: "operation-timeout", message: `Timed out after ${timeout} s.`, advice });
+      reject(error);
+      deadline.abort(error);
+    }, timeout * 1000);
+  });
+  try {
+    return await Promise.race([expiry, operation(contextFor(run, task, retryNumber, deadline.signal))]);
+  } finally {
+    clearTimeout(timer);
+    run.signal.removeEventListener("abort", cancel);
+  }
+}
+
+function fail(run: Run, task: Task, error: unknown): Failure {
+  const { topology, masker } = run.state;
+  const step = task.operation.split(".").at(-1);
+  const host = topology.machineOf(task.instance) ?? undefined;
+  const where = { host: host ?? task.instance.id, step };
+  const message = messageOf(error);
+  const advice = "Remove the cause, then run the same command again.";
+  let problem: Problem = { ...where, code: "operation-failed", message, advice };
+  if (isKubewrightError(error)) problem = { host, ...error.problem };
+  else if (isRetry(error)) problem = { ...where, code: "retries-exhausted", message };
+  problem = masker.json(problem);
+
+  const traceback = masker.text((error instanceof Error && error.stack) || "");
+  run.emit(
+    {
+      ...(task.isCheck ? { level: "warning" } : { event_type: "task_failed" }),
+      message: problem.message,
+      code: problem.code,
+      advice: problem.advice ?? null,
+      error_causes: [{ type: error instanceof Error ? error.name : "Error", message: problem.message, traceback }],
+    },
+    task,
+  );
+  return new Failure([problem]);
+}
