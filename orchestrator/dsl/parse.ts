@@ -5,7 +5,7 @@ import { planScalingGroups } from "./groups.js";
 import { displayName, loadBlueprint } from "./imports.js";
 import { planNodes } from "./nodes.js";
 import { findTask, type Site } from "./operations.js";
-import type { Plan, PlanWorkflow } from "./plan.js";
+import type { Definitions, Plan, PlanWorkflow } from "./plan.js";
 import { checkReferences } from "./references.js";
 import { findBlueprint } from "./sources.js";
 import { Types } from "./types.js";
@@ -51,6 +51,7 @@ export async function parseBlueprint(name: string, options: ParseOptions = {}): 
     node_type_properties: Object.fromEntries(
       nodes.map(({ type }) => [type, types.find("node_types", type)!.properties]),
     ),
+    operation_inputs: operationInputs(types, new Set(nodes.map(({ type }) => type))),
     unsupported: [],
     warnings: [],
   };
@@ -73,4 +74,18 @@ function planWorkflows(types: Types, site: Site): Plan["workflows"] {
         : { plugin: found.plugin, operation: found.task };
     return { is_cascading: false, ...rest, ...mapped, parameters: types.define(parameters) };
   });
+}
+
+function operationInputs(types: Types, inUse: Set<string>): Record<string, Definitions> {
+  const declared: Record<string, Definitions> = {};
+  for (const type of inUse) {
+    for (const [title, operations] of Object.entries(types.find("node_types", type)!.interfaces)) {
+      for (const [name, fields] of Object.entries(operations)) {
+        if (typeof fields === "string" || !fields?.inputs) continue;
+        const inputs = mapValues(fields.inputs, (definition) => definition ?? {}) as Definitions;
+        declared[`${title}.${name}`] = { ...declared[`${title}.${name}`], ...inputs };
+      }
+    }
+  }
+  return declared;
 }

@@ -122,6 +122,8 @@ export interface Plan {
   deployment_settings: Values;
   /** The declared properties of each node type in use, for checking values that come from inputs. */
   node_type_properties: Record<string, Definitions>;
+  /** The inputs that node types declare for each `interface.operation`, with their descriptions. */
+  operation_inputs?: Record<string, Definitions>;
   /** What the blueprint needs and the embedded engine cannot run, each as a sentence that names it. */
   unsupported: string[];
   warnings: string[];
