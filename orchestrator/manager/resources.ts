@@ -54,6 +54,8 @@ export interface Deployment {
   scaling_groups: Record<string, ScalingGroup>;
   /** `active` when every instance is started. */
   installation_status: "active" | "inactive";
+  /** Whether an install has ever finished, since the last complete uninstall. */
+  was_installed?: boolean;
   deployment_status: "good" | "in_progress" | "requires_attention";
   latest_execution: string | null;
   latest_execution_status: ExecutionStatus | null;

@@ -15,11 +15,24 @@ export interface Blueprints {
   shipped(): Rest.ShippedBlueprint[];
 }
 
+export interface ReviseRequest {
+  blueprintId?: string;
+  /** In place of the stored inputs. */
+  inputs?: Properties;
+  /**
+   * What the next install does with the instances. `keep`: goes on. `redo-changed`: starts over with those that the
+   * change affects. `redo-all`: starts over with all. `recount`: as that, with new instances at the inputs' counts.
+   */
+  instances: "keep" | "redo-changed" | "redo-all" | "recount";
+}
+
 export interface Deployments {
   /** Inputs are checked, not converted: strings from a command line go through `coerce` first. */
   create(id: string, request: { blueprintId: string; inputs?: Properties }): Rest.Deployment;
   get(id: string): Rest.Deployment;
   list(): Rest.Deployment[];
+  /** Changes what is stored, and runs nothing. `undo` puts back the deployment and its instances as they were. */
+  revise(id: string, request: ReviseRequest): { warnings: string[]; undo(): void };
   /** Refused while instances are live, unless forced. */
   delete(id: string, options?: { force?: boolean }): void;
   outputs(id: string): Properties;

@@ -30,7 +30,7 @@ export interface DeploymentRecord {
   /** The blueprint's plan, prepared with the inputs. */
   plan: Plan;
   inputs: Properties;
-  /** Whether an install has finished, and no uninstall has begun since. */
+  /** Whether an install has finished, and no complete uninstall since. */
   installed: boolean;
   pending_scale?: PendingScale;
   created_at: string;

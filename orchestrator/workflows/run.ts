@@ -86,7 +86,7 @@ export class Run {
     this.emit({ event_type: "task_succeeded", message: `Task succeeded '${task.operation}'` }, task);
   }
 
-  /** After a forced cancel, operations may outlive their execution and its lock. They must not write. */
+  /** Ends an operation that has outlived a forced cancel. */
   assertOpen(): void {
     if (!this.progress.open) throw new Interrupted();
   }

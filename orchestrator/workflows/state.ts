@@ -22,7 +22,7 @@ export class DeploymentState {
     readonly store: Store,
     public deployment: DeploymentRecord,
     instances: Instances,
-    readonly mode: "durable" | "scratch",
+    public mode: "durable" | "scratch",
     readonly masker = new Masker(),
   ) {
     this.topology = new Topology(deployment.plan, instances);
@@ -70,6 +70,11 @@ export class DeploymentState {
     return { result, changed: after !== before };
   }
 
+  /** After a forced cancel, operations may outlive their execution and its lock. They must not reach the store. */
+  close(): void {
+    this.mode = "scratch";
+  }
+
   durable(): Promise<void> {
     return this.mode === "durable" ? this.store.db.durable() : Promise.resolve();
   }
@@ -97,11 +102,10 @@ export class DeploymentState {
       inputs,
       instances: (this.#scopeInstances ??= this.instances.map((instance) => this.topology.describe(instance))),
       deployment: { id, name: id, blueprint: blueprint.id, owner: "admin" },
-      labels: Object.fromEntries(Object.entries(plan.labels).map(([key, { values }]) => [key, values.map(String)])),
       secret: (name) => this.#readSecret(name),
       capability: (deploymentId, name) => this.#capability(deploymentId, name, subject.keepSecrets),
     };
-    return structuredClone(evaluate(value, scope)) as T;
+    return evaluate(value, scope);
   }
 
   #capability(deploymentId: string, name: string, keepSecrets?: boolean): unknown {

@@ -1,0 +1,50 @@
+import type { Properties } from "../../plugin/context.js";
+import { parseBlueprint } from "../dsl/parse.js";
+import { hasEnded } from "../manager/resources.js";
+import { conclude, describeOutputs, follow, parametersFor, runWorkflow } from "./follow.js";
+import { confirmRestore, confirmUninstall } from "./install.js";
+import { confirmScale } from "./operate.js";
+import { misuse, type Session } from "./session.js";
+
+export async function start(session: Session, workflow: string): Promise<void> {
+  const id = session.deploymentId();
+  const parameters = parametersFor(session, id, workflow);
+  const onlyPlans = (parameters.plan ?? (parameters.operation_kwargs as Properties | undefined)?.plan) === true;
+  if (!session.flags.dryRun) {
+    if (workflow === "uninstall" || workflow === "reinstall") await confirmUninstall(session, id);
+    if (workflow === "restore" && !onlyPlans) await confirmRestore(session, id);
+    if (workflow === "scale") await confirmScale(session, id, parameters);
+  }
+  conclude(session, await runWorkflow(session, id, workflow, parameters));
+}
+
+export async function resume(session: Session, operand?: string): Promise<void> {
+  const { executions } = session.manager;
+  const id = operand ?? executions.list(session.deploymentId()).at(-1)?.id ?? misuse("Nothing has run yet.", "Run install.");
+  const execution = await follow(session, () => executions.resume(id, { concurrency: session.flags.concurrency }));
+  conclude(session, execution, () => (execution.workflow_id === "install" ? describeOutputs(session, execution.deployment_id) : ""));
+}
+
+export async function cancel(session: Session, operand?: string): Promise<void> {
+  const { executions } = session.manager;
+  const id =
+    operand ??
+    executions.list(session.deploymentId()).find((execution) => !hasEnded(execution))?.id ??
+    misuse("No execution is running.", "There is nothing to cancel.");
+  executions.cancel(id, { force: session.flags.force });
+  session.say(`Cancelling execution ${id}`);
+  const execution = await executions.wait(id);
+  session.result(execution, () => `It has ended: ${execution.status_display}.`);
+}
+
+export async function update(session: Session, operand?: string): Promise<void> {
+  const { blueprints, deployments, executions } = session.manager;
+  const { blueprintId: named, concurrency, skipInstall, skipUninstall, ignoreFailure } = session.flags;
+  const id = session.deploymentId(operand);
+  const own = deployments.get(id).blueprint_id;
+  const stored = blueprints.list().find((blueprint) => blueprint.id === (named ?? own));
+  const inputs = session.inputs(stored?.plan ?? (await parseBlueprint(named ?? own)));
+  const blueprintId = named === undefined || stored ? named : (await blueprints.upload(own, named, { replace: true })).id;
+  const request = { blueprintId, inputs, concurrency, skipInstall, skipUninstall, ignoreFailure };
+  conclude(session, await follow(session, () => executions.update(id, request)), () => describeOutputs(session, id));
+}

@@ -1,0 +1,172 @@
+/** The commands that bring a deployment into being or end it. */
+import { basename, resolve } from "node:path";
+import type { Properties } from "../../plugin/context.js";
+import { KubewrightError } from "../../plugin/errors.js";
+import { expandHome } from "../../plugin/home.js";
+import { parseBlueprint } from "../dsl/parse.js";
+import { preparePlan } from "../dsl/prepare.js";
+import type { Deployment, Execution } from "../manager/resources.js";
+import type { ReviseRequest } from "../manager/surface.js";
+import { changedInputs } from "../workflows/revision.js";
+import { conclude, describeOutputs, parametersFor, runWorkflow, succeeded } from "./follow.js";
+import { nameMachines } from "./machines.js";
+import { misuse, type Session } from "./session.js";
+
+interface Target {
+  id: string;
+  file: string;
+  existing: Deployment | undefined;
+  inputs: Properties;
+  isSameBlueprint: boolean;
+}
+
+export async function install(session: Session, file: string): Promise<void> {
+  const target = await readTarget(session, file);
+  const { id, existing } = target;
+  if (existing?.was_installed) {
+    const changed = changedInputs(existing, target);
+    if (changed.length > 0 || !target.isSameBlueprint) {
+      const given = (session.flags.inputs ?? []).map((source) => ` -i ${source}`).join("");
+      const what = changed.length > 0 ? `other inputs (${changed.join(", ")})` : "another blueprint";
+      throw new KubewrightError({
+        code: "already-installed",
+        message: `${id} is installed, with ${what}. Nothing was changed.`,
+        advice: `Apply the change with \`kubewright deployments update ${id} -b ${file}${given}\`, or choose another name with -d.`,
+      });
+    }
+    if (existing.installation_status === "active") session.say(`${id} is installed already: nothing to do.`);
+  } else await store(session, target, "redo-changed");
+  await finishInstall(session, id);
+}
+
+export async function uninstall(session: Session, operand?: string): Promise<void> {
+  const { deployments, blueprints } = session.manager;
+  const id = session.deploymentId(operand);
+  const parameters = { ...parametersFor(session, id, "uninstall"), ...(session.flags.ignoreFailure && { ignore_failure: true }) };
+  await confirmUninstall(session, id);
+  const execution = await runWorkflow(session, id, "uninstall", parameters);
+  if (succeeded(execution) && deployments.instances(id).every(({ state }) => state === "deleted")) {
+    const { blueprint_id } = deployments.get(id);
+    deployments.delete(id);
+    if (!deployments.list().some((other) => other.blueprint_id === blueprint_id)) blueprints.delete(blueprint_id);
+  }
+  conclude(session, execution);
+  if (execution.status === "failed" && !parameters.ignore_failure) {
+    process.stderr.write("To leave machines that cannot be reached behind, add --ignore-failure.\n");
+  }
+}
+
+export function confirmUninstall(session: Session, id: string): Promise<void> {
+  const machines = nameMachines(session.manager.deployments.instances(id));
+  return session.confirm(id, `This removes ${id}, with all its data, from ${machines}.`);
+}
+
+export async function adopt(session: Session, file: string): Promise<void> {
+  const target = await readTarget(session, file);
+  const undo = await store(session, target, "recount");
+  const execution = await undoneOnFailure(undo, () =>
+    runWorkflow(session, target.id, "adopt", parametersFor(session, target.id, "adopt")),
+  );
+  await (succeeded(execution) ? finishInstall(session, target.id) : conclude(session, execution));
+}
+
+export async function restore(session: Session, file?: string): Promise<void> {
+  const { flags, manager } = session;
+  if (flags.file !== undefined && flags.fromSurvivor) misuse("--file and --from-survivor exclude each other.", "Give one.");
+  if (flags.file === undefined && !flags.fromSurvivor && !flags.parameters) {
+    misuse("There is nothing to restore from.", "Give --file and --passphrase-file, or --from-survivor.");
+  }
+  if (file === undefined && flags.inputs) misuse("-i needs a blueprint.", "Run `kubewright restore BLUEPRINT -i FILE ...`.");
+  const target = file === undefined ? undefined : await readTarget(session, file);
+  const id = target?.id ?? session.deploymentId();
+  if (!flags.plan) await confirmRestore(session, id, target?.inputs);
+
+  const undo = target ? await store(session, target, "keep") : () => undefined;
+  const run = (): Promise<Execution> =>
+    runWorkflow(session, id, "restore", { ...parametersFor(session, id, "restore"), ...workflowFlags(session) });
+  if (flags.plan) return conclude(session, await run().finally(undo));
+  // A restore that fails halfway has changed machines, so its deployment stays.
+  const execution = await run();
+  if (!succeeded(execution)) return conclude(session, execution);
+  manager.deployments.revise(id, { instances: "redo-all" });
+  await finishInstall(session, id);
+}
+
+export function confirmRestore(session: Session, id: string, inputs?: Properties): Promise<void> {
+  const listed = inputs?.master_hosts === undefined ? undefined : `the masters among ${JSON.stringify(inputs.master_hosts)}`;
+  const machines = listed ?? (inputs ? "its machines" : nameMachines(session.manager.deployments.instances(id)));
+  return session.confirm(id, `This replaces the data of ${id} on ${machines}. Later changes to the cluster are lost.`);
+}
+
+/** The flags that stand for inputs of a workflow's operation. */
+export function workflowFlags({ flags }: Session): Properties {
+  const path = (file?: string): string | undefined => file && resolve(expandHome(file));
+  const values = {
+    file: path(flags.file),
+    passphrase_file: path(flags.passphraseFile),
+    passphrase_secret: flags.passphraseSecret,
+    from_survivor: flags.fromSurvivor,
+    plan: flags.plan,
+  };
+  return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== undefined));
+}
+
+/** Without -d, the only deployment if it is of this blueprint, or else one named after the blueprint. */
+export function defaultDeploymentId({ manager, flags }: Session, file: string): string {
+  const name = basename(file).replace(/\.ya?ml$/, "");
+  const all = manager.deployments.list();
+  const [only] = all.length === 1 ? all : [];
+  const isOfFile = only && manager.blueprints.get(only.blueprint_id).main_file_name.replace(/\.ya?ml$/, "") === name;
+  return flags.deploymentId ?? flags.blueprintId ?? (isOfFile ? only.id : name);
+}
+
+/** Reads and checks the blueprint and the inputs. Nothing is stored yet. */
+async function readTarget(session: Session, file: string): Promise<Target> {
+  const { deployments } = session.manager;
+  const plan = await parseBlueprint(file);
+  for (const warning of plan.warnings) session.warn(warning);
+  const id = defaultDeploymentId(session, file);
+  const existing = deployments.list().find((deployment) => deployment.id === id);
+  const given = existing && !session.flags.inputs ? existing.inputs : session.inputs(plan);
+  const { inputs } = preparePlan(plan, given, session.locations);
+  const shape = (nodes: { id: string; type: string }[]): string => nodes.map((node) => `${node.id} ${node.type}`).sort().join();
+  return { id, file, existing, inputs, isSameBlueprint: !existing || shape(deployments.nodes(id)) === shape(plan.nodes) };
+}
+
+/** Creates or revises the deployment, and returns the way back. */
+async function store(session: Session, target: Target, instances: ReviseRequest["instances"]): Promise<() => void> {
+  const { blueprints, deployments } = session.manager;
+  const { id, file, existing, inputs } = target;
+  const blueprintId = session.flags.blueprintId ?? existing?.blueprint_id ?? id;
+  const isNew = !blueprints.list().some((blueprint) => blueprint.id === blueprintId);
+  const forgetBlueprint = (): void => (isNew ? blueprints.delete(blueprintId) : undefined);
+  await blueprints.upload(blueprintId, file, { replace: true });
+  if (existing) {
+    const revision = deployments.revise(id, { blueprintId, inputs, instances });
+    for (const warning of revision.warnings) session.warn(warning);
+    return () => revision.undo();
+  }
+  try {
+    deployments.create(id, { blueprintId, inputs });
+  } catch (error) {
+    if (!deployments.list().some((other) => other.blueprint_id === blueprintId)) forgetBlueprint();
+    throw error;
+  }
+  return () => {
+    deployments.delete(id, { force: true });
+    forgetBlueprint();
+  };
+}
+
+async function undoneOnFailure(undo: () => void, run: () => Promise<Execution>): Promise<Execution> {
+  let execution: Execution | undefined;
+  try {
+    return (execution = await run());
+  } finally {
+    if (!execution || !succeeded(execution)) undo();
+  }
+}
+
+async function finishInstall(session: Session, id: string): Promise<void> {
+  conclude(session, await runWorkflow(session, id, "install"), () => describeOutputs(session, id));
+}

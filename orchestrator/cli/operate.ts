@@ -1,0 +1,68 @@
+/** The short forms of workflows. */
+import type { Properties } from "../../plugin/context.js";
+import { conclude, parametersFor, runWorkflow, succeeded } from "./follow.js";
+import { workflowFlags } from "./install.js";
+import { findMachine, nameMachines } from "./machines.js";
+import type { Action } from "./options.js";
+import { misuse, type Session } from "./session.js";
+
+export async function scale(session: Session, group: string, count: string): Promise<void> {
+  const { flags, manager } = session;
+  if (group.startsWith("-") || !/^[+-]?\d+$/.test(count)) {
+    misuse(`"${group} ${count}" is not a group and a count.`, "Write it as `scale workers +2`, `-1` or `5`.");
+  }
+  const id = session.deploymentId();
+  const instances = manager.deployments.instances(id);
+  const parameters: Properties = {
+    ...parametersFor(session, id, "scale"),
+    scalable_entity_name: group,
+    [/^[+-]/.test(count) ? "delta" : "count"]: Number(count),
+    ...(flags.machine && { include_instances: flags.machine.map((name) => findMachine(instances, name).id) }),
+    ...(flags.force && { force: true }),
+    ...(flags.drainTimeout !== undefined && { drain_timeout: flags.drainTimeout }),
+  };
+  await confirmScale(session, id, parameters);
+  conclude(session, await runWorkflow(session, id, "scale", parameters));
+}
+
+/** A scale-in names the machines that leave. It asks only a person: the cluster's data stays. */
+export async function confirmScale(session: Session, id: string, parameters: Properties): Promise<void> {
+  const leaving = session.manager.leaving(id, parameters);
+  if (leaving.length === 0) return;
+  const consequence = `This drains and resets ${nameMachines(leaving)}. Data on their own disks is lost.`;
+  if (process.stdin.isTTY && !session.flags.yes) await session.confirm(id, consequence);
+  else session.say(consequence);
+}
+
+export async function heal(session: Session, machine?: string): Promise<void> {
+  const id = session.deploymentId();
+  const scope = machine && { node_instance_id: findMachine(session.manager.deployments.instances(id), machine).id };
+  const parameters = { allow_reinstall: false, ...parametersFor(session, id, "heal"), ...scope };
+  conclude(session, await runWorkflow(session, id, "heal", parameters));
+}
+
+/** The version becomes the deployment's input only once a run that changes nothing has accepted it. */
+export async function upgrade(session: Session): Promise<void> {
+  const { flags, manager } = session;
+  const id = session.deploymentId();
+  const { inputs, blueprint_id } = manager.deployments.get(id);
+  const given = parametersFor(session, id, "upgrade");
+  const fromInputs = session.inputs(manager.blueprints.get(blueprint_id).plan).kubernetes_version;
+  const version = flags.to?.replace(/^v/, "") ?? given.version ?? fromInputs ?? inputs.kubernetes_version;
+  const parameters = { ...given, version };
+
+  if (flags.plan || given.plan === true || version !== inputs.kubernetes_version) {
+    const check = await runWorkflow(session, id, "upgrade", { ...parameters, plan: true });
+    if (flags.plan || given.plan === true || !succeeded(check)) return conclude(session, check);
+    manager.deployments.revise(id, { inputs: { ...inputs, kubernetes_version: version }, instances: "keep" });
+  }
+  conclude(session, await runWorkflow(session, id, "upgrade", parameters));
+}
+
+export function shortForm(workflow: string): Action {
+  return async (session) => {
+    const id = session.deploymentId();
+    const parameters = { ...parametersFor(session, id, workflow), ...workflowFlags(session) };
+    conclude(session, await runWorkflow(session, id, workflow, parameters));
+  };
+}

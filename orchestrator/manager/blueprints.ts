@@ -1,0 +1,97 @@
+import { load } from "js-yaml";
+import { randomUUID } from "node:crypto";
+import { existsSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { KubewrightError } from "../../plugin/errors.js";
+import { packageRoot } from "../../plugin/home.js";
+import { findBlueprint, parseBlueprint } from "../dsl/parse.js";
+import type { BlueprintRecord } from "../store/records.js";
+import type { Store } from "../store/store.js";
+import { storeFiles } from "./blueprint-files.js";
+import { checkNewId } from "./ids.js";
+import type { Blueprint, ShippedBlueprint } from "./resources.js";
+import type { Blueprints } from "./surface.js";
+
+const shippedFolder = (): string => join(packageRoot(), "blueprints");
+
+/** Parses a blueprint and copies its files. Until a stored record names its folder, `discardFiles` removes it. */
+export async function readBlueprint(store: Store, id: string, name: string, root?: string): Promise<BlueprintRecord> {
+  const file = findBlueprint(name);
+  const plan = await parseBlueprint(file, { root });
+  const source = realpathSync(dirname(file));
+  const now = new Date().toISOString();
+  const origin = { main_file_name: basename(file), shipped: source === shippedFolder() };
+  const record = { id, plan, ...origin, folder: randomUUID(), created_at: now, updated_at: now };
+  try {
+    await storeFiles(plan, source, store.blueprintFolder(record.folder), root);
+  } catch (error) {
+    discardFiles(store, record);
+    throw error;
+  }
+  return record;
+}
+
+/** A shipped blueprint is read afresh, so that an update brings what a newer kubewright does differently. */
+export async function currentVersion(store: Store, blueprint: BlueprintRecord): Promise<BlueprintRecord> {
+  const file = join(shippedFolder(), blueprint.main_file_name);
+  return blueprint.shipped && existsSync(file) ? readBlueprint(store, blueprint.id, file) : blueprint;
+}
+
+export function discardFiles(store: Store, { folder }: BlueprintRecord): void {
+  const users = [...store.blueprints.all(), ...store.deployments.all().map(({ blueprint }) => blueprint)];
+  if (users.some((user) => user.folder === folder)) return;
+  rmSync(store.blueprintFolder(folder), { recursive: true, force: true });
+}
+
+export class BlueprintService implements Blueprints {
+  constructor(private readonly store: Store) {}
+
+  async upload(id: string, file: string, options: { root?: string; replace?: boolean } = {}): Promise<Blueprint> {
+    const { store } = this;
+    const record = await readBlueprint(store, id, file, options.root);
+    const old = store.blueprints.find(id);
+    try {
+      checkNewId("blueprint", id, old !== undefined && !options.replace);
+      store.blueprints.put(id, { ...record, created_at: old?.created_at ?? record.created_at });
+    } finally {
+      discardFiles(store, record);
+    }
+    if (old) discardFiles(store, old);
+    return this.get(id);
+  }
+
+  get(id: string): Blueprint {
+    return describe(this.store.blueprints.get(id));
+  }
+
+  list(): Blueprint[] {
+    return this.store.blueprints.all().map(describe);
+  }
+
+  delete(id: string): void {
+    const record = this.store.blueprints.get(id);
+    const users = this.store.deployments.all().filter(({ blueprint }) => blueprint.id === id);
+    if (users.length > 0) {
+      const message = `The blueprint "${id}" is in use by ${users.map((user) => user.id).join(", ")}.`;
+      throw new KubewrightError({ code: "in-use", message, advice: "Uninstall those deployments first." });
+    }
+    this.store.blueprints.delete(id);
+    discardFiles(this.store, record);
+  }
+
+  shipped(): ShippedBlueprint[] {
+    const names = existsSync(shippedFolder()) ? readdirSync(shippedFolder()) : [];
+    return names
+      .filter((name) => name.endsWith(".yaml"))
+      .flatMap((name) => {
+        const file = join(shippedFolder(), name);
+        const document = load(readFileSync(file, "utf8")) as { description?: string; tosca_definitions_version?: string };
+        if (!document.tosca_definitions_version || !("imports" in document)) return [];
+        return [{ name: basename(name, ".yaml"), file, description: document.description ?? null }];
+      });
+  }
+}
+
+function describe({ folder, shipped, ...record }: BlueprintRecord): Blueprint {
+  return { ...record, description: record.plan.description, state: "uploaded" };
+}

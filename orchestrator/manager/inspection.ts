@@ -1,0 +1,116 @@
+/** Operations that run outside any execution: without the lock, on a scratch copy of the deployment. */
+import { randomUUID } from "node:crypto";
+import type { Properties } from "../../plugin/context.js";
+import { describeProblem, KubewrightError } from "../../plugin/errors.js";
+import type { BlueprintRecord, DeploymentRecord } from "../store/records.js";
+import type { Store } from "../store/store.js";
+import { asDrift } from "../workflows/checks.js";
+import { Failure } from "../workflows/failure.js";
+import { Layout } from "../workflows/layout.js";
+import { isLive } from "../workflows/lifecycle.js";
+import type { Revision } from "../workflows/revision.js";
+import { Run } from "../workflows/run.js";
+import { planScale } from "../workflows/scale.js";
+import { DeploymentState } from "../workflows/state.js";
+import { describeChanges, findChanges } from "../workflows/update.js";
+import { currentVersion, discardFiles, readBlueprint } from "./blueprints.js";
+import { findWorkflow, resolveParameters } from "./parameters.js";
+import { newDeployment, prepare, prepareUpdate } from "./preparation.js";
+import type { NodeInstance, Preview } from "./resources.js";
+import type { InspectOptions, PlanRequest } from "./surface.js";
+
+const PLAN = "kubewright.workflow.plan";
+
+export async function inspect(
+  store: Store,
+  id: string,
+  operation: string,
+  kwargs: Properties,
+  options: InspectOptions = {},
+): Promise<unknown> {
+  const state = DeploymentState.load(store, id, "scratch");
+  const instance = state.instances.find((each) => state.topology.implements(each, operation));
+  if (!instance) {
+    const message = `No node of the deployment "${id}" has the operation ${operation}.`;
+    throw new KubewrightError({ code: "not-found", message, advice: "This needs a blueprint with a Cluster node." });
+  }
+  const run = scratchRun(state, "inspect", options);
+  return run.operation(instance, operation, { kwargs, failFast: true }).catch(asOneError);
+}
+
+export async function plan(store: Store, request: PlanRequest): Promise<Preview> {
+  const { deploymentId = "plan", inputs = {} } = request;
+  const old = store.deployments.find(deploymentId);
+  const blueprint = await blueprintFor(store, request, old);
+  const warnings: string[] = [];
+  const options: InspectOptions = {
+    signal: request.signal,
+    onLog: (level, message) => (level === "warning" ? warnings.push(message) : request.onLog?.(level, message)),
+  };
+  try {
+    const next = old ? prepareUpdate(store, old, blueprint, inputs) : prepare(store, blueprint, inputs);
+    const state = old && DeploymentState.load(store, deploymentId, "scratch");
+    if (!state?.instances.some(isLive)) {
+      const changes = await planInstall(store, deploymentId, next, options);
+      return { kind: "install", changes, changed_inputs: [], warnings };
+    }
+    const findings = await findChanges(scratchRun(state, "check_drift", options), next);
+    return {
+      kind: "update",
+      changes: describeChanges(state.topology, findings),
+      changed_inputs: findings.changedInputs,
+      warnings: [...new Set([...findings.warnings, ...warnings])],
+    };
+  } catch (error) {
+    return asOneError(error);
+  } finally {
+    discardFiles(store, blueprint);
+  }
+}
+
+export function leaving(store: Store, id: string, given: Properties): NodeInstance[] {
+  const state = DeploymentState.load(store, id, "scratch");
+  const { plan } = state.deployment;
+  const parameters = resolveParameters(plan, findWorkflow(plan, "scale", state.instances), given, true);
+  const { delta, instances } = planScale(state, parameters);
+  const chosen = state.instances.filter((instance) => delta < 0 && instances.includes(instance.id));
+  return chosen.map((instance) => state.topology.describe(instance));
+}
+
+async function blueprintFor(store: Store, request: PlanRequest, old?: DeploymentRecord): Promise<BlueprintRecord> {
+  if (request.blueprintFile !== undefined) return readBlueprint(store, "plan", request.blueprintFile);
+  if (request.blueprintId !== undefined) return store.blueprints.get(request.blueprintId);
+  return currentVersion(store, (old ?? store.deployments.get(request.deploymentId ?? "")).blueprint);
+}
+
+/** The plugin says what it would do, if it can. Otherwise the plan is the list of instances. */
+async function planInstall(store: Store, id: string, next: Revision, options: InspectOptions): Promise<Preview["changes"]> {
+  const state = new DeploymentState(store, newDeployment(id, next), new Layout(next.plan).create(id), "scratch");
+  const run = scratchRun(state, "plan", options);
+  const changes: Preview["changes"] = [];
+  for (const instance of state.instances) {
+    const drift = state.masker.json(asDrift(await run.operation(instance, PLAN, { failFast: true })));
+    changes.push(...drift.map((each) => ({ node_id: instance.node_id, ...each })));
+  }
+  if (changes.length > 0) return changes;
+  return state.instances.map(({ node_id }) => ({ node_id, changes: [`install ${node_id}`] }));
+}
+
+function scratchRun(state: DeploymentState, workflow: string, { signal, onLog }: InspectOptions): Run {
+  return new Run({
+    state,
+    executionId: randomUUID(),
+    workflow,
+    parameters: {},
+    signal: signal ?? new AbortController().signal,
+    record: ({ level, message }) => level && onLog?.(level, message),
+  });
+}
+
+/** Callers outside the engine know only KubewrightError. */
+function asOneError(error: unknown): never {
+  const [first, ...others] = error instanceof Failure ? error.problems : [];
+  if (!first) throw error;
+  const lines = new Set([first, ...others].map(describeProblem));
+  throw new KubewrightError(lines.size === 1 ? first : { code: first.code, message: [...lines].join("\n") });
+}

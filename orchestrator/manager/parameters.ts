@@ -1,0 +1,127 @@
+/** What a deployment's workflows take, and when they can run. */
+import type { Properties } from "../../plugin/context.js";
+import { isKubewrightError, KubewrightError } from "../../plugin/errors.js";
+import type { Definitions, Plan, PlanWorkflow } from "../dsl/plan.js";
+import { completeValues } from "../dsl/prepare.js";
+import { isMapping, own, suggest } from "../dsl/values.js";
+import { coerce } from "../inputs/coerce.js";
+import { builtinName } from "../workflows/builtin.js";
+import { isLive } from "../workflows/lifecycle.js";
+import type { Instances } from "../workflows/topology.js";
+import type { Workflow } from "./resources.js";
+
+const optional = (type: string, description: string): Definitions[string] => ({ type, description, required: false });
+
+/** Parameters that this engine adds to Cloudify's. Operations read them from `ctx.parameters`. */
+const EXTRA: Record<string, Definitions> = {
+  scale_entity: {
+    count: optional("integer", "The number to end with, in place of delta."),
+    force: optional("boolean", "Remove a machine even if a disruption budget blocks its drain."),
+    drain_timeout: optional("integer", "How long a drain may take, in seconds."),
+  },
+};
+
+/** These skip what is done already, and stop and start leave states alone, so no state rules them out. */
+const ALWAYS_AVAILABLE = ["install", "uninstall", "start"];
+
+export function describeWorkflows(plan: Plan, instances: Instances): Workflow[] {
+  return Object.entries(plan.workflows)
+    .filter(([, definition]) => builtinName(definition))
+    .map(([name, definition]) => ({
+      name,
+      parameters: parametersOf(definition),
+      operation_inputs: operationInputs(plan, definition.parameters.operation?.default),
+      is_available: isAvailable(plan, definition, instances),
+      availability_rules: definition.availability_rules ?? null,
+    }));
+}
+
+export function findWorkflow(plan: Plan, name: string, instances: Instances): PlanWorkflow {
+  const definition = own(plan.workflows, name);
+  if (!definition) {
+    const message = `There is no workflow "${name}".${suggest(name, Object.keys(plan.workflows))}`;
+    throw new KubewrightError({ code: "unknown-workflow", message, advice: "`kubewright workflows list` shows them." });
+  }
+  if (!builtinName(definition)) {
+    const message = `The workflow ${name} is ${definition.operation}, which only real Cloudify can run.`;
+    throw new KubewrightError({ code: "unsupported", message, advice: "Map it to execute_operation." });
+  }
+  if (!isAvailable(plan, definition, instances)) {
+    const message = `The workflow ${name} is not available in the deployment's present state.`;
+    const advice = instances.some(isLive) ? "See its availability_rules." : "Install the deployment first.";
+    throw new KubewrightError({ code: "workflow-unavailable", message, advice });
+  }
+  return definition;
+}
+
+/** Converts, checks and completes parameters. Those that name inputs of the operation move into `operation_kwargs`. */
+export function resolveParameters(plan: Plan, workflow: PlanWorkflow, given: Properties, custom = false): Properties {
+  const declared = parametersOf(workflow);
+  const inputs = operationInputs(plan, given.operation ?? declared.operation?.default);
+  const part = (test: (name: string) => boolean): Properties =>
+    Object.fromEntries(Object.entries(given).filter(([name]) => test(name)));
+  const rest = part((name) => !own(declared, name) && !own(inputs, name));
+  const [unknown] = Object.keys(rest);
+  if (unknown !== undefined && !custom) {
+    const hint = suggest(unknown, [...Object.keys(declared), ...Object.keys(inputs)]);
+    refuse(`The workflow has no parameter "${unknown}".${hint}`);
+  }
+
+  const parameters = convert(plan, part((name) => name in declared), declared);
+  if (builtinName(workflow) !== "execute_operation") return { ...rest, ...parameters };
+  const folded = part((name) => !own(declared, name) && name in inputs);
+  if (!isMapping(parameters.operation_kwargs ?? {})) refuse("operation_kwargs must be a mapping.");
+  const kwargs = { ...(parameters.operation_kwargs as Properties), ...folded };
+  const known = Object.entries(inputs).filter(([name]) => name in kwargs);
+  const checked = convert(plan, Object.fromEntries(known.map(([name]) => [name, kwargs[name]])), Object.fromEntries(known));
+  const override = Object.keys(folded).length > 0 ? { allow_kwargs_override: true } : {};
+  return { ...rest, ...parameters, ...override, operation_kwargs: { ...kwargs, ...checked } };
+}
+
+function convert(plan: Plan, values: Properties, definitions: Definitions): Properties {
+  try {
+    return completeValues(coerce(values, definitions, plan.data_types), definitions, { dataTypes: plan.data_types });
+  } catch (error) {
+    if (!isKubewrightError(error)) throw error;
+    refuse(error.problem.message.replaceAll("The input ", "The parameter "));
+  }
+}
+
+function parametersOf(workflow: PlanWorkflow): Definitions {
+  const parameters = { ...EXTRA[builtinName(workflow) ?? ""], ...workflow.parameters };
+  // Cloudify leaves this flag untyped with a default of null, so the text "false" would be true.
+  const flag = parameters.allow_kwargs_override;
+  return flag ? { ...parameters, allow_kwargs_override: { type: "boolean", ...flag } } : parameters;
+}
+
+/** The inputs that are the user's to give: not the script, nor what the blueprint works out with a function. */
+function operationInputs(plan: Plan, operation: unknown): Definitions {
+  if (typeof operation !== "string") return {};
+  const implementations = plan.nodes.flatMap((node) => own(node.operations, operation) ?? []);
+  const values = Object.assign({}, ...implementations.map(({ inputs }) => inputs)) as Properties;
+  const declared = own(plan.operation_inputs, operation) ?? {};
+  const isComputed = (name: string): boolean => /"get_\w+":/.test(JSON.stringify(values[name] ?? null));
+  const names = [...new Set([...Object.keys(declared), ...Object.keys(values)])].filter(
+    (name) => !["script", "script_path", "process"].includes(name) && !isComputed(name),
+  );
+  return Object.fromEntries(names.map((name) => [name, { ...declared[name], default: values[name], required: false }]));
+}
+
+function isAvailable(plan: Plan, workflow: PlanWorkflow, instances: Instances): boolean {
+  const { available, node_instances_active: active, node_types_required: types = [] } = workflow.availability_rules ?? {};
+  if (available === false) return false;
+  if (types.length > 0 && !plan.nodes.some((node) => node.type_hierarchy.some((type) => types.includes(type)))) return false;
+  if (!active || ALWAYS_AVAILABLE.includes(builtinName(workflow) ?? "")) return true;
+  const started = instances.filter(({ state }) => state === "started").length;
+  const holds = {
+    all: started === instances.length,
+    none: started === 0,
+    partial: started < instances.length && instances.some(isLive),
+  };
+  return active.some((rule) => holds[rule]);
+}
+
+function refuse(message: string): never {
+  const advice = "`kubewright workflows get WORKFLOW` describes the parameters.";
+  throw new KubewrightError({ code: "bad-parameters", message, advice });
+}

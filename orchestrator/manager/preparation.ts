@@ -1,0 +1,34 @@
+import type { Properties } from "../../plugin/context.js";
+import { KubewrightError } from "../../plugin/errors.js";
+import { secretsNamed } from "../dsl/evaluate.js";
+import { preparePlan } from "../dsl/prepare.js";
+import type { BlueprintRecord, DeploymentRecord } from "../store/records.js";
+import type { Store } from "../store/store.js";
+import type { Revision } from "../workflows/revision.js";
+
+/** Gives a blueprint its inputs, and refuses whatever could not run. */
+export function prepare(store: Store, blueprint: BlueprintRecord, given: Properties): Revision {
+  if (blueprint.plan.unsupported.length > 0) {
+    const advice = "Remove these from the blueprint, or run it with real Cloudify. Nothing was changed.";
+    throw new KubewrightError({ code: "unsupported", message: blueprint.plan.unsupported.join("\n"), advice });
+  }
+  const { plan, inputs } = preparePlan(blueprint.plan, given);
+  const missing = secretsNamed(plan).filter((name) => !store.secrets.has(name));
+  if (missing.length > 0) {
+    const message = `The blueprint reads secrets that do not exist: ${missing.join(", ")}.`;
+    const advice = `Create each with \`kubewright secrets create ${missing[0]} --secret-file FILE\`.`;
+    throw new KubewrightError({ code: "missing-secret", message, advice });
+  }
+  return { blueprint, plan, inputs };
+}
+
+/** As in Cloudify, an input that is not given keeps its value. */
+export function prepareUpdate(store: Store, old: DeploymentRecord, blueprint: BlueprintRecord, given = {}): Revision {
+  const kept = Object.entries(old.inputs).filter(([name]) => name in blueprint.plan.inputs);
+  return prepare(store, blueprint, { ...Object.fromEntries(kept), ...given });
+}
+
+export function newDeployment(id: string, revision: Revision): DeploymentRecord {
+  const now = new Date().toISOString();
+  return { id, ...revision, installed: false, created_at: now, updated_at: now };
+}
