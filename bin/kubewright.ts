@@ -3,6 +3,7 @@
 import { Command } from "commander";
 import { register as registerLab } from "../lab/cli.js";
 import { main } from "../orchestrator/cli/main.js";
+import { register as registerEngine } from "../orchestrator/cli/register.js";
 import manifest from "../package.json" with { type: "json" };
 import { register as registerBundle } from "../plugin/bundle/cli.js";
 
@@ -12,6 +13,7 @@ const program = new Command("kubewright")
   .enablePositionalOptions()
   .showHelpAfterError("(--help lists the options)");
 
+registerEngine(program);
 registerLab(program);
 registerBundle(program);
 await main(program, process.argv);

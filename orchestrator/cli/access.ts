@@ -10,11 +10,18 @@ import { printable } from "./text.js";
 export async function kubeconfig(session: Session): Promise<void> {
   const { merge, output, server } = session.flags;
   const id = session.deploymentId();
-  const result = (await session.manager.inspect(id, "kubeadm.kubeconfig", server ? { server } : {})) as { kubeconfig: string };
+  const result = (await session.manager.inspect(id, "kubeadm.kubeconfig", server ? { server } : {})) as {
+    kubeconfig: string;
+  };
   const usual = process.env.KUBECONFIG?.split(delimiter).find(Boolean) ?? "~/.kube/config";
   const file = resolve(expandHome(output ?? usual));
   if (merge) {
-    const { text, context } = mergeKubeconfig(existsSync(file) ? readFileSync(file, "utf8") : "", result.kubeconfig, id, file);
+    const { text, context } = mergeKubeconfig(
+      existsSync(file) ? readFileSync(file, "utf8") : "",
+      result.kubeconfig,
+      id,
+      file,
+    );
     writePrivately(file, text);
     session.result({ file, context }, () => `Merged into ${file}. Try: kubectl --context ${context} get nodes`);
   } else if (output) {
@@ -49,11 +56,20 @@ export async function logs(session: Session): Promise<void> {
 
 export async function trust(session: Session, machine: string): Promise<void> {
   const { fingerprint } = session.flags;
-  const result = await inspectAloud(session, session.deploymentId(), "kubeadm.trust", { machine, ...(fingerprint && { fingerprint }) });
+  const result = await inspectAloud(session, session.deploymentId(), "kubeadm.trust", {
+    machine,
+    ...(fingerprint && { fingerprint }),
+  });
   session.result(result ?? { machine }, () => "");
 }
 
-function inspectAloud(session: Session, id: string, operation: string, inputs: Properties, signal?: AbortSignal): Promise<unknown> {
+function inspectAloud(
+  session: Session,
+  id: string,
+  operation: string,
+  inputs: Properties,
+  signal?: AbortSignal,
+): Promise<unknown> {
   return session.manager.inspect(id, operation, inputs, {
     signal,
     onLog(level, message) {

@@ -16,7 +16,9 @@ function placesOf(command: Command, path = ""): Place[] {
 
 function bash(places: Place[]): string {
   const paths = places.flatMap(({ path }) => (path ? `"${path}"` : []));
-  const cases = places.map(({ path, commands, flags }) => `    "${path}") names="${commands.join(" ")}" flags="${flags.join(" ")}" ;;`);
+  const cases = places.map(
+    ({ path, commands, flags }) => `    "${path}") names="${commands.join(" ")}" flags="${flags.join(" ")}" ;;`,
+  );
   return `_kubewright() {
   local at="" word names flags current="\${COMP_WORDS[COMP_CWORD]}"
   for word in "\${COMP_WORDS[@]:1:$((COMP_CWORD - 1))}"; do

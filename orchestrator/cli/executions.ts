@@ -20,9 +20,12 @@ export async function start(session: Session, workflow: string): Promise<void> {
 
 export async function resume(session: Session, operand?: string): Promise<void> {
   const { executions } = session.manager;
-  const id = operand ?? executions.list(session.deploymentId()).at(-1)?.id ?? misuse("Nothing has run yet.", "Run install.");
+  const id =
+    operand ?? executions.list(session.deploymentId()).at(-1)?.id ?? misuse("Nothing has run yet.", "Run install.");
   const execution = await follow(session, () => executions.resume(id, { concurrency: session.flags.concurrency }));
-  conclude(session, execution, () => (execution.workflow_id === "install" ? describeOutputs(session, execution.deployment_id) : ""));
+  conclude(session, execution, () =>
+    execution.workflow_id === "install" ? describeOutputs(session, execution.deployment_id) : "",
+  );
 }
 
 export async function cancel(session: Session, operand?: string): Promise<void> {
@@ -44,7 +47,8 @@ export async function update(session: Session, operand?: string): Promise<void> 
   const own = deployments.get(id).blueprint_id;
   const stored = blueprints.list().find((blueprint) => blueprint.id === (named ?? own));
   const inputs = session.inputs(stored?.plan ?? (await parseBlueprint(named ?? own)));
-  const blueprintId = named === undefined || stored ? named : (await blueprints.upload(own, named, { replace: true })).id;
+  const blueprintId =
+    named === undefined || stored ? named : (await blueprints.upload(own, named, { replace: true })).id;
   const request = { blueprintId, inputs, concurrency, skipInstall, skipUninstall, ignoreFailure };
   conclude(session, await follow(session, () => executions.update(id, request)), () => describeOutputs(session, id));
 }

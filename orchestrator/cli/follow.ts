@@ -37,7 +37,12 @@ export async function follow(session: Session, launch: () => Execution): Promise
   }
 }
 
-export function runWorkflow(session: Session, id: string, workflow: string, parameters: Properties = {}): Promise<Execution> {
+export function runWorkflow(
+  session: Session,
+  id: string,
+  workflow: string,
+  parameters: Properties = {},
+): Promise<Execution> {
   const { concurrency, dryRun, allowCustomParameters } = session.flags;
   const request = { parameters, concurrency, dryRun, allowCustomParameters };
   return follow(session, () => session.manager.executions.start(id, workflow, request));

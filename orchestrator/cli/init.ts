@@ -23,11 +23,19 @@ export async function init(session: Session, file = "inputs.yaml"): Promise<void
   const addresses = (text: string): string[] => text.split(/[\s,]+/).filter(Boolean);
 
   const masters = addresses(await value(flags.masters, "Addresses of the masters"));
-  if (masters.length === 0) misuse("A cluster needs a master.", "Run `kubewright init --masters ADDRESS --workers ADDRESS,ADDRESS`.");
+  if (masters.length === 0)
+    misuse("A cluster needs a master.", "Run `kubewright init --masters ADDRESS --workers ADDRESS,ADDRESS`.");
   const workers = addresses(await value(flags.workers, "Addresses of the workers, if any"));
   const user = await value(flags.user, "SSH user, with sudo", "ubuntu");
-  const key = await value(flags.keyFile, "SSH private key (none for the agent)", USUAL_KEYS.find((path) => existsSync(expandHome(path))));
-  const virtualIp = await value(flags.virtualIp, "A free address for the API (needed for several masters, now or later)");
+  const key = await value(
+    flags.keyFile,
+    "SSH private key (none for the agent)",
+    USUAL_KEYS.find((path) => existsSync(expandHome(path))),
+  );
+  const virtualIp = await value(
+    flags.virtualIp,
+    "A free address for the API (needed for several masters, now or later)",
+  );
   if (masters.length > 1 && !virtualIp) {
     session.warn("Several masters need a stable endpoint: add virtual_ip or control_plane_endpoint to the file.");
   }
@@ -42,7 +50,8 @@ export async function init(session: Session, file = "inputs.yaml"): Promise<void
     kubernetes_version: flags.kubernetesVersion?.replace(/^v/, ""),
     network: flags.network,
   };
-  const header = "# Machines listed beyond a count are spares. `kubewright blueprints inputs cluster.yaml` lists all inputs.\n";
+  const header =
+    "# Machines listed beyond a count are spares. `kubewright blueprints inputs cluster.yaml` lists all inputs.\n";
   writeFileSync(file, header + dump(inputs, { flowLevel: 1, skipInvalid: true, quotingType: '"' }));
   const next = ["plan", "install"].map((verb) => `  kubewright ${verb} blueprints/cluster.yaml -i ${file}`);
   session.result({ file: resolve(file), inputs }, () => [`Wrote ${file}. Next:`, ...next].join("\n"));

@@ -42,7 +42,10 @@ export async function install(session: Session, file: string): Promise<void> {
 export async function uninstall(session: Session, operand?: string): Promise<void> {
   const { deployments, blueprints } = session.manager;
   const id = session.deploymentId(operand);
-  const parameters = { ...parametersFor(session, id, "uninstall"), ...(session.flags.ignoreFailure && { ignore_failure: true }) };
+  const parameters = {
+    ...parametersFor(session, id, "uninstall"),
+    ...(session.flags.ignoreFailure && { ignore_failure: true }),
+  };
   await confirmUninstall(session, id);
   const execution = await runWorkflow(session, id, "uninstall", parameters);
   if (succeeded(execution) && deployments.instances(id).every(({ state }) => state === "deleted")) {
@@ -72,11 +75,13 @@ export async function adopt(session: Session, file: string): Promise<void> {
 
 export async function restore(session: Session, file?: string): Promise<void> {
   const { flags, manager } = session;
-  if (flags.file !== undefined && flags.fromSurvivor) misuse("--file and --from-survivor exclude each other.", "Give one.");
+  if (flags.file !== undefined && flags.fromSurvivor)
+    misuse("--file and --from-survivor exclude each other.", "Give one.");
   if (flags.file === undefined && !flags.fromSurvivor && !flags.parameters) {
     misuse("There is nothing to restore from.", "Give --file and --passphrase-file, or --from-survivor.");
   }
-  if (file === undefined && flags.inputs) misuse("-i needs a blueprint.", "Run `kubewright restore BLUEPRINT -i FILE ...`.");
+  if (file === undefined && flags.inputs)
+    misuse("-i needs a blueprint.", "Run `kubewright restore BLUEPRINT -i FILE ...`.");
   const target = file === undefined ? undefined : await readTarget(session, file);
   const id = target?.id ?? session.deploymentId();
   if (!flags.plan) await confirmRestore(session, id, target?.inputs);
@@ -93,7 +98,8 @@ export async function restore(session: Session, file?: string): Promise<void> {
 }
 
 export function confirmRestore(session: Session, id: string, inputs?: Properties): Promise<void> {
-  const listed = inputs?.master_hosts === undefined ? undefined : `the masters among ${JSON.stringify(inputs.master_hosts)}`;
+  const listed =
+    inputs?.master_hosts === undefined ? undefined : `the masters among ${JSON.stringify(inputs.master_hosts)}`;
   const machines = listed ?? (inputs ? "its machines" : nameMachines(session.manager.deployments.instances(id)));
   return session.confirm(id, `This replaces the data of ${id} on ${machines}. Later changes to the cluster are lost.`);
 }
@@ -129,8 +135,18 @@ async function readTarget(session: Session, file: string): Promise<Target> {
   const existing = deployments.list().find((deployment) => deployment.id === id);
   const given = existing && !session.flags.inputs ? existing.inputs : session.inputs(plan);
   const { inputs } = preparePlan(plan, given, session.locations);
-  const shape = (nodes: { id: string; type: string }[]): string => nodes.map((node) => `${node.id} ${node.type}`).sort().join();
-  return { id, file, existing, inputs, isSameBlueprint: !existing || shape(deployments.nodes(id)) === shape(plan.nodes) };
+  const shape = (nodes: { id: string; type: string }[]): string =>
+    nodes
+      .map((node) => `${node.id} ${node.type}`)
+      .sort()
+      .join();
+  return {
+    id,
+    file,
+    existing,
+    inputs,
+    isSameBlueprint: !existing || shape(deployments.nodes(id)) === shape(plan.nodes),
+  };
 }
 
 /** Creates or revises the deployment, and returns the way back. */

@@ -23,13 +23,20 @@ function parse(text: string, source: string): Kubeconfig {
  * Adds a cluster, a user and a context, all under one name. Entries of that name are replaced only if they are for
  * the same certificate authority; otherwise the name gets a number. The current context is set only if there is none.
  */
-export function mergeKubeconfig(existing: string, added: string, wanted: string, file: string): { text: string; context: string } {
+export function mergeKubeconfig(
+  existing: string,
+  added: string,
+  wanted: string,
+  file: string,
+): { text: string; context: string } {
   const [base, ours] = [parse(existing, file), parse(added, "The cluster's kubeconfig")];
   const [cluster, user] = [ours.clusters?.[0], ours.users?.[0]];
   const authority = (entry?: Record<string, unknown>): unknown =>
     (entry?.cluster as Record<string, unknown> | undefined)?.["certificate-authority-data"];
   const isUsable = (name: string): boolean => {
-    const [oldCluster, oldUser, oldContext] = [base.clusters, base.users, base.contexts].map((list) => list?.find((each) => each.name === name));
+    const [oldCluster, oldUser, oldContext] = [base.clusters, base.users, base.contexts].map((list) =>
+      list?.find((each) => each.name === name),
+    );
     if (!oldCluster && !oldUser && !oldContext) return true;
     const { cluster: of, user: as } = (oldContext?.context ?? {}) as Record<string, unknown>;
     return of === name && as === name && isDeepStrictEqual(authority(oldCluster), authority(cluster));
@@ -37,7 +44,10 @@ export function mergeKubeconfig(existing: string, added: string, wanted: string,
   let name = wanted;
   for (let n = 2; !isUsable(name); n++) name = `${wanted}-${n}`;
 
-  const put = (list: Kubeconfig["users"], entry?: object): object[] => [...(list ?? []).filter((each) => each.name !== name), { ...entry, name }];
+  const put = (list: Kubeconfig["users"], entry?: object): object[] => [
+    ...(list ?? []).filter((each) => each.name !== name),
+    { ...entry, name },
+  ];
   const oldContext = base.contexts?.find((each) => each.name === name)?.context as object | undefined;
   const merged = {
     apiVersion: "v1",

@@ -14,7 +14,8 @@ export function nameMachines(instances: NodeInstance[]): string {
 /** The instance with this id, or the host that has this address. */
 export function findMachine(instances: NodeInstance[], name: string): NodeInstance {
   const found =
-    instances.find(({ id }) => id === name) ?? instances.find((each) => each.host_id === each.id && addressOf(each) === name);
+    instances.find(({ id }) => id === name) ??
+    instances.find((each) => each.host_id === each.id && addressOf(each) === name);
   if (found) return found;
   const advice = "`kubewright node-instances list` shows the machines in use.";
   throw new KubewrightError({ code: "not-found", message: `Machine or instance "${name}" not found.`, advice });

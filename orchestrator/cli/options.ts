@@ -61,7 +61,9 @@ export function wholeNumber(least: number): (text: string) => number {
 
 const SHARED = {
   deployment: () => [new Option("-d, --deployment-id <id>", "the deployment; optional where there is only one")],
-  inputs: () => [new Option("-i, --inputs <file|key=value>", "inputs; repeatable, and later ones win").argParser(collect)],
+  inputs: () => [
+    new Option("-i, --inputs <file|key=value>", "inputs; repeatable, and later ones win").argParser(collect),
+  ],
   parameters: () => [new Option("-p, --parameters <file|key=value>", "parameters; repeatable").argParser(collect)],
   yes: () => [new Option("-y, --yes", "do not ask for confirmation")],
   run: () => [

@@ -8,7 +8,8 @@ const EXIT_CHANGES = 2;
 
 export async function plan(session: Session, blueprintFile?: string): Promise<void> {
   const { manager } = session;
-  const deploymentId = blueprintFile === undefined ? session.deploymentId() : defaultDeploymentId(session, blueprintFile);
+  const deploymentId =
+    blueprintFile === undefined ? session.deploymentId() : defaultDeploymentId(session, blueprintFile);
   const declared =
     blueprintFile === undefined
       ? manager.blueprints.get(manager.deployments.get(deploymentId).blueprint_id).plan
@@ -29,7 +30,10 @@ function describePreview({ kind, changes, changed_inputs }: Preview): string {
   const command = kind === "install" ? "kubewright install" : "kubewright deployments update";
   return [
     ...(changed_inputs.length > 0 ? [`Changed inputs: ${changed_inputs.join(", ")}`] : []),
-    ...[...byPlace].flatMap(([place, lines]) => [colors.bold(printable(place)), ...lines.map((line) => `  - ${printable(line)}`)]),
+    ...[...byPlace].flatMap(([place, lines]) => [
+      colors.bold(printable(place)),
+      ...lines.map((line) => `  - ${printable(line)}`),
+    ]),
     changes.length > 0 ? `Nothing was changed. \`${command}\` applies this.` : "No changes.",
   ].join("\n");
 }

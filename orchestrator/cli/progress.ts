@@ -63,7 +63,13 @@ export class Board implements View {
     }
     if (event.node_instance_id === null || event.operation === null) return;
     const key = this.rowOf(event.node_instance_id);
-    const row = this.#rows.get(key) ?? { label: event.node_name ?? key, step: "", note: "", state: "running", since: 0 };
+    const row = this.#rows.get(key) ?? {
+      label: event.node_name ?? key,
+      step: "",
+      note: "",
+      state: "running",
+      since: 0,
+    };
     this.#rows.set(key, row);
     row.label = event.machine ?? row.label;
     row.step = stepOf(event);
@@ -92,10 +98,17 @@ export class Board implements View {
     const lines = shown.map(({ label, step, note, state, since }) => {
       const elapsed = state === "running" || state === "waiting" ? duration((Date.now() - since) / 1000) : "";
       const text = `${label.padEnd(labelWidth)}  ${step.padEnd(stepWidth)}  ${elapsed.padStart(6)}  ${note}`;
-      return `${marks[state]} ${printable(text).replace(/[\n\t]/g, " ").slice(0, (process.stdout.columns || 80) - 3).trimEnd()}`;
+      return `${marks[state]} ${printable(text)
+        .replace(/[\n\t]/g, " ")
+        .slice(0, (process.stdout.columns || 80) - 3)
+        .trimEnd()}`;
     });
     if (shown.length < all.length) {
-      lines.push(colors.dim(`  and ${all.length - shown.length} more; ${all.filter(({ state }) => state === "done").length} idle`));
+      lines.push(
+        colors.dim(
+          `  and ${all.length - shown.length} more; ${all.filter(({ state }) => state === "done").length} idle`,
+        ),
+      );
     }
     this.#draw(lines.join("\n"));
   }

@@ -12,13 +12,18 @@ import { asYaml, table } from "./text.js";
 type Columns<Item> = Record<string, (item: Item) => string | number | null | undefined>;
 
 function showList<Item>(session: Session, items: Item[], columns: Columns<Item>): void {
-  const rows = (): ReturnType<Columns<Item>[string]>[][] => items.map((item) => Object.values(columns).map((cell) => cell(item)));
+  const rows = (): ReturnType<Columns<Item>[string]>[][] =>
+    items.map((item) => Object.values(columns).map((cell) => cell(item)));
   session.result(items, () => table(Object.keys(columns), rows()));
 }
 
 function describeParameters(parameters: Record<string, Parameter>): string {
   const fallback = (each: Parameter): string =>
-    each.default !== undefined ? JSON.stringify(each.default).slice(0, 40) : each.required === false ? "" : "(required)";
+    each.default !== undefined
+      ? JSON.stringify(each.default).slice(0, 40)
+      : each.required === false
+        ? ""
+        : "(required)";
   const rows = Object.entries(parameters).map(([name, each]) => [name, each.type, fallback(each), each.description]);
   return table(["NAME", "TYPE", "DEFAULT", "DESCRIPTION"], rows);
 }
@@ -58,7 +63,8 @@ export function listBlueprints(session: Session): void {
 }
 
 export async function blueprintInputs(session: Session, name: string): Promise<void> {
-  const { inputs } = session.manager.blueprints.list().find(({ id }) => id === name)?.plan ?? (await parseBlueprint(name));
+  const { inputs } =
+    session.manager.blueprints.list().find(({ id }) => id === name)?.plan ?? (await parseBlueprint(name));
   session.result(inputs, () => describeParameters(inputs));
 }
 
@@ -152,7 +158,8 @@ export function getInstance(session: Session, id: string): void {
 export async function listEvents(session: Session, operand?: string): Promise<void> {
   const { events, executions } = session.manager;
   const executionId = operand ?? session.flags.executionId;
-  const candidates = executionId === undefined ? executions.list(session.deploymentId()) : [executions.get(executionId)];
+  const candidates =
+    executionId === undefined ? executions.list(session.deploymentId()) : [executions.get(executionId)];
   const filter = executionId === undefined ? { deploymentId: session.deploymentId() } : { executionId };
   const running = session.flags.tail ? candidates.find((execution) => !hasEnded(execution)) : undefined;
   let after = 0;
@@ -172,7 +179,8 @@ export function listWorkflows(session: Session): void {
   showList(session, session.manager.deployments.get(session.deploymentId()).workflows, {
     NAME: (each) => each.name,
     AVAILABLE: (each) => (each.is_available ? "yes" : "no"),
-    PARAMETERS: (each) => Object.keys(each.parameters.operation?.default ? each.operation_inputs : each.parameters).join(", "),
+    PARAMETERS: (each) =>
+      Object.keys(each.parameters.operation?.default ? each.operation_inputs : each.parameters).join(", "),
   });
 }
 

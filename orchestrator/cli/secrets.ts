@@ -23,7 +23,12 @@ export function get(session: Session, key: string): void {
 
 export function list(session: Session): void {
   const secrets = session.manager.secrets.list();
-  session.result(secrets, () => table(["KEY", "CREATED", "UPDATED"], secrets.map((each) => [each.key, each.created_at, each.updated_at])));
+  session.result(secrets, () =>
+    table(
+      ["KEY", "CREATED", "UPDATED"],
+      secrets.map((each) => [each.key, each.created_at, each.updated_at]),
+    ),
+  );
 }
 
 export function remove(session: Session, key: string): void {
@@ -41,6 +46,7 @@ async function readValue({ flags: { secretString, secretFile } }: Session): Prom
     misuse(`${secretFile} cannot be read: ${messageOf(error)}`, advice);
   }
   // `echo` ends a value of one line with a newline that is no part of it.
-  if (value === undefined && !process.stdin.isTTY) value = (await text(process.stdin)).replace(/^([^\r\n]*)\r?\n$/, "$1");
+  if (value === undefined && !process.stdin.isTTY)
+    value = (await text(process.stdin)).replace(/^([^\r\n]*)\r?\n$/, "$1");
   return value || misuse("The secret has no value.", advice);
 }

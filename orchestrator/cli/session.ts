@@ -71,9 +71,14 @@ export class Session {
     const [only, ...others] = this.manager.deployments.list().map(({ id }) => id);
     if (only === undefined) {
       const advice = "Make one with `kubewright install blueprints/cluster.yaml -i inputs.yaml`.";
-      throw new KubewrightError({ code: "not-found", message: `There is no deployment in ${this.manager.home}.`, advice });
+      throw new KubewrightError({
+        code: "not-found",
+        message: `There is no deployment in ${this.manager.home}.`,
+        advice,
+      });
     }
-    if (others.length > 0) misuse(`There are several deployments: ${[only, ...others].join(", ")}.`, "Choose one with -d.");
+    if (others.length > 0)
+      misuse(`There are several deployments: ${[only, ...others].join(", ")}.`, "Choose one with -d.");
     return only;
   }
 

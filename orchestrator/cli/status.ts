@@ -13,7 +13,15 @@ export async function status(session: Session): Promise<void> {
 
 function describeStatus(id: string, report: StatusReport): string {
   const { etcd, certificateDaysLeft: days, newestSnapshotAgeSeconds: age } = report;
-  const rows = report.machines.map((each) => [each.address, each.name, each.role, each.pool, each.version, each.state, each.reason]);
+  const rows = report.machines.map((each) => [
+    each.address,
+    each.name,
+    each.role,
+    each.pool,
+    each.version,
+    each.state,
+    each.reason,
+  ]);
   const facts = [
     report.endpoint && `API: ${report.endpoint}`,
     etcd && `etcd: ${etcd.healthy} of ${etcd.members} members healthy, ${etcd.quorum ? "has quorum" : "NO QUORUM"}`,
@@ -25,6 +33,8 @@ function describeStatus(id: string, report: StatusReport): string {
     table(["MACHINE", "NAME", "ROLE", "POOL", "VERSION", "STATE", "REASON"], rows),
     "",
     ...facts.flatMap((fact) => (fact ? printable(fact) : [])),
-    report.healthy ? colors.green(`${id} is healthy.`) : colors.red(`${id} is not healthy. Try \`kubewright heal -d ${id}\`.`),
+    report.healthy
+      ? colors.green(`${id} is healthy.`)
+      : colors.red(`${id} is not healthy. Try \`kubewright heal -d ${id}\`.`),
   ].join("\n");
 }

@@ -85,7 +85,10 @@ export class BlueprintService implements Blueprints {
       .filter((name) => name.endsWith(".yaml"))
       .flatMap((name) => {
         const file = join(shippedFolder(), name);
-        const document = load(readFileSync(file, "utf8")) as { description?: string; tosca_definitions_version?: string };
+        const document = load(readFileSync(file, "utf8")) as {
+          description?: string;
+          tosca_definitions_version?: string;
+        };
         if (!document.tosca_definitions_version || !("imports" in document)) return [];
         return [{ name: basename(name, ".yaml"), file, description: document.description ?? null }];
       });

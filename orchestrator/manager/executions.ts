@@ -86,7 +86,9 @@ export class ExecutionService implements Executions {
 
   list(deploymentId?: string): Execution[] {
     const { executions } = this.store;
-    return (deploymentId === undefined ? executions.all() : executions.of(deploymentId)).map((each) => this.#describe(each));
+    return (deploymentId === undefined ? executions.all() : executions.of(deploymentId)).map((each) =>
+      this.#describe(each),
+    );
   }
 
   /** Cancels what runs in this process, and gives operations a moment to stop before it abandons them. */
@@ -98,7 +100,12 @@ export class ExecutionService implements Executions {
     clearTimeout(timer);
   }
 
-  #launch(id: string, options: RunOptions, dryRun: boolean, admit: (state: DeploymentState) => ExecutionRecord): Execution {
+  #launch(
+    id: string,
+    options: RunOptions,
+    dryRun: boolean,
+    admit: (state: DeploymentState) => ExecutionRecord,
+  ): Execution {
     this.store.deployments.get(id);
     const lock = lockDeployment(this.store, id);
     try {
@@ -142,7 +149,9 @@ export class ExecutionService implements Executions {
 
 function workflowOf({ deployment }: DeploymentState, name: string): Workflow {
   const definition = deployment.plan.workflows[name];
-  return (definition && builtinWorkflow(definition)) ?? refuse(`The workflow ${name} is gone.`, "Start a new execution.");
+  return (
+    (definition && builtinWorkflow(definition)) ?? refuse(`The workflow ${name} is gone.`, "Start a new execution.")
+  );
 }
 
 function changesThings({ workflow_id, is_dry_run, parameters }: ExecutionRecord): boolean {
@@ -150,7 +159,12 @@ function changesThings({ workflow_id, is_dry_run, parameters }: ExecutionRecord)
   return !is_dry_run && !onlyPlans && !READ_ONLY.includes(workflow_id);
 }
 
-function newExecution(state: DeploymentState, workflow_id: string, parameters: Properties, dry: boolean): ExecutionRecord {
+function newExecution(
+  state: DeploymentState,
+  workflow_id: string,
+  parameters: Properties,
+  dry: boolean,
+): ExecutionRecord {
   const now = new Date().toISOString();
   return {
     id: randomUUID(),

@@ -84,7 +84,12 @@ async function blueprintFor(store: Store, request: PlanRequest, old?: Deployment
 }
 
 /** The plugin says what it would do, if it can. Otherwise the plan is the list of instances. */
-async function planInstall(store: Store, id: string, next: Revision, options: InspectOptions): Promise<Preview["changes"]> {
+async function planInstall(
+  store: Store,
+  id: string,
+  next: Revision,
+  options: InspectOptions,
+): Promise<Preview["changes"]> {
   const state = new DeploymentState(store, newDeployment(id, next), new Layout(next.plan).create(id), "scratch");
   const run = scratchRun(state, "plan", options);
   const changes: Preview["changes"] = [];

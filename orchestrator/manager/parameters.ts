@@ -67,13 +67,21 @@ export function resolveParameters(plan: Plan, workflow: PlanWorkflow, given: Pro
     refuse(`The workflow has no parameter "${unknown}".${hint}`);
   }
 
-  const parameters = convert(plan, part((name) => name in declared), declared);
+  const parameters = convert(
+    plan,
+    part((name) => name in declared),
+    declared,
+  );
   if (builtinName(workflow) !== "execute_operation") return { ...rest, ...parameters };
   const folded = part((name) => !own(declared, name) && name in inputs);
   if (!isMapping(parameters.operation_kwargs ?? {})) refuse("operation_kwargs must be a mapping.");
   const kwargs = { ...(parameters.operation_kwargs as Properties), ...folded };
   const known = Object.entries(inputs).filter(([name]) => name in kwargs);
-  const checked = convert(plan, Object.fromEntries(known.map(([name]) => [name, kwargs[name]])), Object.fromEntries(known));
+  const checked = convert(
+    plan,
+    Object.fromEntries(known.map(([name]) => [name, kwargs[name]])),
+    Object.fromEntries(known),
+  );
   const override = Object.keys(folded).length > 0 ? { allow_kwargs_override: true } : {};
   return { ...rest, ...parameters, ...override, operation_kwargs: { ...kwargs, ...checked } };
 }
@@ -108,9 +116,14 @@ function operationInputs(plan: Plan, operation: unknown): Definitions {
 }
 
 function isAvailable(plan: Plan, workflow: PlanWorkflow, instances: Instances): boolean {
-  const { available, node_instances_active: active, node_types_required: types = [] } = workflow.availability_rules ?? {};
+  const {
+    available,
+    node_instances_active: active,
+    node_types_required: types = [],
+  } = workflow.availability_rules ?? {};
   if (available === false) return false;
-  if (types.length > 0 && !plan.nodes.some((node) => node.type_hierarchy.some((type) => types.includes(type)))) return false;
+  if (types.length > 0 && !plan.nodes.some((node) => node.type_hierarchy.some((type) => types.includes(type))))
+    return false;
   if (!active || ALWAYS_AVAILABLE.includes(builtinName(workflow) ?? "")) return true;
   const started = instances.filter(({ state }) => state === "started").length;
   const holds = {

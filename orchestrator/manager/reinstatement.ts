@@ -17,9 +17,15 @@ export function reinstate(
     instance.ancestors.length === 0 && instances.filter(({ node_id }) => node_id === instance.node_id).length === 1;
   // Until something within a group has begun, no machine depends on the counts.
   if (mode === "recount" || (mode !== "keep" && instances.filter(isLive).every(isSingle))) {
-    const survivors = new Map(instances.filter(isLive).filter(isSingle).map((instance) => [instance.node_id, instance]));
+    const survivors = new Map(
+      instances
+        .filter(isLive)
+        .filter(isSingle)
+        .map((instance) => [instance.node_id, instance]),
+    );
     const fresh = new Layout(next.plan).create(deployment.id);
-    if (mode !== "recount") refuseOrphans([...survivors.values()].filter((old) => !fresh.some(({ node_id }) => node_id === old.node_id)));
+    if (mode !== "recount")
+      refuseOrphans([...survivors.values()].filter((old) => !fresh.some(({ node_id }) => node_id === old.node_id)));
     if (mode !== "redo-changed" || survivors.size === 0 || compare(deployment, instances, next).warnings.length > 0) {
       return { instances: adoptSurvivors(fresh, survivors), warnings: [] };
     }
@@ -33,7 +39,10 @@ export function reinstate(
   }
   const redo = ({ node_id }: InstanceRecord): boolean =>
     mode === "redo-all" || (mode === "redo-changed" && changedNodes.has(node_id));
-  return { instances: [...kept.map((instance) => (redo(instance) ? rewound(instance) : instance)), ...added], warnings };
+  return {
+    instances: [...kept.map((instance) => (redo(instance) ? rewound(instance) : instance)), ...added],
+    warnings,
+  };
 }
 
 /** A node's only instance keeps its id and what it has recorded. */
@@ -47,7 +56,11 @@ function adoptSurvivors(fresh: Instances, survivors: Map<string, InstanceRecord>
   return fresh.map((instance) => {
     const survivor = oldIds.has(instance.id) ? survivors.get(instance.node_id) : undefined;
     const ancestors = instance.ancestors.map(({ name, id }) => ({ name, id: renamed(id) }));
-    return { ...(survivor ? rewound(survivor) : instance), ancestors, host_id: instance.host_id && renamed(instance.host_id) };
+    return {
+      ...(survivor ? rewound(survivor) : instance),
+      ancestors,
+      host_id: instance.host_id && renamed(instance.host_id),
+    };
   });
 }
 
@@ -59,5 +72,9 @@ function rewound(instance: InstanceRecord): InstanceRecord {
 function refuseOrphans(orphans: Instances): void {
   if (orphans.length === 0) return;
   const message = `The new blueprint lacks nodes that are installed: ${orphans.map(({ id }) => id).join(", ")}.`;
-  throw new KubewrightError({ code: "in-use", message, advice: "Use `kubewright deployments update`, or uninstall first." });
+  throw new KubewrightError({
+    code: "in-use",
+    message,
+    advice: "Use `kubewright deployments update`, or uninstall first.",
+  });
 }

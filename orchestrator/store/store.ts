@@ -61,7 +61,9 @@ export class Store {
 
   deleteDeployment(id: string): void {
     this.db.now(() => {
-      this.db.sql("DELETE FROM steps WHERE execution_id IN (SELECT id FROM executions WHERE deployment_id = ?)").run(id);
+      this.db
+        .sql("DELETE FROM steps WHERE execution_id IN (SELECT id FROM executions WHERE deployment_id = ?)")
+        .run(id);
       this.db.sql("DELETE FROM events WHERE deployment_id = ?").run(id);
       this.executions.deleteOf(id);
       this.instances.deleteOf(id);

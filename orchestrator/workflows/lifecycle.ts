@@ -9,7 +9,9 @@ import type { Instances } from "./topology.js";
 type Step = { operation: string } | { relationship: string } | { state: InstanceState };
 
 export const lifecycle = (name: string): string => `cloudify.interfaces.lifecycle.${name}`;
-const op = (name: string): Step => ({ operation: name.includes(".") ? `cloudify.interfaces.${name}` : lifecycle(name) });
+const op = (name: string): Step => ({
+  operation: name.includes(".") ? `cloudify.interfaces.${name}` : lifecycle(name),
+});
 
 const CREATE: Step[] = [{ state: "creating" }, op("create"), { state: "created" }];
 const CONFIGURE: Step[] = [
@@ -103,7 +105,8 @@ export async function relate(
 async function perform(run: Run, instance: InstanceRecord, steps: Step[], options: OperationOptions): Promise<void> {
   for (const step of steps) {
     if ("state" in step) run.state.setState(instance, step.state);
-    else if ("relationship" in step) await tolerate(run, instance, options, relate(run, instance, step.relationship, options));
+    else if ("relationship" in step)
+      await tolerate(run, instance, options, relate(run, instance, step.relationship, options));
     else if (run.state.topology.implements(instance, step.operation)) {
       await tolerate(run, instance, options, run.operation(instance, step.operation, options));
     }
@@ -135,7 +138,8 @@ async function relateTo(run: Run, sources: Instances, targets: Instances, name: 
 
 function expect(run: Run, instances: Instances, stepsOf: (instance: InstanceRecord) => Step[]): void {
   for (const instance of instances) {
-    const counts = (step: Step): boolean => "operation" in step && run.state.topology.implements(instance, step.operation);
+    const counts = (step: Step): boolean =>
+      "operation" in step && run.state.topology.implements(instance, step.operation);
     run.progress.expected += stepsOf(instance).filter(counts).length;
   }
 }

@@ -120,7 +120,9 @@ function chooseLeaving(state: DeploymentState, entity: string, count: number, in
   const unitFor = (id: string): string => {
     const path = state.instances.map(pathOf).find((units) => units.some((unit) => unit.id === id));
     const unit = path?.find(({ name }) => name === entity);
-    return unit?.id ?? refuse(`${id} is not part of ${entity}.`, "`kubewright node-instances list` shows the instances.");
+    return (
+      unit?.id ?? refuse(`${id} is not part of ${entity}.`, "`kubewright node-instances list` shows the instances.")
+    );
   };
   const included = include.map(unitFor);
   const excluded = new Set(exclude.map(unitFor));

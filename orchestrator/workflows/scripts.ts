@@ -19,7 +19,9 @@ export function scriptOf({ plugin, inputs }: PlanOperation): string | undefined 
 export function scriptsOf(plan: Plan): string[] {
   const operations = plan.nodes.flatMap((node) => [
     ...Object.values(node.operations),
-    ...node.relationships.flatMap((link) => [link.source_operations, link.target_operations].flatMap(Object.values<PlanOperation>)),
+    ...node.relationships.flatMap((link) =>
+      [link.source_operations, link.target_operations].flatMap(Object.values<PlanOperation>),
+    ),
   ]);
   return [...new Set(operations.flatMap((operation) => (operation.operation && scriptOf(operation)) || []))];
 }

@@ -29,7 +29,9 @@ export class DeploymentState {
   }
 
   static load(store: Store, id: string, mode: DeploymentState["mode"]): DeploymentState {
-    const [deployment, instances] = store.db.snapshot(() => [store.deployments.get(id), store.instances.of(id)] as const);
+    const [deployment, instances] = store.db.snapshot(
+      () => [store.deployments.get(id), store.instances.of(id)] as const,
+    );
     return new DeploymentState(store, deployment, instances, mode);
   }
 

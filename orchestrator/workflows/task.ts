@@ -101,7 +101,11 @@ async function attempt(run: Run, task: Task, retryNumber: number): Promise<unkno
   const expiry = new Promise<never>((_resolve, reject) => {
     timer = setTimeout(() => {
       const advice = "Find what it waits for, or raise the operation's `timeout` in the blueprint.";
-      const error = new KubewrightError({ code: "operation-timeout", message: `Timed out after ${timeout} s.`, advice });
+      const error = new KubewrightError({
+        code: "operation-timeout",
+        message: `Timed out after ${timeout} s.`,
+        advice,
+      });
       reject(error);
       deadline.abort(error);
     }, timeout * 1000);

@@ -10,7 +10,9 @@ import type { Run } from "./run.js";
 import { DeploymentState } from "./state.js";
 import type { Instances, Topology } from "./topology.js";
 
-const UPDATE = ["preupdate", "update", "postupdate", "update_config", "update_apply", "update_postapply"].map(lifecycle);
+const UPDATE = ["preupdate", "update", "postupdate", "update_config", "update_apply", "update_postapply"].map(
+  lifecycle,
+);
 
 /** To an operation, gaining or losing instances of a running deployment is a scale, whatever set it off. */
 const AS_SCALE = { workflow: "scale" };
@@ -83,7 +85,8 @@ export async function update(run: Run, next: Revision): Promise<void> {
   }
   await relink(run, next, "unlink");
   const previous = state.deployment;
-  for (const [id, drift] of findings.drift) recordCheck(run, state.topology.get(id), "configuration_drift", true, drift);
+  for (const [id, drift] of findings.drift)
+    recordCheck(run, state.topology.get(id), "configuration_drift", true, drift);
   state.revise(next, [...findings.kept, ...findings.added]);
   if (!isRunning) return;
 
