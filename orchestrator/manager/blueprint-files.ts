@@ -1,12 +1,12 @@
 /** Copies what a blueprint needs at run time into the store, so that its source may move or change. */
-import { chmodSync, copyFileSync, mkdirSync, readdirSync, realpathSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, mkdirSync, readdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { KubewrightError, messageOf } from "../../plugin/errors.js";
 import { packageRoot } from "../../plugin/home.js";
 import type { Plan } from "../dsl/plan.js";
 import { isFile, isInside } from "../dsl/sources.js";
 import { mapLocalFiles } from "../workflows/local-files.js";
-import { isModule, scriptsOf, shippedModule, storedScript } from "../workflows/scripts.js";
+import { isModule, scriptsOf, storedScript } from "../workflows/scripts.js";
 
 /** Bundled CommonJS dependencies call `require`, which an ES module lacks. */
 const REQUIRE = `import { createRequire as __createRequire } from "node:module";
@@ -26,8 +26,9 @@ export async function storeFiles(plan: Plan, source: string, target: string, roo
     return path;
   };
 
+  const plugin = readFileSync(join(packageRoot(), "plugin.yaml"), "utf8");
   for (const script of scriptsOf(plan)) {
-    const isShipped = script.startsWith("scripts/") && isModule(script) && isFile(shippedModule(script));
+    const isShipped = script.startsWith("scripts/") && isModule(script) && plugin.includes(script);
     if (isShipped && (source === packageRoot() || !isOwn(script))) continue;
     if (!isOwn(script)) {
       plan.unsupported.push(`The script ${script} is neither inside the blueprint's folder nor part of kubewright.`);
