@@ -1,7 +1,9 @@
 #!/usr/bin/env node
 /** Composes the CLI. The process ends when a command's action resolves, so a server's action waits until it stops. */
 import { Command } from "commander";
+import { register as registerPlugin } from "../bridge/cli.js";
 import { register as registerLab } from "../lab/cli.js";
+import { register as registerServe } from "../orchestrator/api/cli.js";
 import { main } from "../orchestrator/cli/main.js";
 import { register as registerEngine } from "../orchestrator/cli/register.js";
 import manifest from "../package.json" with { type: "json" };
@@ -14,6 +16,8 @@ const program = new Command("kubewright")
   .showHelpAfterError("(--help lists the options)");
 
 registerEngine(program);
+registerServe(program);
 registerLab(program);
 registerBundle(program);
+registerPlugin(program);
 await main(program, process.argv);

@@ -40,7 +40,10 @@ async function stagePackage(source: string): Promise<void> {
   });
   await cp(join(root, "bridge", "pyproject.toml"), join(source, "pyproject.toml"));
   // wagon asks a setup.py for the name and the version.
-  await writeFile(join(source, "setup.py"), `from setuptools import setup\n\nsetup(version="${version}")\n`);
+  await writeFile(
+    join(source, "setup.py"),
+    `from setuptools import setup\n\nsetup(name="${name}", version="${version}")\n`,
+  );
 
   await build({
     entryPoints: ["dist/bridge/runner.js", "dist/scripts/**/*.js"].map((path) => `./${path}`),

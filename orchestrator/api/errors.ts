@@ -27,9 +27,11 @@ const CLOUDIFY_ERRORS: Record<string, [status: number, code: string]> = {
   "missing-secret": [400, "unknown_deployment_secret_error"],
   "missing-input": [400, "missing_required_deployment_input_error"],
   "unknown-input": [400, "unknown_deployment_input_error"],
-  "input-constraint": [400, "constraint_error"],
+  "constraint-violated": [400, "constraint_error"],
   "invalid-blueprint": [400, "invalid_blueprint_error"],
   "bad-archive": [400, "invalid_blueprint_error"],
+  "invalid-yaml": [400, "invalid_blueprint_error"],
+  "limit-exceeded": [400, "invalid_blueprint_error"],
 };
 
 export function describeError(error: unknown): { status: number; body: ErrorBody } {

@@ -1,5 +1,6 @@
 /** Cloudify's conventions for queries and lists. */
 import { z } from "zod";
+import { refuseOptions } from "./requests.js";
 
 /** Cloudify's clients send true, "true" and "True" alike, and null for a flag that is not set. */
 export const Flag = z
@@ -42,6 +43,7 @@ export function page(items: object[], total: number, { _offset, _size, _include 
 /** Filters, sorts and pages. Any parameter that does not begin with `_` selects by the field of its name. */
 export function list(resources: object[], query: unknown): Page {
   const options = Query.parse(query);
+  refuseOptions(options, ["_filter_id"]);
   const filters = Object.entries(options).filter(([name]) => !name.startsWith("_")) as [string, string[]][];
   const rows = (resources as Record<string, unknown>[]).filter(
     (row) =>

@@ -8,4 +8,4 @@ venv="$(sh tools/venv.sh)"
 "$venv/bin/ruff" format --quiet --check bridge
 "$venv/bin/mypy" --config-file bridge/pyproject.toml bridge/kubewright_bridge
 [ $# -gt 0 ] || set -- test/cfy/*.cfy.ts
-exec npx mocha --no-config --import tsx --timeout 600000 "$@"
+exec npx mocha --no-config --node-option import=tsx --timeout 600000 "$@"
