@@ -49,6 +49,8 @@ export interface ClusterRecord {
   replaced: Member[];
   /** Why the machines were refused at install, for `status`. */
   refusal?: string;
+  /** The Host instances that the last upgrade set out to do. */
+  upgrading?: string[];
   /** The Node names that may not register. */
   fenced?: string[];
   /** The machine that runs `kubeadm init`, noted before it does. */

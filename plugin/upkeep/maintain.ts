@@ -1,0 +1,93 @@
+import { z } from "zod";
+import type { Cluster, Place } from "../cluster/cluster.js";
+import { hasControl } from "../cluster/control.js";
+import type { Member } from "../cluster/record.js";
+import { pollFor } from "../cluster/wait.js";
+import { isKubewrightError, KubewrightError } from "../errors.js";
+import { parseSettings } from "../settings/parse.js";
+import { flag, words } from "../settings/values.js";
+import type { Host } from "../ssh/host.js";
+import { lastLines, redact } from "../ssh/redact.js";
+import { sh } from "../ssh/shell.js";
+import { awaitWholeEtcd, checkFitForUpkeep, drainUnlessAlone, inRollingTurn, returnToService } from "./rolling.js";
+
+const schema = z
+  .object({ plan: flag, command: z.string().trim(), reboot: flag, machines: words })
+  .refine(({ command, reboot }) => command || reboot, { path: ["command"], error: "give a command, or ask for a reboot" });
+
+const BOOT_ID = "/proc/sys/kernel/random/boot_id";
+const REBOOT_SECONDS = 1200;
+
+const goesBy = ({ address, name }: Member, given: string): boolean => given === address || given.toLowerCase() === name;
+const isChosen = (member: Member, machines: string[]): boolean => !machines.length || machines.some((given) => goesBy(member, given));
+
+export async function beginMaintenance(cluster: Cluster): Promise<void> {
+  const { plan, command, reboot, machines } = parseSettings(schema, cluster.ctx.inputs);
+  const { logger } = cluster.ctx;
+  const members = [...cluster.places("master"), ...cluster.places("worker")].map(({ member }) => member);
+  const unknown = machines.filter((given) => !members.some((member) => goesBy(member, given)));
+  if (unknown.length > 0) throw new KubewrightError({ code: "bad-setting", message: `Not in this cluster: ${unknown.join(", ")}.` });
+  if (!(await hasControl(cluster))) {
+    throw new KubewrightError({ code: "bad-setting", message: "Draining needs the cluster's kubeconfig.", advice: "Store it as the secret kubeconfig." });
+  }
+  await checkFitForUpkeep(cluster);
+  const chosen = members.filter((member) => isChosen(member, machines));
+  const steps = ["drain", command && "run the command", reboot && "reboot", "uncordon"].filter(Boolean).join(", ");
+  for (const { address } of chosen) logger.info(`${address}: ${plan ? "would" : "will"} ${steps}`);
+  if (reboot && chosen.some(({ role }) => role === "master") && cluster.places("master").length < 3) {
+    logger.warn("With fewer than three masters, the API is away while one reboots.");
+  }
+}
+
+async function runCommand(host: Host, command: string): Promise<void> {
+  host.logger.info("Running the command");
+  const { code, stdout, stderr } = await host.runDetached("run the command", sh`sh -c ${command}`, { timeoutSeconds: 7200 });
+  const said = lastLines(redact(stdout + stderr), 10);
+  if (code === 0) return host.logger.info(said || "The command has ended");
+  throw new KubewrightError({
+    code: "command-failed",
+    host: host.address,
+    step: "run the command",
+    message: `It ended with status ${code}.\n${said}`.trim(),
+    advice: "The node stays cordoned. Mend that, then resume the execution.",
+  });
+}
+
+async function rebootHost(host: Host): Promise<void> {
+  const bootId = (): Promise<string> => host.run("read its boot id", sh`cat ${BOOT_ID}`);
+  const before = (await bootId()).trim();
+  host.logger.info("Rebooting");
+  // Sent again after a dropped connection, this must not cause a second reboot.
+  const script = sh`[ "$(cat ${BOOT_ID})" = ${before} ] && [ ! -e /run/kubewright-reboot ] || exit 0
+    systemd-run --quiet --on-active 1 --timer-property AccuracySec=100ms systemctl reboot; touch /run/kubewright-reboot`;
+  await host.run("reboot", script);
+  const back = await pollFor(host.signal, REBOOT_SECONDS, async () => {
+    try {
+      return !(await host.probe()) && (await bootId()).trim() !== before;
+    } catch (error) {
+      // A machine that is going down or coming up refuses logins in several ways.
+      if (isKubewrightError(error)) return false;
+      throw error;
+    }
+  });
+  if (back) return;
+  throw new KubewrightError({
+    code: "reboot-failed",
+    host: host.address,
+    message: `It has not come back within ${REBOOT_SECONDS / 60} minutes.`,
+    advice: "The node stays cordoned. Look at its console, then resume the execution.",
+  });
+}
+
+export async function maintainNode(place: Place): Promise<void> {
+  const { cluster, member, host } = place;
+  const { plan, command, reboot, machines } = parseSettings(schema, cluster.ctx.inputs);
+  if (plan || !isChosen(member, machines)) return;
+  await inRollingTurn(place, "maintain", async () => {
+    await awaitWholeEtcd(place);
+    await drainUnlessAlone(place);
+    if (command) await runCommand(host, command);
+    if (reboot) await rebootHost(host);
+    await returnToService(place);
+  });
+}
