@@ -22,7 +22,7 @@ export { awaitRunningStep } from "./detached.js";
 export type { Result } from "./exchange.js";
 
 export interface RunOptions {
-  /** The script's standard input. It is called again if the script is sent again. */
+  /** The script's standard input. It is called again after a drop, which the first script saw as an early end. */
   input?: () => Readable;
   /** Half an hour by default, and four hours with input. */
   timeoutSeconds?: number;

@@ -14,11 +14,11 @@ export interface Patience {
   connectMs: number;
   /** A pooled connection that has been quiet for longer must answer a ping before it is used. */
   quietMs: number;
+  pingMs: number;
 }
 
-export const PATIENT: Patience = { connectMs: 9_000, quietMs: 2_000 };
-export const QUICK: Patience = { connectMs: 4_000, quietMs: 0 };
-const PING_MS = 1_500;
+export const PATIENT: Patience = { connectMs: 9_000, quietMs: 2_000, pingMs: 3_000 };
+export const QUICK: Patience = { connectMs: 4_000, quietMs: 0, pingMs: 1_500 };
 
 /** Below the 10 at which OpenSSH's MaxStartups begins to drop connections. */
 const handshakes = pLimit(8);
@@ -65,7 +65,8 @@ export async function connectionTo(route: Route, access: Access, patience: Patie
   if (pooled) {
     const connection = await pooled;
     const alive =
-      !connection.closed.aborted && (connection.quietMs < patience.quietMs || (await connection.answers(PING_MS)));
+      !connection.closed.aborted &&
+      (connection.quietMs < patience.quietMs || (await connection.answers(patience.pingMs)));
     if (alive) return connection;
     // It may only be slow, so commands that run on it are left to finish.
     connection.retire();

@@ -69,9 +69,11 @@ export function payload(
   const mark = raw(printMarker(markers));
   const run = sh`{ ${underTimeout(script, timeoutSeconds)}; } ${raw(hasInput ? "4<&0" : "4</dev/null")}`;
   // A terminal has one output and no end of input: errors are kept for later, and input is base64 up to a dot.
+  // The dot after the errors keeps $(...) from dropping their last newline.
   const decode = hasInput && sh`sed -n '/^\.$/q;p' | base64 -d |`;
   const body = terminal
-    ? sh`{ errors=$(${decode} { ${run}; } 2>&1 >&3 3>&-); } 3>&1; status=$?`
+    ? sh`{ errors=$(${decode} { ${run}; } 2>&1 >&3 3>&-; status=$?; printf .; exit $status); } 3>&1
+status=$?; errors=\${errors%.}`
     : sh`${run}; status=$?; errors=; ${mark} >&2`;
   // The braces make a program that a dropped connection cut short a syntax error, so no part of it runs.
   const { text } = lines([
