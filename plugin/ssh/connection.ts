@@ -1,5 +1,6 @@
 /** One logged-in SSH connection, shared by all that work on a machine. */
 import { setMaxListeners } from "node:events";
+import { Socket } from "node:net";
 import pLimit from "p-limit";
 import type { Client, ClientChannel } from "ssh2";
 import { KubewrightError, messageOf } from "../errors.js";
@@ -158,8 +159,10 @@ export class Connection {
     return setInterval(() => {
       silent = heard === this.lastHeard ? silent + 1 : 0;
       heard = this.lastHeard;
-      if (silent >= MAX_SILENT_KEEPALIVES) this.close("no answer to keepalives");
-      else this.ping(() => undefined);
+      if (silent < MAX_SILENT_KEEPALIVES) return this.ping(() => undefined);
+      // After an orderly close the kernel would still deliver a queued command, whenever the network returns.
+      if (this.transport.stream instanceof Socket) this.transport.stream.resetAndDestroy();
+      this.close("no answer to keepalives");
     }, KEEPALIVE_MS);
   }
 

@@ -56,7 +56,7 @@ cat "$step.err" >&2
 exit "$(cat "$step.status")"`;
 }
 
-/** The output may hold secrets, so it goes once it has been read. */
-export function removeResult(id: string): Script {
-  return sh`rm -f ${`${FOLDER}/step-${id}`}.*`;
+/** The output may hold secrets. The files stay, so that a request which arrives late does not start the step anew. */
+export function wipeOutput(id: string): Script {
+  return sh`truncate -c -s 0 ${["out", "err"].map((stream) => `${FOLDER}/step-${id}.${stream}`)}`;
 }

@@ -88,7 +88,7 @@ export function handshake(options: Handshake): Promise<Client> {
           queueMicrotask(() => stream.destroy());
           settled = true;
           clearTimeout(timer);
-          reject(error as Error);
+          reject(error instanceof Error ? error : new Error(String(error)));
           return false;
         }
         clearTimeout(timer);

@@ -9,7 +9,7 @@ import { isKubewrightError, KubewrightError, messageOf } from "../errors.js";
 import { runAsRoot, tailOf } from "./as-root.js";
 import type { Connection } from "./connection.js";
 import { readCredential } from "./credentials.js";
-import { removeResult, startOrAttach } from "./detached.js";
+import { startOrAttach, wipeOutput } from "./detached.js";
 import type { Command, Result } from "./exchange.js";
 import { Interruption, unlessAborted, unreachable } from "./interruption.js";
 import type { Machine } from "./machine.js";
@@ -91,7 +91,7 @@ class SshHost implements Host {
       // It may have to wait for another step first.
       timeoutSeconds: timeoutSeconds + COMMAND_SECONDS,
     }));
-    await this.attempt(`${step}: tidy up`, removeResult(id));
+    await this.attempt(`${step}: tidy up`, wipeOutput(id));
     return result;
   }
 

@@ -218,7 +218,7 @@ describe("SSH to real OpenSSH", () => {
     }
     await on(NODE, "touch /root/go");
     assert.deepEqual(await result, { code: 0, stdout: "done\n", stderr: "" });
-    assert.equal(await on(NODE, "cat /root/starts; ls /run/kubewright"), "start\nstep.lock");
+    assert.equal(await on(NODE, "cat /root/starts /run/kubewright/*.out"), "start");
     assert.ok(user.log.some((line) => line.includes("trying again")));
     // The commands of the lost sessions end too.
     await eventually(async () => (await tryOn(NODE, "pgrep -f '^timeout -k 5 3600'")).status === 1);
@@ -244,17 +244,17 @@ describe("SSH to real OpenSSH", () => {
   });
 
   it("notices a silent network, and goes on when it is back", async () => {
-    const host = node({ bastion });
-    const running = host.run("wait", sh`touch /root/waiting; until [ -e /root/back ]; do sleep 0.1; done; echo back`);
-    await eventually(() => exists("/root/waiting"));
+    const script = sh`echo x >>/root/waiting; until [ -e /root/back ]; do sleep 0.1; done; echo back`;
+    const running = Promise.all([node({ bastion }), node({ agent: false })].map((host) => host.run("wait", script)));
+    await eventually(async () => (await on(NODE, "wc -l </root/waiting")) === "2");
     await look(node());
     await lab("cut", NODE);
     assert.ok(await node().probe());
     await assert.rejects(look(node()), { code: "ssh-unreachable" });
-    await eventually(() => user.log.some((line) => line.includes("no answer to keepalives")));
+    await eventually(() => user.log.filter((line) => line.includes("no answer to keepalives")).length === 2);
     await on(NODE, "touch /root/back");
     await lab("mend", NODE);
-    assert.equal(await running, "back\n");
+    assert.deepEqual(await running, ["back\n", "back\n"]);
     assert.equal(await node().probe(), undefined);
   });
 
