@@ -3,6 +3,7 @@ import type { Host } from "../ssh/host.js";
 import { splitAddress } from "../ssh/machine.js";
 import { sh, type Script } from "../ssh/shell.js";
 import { Answers } from "./answers.js";
+import { containerdConfigPath } from "./containerd.js";
 import { parseMarker, printMarker, type Marker } from "./marker.js";
 import { parseSystem, printSystem, type System } from "./system.js";
 
@@ -32,6 +33,10 @@ export interface Facts extends System {
   /** Needed kernel modules that are neither loaded, built in nor installed. */
   missingModules: string[];
   iptablesBackend: "nft" | "legacy";
+  hasCniPlugins: boolean;
+  /** The text of the file, which may hold passwords. Empty if there is none. */
+  containerdConfig: string;
+  kubeletUsesCgroupfs: boolean;
   /** One entry for each global address. */
   interfaces: InterfaceAddress[];
   routes: Route[];
@@ -67,6 +72,9 @@ ${printMarker}
   grep -qw overlay /proc/filesystems || modprobe -qn overlay || echo missing_module overlay
   [ -d /proc/sys/net/bridge ] || modprobe -qn br_netfilter || echo missing_module br_netfilter
   echo "iptables $(iptables --version)"
+  [ -x /opt/cni/bin/loopback ] && echo cni_plugins yes
+  echo "containerd_config $(base64 <${containerdConfigPath} | tr -d '\n')"
+  grep -q '^cgroupDriver: cgroupfs' /var/lib/kubelet/config.yaml && echo cgroupfs yes
   ip -o addr show scope global | sed 's/^/address /'
   ip -o -4 route show | sed 's/^/route /'
   ip -o -6 route show | sed 's/^/route /'
@@ -101,6 +109,9 @@ export function parseFacts(stdout: string, now: number): Facts {
     missingModules: answers.all("missing_module"),
     // A system without iptables gets it from a package, and every current package uses nftables.
     iptablesBackend: /^(?!.*nf_tables)iptables/.test(answers.text("iptables")) ? "legacy" : "nft",
+    hasCniPlugins: answers.has("cni_plugins"),
+    containerdConfig: Buffer.from(answers.text("containerd_config"), "base64").toString(),
+    kubeletUsesCgroupfs: answers.has("cgroupfs"),
     interfaces: answers.all("address").flatMap(parseAddress),
     routes: answers.all("route").flatMap(parseRoute),
     resolvedAddresses: answers.all("resolved").map((line) => line.replace(/\s.*/, "")),

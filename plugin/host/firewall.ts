@@ -53,14 +53,30 @@ function ufwChanges(rule: Rule): Change[] {
   }));
 }
 
+const firewalldScopes = [
+  { flags: [], listing: sh`running_rules` },
+  { flags: ["--permanent"], listing: sh`permanent_rules` },
+];
+
 /** Changes the running and the permanent rules apart, as a reload would drop those of kube-proxy and the network. */
 function firewalldChanges({ firewalld: { zone, kind, value } }: Rule): Change[] {
-  return [[], ["--permanent"]].map((scope) => {
+  return firewalldScopes.map(({ flags, listing }) => {
     const command = (verb: string): Script =>
-      sh`firewall-cmd -q ${[...scope, ...(zone ? [`--zone=${zone}`] : []), `--${verb}-${kind}=${value}`]}`;
-    return { present: command("query"), add: command("add"), undo: command("remove") };
+      sh`firewall-cmd -q ${[...flags, ...(zone ? [`--zone=${zone}`] : []), `--${verb}-${kind}=${value}`]}`;
+    const present = sh`printf '%s\n' "$${listing}" | tr ' ' '\n' | grep -qxF ${value}`;
+    return { present, add: command("add"), undo: command("remove") };
   });
 }
+
+/** firewall-cmd takes a third of a second to start, so the rules are listed once and not asked for one by one. */
+const listFirewalld = lines(
+  firewalldScopes.map(
+    ({ flags, listing }) => sh`${listing}=$(
+  firewall-cmd ${flags} --list-all | grep -E '^ *(ports|protocols):' || :
+  firewall-cmd ${flags} --zone=trusted --list-sources
+)`,
+  ),
+);
 
 function whereMissing(rules: Rule[], act: (rule: Rule, change: Change) => Script): Script {
   const each = (changesOf: (rule: Rule) => Change[]): Script =>
@@ -73,7 +89,7 @@ function whereMissing(rules: Rule[], act: (rule: Rule, change: Change) => Script
   ufw_rules=$(ufw show added | sed 's/ comment .*//')
   ${each(ufwChanges)}
 elif command -v firewall-cmd >/dev/null && firewall-cmd -q --state 2>/dev/null; then
-  :
+  ${listFirewalld}
   ${each(firewalldChanges)}
 fi`;
 }

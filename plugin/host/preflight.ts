@@ -9,6 +9,7 @@ import { checkNodeAddress, checkPorts, checkRanges, checkRoutes } from "./checks
 import { checkOwnership } from "./checks/ownership.js";
 import { checkClocks, checkDuplicates, checkNodeName } from "./checks/peers.js";
 import { checkPlatform, checkSoftware } from "./checks/platform.js";
+import { checkRuntime } from "./checks/runtime.js";
 import { readFacts, type Facts } from "./facts.js";
 import { identify, type Identity } from "./identity.js";
 import { proxyVariables } from "./proxy.js";
@@ -58,10 +59,10 @@ export function judgeMachines(examined: Examined[], existing: Identity[], adopti
   const own = examined.flatMap(({ machine, facts, spec }) => {
     // A running node holds Kubernetes' ports and routes itself, and has used up some of its disk.
     const running = facts.joined || (facts.marked && facts.marker?.cluster === spec.clusterId);
-    const checks = running ? [checkPlatform] : [checkPlatform, checkCapacity, checkSoftware, checkPorts, checkRoutes];
+    const checks = running ? [] : [checkCapacity, checkSoftware, checkPorts, checkRoutes];
     return [
       ...checkOwnership(facts, spec, adopting),
-      ...checks.flatMap((check) => check(facts, spec)),
+      ...[checkPlatform, checkRuntime, ...checks].flatMap((check) => check(facts, spec)),
       ...checkNodeAddress(machine, facts, spec),
       ...checkNodeName(identify(machine, facts, spec)),
     ].map((finding) => ({ ...finding, machine: machine.address }));

@@ -107,7 +107,20 @@ describe("preflight's checks", () => {
       "containerd 1.7.24~ds1",
     );
     const spec = specWith({ version: "1.38.0", virtualIp: "192.0.2.100" }, { install_from: "preinstalled" });
-    assertFindings(judge([facts], spec), /keepalived/, /kubelet is 1\.37\.4/, /containerd is 1\.7\.24.* 2\.0\.0/);
+    assertFindings(
+      judge([facts], spec),
+      /keepalived, the CNI plugins/,
+      /kubelet is 1\.37\.4/,
+      /containerd is 1\.7\.24.* 2\.0\.0/,
+    );
+  });
+
+  it("keep containerd's own data folder and a running kubelet's cgroup driver from being overwritten", () => {
+    const config = Buffer.from('root = "/data/containerd"\nstate = "/run/containerd"').toString("base64");
+    const facts = factsOf(1, `containerd_config ${config}`, "cgroupfs yes");
+    assertFindings(judge([facts]), /sets root to \/data\/containerd/, /cgroupfs/);
+    const containerd_config = 'root = "/data/containerd"\n[plugins.cri.options]\nSystemdCgroup = false';
+    assertFindings(judge([facts], specWith({}, { containerd_config })));
   });
 
   it("refuse another cluster's machine by name, even when adopting", () => {

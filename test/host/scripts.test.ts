@@ -109,8 +109,8 @@ describe("ports", () => {
 
   it("open in firewalld for now and for good, without a reload", () => {
     ufw("inactive");
-    box.program("firewall-cmd", 'case "$*" in *query*) exit 1 ;; esac');
-    box.run(openPorts(["443/tcp"]));
+    box.program("firewall-cmd", 'case "$*" in *list-all) echo "  ports: 80/tcp 8443/tcp" ;; esac');
+    box.run(openPorts(["80/tcp", "443/tcp"]));
     const expected = ["firewall-cmd -q --add-port=443/tcp", "firewall-cmd -q --permanent --add-port=443/tcp"];
     assert.deepEqual(box.calls(/add|allow|reload/), expected);
   });

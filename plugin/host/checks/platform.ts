@@ -50,6 +50,7 @@ export const checkSoftware: MachineCheck = (facts, spec) => {
   if (semver.minor(spec.version) < 32) needed.push("conntrack");
   if (needsKeepalived(spec)) needed.push("keepalived");
   const missing = needed.filter((name) => !facts.commands.includes(name));
+  if (source === "preinstalled" && !facts.hasCniPlugins) missing.push("the CNI plugins in /opt/cni/bin");
   if (missing.length > 0)
     findings.push({ check: "software", message: `Not installed: ${missing.join(", ")}.`, advice });
   if (source === "bundle") return findings;
