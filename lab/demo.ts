@@ -1,0 +1,68 @@
+/** `npm run demo`: one master and two workers in the lab, installed as real machines would be. */
+import { join } from "node:path";
+import pc from "picocolors";
+import { messageOf } from "../plugin/errors.js";
+import { execInLab } from "./enter.js";
+import { removeTree } from "./files.js";
+import { listHosts } from "./hosts/lifecycle.js";
+import { kubectlOn } from "./hosts/shell.js";
+import { addPools, labUp } from "./lab.js";
+import { cliCommand, DEFAULT_VERSION, INPUTS_FILE, nameOf, STATE } from "./layout.js";
+import { requireRoot } from "./requirements.js";
+import { checkTraffic } from "./traffic.js";
+
+const [MASTER, CLIENT, SERVER, SPARE] = [1, 2, 3, 4];
+/** The deployment's records are kept with its hosts, so that `lab down` removes both. */
+const DEMO_HOME = join(STATE, "demo");
+const CLI = "dist/bin/kubewright.js";
+const INSTALL = ["install", "blueprints/cluster.yaml", "-d", "demo", "-i", INPUTS_FILE];
+
+function heading(text: string): void {
+  console.log(`\n${pc.bold(text)}`);
+}
+
+function nextSteps(home: string): string {
+  const sudo = process.env.SUDO_USER ? "sudo " : "";
+  return `
+  lab() { ${sudo}env "PATH=$PATH" KUBEWRIGHT_HOME='${home}' node ${CLI} lab "$@"; }
+
+  lab ssh ${MASTER} -- sudo kubectl get pods -A
+  lab exec -- ${CLI} status -d demo
+  lab exec -- ${CLI} scale workers 3 -d demo   # joins the spare
+  lab exec --publish 8080 -- ${CLI} serve      # dashboard at http://127.0.0.1:8080
+
+To clean up:
+
+  lab down           # hosts, network${home === DEMO_HOME ? " and the deployment's records" : ""}
+  lab down --purge   # the cache too
+`;
+}
+
+async function demo(): Promise<void> {
+  requireRoot();
+  const home = (process.env.KUBEWRIGHT_HOME ||= DEMO_HOME);
+
+  heading("1/3 Starting the lab: a master, two workers and a spare, on a sealed network");
+  await labUp([DEFAULT_VERSION], (line) => console.log(line));
+  if (!listHosts().includes(MASTER)) await removeTree(DEMO_HOME);
+  await addPools({ masters: [MASTER], workers: [CLIENT, SERVER], spareWorkers: [SPARE] });
+
+  heading(`2/3 kubewright ${INSTALL.join(" ")}`);
+  if ((await execInLab([...cliCommand(), ...INSTALL])) !== 0) throw new Error("The install failed.");
+  console.log(`\n${await kubectlOn(MASTER, ["get", "nodes"])}`);
+
+  heading(`3/3 A pod on ${nameOf(CLIENT)} calls a Service on ${nameOf(SERVER)} by its DNS name`);
+  const { url, answer } = await checkTraffic(MASTER, { from: CLIENT, to: SERVER });
+  console.log(`$ wget -qO- ${url}\n${answer}`);
+
+  heading(`The cluster is up, after ${Math.round(process.uptime())} s. Try next:`);
+  console.log(nextSteps(home));
+}
+
+try {
+  await demo();
+} catch (error) {
+  console.error(`\n${pc.red("error:")} ${messageOf(error)}`);
+  console.error(`To start afresh, run "node ${CLI} lab down" as root, then the demo again.`);
+  process.exitCode = 1;
+}
