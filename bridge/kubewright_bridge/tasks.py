@@ -26,7 +26,7 @@ def run(ctx: Any, script: str, **inputs: Any) -> Any:
             "script": script,
             "ownScript": _copy_own_script(engine, script, Path(folder)),
             "manager": engine.connection(),
-            "context": _context(ctx, engine, inputs),
+            "context": _context(ctx, engine, {"script": script, **inputs}),
         }
         with closing(NodeProcess(ctx.logger.info)) as node:
             node.send(start)

@@ -1,4 +1,5 @@
 import { Argument, InvalidArgumentError, type Command } from "commander";
+import { declare } from "../cli/options.js";
 import type { ServeOptions } from "./serve.js";
 
 function wholeNumberUpTo(limit: number): (text: string) => number {
@@ -19,14 +20,14 @@ export function register(program: Command): void {
     .option("--new-password", "make a new password for admin, print it and exit")
     .action(async (options: ServeOptions) => (await import("./serve.js")).serve(options));
 
-  program
-    .command("auto-heal")
-    .description("let a running `serve` heal a deployment by itself, or show whether it does")
+  const description = "let a running `serve` heal a deployment by itself, or show whether it does";
+  declare(
+    program,
+    "auto-heal",
+    description,
+    async () => (await import("./auto-heal/command.js")).autoHeal,
+    "deployment",
+  )
     .addArgument(new Argument("[state]").choices(["on", "off"]))
-    .option("-d, --deployment-id <id>", "optional where there is one deployment")
-    .option("--grace <seconds>", "how long a machine must stay blocked; at first 300", wholeNumberUpTo(86_400))
-    .option("--json", "print JSON")
-    .action(async (state: string | undefined, options: { deploymentId?: string; grace?: number; json?: boolean }) =>
-      (await import("./auto-heal/command.js")).autoHeal(state, options),
-    );
+    .option("--grace <seconds>", "how long a machine must stay blocked; at first 300", wholeNumberUpTo(86_400));
 }

@@ -9,6 +9,7 @@ export interface Flags {
   deploymentId?: string;
   blueprintId?: string;
   executionId?: string;
+  grace?: number;
   nodeId?: string;
   inputs?: string[];
   parameters?: string[];

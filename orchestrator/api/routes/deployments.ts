@@ -12,6 +12,10 @@ function present(resource: Deployment | Node | NodeInstance): object {
   return { ...OWNERSHIP, ...resource };
 }
 
+function presentNode(node: Node): object {
+  return { actual_planned_number_of_instances: node.actual_number_of_instances, ...present(node) };
+}
+
 function presentDeployment(deployment: Deployment): object {
   return { labels: [], site_name: null, groups: {}, policy_types: {}, policy_triggers: {}, ...present(deployment) };
 }
@@ -24,7 +28,8 @@ export const deploymentRoutes: Routes = (api, { deployments, blueprints }) => {
   api.put<ById>("/deployments/:id", ({ params, body }, reply) => {
     const request = Create.parse(body);
     refuseOptions(request, ["labels", "site_name"]);
-    const inputs = coerce(request.inputs ?? {}, blueprints.get(request.blueprint_id).plan.inputs);
+    const { plan } = blueprints.get(request.blueprint_id);
+    const inputs = coerce(request.inputs ?? {}, plan.inputs, plan.data_types);
     const deployment = deployments.create(params.id, { blueprintId: request.blueprint_id, inputs });
     return reply.code(201).send(presentDeployment(deployment));
   });
@@ -40,7 +45,7 @@ export const deploymentRoutes: Routes = (api, { deployments, blueprints }) => {
   }
 
   api.get("/nodes", ({ query }) =>
-    list(deployments.nodes(OfDeployment.parse(query).deployment_id).map(present), query),
+    list(deployments.nodes(OfDeployment.parse(query).deployment_id).map(presentNode), query),
   );
   api.get("/node-instances", ({ query }) =>
     list(deployments.instances(OfDeployment.parse(query).deployment_id).map(present), query),

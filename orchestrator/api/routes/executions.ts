@@ -56,9 +56,10 @@ export const executionRoutes: Routes = (api, { executions, deployments, blueprin
     refuseOptions(request, ["force", "force_reinstall", "reinstall_list", "skip_drift_check", "install_first"]);
     if (request.workflow_id && request.workflow_id !== "update") throw notOffered("An update by another workflow");
     const blueprintId = request.blueprint_id ?? deployments.get(id).blueprint_id;
+    const { plan } = blueprints.get(blueprintId);
     const execution = executions.update(id, {
       blueprintId,
-      inputs: coerce(request.inputs ?? {}, blueprints.get(blueprintId).plan.inputs),
+      inputs: coerce(request.inputs ?? {}, plan.inputs, plan.data_types),
       skipInstall: request.skip_install,
       skipUninstall: request.skip_uninstall,
       ignoreFailure: request.ignore_failure,
