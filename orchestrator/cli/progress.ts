@@ -12,7 +12,9 @@ export interface View {
 }
 
 function stepOf({ node_name, operation }: Event): string {
-  return [node_name, operation?.split(".").at(-1)].filter(Boolean).join(" ");
+  return [node_name, operation?.replace(/^cloudify\.interfaces\.(\w*lifecycle\.)?|^kubeadm\./, "")]
+    .filter(Boolean)
+    .join(" ");
 }
 
 export function eventLine(event: Event): string {
@@ -33,7 +35,15 @@ function isDetail({ level, event_type, operation }: Event): boolean {
 }
 
 export function lineView(write: (line: string) => void, verbose: boolean): View {
-  return { show: (event) => (verbose || !isDetail(event)) && write(eventLine(event)), close: () => undefined };
+  return {
+    show(event) {
+      if (verbose) return write(eventLine(event));
+      // The command prints each failure in full when it ends.
+      const message = event.event_type === "task_failed" ? event.message.replace(/\n.*/s, "") : event.message;
+      if (!isDetail(event)) write(eventLine({ ...event, message }));
+    },
+    close: () => undefined,
+  };
 }
 
 interface Row {

@@ -32,7 +32,8 @@ export interface DeploymentRecord {
   inputs: Properties;
   /** Whether an install has finished, and no complete uninstall since. */
   installed: boolean;
-  pending_scale?: PendingScale;
+  /** At most one for each node or group. */
+  pending_scales?: PendingScale[];
   created_at: string;
   updated_at: string;
 }

@@ -15,7 +15,7 @@ export type Workflow = (run: Run) => Promise<void>;
 async function install(run: Run): Promise<void> {
   await installInstances(run, selected(run));
   if (run.state.instances.every(({ state }) => state === "started")) {
-    run.state.revise({ installed: true, pending_scale: undefined });
+    run.state.revise({ installed: true, pending_scales: [] });
   }
 }
 
@@ -24,7 +24,7 @@ async function uninstall(run: Run): Promise<void> {
   try {
     await uninstallInstances(run, instances, { ignoreFailure: run.parameters.ignore_failure === true });
   } finally {
-    if (!run.state.instances.some(isLive)) run.state.revise({ installed: false, pending_scale: undefined });
+    if (!run.state.instances.some(isLive)) run.state.revise({ installed: false, pending_scales: [] });
   }
 }
 

@@ -1,5 +1,5 @@
-/** Addresses and ports are kept as secrets for other deployments to read, and logs are useless without them. */
-const PUBLIC_NAME = /_(ip|port)$/;
+/** Addresses, ports and owners are kept as secrets for other deployments to read, and logs are useless without them. */
+const PUBLIC_NAME = /_(ip|port|owner)$/;
 const SHORTEST = 4;
 /** The keys and certificates inside a longer secret, which may be printed on their own. */
 const KEY_MATERIAL = /[\w+/=-]{32,}/g;

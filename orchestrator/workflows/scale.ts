@@ -24,8 +24,7 @@ export function planScale(state: DeploymentState, parameters: Properties): Scale
   const isAbsolute = typeof parameters.count === "number";
   const delta = isAbsolute ? Number(parameters.count) - current : Number(parameters.delta ?? 1);
 
-  const { pending_scale } = state.deployment;
-  const pending = pending_scale?.entity === entity ? pending_scale : undefined;
+  const pending = pendingOf(state, entity);
   const repeats = !isAbsolute && delta === pending?.delta && isDeepStrictEqual(include, pending.include);
   if (pending && (repeats || (isAbsolute && delta === 0 && pending.delta > 0))) return { ...pending, created: [] };
 
@@ -50,20 +49,21 @@ export function planScale(state: DeploymentState, parameters: Properties): Scale
 
 export async function scale(run: Run): Promise<void> {
   const { store, mode } = run.state;
+  const entity = entityOf(run.state, new Layout(run.state.deployment.plan), run.parameters);
   const wasBegun = store.finishedSteps(run.executionId).has("planned");
-  if (wasBegun && !run.state.deployment.pending_scale) return run.stage("This scale has been finished already.");
+  if (wasBegun && !pendingOf(run.state, entity)) return run.stage("This scale has been finished already.");
   const { created, ...plan } = planScale(run.state, run.parameters);
   if (plan.instances.length === 0) return run.stage(`${plan.entity} has that many already: nothing to do.`);
 
   if (mode === "durable") store.finishStep(run.executionId, "planned");
-  run.state.revise({ pending_scale: plan }, [...run.state.instances, ...created]);
+  run.state.revise({ pending_scales: [...othersThan(run, entity), plan] }, [...run.state.instances, ...created]);
   const ids = new Set(plan.instances);
   const instances = run.state.instances.filter(({ id }) => ids.has(id));
   run.stage(`Scaling ${plan.entity} ${plan.delta > 0 ? "out" : "in"} by ${Math.abs(plan.delta)}.`);
-  await (plan.delta > 0 ? scaleOut(run, instances) : scaleIn(run, plan.entity, instances));
+  await (plan.delta > 0 ? scaleOut(run, entity, instances) : scaleIn(run, entity, instances));
 }
 
-async function scaleOut(run: Run, added: Instances): Promise<void> {
+async function scaleOut(run: Run, entity: string, added: Instances): Promise<void> {
   try {
     await installInstances(run, added);
   } catch (error) {
@@ -76,10 +76,10 @@ async function scaleOut(run: Run, added: Instances): Promise<void> {
       throw new Failure([...problemsOf(error), ...problemsOf(second)]);
     }
     if (run.state.mode === "durable") run.state.store.forgetSteps(run.executionId);
-    drop(run, added, undefined);
+    drop(run, added, othersThan(run, entity));
     throw error;
   }
-  run.state.revise({ pending_scale: undefined });
+  run.state.revise({ pending_scales: othersThan(run, entity) });
 }
 
 async function scaleIn(run: Run, entity: string, leaving: Instances): Promise<void> {
@@ -93,16 +93,24 @@ async function scaleIn(run: Run, entity: string, leaving: Instances): Promise<vo
     const unitOf = (instance: Instances[number]): unknown => pathOf(instance).find(({ name }) => name === entity)?.id;
     const kept = new Set(leaving.filter(({ state }) => state !== "deleted").map(unitOf));
     const gone = leaving.filter((instance) => !kept.has(unitOf(instance)));
-    drop(run, gone, run.state.deployment.pending_scale);
+    drop(run, gone, run.state.deployment.pending_scales);
     throw error;
   }
-  drop(run, leaving, undefined);
+  drop(run, leaving, othersThan(run, entity));
 }
 
-function drop(run: Run, instances: Instances, pending_scale: PendingScale | undefined): void {
+function drop(run: Run, instances: Instances, pending_scales: PendingScale[] | undefined): void {
   const gone = new Set(instances);
   const rest = run.state.instances.filter((instance) => !gone.has(instance));
-  run.state.revise({ pending_scale }, rest);
+  run.state.revise({ pending_scales }, rest);
+}
+
+function pendingOf({ deployment }: DeploymentState, entity: string): PendingScale | undefined {
+  return deployment.pending_scales?.find((pending) => pending.entity === entity);
+}
+
+function othersThan(run: Run, entity: string): PendingScale[] {
+  return run.state.deployment.pending_scales?.filter((pending) => pending.entity !== entity) ?? [];
 }
 
 function entityOf({ deployment: { plan } }: DeploymentState, layout: Layout, parameters: Properties): string {

@@ -93,6 +93,7 @@ export async function update(run: Run, next: Revision): Promise<void> {
   await updateDrifted(run, findings);
   if (parameters.skip_install !== true) await installInstances(run, state.instances.filter(isUnfinished), AS_SCALE);
   await relink(run, previous, "establish", findings.kept);
+  if (state.instances.every((instance) => instance.state === "started")) state.revise({ pending_scales: [] });
 }
 
 /** Updating an instance can give its dependents drift that the preview could not see, so those are asked again. */

@@ -1,0 +1,124 @@
+import assert from "node:assert/strict";
+import { dump } from "js-yaml";
+import { spawn, type ChildProcess } from "node:child_process";
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterEach, beforeEach, describe, it } from "mocha";
+import { Manager } from "../../orchestrator/manager/manager.js";
+import { packageRoot } from "../../plugin/home.js";
+import { blueprint, until } from "../engine/fixture.js";
+
+/** Traces to a file, holds app.configure while the file `hold` exists, and leaves a handle open as SSH does. */
+const SCRIPT = `
+import { appendFileSync, existsSync } from "node:fs";
+import { KubewrightError, Retry } from "kubewright";
+export default async function (ctx) {
+  const step = ctx.node.id + "." + ctx.inputs.name;
+  appendFileSync("trace", step + "\\n");
+  setInterval(() => {}, 1000);
+  if (step === "app.configure" && existsSync("hold")) throw new Retry("Held.", 3600);
+  if (ctx.node.properties.setting === "bad") throw new KubewrightError({ code: "bad", message: "Not that.", input: "setting" });
+  if (step === "hub.start") await ctx.updateTarget(ctx.instance.id, (own) => (own.address = "https://hub"));
+  if (step === "host.create") await ctx.updateTarget(ctx.instance.id, (own) => (own.ip = "192.0.2.7"));
+}`;
+
+describe("the CLI", () => {
+  let folder: string;
+  let manager: Manager;
+  let children: ChildProcess[];
+
+  function kubewright(line: string, input = "") {
+    const program = ["--import", createRequire(import.meta.url).resolve("tsx"), join(packageRoot(), "bin/kubewright.ts")];
+    const env = { ...process.env, KUBEWRIGHT_HOME: manager.home };
+    const child = spawn(process.execPath, [...program, ...line.split(" ")], { cwd: folder, env });
+    children.push(child);
+    child.stdin.on("error", () => undefined).end(input);
+    const output = { stdout: "", stderr: "" };
+    child.stdout.on("data", (chunk) => (output.stdout += chunk));
+    child.stderr.on("data", (chunk) => (output.stderr += chunk));
+    const ended = new Promise<typeof output & { code: number | null }>((resolve) =>
+      child.on("close", (code) => resolve({ code, ...output })),
+    );
+    return Object.assign(ended, { child });
+  }
+  const trace = (): string[] =>
+    existsSync(join(folder, "trace")) ? readFileSync(join(folder, "trace"), "utf8").trim().split("\n") : [];
+  const statuses = (): string[] => manager.executions.list("d").map(({ status }) => status);
+  async function held() {
+    writeFileSync(join(folder, "hold"), "");
+    const run = kubewright("install b.yaml -d d");
+    await until(() => manager.events.list().some(({ message }) => message === "Held."));
+    rmSync(join(folder, "hold"));
+    return { run };
+  }
+
+  beforeEach(() => {
+    folder = mkdtempSync(join(tmpdir(), "kubewright-cli-"));
+    manager = new Manager(join(folder, "home"));
+    children = [];
+    writeFileSync(join(folder, "b.yaml"), dump(blueprint({ max_retries: -1 })));
+    writeFileSync(join(folder, "step.ts"), SCRIPT);
+  });
+  afterEach(async () => {
+    for (const child of children) child.kill("SIGKILL");
+    await manager.close();
+    rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+  });
+
+  it("names the line of a bad input, takes the corrected one, and points a later change to update", async () => {
+    writeFileSync(join(folder, "inputs.yaml"), "count: 1\nsetting: bad\n");
+    const failed = await kubewright("install b.yaml -d d -i inputs.yaml");
+    assert.equal(failed.code, 1);
+    assert.match(failed.stderr, /error \[bad\]: 192\.0\.2\.7: inputs\.yaml:2: Not that\./);
+    assert.match(
+      (await kubewright("install b.yaml -i setting=good")).stdout,
+      /install of d finished.*\n.*https:\/\/hub/,
+    );
+    const refused = await kubewright("install b.yaml -i setting=other --json");
+    assert.equal(refused.code, 1);
+    assert.match(JSON.parse(refused.stdout).message, /deployments update d/);
+  });
+
+  it("scales in by a negative number, and uninstalls only once the deployment's name is typed", async () => {
+    await kubewright("install b.yaml -d d -i count=2");
+    const scaled = await kubewright("scale pool -1 --json");
+    assert.deepEqual([JSON.parse(scaled.stdout).parameters.delta, manager.deployments.instances("d").length], [-1, 3]);
+    const refused = await kubewright("uninstall d", "yes\n");
+    assert.deepEqual([refused.code, trace().includes("hub.stop")], [1, false]);
+    assert.match(refused.stderr, /from 192\.0\.2\.7/);
+    assert.equal((await kubewright("uninstall d", "d\n")).code, 0);
+    assert.deepEqual([manager.deployments.list(), manager.blueprints.list()], [[], []]);
+  });
+
+  it("resumes after kill -9, with no lock left behind", async () => {
+    const { run } = await held();
+    run.child.kill("SIGKILL");
+    await run;
+    assert.equal(manager.executions.list("d")[0]?.problems[0]?.code, "engine-died");
+    assert.equal((await kubewright("executions resume")).code, 0);
+    assert.deepEqual(
+      [statuses(), trace().slice(6)],
+      [["terminated"], ["app.create", "app.configure", "app.configure", "app.start"]],
+    );
+  });
+
+  it("keeps a second process out, and lets it cancel", async () => {
+    const { run } = await held();
+    assert.throws(() => manager.executions.start("d", "install"), { code: "execution-running" });
+    manager.executions.cancel(manager.executions.list("d")[0]?.id ?? "");
+    assert.deepEqual([(await run).code, statuses()], [130, ["cancelled"]]);
+  });
+
+  it("cancels at Ctrl-C", async () => {
+    const { run } = await held();
+    run.child.kill("SIGINT");
+    assert.deepEqual([(await run).code, statuses()], [130, ["cancelled"]]);
+  });
+
+  it("writes inputs that the shipped blueprint accepts", async () => {
+    assert.equal((await kubewright("init --masters 192.0.2.1 --workers 192.0.2.2,192.0.2.3 --user me")).code, 0);
+    assert.match((await kubewright("blueprints validate cluster -i inputs.yaml")).stdout, /is valid\./);
+  });
+});
