@@ -2,7 +2,6 @@ import assert from "node:assert/strict";
 import { dump } from "js-yaml";
 import { spawn, type ChildProcess } from "node:child_process";
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeEach, describe, it } from "mocha";
@@ -24,15 +23,15 @@ export default async function (ctx) {
   if (step === "host.create") await ctx.updateTarget(ctx.instance.id, (own) => (own.ip = "192.0.2.7"));
 }`;
 
-describe("the CLI", () => {
+describe("the built CLI", () => {
   let folder: string;
   let manager: Manager;
   let children: ChildProcess[];
 
   function kubewright(line: string, input = "") {
-    const program = ["--import", createRequire(import.meta.url).resolve("tsx"), join(packageRoot(), "bin/kubewright.ts")];
+    const program = join(packageRoot(), "dist/bin/kubewright.js");
     const env = { ...process.env, KUBEWRIGHT_HOME: manager.home };
-    const child = spawn(process.execPath, [...program, ...line.split(" ")], { cwd: folder, env });
+    const child = spawn(process.execPath, [program, ...line.split(" ")], { cwd: folder, env });
     children.push(child);
     child.stdin.on("error", () => undefined).end(input);
     const output = { stdout: "", stderr: "" };
