@@ -8,16 +8,11 @@ export const base64 = (text: string): string => Buffer.from(text).toString("base
 /** A kubeconfig with one context. `user` holds the credentials as kubeconfig fields. */
 export function renderKubeconfig(name: string, { host, port }: Endpoint, caCertificate: string, user?: object): string {
   const cluster = { server: apiUrl(host, port), "certificate-authority-data": base64(caCertificate) };
-  return toYaml([
-    {
-      apiVersion: "v1",
-      kind: "Config",
-      clusters: [{ name, cluster }],
-      users: user ? [{ name, user }] : [],
-      contexts: [{ name, context: { cluster: name, user: user && name } }],
-      "current-context": name,
-    },
-  ]);
+  const config = { apiVersion: "v1", kind: "Config" };
+  // kubeadm takes a discovery file in the shape of cluster-info: one cluster without a name, and no context.
+  if (!user) return toYaml([{ ...config, clusters: [{ name: "", cluster }] }]);
+  const contexts = [{ name, context: { cluster: name, user: name } }];
+  return toYaml([{ ...config, clusters: [{ name, cluster }], users: [{ name, user }], contexts, "current-context": name }]);
 }
 
 interface Kubeconfig {
