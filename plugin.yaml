@@ -389,7 +389,7 @@ node_types:
         upgrade:
           <<: *waits
           inputs:
-            script: {default: scripts/master/upgrade.ts}
+            script: {default: scripts/node/upgrade.ts}
             plan: *plan
             version: *version
             stop_after: *stop_after
@@ -471,7 +471,7 @@ node_types:
         upgrade:
           <<: *waits
           inputs:
-            script: {default: scripts/worker/upgrade.ts}
+            script: {default: scripts/node/upgrade.ts}
             plan: *plan
             version: *version
             stop_after: *stop_after
