@@ -82,8 +82,7 @@ function reference(inputs: Definitions): string {
   ].join("");
 }
 
-copyInputs("blueprints/cluster.yaml");
-copyInputs("blueprints/workers.yaml");
+for (const name of ["cluster", "workers", "gpu-pool", "addons"]) copyInputs(`blueprints/${name}.yaml`);
 const { inputs } = await parseBlueprint("blueprints/cluster.yaml");
 write("inputs.schema.json", `${JSON.stringify(inputsSchema(inputs), null, 2)}\n`);
 write("docs/reference.md", `${reference(inputs).trimEnd()}\n`);
