@@ -1,9 +1,9 @@
 /** The commands that reach into a running cluster without a workflow. */
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import type { Properties } from "../../plugin/context.js";
-import { expandHome } from "../../plugin/home.js";
-import { mergeKubeconfig, writePrivately } from "./kubeconfig.js";
+import { expandHome, writePrivately } from "../../plugin/home.js";
+import { mergeKubeconfig } from "./kubeconfig.js";
 import { onInterrupt, type Session } from "./session.js";
 import { printable } from "./text.js";
 
@@ -32,7 +32,8 @@ export async function kubeconfig(session: Session): Promise<void> {
 
 export async function tunnel(session: Session): Promise<void> {
   const id = session.deploymentId();
-  const file = resolve(expandHome(session.flags.output ?? join(session.manager.home, `${id}.tunnel.kubeconfig`)));
+  const { output } = session.flags;
+  const file = resolve(expandHome(output ?? join(session.manager.home, `${id}.tunnel.kubeconfig`)));
   const stop = new AbortController();
   const stopListening = onInterrupt(() => stop.abort());
   try {
@@ -41,6 +42,8 @@ export async function tunnel(session: Session): Promise<void> {
     if (!stop.signal.aborted) throw error;
   } finally {
     stopListening();
+    // It holds the admin's key in the clear. After a failure, it may be that of another tunnel.
+    if (!output && stop.signal.aborted) rmSync(file, { force: true });
   }
   session.result({ kubeconfig_file: file }, () => "The tunnel is closed.");
 }

@@ -1,6 +1,4 @@
 import { dump, load } from "js-yaml";
-import { existsSync, mkdirSync, realpathSync, renameSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { KubewrightError } from "../../plugin/errors.js";
@@ -59,14 +57,4 @@ export function mergeKubeconfig(
     "current-context": base["current-context"] || name,
   };
   return { text: dump(merged, { lineWidth: -1, noRefs: true }), context: name };
-}
-
-/** Replaces a file in one step, through a link if it is one. */
-export function writePrivately(path: string, text: string): void {
-  const file = existsSync(path) ? realpathSync(path) : path;
-  if (file.startsWith("/dev/") && !file.startsWith("/dev/shm/")) return writeFileSync(file, text);
-  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-  const draft = `${file}.${process.pid}.new`;
-  writeFileSync(draft, text, { mode: 0o600, flag: "wx", flush: true });
-  renameSync(draft, file);
 }

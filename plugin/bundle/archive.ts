@@ -14,7 +14,7 @@ export interface Stored {
 
 const BLOCK = 512;
 
-async function* blocksOf(entries: Entry[]): AsyncGenerator<Buffer> {
+export async function* blocksOf(entries: Entry[]): AsyncGenerator<Buffer> {
   for (const entry of entries) {
     const size = "content" in entry ? entry.content.length : entry.size;
     const header = Buffer.alloc(BLOCK);

@@ -1,0 +1,30 @@
+import { once } from "node:events";
+import { z } from "zod";
+import { adminKubeconfig } from "../../plugin/access/admin.js";
+import { saveLocally } from "../../plugin/access/local-file.js";
+import { openTunnel, waysToApi } from "../../plugin/access/tunnel.js";
+import { clusterOf } from "../../plugin/cluster/cluster.js";
+import type { Context } from "../../plugin/context.js";
+import { parseSettings } from "../../plugin/settings/parse.js";
+
+const inputs = z.object({
+  port: z.coerce.number().int().min(0).max(65535),
+  kubeconfig_file: z.string().min(1, "must name a file"),
+});
+
+/** Forwards a local port to the API, with a kubeconfig to match, until it is cancelled. */
+export default async function tunnel(ctx: Context): Promise<void> {
+  const { port, kubeconfig_file: path } = parseSettings(inputs, ctx.inputs);
+  const cluster = await clusterOf(ctx);
+  // Without a kubeconfig to offer, no machine is contacted.
+  await adminKubeconfig(cluster);
+  const opened = await openTunnel(waysToApi(cluster), port, ctx.logger);
+  try {
+    const url = `https://127.0.0.1:${opened.port}`;
+    const file = saveLocally(path, await adminKubeconfig(cluster, url));
+    ctx.logger.info(`The tunnel is open at ${url} until Ctrl-C. Try: kubectl --kubeconfig ${file} get nodes`);
+    if (!ctx.signal.aborted) await once(ctx.signal, "abort");
+  } finally {
+    await opened.close();
+  }
+}
