@@ -511,10 +511,20 @@ node_types:
         upgrade:
           <<: *waits
           inputs:
-            script: {default: scripts/ready/upgrade.ts}
+            script: {default: scripts/ready/settle.ts}
             plan: *plan
             version: *version
             stop_after: *stop_after
+            force: *force
+            drain_timeout: *drain_timeout
+        maintain:
+          <<: *waits
+          inputs:
+            script: {default: scripts/ready/settle.ts}
+            plan: *plan
+            command: *command
+            reboot: *reboot
+            machines: *machines
             force: *force
             drain_timeout: *drain_timeout
 

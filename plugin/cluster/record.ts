@@ -18,6 +18,8 @@ export interface Member extends Identity {
   joined?: boolean;
   /** Why heal must leave it alone, such as "stopped". */
   maintenance?: string;
+  /** The rolling workflow that has begun on it, and not ended well. */
+  unfinished?: string;
   /** Made by plain kubeadm: its containerd configuration is its owner's. */
   adopted?: boolean;
 }

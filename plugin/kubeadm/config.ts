@@ -139,3 +139,14 @@ export function joinConfiguration(place: Place, { endpoint, token, caCertificate
   };
   return mergeByKind(join, cluster.settings.kubeadm_config);
 }
+
+/** The folder of patches and the waived checks that this node was initialised or joined with. */
+export function registrationOf(place: Place): { patches?: string; ignoredChecks: string[] } {
+  const { settings, record } = place.cluster;
+  const kind = record.initOn === place.member.address ? "InitConfiguration" : "JoinConfiguration";
+  const merged = mergeByKind({ kind, nodeRegistration: nodeRegistration(place) }, settings.kubeadm_config) as {
+    patches?: { directory?: string };
+    nodeRegistration?: { ignorePreflightErrors?: string[] };
+  };
+  return { patches: merged.patches?.directory, ignoredChecks: merged.nodeRegistration?.ignorePreflightErrors ?? [] };
+}

@@ -1,38 +1,68 @@
+import { z } from "zod";
 import type { Place } from "../cluster/cluster.js";
 import { lookAt } from "../health/look.js";
-import { readNodes } from "../health/status.js";
 import { publishMaster } from "../kubeadm/admin.js";
 import { initDocuments } from "../kubeadm/config.js";
-import { awaitControlPlane } from "../kubeadm/control-plane.js";
 import { CONFIG_FILE, runKubeadm, writeConfig } from "../kubeadm/run.js";
+import { parseSettings } from "../settings/parse.js";
+import { flag } from "../settings/values.js";
 import { lines, sh } from "../ssh/shell.js";
-import { awaitWholeEtcd, inRollingTurn } from "./rolling.js";
+import { awaitMaster, awaitPeers, otherMasters } from "./downtime.js";
+import { inRollingTurn } from "./rolling.js";
 
-/** The kubelet starts them again. Not all of them read new certificates while they run. */
-const restartControlPlane = sh`for name in kube-apiserver kube-controller-manager kube-scheduler etcd; do
-    filter="labels.\"io.kubernetes.container.name\"==$name,labels.\"io.kubernetes.pod.namespace\"==kube-system"
-    for id in $(ctr -n k8s.io containers ls -q "$filter"); do
-      ctr -n k8s.io tasks kill "$id" 2>/dev/null || continue
-      for round in $(seq 50); do ctr -n k8s.io tasks ls | grep -q "^$id .*RUNNING" || continue 2; sleep 0.2; done
-      ctr -n k8s.io tasks kill -s KILL "$id" 2>/dev/null || true
-    done
-  done`;
+/** Prints the running containers of one control plane program. */
+const defineRunning = sh`running() {
+  ctr -n k8s.io containers ls -q "labels.\"io.kubernetes.container.name\"==$1,labels.\"io.kubernetes.pod.name\"~=^$1-,labels.\"io.kubernetes.pod.namespace\"==kube-system" |
+    while read -r id; do ctr -n k8s.io tasks ls | awk -v id="$id" '$1 == id && $3 == "RUNNING" { print id }'; done
+}
+programs=$(cd /etc/kubernetes/manifests; for name in kube-controller-manager kube-scheduler kube-apiserver etcd; do [ ! -e "$name.yaml" ] || echo "$name"; done)`;
+
+/** Not all of them read new certificates while they run. An API server with open watches takes a minute to end. */
+const stopControlPlane = sh`for name in $programs; do
+  for id in $(running "$name"); do
+    ctr -n k8s.io tasks kill "$id" 2>/dev/null || continue
+    for round in $(seq 20); do running "$name" | grep -qx "$id" || continue 2; sleep 0.25; done
+    ctr -n k8s.io tasks kill -s KILL "$id" 2>/dev/null || true
+  done
+done`;
+
+/** The kubelet starts them again, after a pause of up to five minutes if they had been crashing. */
+const awaitPrograms = sh`for name in $programs; do
+  deadline=$(($(date +%s) + 420))
+  until [ -n "$(running "$name")" ]; do
+    [ "$(date +%s)" -lt "$deadline" ] || { echo "error: $name has not started again"; exit 1; }
+    sleep 1
+  done
+done`;
+
+async function hasExpired(place: Place): Promise<boolean> {
+  const look = await lookAt(place);
+  return !("silence" in look) && (look.certificateDaysLeft ?? 0) < 0;
+}
 
 export async function renewCertificates(place: Place): Promise<void> {
   const { cluster, host } = place;
-  if (cluster.ctx.inputs.plan === true) {
+  if (parseSettings(z.object({ plan: flag }), cluster.ctx.inputs).plan) {
     host.logger.info(`${host.address}: would renew the certificates and restart the control plane`);
     return;
   }
   await inRollingTurn(place, "renewal", async () => {
-    // With expired certificates there is no cluster to keep up, and none comes back until most masters are done.
-    const wasUp = (await readNodes(cluster)) !== "unknown";
-    const days = await lookAt(place).then((look) => ("silence" in look ? 0 : (look.certificateDaysLeft ?? 0)));
-    if (wasUp && days >= 0) await awaitWholeEtcd(place);
+    // A master with expired certificates serves nobody, and there is no quorum until most of them are renewed.
+    const [expired, ...peers] = await Promise.all([place, ...otherMasters(place)].map(hasExpired));
+    const peersExpired = peers.includes(true);
+    if (!expired && !peersExpired) await awaitPeers(place);
     host.logger.info("Renewing the certificates");
-    const renew = sh`kubeadm certs renew all --config ${CONFIG_FILE}`;
-    await runKubeadm(place, "renew the certificates", lines([writeConfig(initDocuments(place)), renew, restartControlPlane]));
-    if (wasUp || cluster.places("master").length === 1) await awaitControlPlane(place, { steady: 3 });
+    const script = lines([
+      writeConfig(initDocuments(place)),
+      sh`kubeadm certs renew all --config ${CONFIG_FILE}`,
+      defineRunning,
+      stopControlPlane,
+      // A new kubelet has forgotten the crashes, and starts them at once.
+      expired && sh`systemctl restart kubelet`,
+      !peersExpired && awaitPrograms,
+    ]);
+    await runKubeadm(place, "renew the certificates", script);
     await publishMaster(place);
+    if (!peersExpired) await awaitMaster(place);
   });
 }

@@ -1,6 +1,5 @@
 import { z } from "zod";
 import type { Cluster, Place } from "../cluster/cluster.js";
-import { hasControl } from "../cluster/control.js";
 import type { Member } from "../cluster/record.js";
 import { pollFor } from "../cluster/wait.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";
@@ -9,27 +8,36 @@ import { flag, words } from "../settings/values.js";
 import type { Host } from "../ssh/host.js";
 import { lastLines, redact } from "../ssh/redact.js";
 import { sh } from "../ssh/shell.js";
-import { awaitWholeEtcd, checkFitForUpkeep, drainUnlessAlone, inRollingTurn, returnToService } from "./rolling.js";
+import { awaitPeers, checkCanDrain, checkFitForUpkeep, drainUnlessAlone, returnToService } from "./downtime.js";
+import { inRollingTurn } from "./rolling.js";
 
 const schema = z
   .object({ plan: flag, command: z.string().trim(), reboot: flag, machines: words })
-  .refine(({ command, reboot }) => command || reboot, { path: ["command"], error: "give a command, or ask for a reboot" });
+  .refine(({ command, reboot }) => command || reboot, {
+    path: ["command"],
+    error: "give a command, or ask for a reboot",
+  });
 
 const BOOT_ID = "/proc/sys/kernel/random/boot_id";
 const REBOOT_SECONDS = 1200;
 
 const goesBy = ({ address, name }: Member, given: string): boolean => given === address || given.toLowerCase() === name;
-const isChosen = (member: Member, machines: string[]): boolean => !machines.length || machines.some((given) => goesBy(member, given));
+const isChosen = (member: Member, machines: string[]): boolean =>
+  !machines.length || machines.some((given) => goesBy(member, given));
 
 export async function beginMaintenance(cluster: Cluster): Promise<void> {
   const { plan, command, reboot, machines } = parseSettings(schema, cluster.ctx.inputs);
   const { logger } = cluster.ctx;
   const members = [...cluster.places("master"), ...cluster.places("worker")].map(({ member }) => member);
   const unknown = machines.filter((given) => !members.some((member) => goesBy(member, given)));
-  if (unknown.length > 0) throw new KubewrightError({ code: "bad-setting", message: `Not in this cluster: ${unknown.join(", ")}.` });
-  if (!(await hasControl(cluster))) {
-    throw new KubewrightError({ code: "bad-setting", message: "Draining needs the cluster's kubeconfig.", advice: "Store it as the secret kubeconfig." });
+  if (unknown.length > 0) {
+    throw new KubewrightError({
+      code: "bad-setting",
+      message: `machines: not in this cluster: ${unknown.join(", ")}.`,
+      advice: "Give addresses or names that `kubewright status` lists. No machine was changed.",
+    });
   }
+  await checkCanDrain(cluster);
   await checkFitForUpkeep(cluster);
   const chosen = members.filter((member) => isChosen(member, machines));
   const steps = ["drain", command && "run the command", reboot && "reboot", "uncordon"].filter(Boolean).join(", ");
@@ -39,9 +47,14 @@ export async function beginMaintenance(cluster: Cluster): Promise<void> {
   }
 }
 
+const bootIdOf = async (host: Host): Promise<string> => (await host.run("read its boot id", sh`cat ${BOOT_ID}`)).trim();
+
 async function runCommand(host: Host, command: string): Promise<void> {
   host.logger.info("Running the command");
-  const { code, stdout, stderr } = await host.runDetached("run the command", sh`sh -c ${command}`, { timeoutSeconds: 7200 });
+  // A machine that has restarted knows nothing of the step, and would run a command that reboots again and again.
+  const script = sh`[ "$(cat ${BOOT_ID})" = ${await bootIdOf(host)} ] || { echo 'The machine restarted before the command ended. To reboot, use the parameter reboot.'; exit 1; }
+    printf %s ${command} | sh -c 'command=$(cat); exec </dev/null; eval "$command"'`;
+  const { code, stdout, stderr } = await host.runDetached("run the command", script, { timeoutSeconds: 7200 });
   const said = lastLines(redact(stdout + stderr), 10);
   if (code === 0) return host.logger.info(said || "The command has ended");
   throw new KubewrightError({
@@ -54,16 +67,15 @@ async function runCommand(host: Host, command: string): Promise<void> {
 }
 
 async function rebootHost(host: Host): Promise<void> {
-  const bootId = (): Promise<string> => host.run("read its boot id", sh`cat ${BOOT_ID}`);
-  const before = (await bootId()).trim();
+  const before = await bootIdOf(host);
   host.logger.info("Rebooting");
   // Sent again after a dropped connection, this must not cause a second reboot.
-  const script = sh`[ "$(cat ${BOOT_ID})" = ${before} ] && [ ! -e /run/kubewright-reboot ] || exit 0
-    systemd-run --quiet --on-active 1 --timer-property AccuracySec=100ms systemctl reboot; touch /run/kubewright-reboot`;
+  const script = sh`[ "$(cat ${BOOT_ID})" = ${before} ] || exit 0
+    systemd-run --quiet --on-active 1 --timer-property AccuracySec=100ms systemctl reboot`;
   await host.run("reboot", script);
   const back = await pollFor(host.signal, REBOOT_SECONDS, async () => {
     try {
-      return !(await host.probe()) && (await bootId()).trim() !== before;
+      return !(await host.probe()) && (await bootIdOf(host)) !== before;
     } catch (error) {
       // A machine that is going down or coming up refuses logins in several ways.
       if (isKubewrightError(error)) return false;
@@ -84,7 +96,7 @@ export async function maintainNode(place: Place): Promise<void> {
   const { plan, command, reboot, machines } = parseSettings(schema, cluster.ctx.inputs);
   if (plan || !isChosen(member, machines)) return;
   await inRollingTurn(place, "maintain", async () => {
-    await awaitWholeEtcd(place);
+    await awaitPeers(place);
     await drainUnlessAlone(place);
     if (command) await runCommand(host, command);
     if (reboot) await rebootHost(host);

@@ -4,5 +4,5 @@ import { beginUpgrade } from "../../plugin/upkeep/upgrade.js";
 
 /** Checks the skew and the cluster's health, and takes a snapshot. */
 export default async function upgrade(ctx: Context): Promise<void> {
-await beginUpgrade(await clusterOf(ctx));
+  await beginUpgrade(await clusterOf(ctx));
 }

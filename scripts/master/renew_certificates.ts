@@ -4,5 +4,5 @@ import { renewCertificates } from "../../plugin/upkeep/certificates.js";
 
 /** Renews this master's certificates in its turn, and restarts its control plane. */
 export default async function renewCertificatesOperation(ctx: Context): Promise<void> {
-await renewCertificates(await placeOf(ctx));
+  await renewCertificates(await placeOf(ctx));
 }

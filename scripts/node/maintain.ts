@@ -4,5 +4,5 @@ import { maintainNode } from "../../plugin/upkeep/maintain.js";
 
 /** Drains this node in its turn, runs the command, reboots if asked, and takes it back into service. */
 export default async function maintain(ctx: Context): Promise<void> {
-await maintainNode(await placeOf(ctx));
+  await maintainNode(await placeOf(ctx));
 }

@@ -4,5 +4,5 @@ import { upgradeNode } from "../../plugin/upkeep/upgrade.js";
 
 /** Upgrades this node in its turn: kubeadm, then a drain, then the kubelet. */
 export default async function upgrade(ctx: Context): Promise<void> {
-await upgradeNode(await placeOf(ctx));
+  await upgradeNode(await placeOf(ctx));
 }

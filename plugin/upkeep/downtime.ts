@@ -1,0 +1,109 @@
+/** When a machine may be taken down, and when it counts as back. */
+import type { Cluster, Place } from "../cluster/cluster.js";
+import { hasControl } from "../cluster/control.js";
+import { drainOptions, uncordon } from "../cluster/drain.js";
+import { etcdMemberOf, hasStackedEtcd, readEtcd } from "../cluster/etcd.js";
+import { membersOf } from "../cluster/record.js";
+import { awaitKubelet, drainNode } from "../cluster/service.js";
+import { pollFor } from "../cluster/wait.js";
+import { KubewrightError } from "../errors.js";
+import { lookAt } from "../health/look.js";
+import { statusOf } from "../health/status.js";
+import { awaitControlPlane } from "../kubeadm/control-plane.js";
+
+const PEER_SECONDS = 300;
+
+export async function checkCanDrain(cluster: Cluster): Promise<void> {
+  drainOptions(cluster.ctx);
+  if (await hasControl(cluster)) return;
+  throw new KubewrightError({
+    code: "kubeconfig-needed",
+    message: "Nodes cannot be drained without the cluster's kubeconfig.",
+    advice: `Store it as the secret ${cluster.settings.secret_prefix}kubeconfig. No machine was changed.`,
+  });
+}
+
+/** Taking machines down in turn is safe only while the others are well. */
+export async function checkFitForUpkeep(cluster: Cluster): Promise<void> {
+  let faults: string[] = [];
+  // A busy etcd member or a restarted kubelet can fail one look.
+  const fit = await pollFor(cluster.ctx.signal, 30, async () => {
+    const { machines, etcd } = await statusOf(cluster);
+    faults = machines
+      .filter(({ role }) => role === "master" || role === "worker")
+      .filter(({ state, reason }) => state === "blocked" || reason === "stopped")
+      .map(({ address, reason }) => `${address}: ${reason}`);
+    if (etcd && etcd.healthy < etcd.members)
+      faults.push(`etcd: ${etcd.healthy} of ${etcd.members} members are healthy`);
+    return faults.length === 0;
+  });
+  if (fit) return;
+  throw new KubewrightError({
+    code: "unhealthy",
+    message: ["The cluster is not healthy.", ...faults].join("\n  "),
+    advice: "See `kubewright status`, and heal or start it first. No machine was changed.",
+  });
+}
+
+export function otherMasters({ cluster, hostId }: Place): Place[] {
+  return cluster.places("master").filter((other) => other.hostId !== hostId && other.member.joined);
+}
+
+/** What is wrong with the control plane, apart from this master's own share, which is about to go down anyway. */
+async function peerFaults(place: Place): Promise<string[]> {
+  const { cluster, member } = place;
+  const peers = otherMasters(place);
+  const looks = await Promise.all(peers.map(lookAt));
+  return peers.flatMap(({ member: { address } }, index) => {
+    const look = looks[index]!;
+    if ("silence" in look) return `${address} is unreachable`;
+    if (!look.apiReady) return `the API server of ${address} is not ready`;
+    if (!hasStackedEtcd(cluster)) return [];
+    const { etcd = [] } = look;
+    const others = etcd.filter((candidate) => candidate !== etcdMemberOf(etcd, member));
+    return others.length > 0 && others.every(({ healthy }) => healthy) ? [] : `${address} sees a sick etcd member`;
+  });
+}
+
+/** A master goes down only while all the others are well. */
+export async function awaitPeers(place: Place): Promise<void> {
+  if (place.member.role !== "master") return;
+  let faults: string[] = [];
+  const well = async (): Promise<boolean> => (faults = await peerFaults(place)).length === 0;
+  if (await pollFor(place.cluster.ctx.signal, PEER_SECONDS, well)) return;
+  throw new KubewrightError({
+    code: "quorum-at-risk",
+    host: place.member.address,
+    message: `This master was not taken down, because ${faults.join(", and ")}.`,
+    advice: "See `kubewright status`, mend that, then resume the execution.",
+  });
+}
+
+/** The pods of a cluster's only node have nowhere to go. */
+export async function drainUnlessAlone(place: Place): Promise<void> {
+  const { settings, record } = place.cluster;
+  if (settings.existing || membersOf(record).length > 1) await drainNode(place);
+}
+
+/** Waits for this master's own API server and etcd member. */
+export async function awaitMaster(place: Place): Promise<void> {
+  const { cluster, member } = place;
+  await awaitControlPlane(place, { seconds: 600, steady: 3 });
+  if (!hasStackedEtcd(cluster)) return;
+  const healthy = async (): Promise<boolean | undefined> =>
+    etcdMemberOf((await readEtcd(cluster))?.members ?? [], member)?.healthy;
+  if (await pollFor(cluster.ctx.signal, PEER_SECONDS, healthy)) return;
+  throw new KubewrightError({
+    code: "control-plane-unhealthy",
+    host: member.address,
+    message: `Its etcd member was not healthy within ${PEER_SECONDS} s.`,
+    advice: "Read /var/log/pods/kube-system_etcd-*/ there, mend that, then resume the execution.",
+  });
+}
+
+export async function returnToService(place: Place): Promise<void> {
+  const node = await awaitKubelet(place, 600);
+  // A new kubelet may replace the control plane's containers just after its node shows Ready.
+  if (place.member.role === "master") await awaitMaster(place);
+  await uncordon(place.cluster, node.metadata.name);
+}

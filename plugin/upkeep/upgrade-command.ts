@@ -1,0 +1,16 @@
+import type { Place } from "../cluster/cluster.js";
+import { registrationOf } from "../kubeadm/config.js";
+
+/**
+ * The words after `kubeadm upgrade`. kubeadm reads the cluster's configuration from the cluster, but does not keep
+ * what a node was made with: without its patches it would write the manifests anew, unpatched.
+ */
+export function upgradeArguments(place: Place, version: string): string[] {
+  const { patches, ignoredChecks } = registrationOf(place);
+  const first = place.member.role === "master" && place.cluster.record.version !== version;
+  return [
+    ...(first ? ["apply", "--yes", `v${version}`] : ["node"]),
+    ...(patches ? [`--patches=${patches}`] : []),
+    ...(ignoredChecks.length > 0 ? [`--ignore-preflight-errors=${ignoredChecks.join(",")}`] : []),
+  ];
+}
