@@ -91,15 +91,23 @@ export function masterSans({ member }: Place): string[] {
   return [...new Set([member.name, member.nodeAddress, ...(reached ? [reached] : [])])];
 }
 
+/** A check that the user waived in our preflight would fail again in kubeadm's, under these names. */
+const KUBEADM_CHECKS: Partial<Record<Settings["ignore_checks"][number], string[]>> = {
+  cpu: ["NumCPU"],
+  memory: ["Mem"],
+  cgroups: ["SystemVerification"],
+  kernel: ["SystemVerification"],
+  ports: [API_PORT, 2379, 2380, 10250, 10257, 10259].map((port) => `Port-${port}`),
+};
+
 function nodeRegistration(place: Place): object {
-  // A check that the user waived in our preflight would fail again in kubeadm's.
-  const twins: Record<string, string> = { cpu: "NumCPU", memory: "Mem", cgroup: "SystemVerification" };
+  const waived = place.cluster.settings.ignore_checks.flatMap((check) => KUBEADM_CHECKS[check] ?? []);
   return {
     name: place.member.name,
     criSocket: CRI_SOCKET,
     taints: wantedMarks(place).taints,
     imagePullSerial: false,
-    ignorePreflightErrors: place.cluster.settings.ignore_checks.flatMap((check) => twins[check] ?? []),
+    ignorePreflightErrors: [...new Set(waived)],
   };
 }
 
