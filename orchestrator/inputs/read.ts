@@ -171,6 +171,8 @@ function overlay(base: unknown, change: unknown, [key, ...rest]: string[]): unkn
 /** Makes local paths absolute, because operations run later and from other folders. */
 function anchorPaths(value: unknown, key: string, folder: string): unknown {
   if (Array.isArray(value)) return value.map((item) => anchorPaths(item, key, folder));
+  // A manifest is data for the cluster, whatever its keys are called.
+  if (isMapping(value) && "apiVersion" in value && "kind" in value) return value;
   if (isMapping(value)) return mapValues(value, (inner, name) => anchorPaths(inner, name, folder));
   const isPath = typeof value === "string" && /(?:^|_)file$/.test(key) && !/^$|^[a-z]+:\/\//.test(value);
   return isPath ? resolve(folder, expandHome(value)) : value;

@@ -82,6 +82,11 @@ describe("reading inputs", () => {
     });
   });
 
+  it("takes nothing inside a Kubernetes object for a path", async () => {
+    const object = { apiVersion: "v1", kind: "ConfigMap", data: { log_file: "app.log" } };
+    assert.deepEqual((await readFile(JSON.stringify({ hosts: [{ object }] }))).values, { hosts: [{ object }] });
+  });
+
   it("keeps the spelling of text that YAML takes for something else", async () => {
     assert.equal((await readFile("version: 1.34")).values.version, "1.34");
     assert.equal((await readFile("version: no")).values.version, "no");
