@@ -20,6 +20,11 @@ interface Target {
   isSameBlueprint: boolean;
 }
 
+interface RestorePlan {
+  execution: string;
+  vacant: string[];
+}
+
 export async function install(session: Session, file: string): Promise<void> {
   const target = await readTarget(session, file);
   const { id, existing } = target;
@@ -90,9 +95,15 @@ export async function restore(session: Session, file?: string): Promise<void> {
   const run = (): Promise<Execution> =>
     runWorkflow(session, id, "restore", { ...parametersFor(session, id, "restore"), ...workflowFlags(session) });
   if (flags.plan) return conclude(session, await run().finally(undo));
-  // A restore that fails halfway has changed machines, so its deployment stays.
   const execution = await run();
-  if (!succeeded(execution)) return conclude(session, execution);
+  const plan = manager.deployments
+    .instances(id)
+    .map(({ runtime_properties: { record } }) => (record as { restore?: RestorePlan } | undefined)?.restore)
+    .find((found) => found?.execution === execution.id);
+  // Only a restore that got past its checks has changed machines, and then its deployment stays.
+  if (!succeeded(execution) && !plan) undo();
+  // An install would stop at a machine that is gone and has no successor.
+  if (!succeeded(execution) || plan?.vacant.length) return conclude(session, execution);
   manager.deployments.revise(id, { instances: "redo-all" });
   await finishInstall(session, id);
 }

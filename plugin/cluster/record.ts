@@ -1,4 +1,5 @@
 /** The Cluster's record: all that operations tell each other. It is kept under the runtime property `record`. */
+import type { Restoration } from "../backup/restoration.js";
 import type { Properties } from "../context.js";
 import { KubewrightError } from "../errors.js";
 import type { Identity } from "../host/preflight.js";
@@ -53,6 +54,8 @@ export interface ClusterRecord {
   refusal?: string;
   /** The Host instances that the last upgrade set out to do. */
   upgrading?: string[];
+  /** The last restore, and how far it has come. */
+  restore?: Restoration;
   /** The Node names that may not register. */
   fenced?: string[];
   /** The machine that runs `kubeadm init`, noted before it does. */

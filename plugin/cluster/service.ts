@@ -1,4 +1,5 @@
 /** Takes a node into service and out of it. `stop` is reversible, and `start` undoes it. */
+import { syncTimer } from "../backup/timer.js";
 import { KubewrightError } from "../errors.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
 import { attachToNetwork } from "../network/network.js";
@@ -48,6 +49,7 @@ export async function startNode(place: Place): Promise<void> {
   } else {
     await attachToNetwork(place);
   }
+  if (member.role === "master") await syncTimer(place);
   if (member.maintenance) await note(place, { maintenance: undefined });
 }
 

@@ -1,3 +1,4 @@
+import { removeTimer } from "../backup/timer.js";
 import type { Host } from "../ssh/host.js";
 import { KubewrightError } from "../errors.js";
 import { ROUTES_UNIT, ROUTES_FILES } from "../network/routed.js";
@@ -27,7 +28,8 @@ export async function resetNode(host: Host): Promise<void> {
   host.logger.info("Resetting the node");
   // The etcd member is removed through a healthy peer instead: from here that can hang or fail unnoticed.
   const script = sh`rm -f ${JOINED} ${GENERATED} ${STATE}/applied-*
-    systemctl disable --now ${ROUTES_UNIT} kubewright-snapshot.timer 2>/dev/null || systemctl disable --now ${ROUTES_UNIT} 2>/dev/null || true
+    systemctl disable --now ${ROUTES_UNIT} 2>/dev/null || true
+    ${removeTimer}
     if grep -qs 'vrrp_instance kubewright' ${KEEPALIVED_CONF}; then systemctl disable --now keepalived; rm ${KEEPALIVED_CONF}; fi
     systemctl stop kubelet 2>/dev/null || true
     rm -f /etc/kubernetes/manifests/*.yaml

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { checkSchedule } from "../../plugin/backup/timer.js";
 import { assignMachines } from "../../plugin/cluster/assign.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { locateExisting } from "../../plugin/cluster/existing.js";
@@ -22,5 +23,7 @@ export default async function create(ctx: Context): Promise<void> {
     if (isKubewrightError(error)) await cluster.change((record) => void (record.refusal = error.problem.message));
     throw error;
   }
+  const [master] = cluster.places("master");
+  if (master) await checkSchedule(master);
   if (!existing) await claimSecrets(cluster);
 }

@@ -1,0 +1,100 @@
+/** Fetches a snapshot and the keys from a healthy master into an archive. The cluster is not changed. */
+import { randomUUID } from "node:crypto";
+import { access, constants, stat } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { PassThrough } from "node:stream";
+import type { Cluster, Place } from "../cluster/cluster.js";
+import { readEtcd } from "../cluster/etcd.js";
+import { KubewrightError, messageOf } from "../errors.js";
+import { Answers } from "../host/answers.js";
+import { sh } from "../ssh/shell.js";
+import { unwritable, writeArchive } from "./archive.js";
+import { badRequest, readRequest } from "./inputs.js";
+import { lastingPart, type Manifest } from "./manifest.js";
+import { missingKeys, parseMasterFiles, printMasterFiles, printVersion } from "./master-files.js";
+import { takeSnapshot } from "./snapshot.js";
+
+const SHORTEST_PASSPHRASE = 8;
+
+/** A folder gets a file with a new name. An earlier backup is never overwritten. */
+async function chooseFile(given: string, deployment: string): Promise<string> {
+  const found = await stat(given).catch(() => undefined);
+  if (found && !found.isDirectory()) throw unwritable(given, "it exists already");
+  const time = new Date().toISOString().replace(/[-:]|\.\d+/g, "");
+  const file = found || given.endsWith("/") ? join(given, `${deployment}-${time}-${randomUUID().slice(0, 6)}.kwb`) : given;
+  await access(dirname(file), constants.W_OK).catch((error: unknown) => {
+    throw unwritable(file, messageOf(error));
+  });
+  return file;
+}
+
+async function healthyMaster(cluster: Cluster): Promise<Place> {
+  if (!cluster.record.initialised)
+    throw new KubewrightError({ code: "not-installed", message: "There is no cluster yet.", advice: "Run install." });
+  const via = (await readEtcd(cluster))?.via;
+  const place = cluster.places("master").find(({ member }) => member.address === via?.address);
+  if (place) return place;
+  throw new KubewrightError({
+    code: "quorum-lost",
+    message: "No etcd member is healthy, so no snapshot can be taken.",
+    advice: "Run `kubewright heal`. If most masters are gone for good: kubewright restore --from-survivor",
+  });
+}
+
+async function describe({ cluster, host }: Place, snapshot: string): Promise<Manifest> {
+  const script = sh`stat -c 'bytes %s' ${snapshot}; stat -c 'time %Y' ${snapshot}
+    echo "sha256 $(sha256sum <${snapshot} | cut -c1-64)"
+    ${printVersion}
+    ${printMasterFiles}`;
+  const output = await host.run("read the keys", script);
+  const [answers, files] = [new Answers(output), parseMasterFiles(output)];
+  const missing = missingKeys(files);
+  if (missing.length > 0) {
+    throw new KubewrightError({
+      code: "keys-missing",
+      host: host.address,
+      message: `A restore would need ${missing.join(", ")}, which this master lacks.`,
+      advice: "Copy them from another master, or from where the CA is kept.",
+    });
+  }
+  const record = lastingPart(cluster.record);
+  record.version = answers.text("version") || record.version;
+  return {
+    takenAt: answers.number("time"),
+    deployment: cluster.ctx.deploymentId,
+    snapshot: { bytes: answers.number("bytes"), sha256: answers.text("sha256") },
+    files,
+    record,
+  };
+}
+
+export async function backUp(cluster: Cluster): Promise<{ file: string }> {
+  const { logger, signal, deploymentId } = cluster.ctx;
+  const { plan, archive } = await readRequest(cluster);
+  if (!archive) throw badRequest("from_survivor is a parameter of restore.", "Leave it out.");
+  if (archive.passphrase.length < SHORTEST_PASSPHRASE) {
+    const message = `The passphrase has fewer than ${SHORTEST_PASSPHRASE} characters.`;
+    throw badRequest(message, "The archive holds the cluster's keys: make one with `openssl rand -base64 24`.");
+  }
+  const file = await chooseFile(archive.file, deploymentId);
+  const place = await healthyMaster(cluster);
+  if (plan) {
+    logger.info(`Would take a snapshot on ${place.member.address}, and write it with the keys to ${file}`);
+    return { file };
+  }
+  logger.info(`Taking a snapshot on ${place.member.address}`);
+  const snapshot = await takeSnapshot(place, "backup", 1);
+  const manifest = await describe(place, snapshot);
+  const fetched = new PassThrough().on("error", () => undefined);
+  const fetching = place.host.download("fetch the snapshot", snapshot, fetched).catch((error: unknown) => {
+    fetched.destroy(error as Error);
+  });
+  try {
+    await writeArchive(file, archive.passphrase, manifest, fetched, signal);
+  } finally {
+    fetched.destroy();
+    await fetching;
+  }
+  logger.info(`Wrote and verified ${file}, with ${(manifest.snapshot.bytes / 1e6).toFixed(1)} MB of etcd's data`);
+  return { file };
+}

@@ -1,0 +1,84 @@
+/** What a restore does on each Host, Master and Worker. Any of it can be repeated. */
+import type { Place } from "../cluster/cluster.js";
+import { onMaster } from "../cluster/control.js";
+import { withLock } from "../cluster/lock.js";
+import { findNode } from "../cluster/nodes.js";
+import { prepareMachine } from "../cluster/prepare.js";
+import { awaitKubelet, startNode } from "../cluster/service.js";
+import { inTurn } from "../cluster/turns.js";
+import { Retry } from "../errors.js";
+import { publishMaster } from "../kubeadm/admin.js";
+import { awaitControlPlane } from "../kubeadm/control-plane.js";
+import { join } from "../kubeadm/join.js";
+import { PKI, SHARED_PKI } from "../kubeadm/pki.js";
+import { resetNode } from "../kubeadm/reset.js";
+import { runKubeadm } from "../kubeadm/run.js";
+import { attachToNetwork } from "../network/network.js";
+import { apiUrl } from "../settings/ranges.js";
+import { sh } from "../ssh/shell.js";
+import { keepData } from "./etcd-data.js";
+import { parseMasterFiles, printMasterFiles, writeMasterFiles } from "./master-files.js";
+import { type Restoration, tick } from "./restoration.js";
+import { seedCluster } from "./seed.js";
+
+export async function restoreHost(place: Place, plan: Restoration): Promise<void> {
+  const { cluster, hostId, member, host } = place;
+  await cluster.ctx.updateTarget(hostId, (properties) => void (properties.ip = member.address));
+  if (plan.toClear.includes(hostId)) {
+    await runKubeadm(place, "keep the replaced data", sh`${keepData(plan)}; rm -rf "$data/member"`);
+    await resetNode(host);
+    await tick(cluster, "toClear", hostId);
+  }
+  if (plan.rebuild.includes(hostId)) await prepareMachine(place);
+}
+
+/** `kubeadm join` brings the shared keys, but no other file that the API server reads. */
+async function copyApiFiles({ cluster, host }: Place): Promise<void> {
+  const files = parseMasterFiles(await onMaster(cluster, "read the API server's files", printMasterFiles));
+  for (const name of SHARED_PKI) delete files[`${PKI}/${name}`];
+  if (Object.keys(files).length > 0) await host.run("write the API server's files", writeMasterFiles(files));
+}
+
+export async function restoreMaster(place: Place, plan: Restoration): Promise<void> {
+  const { cluster, hostId } = place;
+  if (!plan.seeded) {
+    if (hostId !== plan.seed) throw new Retry("Waiting for the first master to serve the restored data");
+    // Otherwise the endpoint could lead to the old data and the new by turns.
+    if (plan.toClear.length > 0) throw new Retry("Waiting for the old control plane to stop");
+    await seedCluster(place, plan);
+  }
+  await withLock(cluster, async () => {
+    if (hostId !== plan.seed) {
+      await inTurn(cluster, "masters", async () => {
+        await copyApiFiles(place);
+        await join(place);
+        await awaitControlPlane(place);
+        await publishMaster(place);
+      });
+    }
+    await startNode(place);
+  });
+  await tick(cluster, "pending", hostId);
+}
+
+/** A restarted kubelet forgets what it had read of the replaced data. */
+async function repointKubelet(place: Place): Promise<void> {
+  const { host, port } = place.cluster.record.endpoint!;
+  const script = sh`sed -i ${`s#^\\( *server:\\) .*#\\1 ${apiUrl(host, port)}#`} /etc/kubernetes/kubelet.conf
+    systemctl start containerd; systemctl restart kubelet`;
+  await place.host.run("restart the kubelet", script);
+  await attachToNetwork(place);
+  await awaitKubelet(place, 300);
+}
+
+export async function restoreWorker(place: Place, plan: Restoration): Promise<void> {
+  const { cluster, hostId } = place;
+  if (!plan.seeded) throw new Retry("Waiting for the first master to serve the restored data");
+  await withLock(cluster, async () => {
+    if (plan.rebuild.includes(hostId)) await join(place);
+    else if (await findNode(place)) await repointKubelet(place);
+    else await join(place, { again: true });
+    await startNode(place);
+  });
+  await tick(cluster, "pending", hostId);
+}

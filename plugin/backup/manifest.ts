@@ -1,0 +1,34 @@
+/** What an archive holds beside the snapshot. */
+import { z } from "zod";
+import { type ClusterRecord, recordIn } from "../cluster/record.js";
+import { damaged } from "./seal.js";
+
+const schema = z.object({
+  /** By the master's clock, in seconds. */
+  takenAt: z.number(),
+  deployment: z.string(),
+  snapshot: z.object({ bytes: z.number(), sha256: z.string() }),
+  /** In base64, by absolute path. */
+  files: z.record(z.string().startsWith("/"), z.base64()),
+  record: z.looseObject({ format: z.number(), id: z.string().min(1), version: z.string() }),
+});
+
+export type Manifest = Omit<z.infer<typeof schema>, "record"> & { record: ClusterRecord };
+
+export function parseManifest(file: string, text: string): Manifest {
+  let manifest;
+  try {
+    manifest = schema.parse(JSON.parse(text));
+  } catch {
+    // The parser's own words could quote a key.
+    throw damaged(file, "its manifest is malformed");
+  }
+  return { ...manifest, record: recordIn(manifest) };
+}
+
+/** The record without what belongs to executions. */
+export function lastingPart(record: ClusterRecord): ClusterRecord {
+  const lasting = { ...structuredClone(record), turns: {}, lock: { revisions: [] } };
+  for (const key of ["refusal", "upgrading", "tokenChecked", "restore"] as const) delete lasting[key];
+  return lasting;
+}

@@ -1,0 +1,103 @@
+/** Brings up the first master on the restored data, and rids that data of the machines that are no more. */
+import type { Place } from "../cluster/cluster.js";
+import { onMaster } from "../cluster/control.js";
+import { syncFence } from "../cluster/fence.js";
+import { acceptRevision } from "../cluster/lock.js";
+import { awaitNode, listNodes } from "../cluster/nodes.js";
+import { writeSecret } from "../cluster/secrets.js";
+import { newToken } from "../cluster/ticket.js";
+import { publishMaster } from "../kubeadm/admin.js";
+import { initDocuments } from "../kubeadm/config.js";
+import { awaitControlPlane } from "../kubeadm/control-plane.js";
+import { installNodeFiles } from "../kubeadm/join.js";
+import { JOINED, markJoined } from "../kubeadm/membership.js";
+import { CONFIG_FILE, runKubeadm, writeConfig } from "../kubeadm/run.js";
+import { apiUrl } from "../settings/ranges.js";
+import { lines, type Script, sh } from "../ssh/shell.js";
+import { keepData, restoreData } from "./etcd-data.js";
+import { keptFolder, type Restoration, STAGE } from "./restoration.js";
+
+const phases = (...names: string[]): Script =>
+  lines(names.map((name) => sh`kubeadm init phase ${name.split(" ")} --config ${CONFIG_FILE}`));
+
+/** The survivor keeps its certificates, its static pods and its other pods. */
+async function reviveSurvivor(place: Place, plan: Restoration): Promise<void> {
+  const done = `${keptFolder(plan)}/restored`;
+  const script = sh`if [ ! -e ${done} ]; then
+      ${keepData(plan)}
+      ${restoreData(plan, `${keptFolder(plan)}/etcd/member/snap/db`)}
+      touch ${done}
+    fi
+    systemctl start kubelet`;
+  await runKubeadm(place, "rebuild etcd", script);
+}
+
+/** The phases of `kubeadm init` that need no API server, around the backup's keys and data. */
+async function buildControlPlane(place: Place, plan: Restoration): Promise<void> {
+  const script = lines([
+    sh`[ ! -e ${JOINED} ] || exit 0
+      systemctl stop kubelet
+      sh -eu ${STAGE}/files.sh`,
+    await installNodeFiles(place),
+    writeConfig(initDocuments(place)),
+    phases("certs all", "kubeconfig all", "etcd local", "control-plane all"),
+    sh`kubeadm config images pull --config ${CONFIG_FILE} || true`,
+    restoreData(plan, `${STAGE}/snapshot.db`),
+    phases("kubelet-start"),
+    markJoined,
+  ]);
+  await runKubeadm(place, "restore the snapshot", script);
+}
+
+/** The phases that need the API. The add-ons stay as the backup has them, but for the address that kube-proxy calls. */
+async function finishControlPlane(place: Place): Promise<void> {
+  const { cluster } = place;
+  const token = newToken();
+  await writeSecret(cluster, "bootstrap_token", token);
+  await awaitNode(place);
+  const script = lines([
+    writeConfig(initDocuments(place, token)),
+    phases("upload-config all", "mark-control-plane", "bootstrap-token --skip-token-print"),
+    // Until the kubelet has rotated its certificate, the next phase would do nothing.
+    sh`for _ in $(seq 300); do [ ! -e /var/lib/kubelet/pki/kubelet-client-current.pem ] || break; sleep 1; done`,
+    phases("kubelet-finalize all"),
+  ]);
+  await runKubeadm(place, "finish the control plane", script);
+
+  const { host, port } = cluster.record.endpoint!;
+  const server = `server: ${apiUrl(host, port)}`;
+  const repoint = sh`old=$(kubectl -n kube-system get configmap kube-proxy --ignore-not-found -o json)
+    new=$(printf '%s\n' "$old" | sed ${`s#server: https://[^\\\\ ]*#${server}#`})
+    [ "$old" != "$new" ] || exit 0
+    printf '%s\n' "$new" | kubectl replace -f -
+    kubectl -n kube-system delete pods -l k8s-app=kube-proxy --wait=false`;
+  await onMaster(cluster, "point kube-proxy at the API", repoint);
+}
+
+/** Their pods go too: `kubeadm join` finds etcd through them, and Services would send traffic there. */
+async function dropStaleNodes({ cluster, member }: Place, plan: Restoration): Promise<void> {
+  const masters = (await listNodes(cluster))
+    .filter(({ metadata }) => "node-role.kubernetes.io/control-plane" in (metadata.labels ?? {}))
+    .map(({ metadata }) => metadata.name);
+  for (const name of new Set([...masters, ...plan.staleNodes].filter((other) => other !== member.name))) {
+    const script = sh`kubectl delete node ${name} --ignore-not-found --wait=false
+      kubectl delete pods --all-namespaces --field-selector ${`spec.nodeName=${name}`} --force --grace-period 0 --wait=false --ignore-not-found`;
+    await onMaster(cluster, `delete the Node ${name}`, script);
+  }
+}
+
+export async function seedCluster(place: Place, plan: Restoration): Promise<void> {
+  const { cluster, host } = place;
+  const fromArchive = plan.source === "archive";
+  host.logger.info(fromArchive ? "Restoring the snapshot" : "Rebuilding etcd from this member's data");
+  await (fromArchive ? buildControlPlane(place, plan) : reviveSurvivor(place, plan));
+  await awaitControlPlane(place, { seconds: 600, steady: 3 });
+  await publishMaster(place);
+  await acceptRevision(cluster, { steal: true });
+  await syncFence(cluster);
+  await dropStaleNodes(place, plan);
+  if (fromArchive) await finishControlPlane(place);
+  await host.run("remove the upload", sh`rm -rf --one-file-system ${STAGE}`);
+  await cluster.change(({ restore }) => void (restore && (restore.seeded = true)));
+  host.logger.info("The API serves the restored data");
+}
