@@ -1,0 +1,48 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, readdirSync, rmSync, utimesSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { basename, join } from "node:path";
+import { saveSnapshot } from "../../plugin/backup/snapshot.js";
+
+describe("snapshots on a master", function () {
+  this.timeout(60_000);
+  let folder: string;
+  beforeEach(() => (folder = mkdtempSync(join(tmpdir(), "kubewright-snapshots-"))));
+  afterEach(() => rmSync(folder, { recursive: true }));
+
+  /** The clock stands still, and etcdctl only writes its last argument. */
+  function save(label: string, keep: number, status = 0): string {
+    const stubs = `date() { echo 20300101T000000Z; }; etcdctl() { for last; do :; done; echo data >"$last"; return ${status}; }`;
+    const input = `${stubs}\n${saveSnapshot(label, keep, folder).text}`;
+    return basename(execFileSync("sh", ["-eu"], { input, encoding: "utf8" }).trim());
+  }
+  const present = (): string[] => readdirSync(folder).filter((name) => name !== ".lock").sort();
+  const age = (name: string, time: number): void => utimesSync(join(folder, name), time, time);
+
+  it("keeps two that are taken within one second", () => {
+    const names = [save("timer", 7), save("timer", 7)];
+    assert.deepEqual(present(), names.sort());
+    assert.equal(present().length, 2);
+  });
+
+  it("prunes the oldest of its own label, and nothing else", () => {
+    writeFileSync(join(folder, "timer-mine.db"), "");
+    const [upgrade, first, second] = [save("upgrade", 1), save("timer", 2), save("timer", 2)];
+    ["timer-mine.db", upgrade, first, second].forEach((name, index) => age(name, 1000 + index));
+    const third = save("timer", 2);
+    assert.deepEqual(present(), ["timer-mine.db", upgrade, second, third].sort());
+  });
+
+  it("keeps the one just taken, although the clock was set back", () => {
+    age(save("timer", 1), Date.now() / 1000 + 86_400);
+    const newest = save("timer", 1);
+    assert.deepEqual(present(), [newest]);
+  });
+
+  it("prunes nothing and leaves nothing when etcd fails", () => {
+    const only = save("timer", 1);
+    assert.throws(() => save("timer", 1, 1));
+    assert.deepEqual(present(), [only]);
+  });
+});
