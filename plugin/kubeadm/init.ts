@@ -4,8 +4,8 @@ import { holdDnsBack } from "../cluster/readiness.js";
 import { writeSecret } from "../cluster/secrets.js";
 import { newToken, noteTokenLive } from "../cluster/ticket.js";
 import { isKubewrightError, KubewrightError, Retry } from "../errors.js";
-import { lines, sh } from "../ssh/shell.js";
-import { initDocuments } from "./config.js";
+import { lines, type Script, sh } from "../ssh/shell.js";
+import { clusterConfiguration, initDocuments } from "./config.js";
 import { installNodeFiles } from "./join.js";
 import { parseJoinCommand } from "./join-command.js";
 import { markJoined, readMembership } from "./membership.js";
@@ -46,6 +46,14 @@ export async function initialise(place: Place): Promise<void> {
 
 const BAD_CONFIG = "kubeadm refuses the configuration";
 
+/** `kubeadm init` stores this master's own names too, and `kubeadm join` would demand them of every other master. */
+export function uploadClusterConfiguration(place: Place): Script {
+  const documents = initDocuments(place).map((document) =>
+    document.kind === "ClusterConfiguration" ? clusterConfiguration(place.cluster) : document,
+  );
+  return lines([writeConfig(documents), sh`kubeadm init phase upload-config kubeadm --config ${CONFIG_FILE}`]);
+}
+
 async function runInit(place: Place): Promise<void> {
   const { cluster, member, host } = place;
   const token = newToken();
@@ -56,6 +64,7 @@ async function runInit(place: Place): Promise<void> {
     sh`said=$(kubeadm config validate --config ${CONFIG_FILE} 2>&1) || { echo "error:" ${BAD_CONFIG}: $(echo "$said" | grep -v 'stack trace'); exit 1; }`,
     await installNodeFiles(place),
     sh`kubeadm init --config ${CONFIG_FILE}`,
+    uploadClusterConfiguration(place),
     cluster.settings.dns_enabled && lines([localKubectl(member), holdDnsBack]),
     markJoined,
   ]);
