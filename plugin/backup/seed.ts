@@ -9,6 +9,7 @@ import { newToken } from "../cluster/ticket.js";
 import { publishMaster } from "../kubeadm/admin.js";
 import { initDocuments } from "../kubeadm/config.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
+import { uploadClusterConfiguration } from "../kubeadm/init.js";
 import { installNodeFiles } from "../kubeadm/join.js";
 import { JOINED, markJoined } from "../kubeadm/membership.js";
 import { CONFIG_FILE, runKubeadm, writeConfig } from "../kubeadm/run.js";
@@ -57,10 +58,11 @@ async function finishControlPlane(place: Place): Promise<void> {
   await awaitNode(place);
   const script = lines([
     writeConfig(initDocuments(place, token)),
-    phases("upload-config all", "mark-control-plane", "bootstrap-token --skip-token-print"),
+    phases("upload-config kubelet", "mark-control-plane", "bootstrap-token --skip-token-print"),
     // Until the kubelet has rotated its certificate, the next phase would do nothing.
     sh`for _ in $(seq 300); do [ ! -e /var/lib/kubelet/pki/kubelet-client-current.pem ] || break; sleep 1; done`,
     phases("kubelet-finalize all"),
+    uploadClusterConfiguration(place),
   ]);
   await runKubeadm(place, "finish the control plane", script);
 
