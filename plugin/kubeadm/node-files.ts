@@ -24,7 +24,7 @@ export function kubeletFiles({ cluster: { settings }, member, pool }: Place): Ma
     { path: KUBELET_ARGS_FILE, content: `KUBELET_EXTRA_ARGS=${quoted(value)}\n`, restart: "kubelet" },
     {
       // Read after the packages' /etc/default/kubelet or /etc/sysconfig/kubelet, so it wins.
-      path: "/etc/systemd/system/kubelet.service.d/20-kubewright.conf",
+      path: "/etc/systemd/system/kubelet.service.d/30-kubewright-args.conf",
       content: `[Service]\nEnvironmentFile=-${KUBELET_ARGS_FILE}\n`,
       restart: "kubelet",
     },
