@@ -1,0 +1,103 @@
+import assert from "node:assert/strict";
+import { describe, it } from "mocha";
+import { addonOf } from "../../plugin/addons/addon.js";
+import { gpuSet } from "../../plugin/addons/gpu.js";
+import { droppedFrom, entriesIn, entriesOf, inventoryObject } from "../../plugin/addons/inventory.js";
+import { marked, wouldChange } from "../../plugin/addons/inventory.js";
+import { traefikObjects } from "../../plugin/addons/traefik.js";
+import type { KubeObject } from "../../plugin/cluster/objects.js";
+import { emptyRecord, type Member } from "../../plugin/cluster/record.js";
+import type { Context } from "../../plugin/context.js";
+
+const object = (kind: string, name: string, namespace?: string, apiVersion = "v1"): KubeObject => ({
+  apiVersion,
+  kind,
+  metadata: { name, ...(namespace && { namespace }) },
+});
+
+describe("an add-on's manifests", () => {
+  const read = (properties: object) =>
+    addonOf({} as Context, {
+      id: "My_Apps",
+      typeHierarchy: [],
+      properties: { enabled: true, builtin: "", manifests: [], ...properties },
+    });
+  const map = object("ConfigMap", "a");
+
+  it("become one set, with lists taken apart", async () => {
+    const list = { apiVersion: "v1", kind: "List", items: [map, object("Secret", "a")] };
+    assert.deepEqual(await read({ manifests: [{ object: list }] }), {
+      id: "addon-my-apps",
+      objects: list.items,
+      ours: false,
+    });
+  });
+
+  it("are not read while it is off", async () => {
+    assert.deepEqual((await read({ enabled: "no", manifests: [{ file: "gone.yaml" }] })).objects, []);
+  });
+
+  it("are refused if they are ambiguous or incomplete", async () => {
+    const twice = [{ object: map }, { object: object("ConfigMap", "a", "default") }];
+    await assert.rejects(read({ manifests: twice }), { code: "bad-manifest", message: /defined twice/ });
+    await assert.rejects(read({ manifests: [{ object: { kind: "Pod" } }] }), { code: "bad-manifest" });
+    await assert.rejects(read({ manifests: [{ object: map, file: "a" }] }), /exactly one of/);
+    await assert.rejects(read({ builtin: "dashboard" }), /must be headlamp/);
+  });
+});
+
+describe("pruning", () => {
+  const set = (...objects: KubeObject[]) => ({ id: "test", objects });
+  const dropped = (before: KubeObject[], now: KubeObject[]) =>
+    droppedFrom(entriesIn(inventoryObject("test", entriesOf(set(...before)))), set(...now));
+
+  it("takes a new version, or a namespace that is now spelt out, for the same object", () => {
+    const before = [object("Widget", "a", "x", "shop.test/v1beta1"), object("Service", "b")];
+    assert.deepEqual(
+      dropped(before, [object("Widget", "a", "x", "shop.test/v1"), object("Service", "b", "default")]),
+      [],
+    );
+  });
+
+  it("drops an object that has moved to another namespace or group", () => {
+    const before = [object("Service", "a", "x"), object("Widget", "b", "x", "old.test/v1")];
+    const now = [object("Service", "a", "y"), object("Widget", "b", "x", "new.test/v1")];
+    assert.deepEqual(dropped(before, now), entriesOf(set(...before)));
+  });
+
+  it("keeps users' namespaces, volumes and definitions, and does not mark them", () => {
+    const kinds = ["Namespace", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition", "Service"];
+    const objects = kinds.map((kind) => object(kind, "a"));
+    const prunable = dropped(objects, []).filter(({ keep }) => !keep);
+    const owned = marked(set(...objects)).filter(({ metadata }) => metadata.annotations);
+    assert.deepEqual(
+      [...prunable, ...owned].map(({ kind }) => kind),
+      ["Service", "Service"],
+    );
+  });
+});
+
+describe("drift of an object", () => {
+  it("leaves out what the server keeps up itself", () => {
+    const live = { ...object("Service", "a"), spec: { port: 80 }, status: { ready: 1 } };
+    const tried = { ...live, status: {}, metadata: { name: "a", resourceVersion: "2" } };
+    assert.equal(wouldChange(live, tried), false);
+    assert.equal(wouldChange(live, { ...tried, spec: { port: 81 } }), true);
+  });
+});
+
+describe("built-in add-ons", () => {
+  it("give two pools controllers that share no object, each on its own nodes", () => {
+    const workers = { id: "a", objects: traefikObjects("workers", "traefik", []) };
+    const gpu = { id: "b", objects: traefikObjects("gpu", "traefik", [{ key: "costly", effect: "NoSchedule" }]) };
+    assert.equal(droppedFrom(entriesOf(workers), gpu).length, workers.objects.length);
+    assert.match(JSON.stringify(gpu), /"nodeSelector":{"kubewright.io\/pool":"gpu"}.*"key":"costly"/);
+    assert.match(JSON.stringify(gpu), /is-default-class":"false"/);
+  });
+
+  it("run the device plugin only for the GPU of a machine that was not adopted", () => {
+    const count = (member: Partial<Member>): number =>
+      gpuSet({ record: { ...emptyRecord(), machines: { host: member as Member } } }).objects.length;
+    assert.deepEqual([{ gpus: 2 }, { gpus: 0 }, { gpus: 2, adopted: true }].map(count), [1, 0, 0]);
+  });
+});
