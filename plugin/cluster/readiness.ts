@@ -72,12 +72,14 @@ export async function awaitPods(
 }
 
 const SYSTEM_PODS = "/api/v1/namespaces/kube-system/pods";
+/** Neither nodes nor DNS need the GPUs' device plugin, so its troubles do not end a wait for them. */
+const VITAL_PODS = `${SYSTEM_PODS}?labelSelector=app.kubernetes.io/name!=kubewright-nvidia-device-plugin`;
 
 export function awaitReady(cluster: Cluster, names: string[], seconds?: number): Promise<void> {
   return awaitPods(cluster, {
     what: names.length === 1 ? `${names[0]} to be Ready` : "the nodes to be Ready",
     check: sh`kubectl wait --for condition=Ready --timeout 10s ${names.map((name) => `node/${name}`)}`,
-    pods: names.length === 1 ? `${SYSTEM_PODS}?fieldSelector=spec.nodeName=${names[0]}` : SYSTEM_PODS,
+    pods: names.length === 1 ? `${VITAL_PODS}&fieldSelector=spec.nodeName=${names[0]}` : VITAL_PODS,
     seconds,
     explain: async () =>
       (await listNodes(cluster))
@@ -90,7 +92,7 @@ export function awaitReady(cluster: Cluster, names: string[], seconds?: number):
 
 export function awaitDns(cluster: Cluster): Promise<void> {
   const check = sh`kubectl -n kube-system rollout status deployment/coredns --timeout 10s`;
-  return awaitPods(cluster, { what: "cluster DNS", check, pods: SYSTEM_PODS });
+  return awaitPods(cluster, { what: "cluster DNS", check, pods: VITAL_PODS });
 }
 
 /** Run on a new cluster, whose CoreDNS pods are still pending. kubeadm's probe would find them ready up to 10 s late. */
