@@ -22,12 +22,12 @@ chmodSync("dist/bin/kubewright.js", 0o755);
 
 if (existsSync("dashboard/main.tsx")) {
   await build({
-    entryPoints: ["dashboard/main.tsx", "dashboard/index.html"],
+    entryPoints: ["dashboard/main.tsx", "dashboard/index.html", "dashboard/icon.svg"],
     outdir: "dist/dashboard",
     bundle: true,
     minify: true,
     format: "esm",
     target: "es2022",
-    loader: { ".html": "copy" },
+    loader: { ".html": "copy", ".svg": "copy" },
   });
 }

@@ -1,0 +1,57 @@
+import type { ComponentChildren, VNode } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { useAction } from "../api/use-action.js";
+import { Failure } from "./notice.js";
+
+interface DialogProps {
+  title: string;
+  onClose: () => void;
+  children: ComponentChildren;
+}
+
+/** The browser's own modal dialog, which traps focus, closes on Escape and gives focus back. */
+export function Dialog({ title, onClose, children }: DialogProps): VNode {
+  const ref = useRef<HTMLDialogElement>(null);
+  useLayoutEffect(() => {
+    const dialog = ref.current;
+    dialog?.showModal();
+    return () => dialog?.close();
+  }, []);
+  return (
+    <dialog ref={ref} aria-label={title} onCancel={onClose}>
+      <h2>{title}</h2>
+      {children}
+    </dialog>
+  );
+}
+
+interface FormDialogProps extends DialogProps {
+  verb: string;
+  destroys?: boolean;
+  onSubmit: () => Promise<unknown>;
+}
+
+/** Asks before doing something, and stays open with the error if that fails. */
+export function FormDialog({ title, verb, destroys, onSubmit, onClose, children }: FormDialogProps): VNode {
+  const action = useAction();
+  const submit = (event: Event) => {
+    event.preventDefault();
+    action.run(() => onSubmit().then(onClose));
+  };
+  return (
+    <Dialog title={title} onClose={onClose}>
+      <form class="stack" onSubmit={submit}>
+        {children}
+        <Failure error={action.error} />
+        <div class="row end">
+          <button class="button" type="button" onClick={onClose}>
+            Close
+          </button>
+          <button class={destroys ? "button destroy" : "button primary"} disabled={action.busy}>
+            {verb}
+          </button>
+        </div>
+      </form>
+    </Dialog>
+  );
+}

@@ -1,0 +1,45 @@
+import type { ComponentChildren, VNode } from "preact";
+import type { ApiError } from "../api/client.js";
+import type { Resource } from "../api/use-resource.js";
+import type { Tone } from "./badge.js";
+import { Icon } from "./icon.js";
+
+export function Notice({ tone, children }: { tone: Tone; children: ComponentChildren }): VNode {
+  return (
+    <div class="notice" data-tone={tone} role={tone === "bad" ? "alert" : "status"}>
+      <Icon name={tone === "bad" || tone === "warn" ? "alert" : "info"} />
+      <div>{children}</div>
+    </div>
+  );
+}
+
+/** The first line of an error is its cause, and the rest says what to do. */
+export function Explanation({ text }: { text: string }): VNode {
+  const [cause, ...advice] = text.trim().split("\n");
+  return (
+    <>
+      <strong>{cause}</strong>
+      {advice.length > 0 && <p class="prose">{advice.join("\n")}</p>}
+    </>
+  );
+}
+
+export function Failure({ error }: { error?: ApiError }): VNode | null {
+  if (!error) return null;
+  return (
+    <Notice tone="bad">
+      <Explanation text={error.message} />
+    </Notice>
+  );
+}
+
+/** Stands in for resources that have not all arrived. */
+export function Pending({ on }: { on: Resource<unknown>[] }): VNode {
+  const error = on.find((resource) => resource.error)?.error;
+  if (error) return <Failure error={error} />;
+  return (
+    <p class="loading" role="status">
+      Loading…
+    </p>
+  );
+}

@@ -1,0 +1,40 @@
+import type { ComponentChildren, VNode } from "preact";
+import { useId } from "preact/hooks";
+
+/** What ties a control to its label, hint and error. */
+export interface ControlProps {
+  id: string;
+  "aria-describedby": string;
+  "aria-invalid": boolean;
+}
+
+interface FieldProps {
+  label: string;
+  tag?: string;
+  hint?: string;
+  error?: string;
+  children: (control: ControlProps) => ComponentChildren;
+}
+
+export function Field({ label, tag, hint, error, children }: FieldProps): VNode {
+  const id = useId();
+  return (
+    <div class="field">
+      <div>
+        <label for={id}>{label}</label>
+        {tag && <span class="tag">{tag}</span>}
+        <p class="hint" id={`${id}-hint`}>
+          {hint}
+        </p>
+      </div>
+      <div class="control">
+        {children({ id, "aria-describedby": `${id}-hint${error ? ` ${id}-error` : ""}`, "aria-invalid": Boolean(error) })}
+        {error && (
+          <p class="error prose" id={`${id}-error`} role="alert">
+            {error}
+          </p>
+        )}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,11 @@
+import { render } from "preact";
+import { App } from "./app.js";
+import "./styles/base.css";
+import "./styles/components.css";
+import "./styles/forms.css";
+import "./styles/pictures.css";
+import { applyTheme } from "./theme.js";
+
+applyTheme();
+const root = document.getElementById("app");
+if (root) render(<App />, root);

@@ -1,0 +1,87 @@
+import type { ComponentChildren, VNode } from "preact";
+import type { Instance, MachineStatus } from "../../api/resources.js";
+import { Badge, type Condition } from "../../components/badge.js";
+import { Card, Empty } from "../../components/layout.js";
+import { Table, type Column } from "../../components/table.js";
+import { Ago } from "../../components/time.js";
+import { useQuery } from "../../components/use-query.js";
+import { instanceCondition, isMember, machineCondition } from "../conditions.js";
+import { addressOf, offers, workflowUrl, type DeploymentView } from "./view.js";
+
+interface Row extends Partial<Pick<MachineStatus, "name" | "version" | "reason" | "pool">> {
+  address: string;
+  role: string;
+  condition: Condition;
+  /** The instance to heal, if the machine needs it. */
+  ailing?: string;
+}
+
+const ROLES = ["master", "worker", "spare", "replaced"];
+
+/** Blocked machines come first: in a long table they are what the operator came for. */
+function reportedRows(machines: MachineStatus[]): Row[] {
+  const rank = (machine: MachineStatus) => (isMember(machine) && machine.state === "blocked" ? -1 : ROLES.indexOf(machine.role));
+  return machines
+    .toSorted((a, b) => rank(a) - rank(b))
+    .map((machine) => ({
+      ...machine,
+      condition: machineCondition(machine),
+      ailing: isMember(machine) && ["blocked", "waiting"].includes(machine.state) ? machine.hostInstance : undefined,
+    }));
+}
+
+/** Until the cluster can speak for itself, the engine's record of its hosts stands in. */
+function recordedRows(instances: Instance[]): Row[] {
+  return instances.flatMap((instance) => {
+    const address = addressOf(instance);
+    return address && instance.host_id === instance.id ? [{ address, role: instance.node_id, condition: instanceCondition(instance.state) }] : [];
+  });
+}
+
+export function Machines({ deployment, instances, status, children }: DeploymentView & { children: ComponentChildren }): VNode {
+  const [search, setSearch] = useQuery("machine");
+  const all = status?.report ? reportedRows(status.report.machines) : recordedRows(instances);
+  const rows = all.filter((row) =>
+    [row.address, row.name, row.role, row.pool, row.condition.label, row.reason].join(" ").toLowerCase().includes(search.toLowerCase()),
+  );
+  const columns: Column<Row>[] = [
+    { name: "Machine", width: "20%", cell: ({ address, name }) => <><strong>{address}</strong>{name && <small>{name}</small>}</> },
+    { name: "Role", width: "13%", cell: ({ role, pool }) => <>{role}{pool && pool !== `${role}s` && <small>{pool}</small>}</> },
+    { name: "Version", width: "11%", cell: ({ version }) => version ?? "–" },
+    { name: "Status", width: "136px", cell: ({ condition }) => <Badge {...condition} /> },
+    { name: "Reason", cell: ({ reason }) => <span title={reason}>{reason}</span> },
+    {
+      name: "Actions",
+      header: "",
+      width: "76px",
+      cell: ({ address, ailing }) =>
+        ailing && offers(deployment, "heal") && (
+          <a class="button small" aria-label={`Heal ${address}`} href={workflowUrl(deployment, "heal", { node_instance_id: ailing })}>
+            Heal
+          </a>
+        ),
+    },
+  ];
+  const tools = (
+    <>
+      {status?.checked_at && (
+        <span class="muted checked">
+          Checked <Ago time={status.checked_at} />
+        </span>
+      )}
+      {children}
+      {(all.length > 10 || search) && (
+        <input type="search" aria-label="Filter the machines" placeholder="Filter" value={search} onInput={(event) => setSearch(event.currentTarget.value)} />
+      )}
+    </>
+  );
+  return (
+    <Card title="Machines" tools={tools}>
+      {rows.length > 0 ? (
+        <Table label="Machines" columns={columns} rows={rows} rowKey={({ role, pool, address }) => `${role} ${pool} ${address}`} />
+      ) : (
+        <Empty text={search ? "No machine matches the filter." : "No machine is in use."} />
+      )}
+    </Card>
+  );
+}

@@ -1,0 +1,89 @@
+import type { VNode } from "preact";
+import { request, url } from "../../api/client.js";
+import type { AutoHeal, Node, StatusReport } from "../../api/resources.js";
+import { useAction } from "../../api/use-action.js";
+import { useList, useResource } from "../../api/use-resource.js";
+import { Legend, type Condition } from "../../components/badge.js";
+import { Card, Facts, type Fact } from "../../components/layout.js";
+import { Explanation, Failure, Notice, Pending } from "../../components/notice.js";
+import { age, duration } from "../../components/time.js";
+import { activeCount } from "../conditions.js";
+import { Machines } from "./machines.js";
+import { Topology } from "./topology.js";
+import type { DeploymentView } from "./view.js";
+
+const LEGEND: Condition[] = [
+  { tone: "good", label: "Active" },
+  { tone: "busy", label: "Changing" },
+  { tone: "warn", label: "Waiting" },
+  { tone: "bad", label: "Blocked" },
+  { tone: "idle", label: "Not started" },
+];
+
+export function Overview(view: DeploymentView): VNode {
+  const { deployment, instances, status } = view;
+  const nodes = useList<Node>(url`/nodes?deployment_id=${deployment.id}&_include=id,type,host_id,relationships`);
+  const report = status?.report ?? undefined;
+  return (
+    <>
+      {status?.error && (
+        <Notice tone="warn">
+          <Explanation text={`The cluster's state could not be read. ${status.error}`} />
+        </Notice>
+      )}
+      {report && report.warnings.length > 0 && (
+        <Notice tone="warn">
+          {report.warnings.map((warning) => (
+            <p class="prose" key={warning}>
+              {warning}
+            </p>
+          ))}
+        </Notice>
+      )}
+      {report && <Facts facts={factsOf(report)} />}
+      <Card title="Topology" tools={<Legend entries={LEGEND} />}>
+        {nodes.data ? <Topology nodes={nodes.data} instances={instances} report={report} /> : <Pending on={[nodes]} />}
+      </Card>
+      <Machines {...view}>{status?.available && <AutoHealSwitch id={deployment.id} />}</Machines>
+    </>
+  );
+}
+
+function factsOf(report: StatusReport): Fact[] {
+  const { etcd, certificateDaysLeft: days, newestSnapshotAgeSeconds: snapshot } = report;
+  return [
+    { name: "Kubernetes", value: report.version },
+    { name: "API endpoint", value: report.endpoint },
+    { name: "Masters", ...activeCount(report, "master") },
+    { name: "Workers", ...activeCount(report, "worker") },
+    { name: "Spares", value: report.machines.filter(({ role }) => role === "spare").length },
+    {
+      name: "etcd",
+      value: etcd && `${etcd.healthy} of ${etcd.members}${etcd.quorum ? " healthy" : ", no quorum"}`,
+      tone: !etcd?.quorum ? "bad" : etcd.healthy < etcd.members ? "warn" : undefined,
+    },
+    { name: "Certificates", value: days === undefined ? undefined : `${days} days left`, tone: days !== undefined && days < 30 ? "warn" : undefined },
+    { name: "Last backup", value: snapshot === undefined ? undefined : age(snapshot) },
+  ];
+}
+
+function AutoHealSwitch({ id }: { id: string }): VNode | null {
+  const path = url`/deployments/${id}/auto-heal`;
+  const setting = useResource<AutoHeal>(path).data;
+  const action = useAction();
+  if (!setting) return null;
+  const toggle = (event: Event) => {
+    // The switch shows what the server has, so it moves when the server has agreed.
+    event.preventDefault();
+    action.run(() => request("PUT", path, { enabled: !setting.enabled, grace_seconds: setting.grace_seconds }));
+  };
+  return (
+    <>
+      <Failure error={action.error} />
+      <label class="check" title={`Heals a machine that has been unhealthy for ${duration(setting.grace_seconds * 1000)}`}>
+        <input type="checkbox" role="switch" checked={setting.enabled} onClick={toggle} />
+        Automatic heal
+      </label>
+    </>
+  );
+}

@@ -1,0 +1,74 @@
+import type { VNode } from "preact";
+import { url } from "../../api/client.js";
+import type { Deployment, Execution, Instance, Status } from "../../api/resources.js";
+import { useList, useResource } from "../../api/use-resource.js";
+import { Badge } from "../../components/badge.js";
+import { Empty, Heading } from "../../components/layout.js";
+import { Notice, Pending } from "../../components/notice.js";
+import { health, isRunning, titleOf } from "../conditions.js";
+import { Actions } from "./actions.js";
+import { History } from "./history.js";
+import { EditInputs } from "./inputs.js";
+import { Outputs } from "./outputs.js";
+import { Overview } from "./overview.js";
+import { RunWorkflow } from "./run-workflow.js";
+import { Workflows } from "./workflows.js";
+
+const TABS = ["overview", "outputs", "inputs", "workflows", "history"];
+const TRAIL = [{ href: "/", label: "Deployments" }];
+
+export function DeploymentPage({ id, tab = "overview", workflow }: { id: string; tab?: string; workflow?: string }): VNode {
+  const resource = useResource<Deployment>(url`/deployments/${id}`);
+  const instances = useList<Instance>(url`/node-instances?deployment_id=${id}&_include=id,node_id,host_id,state,runtime_properties`);
+  const status = useResource<Status>(url`/deployments/${id}/status`).data;
+  const deployment = resource.data;
+  if (!deployment || !instances.data) {
+    return (
+      <>
+        <Heading title={id} trail={TRAIL} />
+        <Pending on={[resource, instances]} />
+      </>
+    );
+  }
+  const view = { deployment, instances: instances.data, status };
+  return (
+    <div class="stack" key={id}>
+      <Heading title={id} trail={TRAIL} badge={<Badge {...health(deployment, status)} />}>
+        <Actions {...view} />
+      </Heading>
+      <nav class="tabs" aria-label="Deployment">
+        {TABS.map((name) => (
+          <a key={name} href={url`/deployments/${id}` + (name === "overview" ? "" : `/${name}`)} aria-current={name === tab ? "page" : undefined}>
+            {titleOf(name)}
+          </a>
+        ))}
+      </nav>
+      <LastExecution deployment={deployment} />
+      {tab === "overview" && <Overview {...view} />}
+      {tab === "outputs" && <Outputs deployment={deployment} />}
+      {tab === "inputs" && <EditInputs deployment={deployment} />}
+      {tab === "workflows" && (workflow ? <RunWorkflow {...view} name={workflow} /> : <Workflows {...view} />)}
+      {tab === "history" && <History deployment={deployment} />}
+      {!TABS.includes(tab) && <Empty text="There is no page at this address." />}
+    </div>
+  );
+}
+
+function LastExecution({ deployment }: { deployment: Deployment }): VNode | null {
+  const { latest_execution: id, latest_execution_status: state } = deployment;
+  const notable = id !== null && (isRunning(state) || state === "failed");
+  const execution = useResource<Execution>(notable ? url`/executions/${id}` : undefined).data;
+  if (!execution) return null;
+  const failed = execution.status === "failed";
+  return (
+    <Notice tone={failed ? "bad" : "busy"}>
+      <p>
+        <strong>
+          {titleOf(execution.workflow_id)} {failed ? "failed." : "is running."}
+        </strong>{" "}
+        {failed && `${execution.error.split("\n")[0]} `}
+        <a href={url`/executions/${execution.id}`}>Open the execution</a>
+      </p>
+    </Notice>
+  );
+}

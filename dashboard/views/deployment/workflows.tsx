@@ -1,0 +1,44 @@
+import type { VNode } from "preact";
+import type { Workflow } from "../../api/resources.js";
+import { Card } from "../../components/layout.js";
+import { titleOf } from "../conditions.js";
+import { workflowUrl, type DeploymentView } from "./view.js";
+
+/** The everyday workflows, in the order they are listed. Cloudify's workflows carry no description of their own. */
+export const PURPOSES: Record<string, string> = {
+  scale: "Adds spare machines to a pool, or drains machines and returns them to the spares.",
+  heal: "Repairs unhealthy machines by the least drastic step that works. Healthy ones are left alone.",
+  upgrade: "Moves the cluster to another Kubernetes version, masters first.",
+  maintain: "Drains machines in turn, does the work on each, and puts it back in service.",
+  backup: "Saves a snapshot of etcd with the cluster's certificates.",
+  restore: "Puts the cluster back to a snapshot. Everything written since then is lost.",
+  renew_certificates: "Renews the control plane's certificates, one master at a time.",
+  issue_kubeconfig: "Makes a kubeconfig for a named user, with an expiry.",
+  install: "Builds whatever the deployment still lacks.",
+  uninstall: "Destroys the cluster and all its data, and resets its machines.",
+};
+
+export function Workflows({ deployment }: DeploymentView): VNode {
+  // An update needs the new inputs, which the Inputs tab collects.
+  const workflows = deployment.workflows.filter(({ name }) => name !== "update");
+  const everyday = Object.keys(PURPOSES).flatMap((purpose) => workflows.filter(({ name }) => name === purpose));
+  const others = workflows.filter((workflow) => !everyday.includes(workflow));
+  const choices = (items: Workflow[]) => (
+    <ul class="choices">
+      {items.map(({ name, is_available }) => (
+        <li key={name}>
+          <a class={is_available ? "choice" : "choice unavailable"} href={workflowUrl(deployment, name)}>
+            <strong>{titleOf(name)}</strong>
+            {!is_available ? <span>Not available in the deployment's present state.</span> : Object.hasOwn(PURPOSES, name) && <span>{PURPOSES[name]}</span>}
+          </a>
+        </li>
+      ))}
+    </ul>
+  );
+  return (
+    <>
+      <Card title="Workflows">{choices(everyday)}</Card>
+      {others.length > 0 && <Card title="Other workflows">{choices(others)}</Card>}
+    </>
+  );
+}

@@ -1,0 +1,85 @@
+import type { VNode } from "preact";
+import { url } from "../api/client.js";
+import type { Deployment, Execution, Status } from "../api/resources.js";
+import { useList } from "../api/use-resource.js";
+import { Badge } from "../components/badge.js";
+import { Icon } from "../components/icon.js";
+import { Empty, Heading } from "../components/layout.js";
+import { Pending } from "../components/notice.js";
+import { Table, type Column } from "../components/table.js";
+import { Ago } from "../components/time.js";
+import { activeCount, EXECUTION, health, titleOf } from "./conditions.js";
+
+interface Row {
+  deployment: Deployment;
+  status?: Status;
+  last?: Execution;
+}
+
+const COLUMNS: Column<Row>[] = [
+  {
+    name: "Name",
+    cell: ({ deployment }) => (
+      <>
+        <a href={url`/deployments/${deployment.id}`}>{deployment.id}</a>
+        <small>{deployment.blueprint_id}</small>
+      </>
+    ),
+  },
+  { name: "Health", width: "17%", cell: ({ deployment, status }) => <Badge {...health(deployment, status)} /> },
+  { name: "Kubernetes", width: "13%", cell: ({ status }) => status?.report?.version ?? "–" },
+  { name: "Masters", width: "10%", cell: ({ status }) => (status?.report ? activeCount(status.report, "master").value : "–") },
+  { name: "Workers", width: "11%", cell: ({ status }) => (status?.report ? activeCount(status.report, "worker").value : "–") },
+  {
+    name: "Last execution",
+    width: "28%",
+    cell: ({ last }) =>
+      last ? (
+        <div class="row">
+          <div>
+            <a href={url`/executions/${last.id}`}>{titleOf(last.workflow_id)}</a>
+            <small>
+              <Ago time={last.started_at} />
+            </small>
+          </div>
+          <Badge {...EXECUTION[last.status]} />
+        </div>
+      ) : (
+        "–"
+      ),
+  },
+];
+
+export function Deployments(): VNode {
+  const deployments = useList<Deployment>("/deployments?_sort=id&_include=id,blueprint_id,installation_status,latest_execution,latest_execution_status");
+  const executions = useList<Execution>("/executions?_include=id,workflow_id,status,started_at");
+  const statuses = useList<Status & { deployment_id: string }>("/cluster-statuses");
+  const rows = deployments.data?.map((deployment) => ({
+    deployment,
+    status: statuses.data?.find((status) => status.deployment_id === deployment.id),
+    last: executions.data?.find(({ id }) => id === deployment.latest_execution),
+  }));
+  const create = (
+    <a class="button primary" href="/new">
+      <Icon name="plus" /> New deployment
+    </a>
+  );
+  return (
+    <>
+      <Heading title="Deployments">{rows?.length !== 0 && create}</Heading>
+      {!rows ? (
+        <Pending on={[deployments]} />
+      ) : (
+        <div class="card">
+          {rows.length > 0 ? (
+            <Table label="Deployments" columns={COLUMNS} rows={rows} rowKey={({ deployment }) => deployment.id} rowHeight={56} />
+          ) : (
+            <Empty title="Build your first cluster" text="Pick a blueprint, list machines that this server can reach by SSH, and look over the plan before anything changes.">
+              {create}
+            </Empty>
+          )}
+        </div>
+      )}
+    </>
+  );
+}

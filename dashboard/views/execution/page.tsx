@@ -1,0 +1,111 @@
+import type { VNode } from "preact";
+import { useMemo } from "preact/hooks";
+import { request, url } from "../../api/client.js";
+import type { Execution, LogEvent } from "../../api/resources.js";
+import { useAction } from "../../api/use-action.js";
+import { useEvents } from "../../api/use-events.js";
+import { useResource } from "../../api/use-resource.js";
+import { Badge } from "../../components/badge.js";
+import { Facts, Heading } from "../../components/layout.js";
+import { Explanation, Failure, Notice, Pending } from "../../components/notice.js";
+import { Ago, duration, useNow } from "../../components/time.js";
+import { EXECUTION, isRunning, titleOf } from "../conditions.js";
+import { Log } from "./log.js";
+import { laneNamer, lanesOf } from "./steps.js";
+import { Timeline } from "./timeline.js";
+
+const HOME = { href: "/", label: "Deployments" };
+const PROBLEMS_SHOWN = 3;
+
+export function ExecutionPage({ id }: { id: string }): VNode {
+  const resource = useResource<Execution>(url`/executions/${id}`);
+  const events = useEvents(url`execution_id=${id}`);
+  const action = useAction();
+  const execution = resource.data;
+  if (!execution) {
+    return (
+      <>
+        <Heading title="Execution" trail={[HOME]} />
+        <Pending on={[resource]} />
+      </>
+    );
+  }
+  const { deployment_id: deployment, status } = execution;
+  const button = (name: string, label: string, style: string) => (
+    <button key={name} class={`button ${style}`} disabled={action.busy} onClick={() => action.run(() => request("POST", url`/executions/${id}`, { action: name }))}>
+      {label}
+    </button>
+  );
+  return (
+    <div class="stack" key={id}>
+      <Heading title={titleOf(execution.workflow_id)} trail={[HOME, { href: url`/deployments/${deployment}`, label: deployment }]} badge={<span role="status"><Badge {...EXECUTION[status]} /></span>}>
+        {status === "started" && button("cancel", "Cancel", "caution")}
+        {status === "cancelling" && button("force-cancel", "Cancel without waiting", "caution")}
+        {(status === "failed" || status === "cancelled") && button("resume", "Resume", "primary")}
+        {status === "terminated" && (
+          <a class="button" href={url`/deployments/${deployment}`}>
+            Open the deployment
+          </a>
+        )}
+      </Heading>
+      <Failure error={action.error} />
+      {status === "failed" && <Problems execution={execution} />}
+      <Summary execution={execution} />
+      {events.data ? <Activity execution={execution} events={events.data} /> : <Pending on={[events]} />}
+    </div>
+  );
+}
+
+function Problems({ execution: { problems, error } }: { execution: Execution }): VNode {
+  const notices = problems.map(({ host, step, message, advice, code }, index) => (
+    <Notice key={index} tone="bad">
+      <Explanation text={[host, step, message].filter(Boolean).join(": ")} />
+      {advice && <p class="prose">{advice}</p>}
+      <code class="muted">{code}</code>
+    </Notice>
+  ));
+  if (notices.length === 0) {
+    return (
+      <Notice tone="bad">
+        <Explanation text={error} />
+      </Notice>
+    );
+  }
+  return (
+    <>
+      {notices.slice(0, PROBLEMS_SHOWN)}
+      {notices.length > PROBLEMS_SHOWN && (
+        <details>
+          <summary>More failures ({notices.length - PROBLEMS_SHOWN})</summary>
+          <div class="stack">{notices.slice(PROBLEMS_SHOWN)}</div>
+        </details>
+      )}
+    </>
+  );
+}
+
+function Summary({ execution }: { execution: Execution }): VNode {
+  const { started_at, ended_at, finished_operations, total_operations, status } = execution;
+  const now = useNow(isRunning(status) ? 1000 : undefined);
+  return (
+    <Facts
+      facts={[
+        { name: "Started", value: <Ago time={started_at} /> },
+        { name: ended_at ? "Took" : "Running for", value: duration((ended_at ? Date.parse(ended_at) : now) - Date.parse(started_at)) },
+        { name: "Operations", value: `${finished_operations} of ${total_operations}` },
+        { name: "Id", value: <code>{execution.id}</code> },
+      ]}
+    />
+  );
+}
+
+function Activity({ execution, events }: { execution: Execution; events: LogEvent[] }): VNode {
+  const laneOf = useMemo(() => laneNamer(events), [events]);
+  const lanes = useMemo(() => lanesOf(events, laneOf), [events]);
+  return (
+    <>
+      <Timeline execution={execution} lanes={lanes} />
+      <Log events={events} lanes={lanes.map(({ name }) => name)} laneOf={laneOf} />
+    </>
+  );
+}

@@ -1,0 +1,76 @@
+import type { VNode } from "preact";
+import { useLocation } from "preact-iso/router";
+import { request, url } from "../../api/client.js";
+import type { Blueprint, ShippedBlueprint } from "../../api/resources.js";
+import { useAction } from "../../api/use-action.js";
+import { useList } from "../../api/use-resource.js";
+import { Card, Heading } from "../../components/layout.js";
+import { Failure, Pending } from "../../components/notice.js";
+import { Field } from "../../forms/field.js";
+
+export function ChooseBlueprint(): VNode {
+  const { route } = useLocation();
+  const shipped = useList<ShippedBlueprint>("/shipped-blueprints");
+  const stored = useList<Blueprint>("/blueprints?_include=id,description&_sort=id");
+  const pick = useAction();
+  const upload = useAction();
+  const proceed = ({ id }: Blueprint) => route(url`/new/${id}`);
+  const submit = (event: SubmitEvent) => {
+    event.preventDefault();
+    const fields = new FormData(event.currentTarget as HTMLFormElement);
+    const file = fields.get("file") as File;
+    const path = url`/blueprint-uploads?filename=${file.name}&main=${(fields.get("main") as string).trim()}`;
+    upload.run(() => request<Blueprint>("POST", path, file).then(proceed));
+  };
+
+  const heading = <Heading title="New deployment" trail={[{ href: "/", label: "Deployments" }]} />;
+  if (!shipped.data || !stored.data) return <>{heading}<Pending on={[shipped, stored]} /></>;
+  return (
+    <>
+      {heading}
+      <Failure error={pick.error} />
+      <Card title="Shipped blueprints">
+        <ul class="choices">
+          {shipped.data.map(({ name, description }) => (
+            <li key={name}>
+              <button class="choice" onClick={() => pick.run(() => request<Blueprint>("POST", url`/shipped-blueprints/${name}`).then(proceed))}>
+                <strong>{name}</strong>
+                <span>{description}</span>
+              </button>
+            </li>
+          ))}
+        </ul>
+      </Card>
+      {stored.data.length > 0 && (
+        <Card title="Blueprints on this server">
+          <ul class="choices">
+            {stored.data.map(({ id, description }) => (
+              <li key={id}>
+                <a class="choice" href={url`/new/${id}`}>
+                  <strong>{id}</strong>
+                  <span>{description}</span>
+                </a>
+              </li>
+            ))}
+          </ul>
+        </Card>
+      )}
+      <Card title="Your own blueprint">
+        <form class="padded fields" onSubmit={submit}>
+          <Field label="Blueprint file" hint="One YAML file, or a .tar.gz or .zip archive of a folder with its imports and scripts.">
+            {(control) => <input {...control} type="file" name="file" required />}
+          </Field>
+          <Field label="Main file" hint="For an archive: the blueprint's name within the folder.">
+            {(control) => <input {...control} class="mono" name="main" placeholder="blueprint.yaml" />}
+          </Field>
+          <Failure error={upload.error} />
+          <div class="row end">
+            <button class="button primary" disabled={upload.busy}>
+              Upload
+            </button>
+          </div>
+        </form>
+      </Card>
+    </>
+  );
+}
