@@ -112,6 +112,8 @@ export interface Status {
   report: StatusReport | null;
   error: string | null;
   checked_at: string | null;
+  /** The look is old, or from before the latest execution; another is under way. */
+  stale: boolean;
 }
 
 export interface Preview {

@@ -34,8 +34,8 @@ export function instanceCondition(state: string): Condition {
 
 export function health(deployment: Deployment, status: Status | undefined): Condition {
   if (isRunning(deployment.latest_execution_status)) return { tone: "busy", label: "In progress" };
-  if (status?.report) return status.report.healthy ? { tone: "good", label: "Healthy" } : { tone: "bad", label: "Unhealthy" };
-  if (!status || (status.available && !status.error)) return { tone: "idle", label: "Checking" };
+  if (!status || status.stale) return { tone: "idle", label: "Checking" };
+  if (status.report) return status.report.healthy ? { tone: "good", label: "Healthy" } : { tone: "bad", label: "Unhealthy" };
   if (deployment.installation_status === "active") {
     return status.error ? { tone: "warn", label: "Unknown" } : { tone: "good", label: "Installed" };
   }
