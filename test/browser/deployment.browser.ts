@@ -1,0 +1,148 @@
+import { describe, it } from "mocha";
+import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
+import { assertAccessible, badge, row } from "./chromium.js";
+import { useScene } from "./scene.js";
+
+describe("a deployment in the dashboard", () => {
+  const scene = useScene();
+
+  it("shows machines, spares, outputs and history, each at a URL, and hands out the kubeconfig", async () => {
+    await scene.server.install("shown");
+    const page = await scene.open("/deployments/shown");
+    await badge(row(page, "Machines", "192.0.2.21"), "active").waitFor();
+    await row(page, "Machines", "192.0.2.23").getByText("spare").waitFor();
+    const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name: "Download the kubeconfig" }).click()]);
+    assert.equal(await readFile(await download.path(), "utf8"), "kind: Config\n");
+
+    await page.setViewportSize({ width: 768, height: 1024 });
+    const tabs = { Outputs: "https://192.0.2.10:6443", Inputs: "worker_count", Workflows: "Uninstall", History: "Completed", Overview: "364 days left" };
+    for (const [tab, text] of Object.entries(tabs)) {
+      await page.getByRole("link", { name: tab, exact: true }).click();
+      await page.reload();
+      await page.getByText(text, { exact: true }).waitFor();
+      await assertAccessible(page);
+      assert.equal(await page.evaluate("document.documentElement.scrollWidth <= innerWidth"), true, `${tab} fits a tablet`);
+    }
+  });
+
+  it("turns a broken machine red, and green again after a heal from its row", async () => {
+    await scene.server.install("ailing");
+    const page = await scene.open("/deployments/ailing");
+    await badge(page, "Healthy").waitFor();
+    scene.server.cause("kubelet-192.0.2.22");
+    await row(page, "Machines", "192.0.2.22").getByText("The kubelet is stopped.").waitFor();
+    await page.locator('[data-machine="192.0.2.22"][data-tone=bad]').waitFor();
+    await badge(page, "Unhealthy").waitFor();
+    await assertAccessible(page);
+
+    await page.getByRole("link", { name: "Heal 192.0.2.22" }).click();
+    assert.match(await page.getByLabel("node_instance_id").locator(":checked").innerText(), /^192\.0\.2\.22 /);
+    await page.getByRole("button", { name: "Run heal" }).click();
+    await page.getByRole("link", { name: "Open the deployment" }).click();
+    await page.locator('[data-machine="192.0.2.22"][data-tone=good]').waitFor();
+    await badge(page, "Healthy").waitFor();
+  });
+
+  it("scales out in two clicks, and asks for the name before it scales in", async () => {
+    await scene.server.install("growing");
+    const page = await scene.open("/deployments/growing");
+    await page.getByRole("link", { name: "Scale" }).click();
+    await page.getByRole("button", { name: "Run scale" }).click();
+    await page.getByRole("link", { name: "Open the deployment" }).click();
+    await badge(row(page, "Machines", "192.0.2.23"), "active").waitFor();
+
+    await page.getByRole("link", { name: "Scale" }).click();
+    await page.getByLabel("delta").fill("-1");
+    await page.getByRole("button", { name: "Run scale", disabled: true }).waitFor();
+    await assertAccessible(page);
+    await page.getByLabel("delta").fill("-9");
+    await page.getByLabel("Deployment name").fill("growing");
+    await page.getByRole("button", { name: "Run scale" }).click();
+    await page.getByRole("alert").first().waitFor();
+  });
+
+  it("applies edited inputs only after a preview of exactly those", async () => {
+    await scene.server.install("edited");
+    const page = await scene.open("/deployments/edited/inputs");
+    await page.getByRole("button", { name: "Preview" }).click();
+    await page.getByText("Nothing would change.").waitFor();
+    await page.getByLabel("kubernetes_version").fill("1.34.4");
+    await page.getByRole("button", { name: "Preview" }).click();
+    await page.getByRole("button", { name: "Apply" }).waitFor();
+    await page.getByLabel("kubernetes_version").fill("1.34.5");
+    await page.getByRole("button", { name: "Apply" }).waitFor({ state: "detached" });
+    await page.getByRole("button", { name: "Preview" }).click();
+    await page.getByRole("button", { name: "Apply" }).click();
+    await page.getByRole("link", { name: "Open the deployment" }).click();
+    await row(page, "Machines", "192.0.2.11").getByText("1.34.5").waitFor();
+  });
+
+  it("switches automatic heal, and lists its decisions", async () => {
+    await scene.server.install("watched");
+    const page = await scene.open("/deployments/watched");
+    for (const checked of [true, false]) {
+      await page.getByRole("switch", { name: "Automatic heal" }).click();
+      await page.getByRole("switch", { name: "Automatic heal", checked }).waitFor();
+      assert.equal((await scene.server.api("GET", "/deployments/watched/auto-heal")).enabled, checked);
+    }
+    await page.getByRole("link", { name: "History" }).click();
+    await row(page, "Decisions", "is off").waitFor();
+    assert.equal(await row(page, "Decisions", "192.0.2").count(), 0);
+  });
+
+  it("asks for the name before restore and uninstall, and then lets the deployment be deleted", async () => {
+    await scene.server.install("doomed");
+    const page = await scene.open("/deployments/doomed/workflows/restore");
+    await page.getByLabel("file", { exact: true }).fill("/backups/monday");
+    await page.getByRole("button", { name: "Run restore", disabled: true }).waitFor();
+    await page.getByLabel("Deployment name").fill("doomed");
+    await page.getByRole("button", { name: "Run restore" }).click();
+    await row(page, "Log", "Restoring /backups/monday").waitFor();
+    await page.getByRole("link", { name: "Open the deployment" }).click();
+
+    await page.getByRole("link", { name: "Workflows" }).click();
+    await page.getByRole("link", { name: /^Uninstall/ }).click();
+    await page.getByText(/destroys the cluster.*Machines:.*192\.0\.2\.21/).waitFor();
+    await page.getByRole("button", { name: "Run uninstall", disabled: true }).waitFor();
+    await page.getByLabel("Deployment name").fill("doomed");
+    await page.getByRole("button", { name: "Run uninstall" }).click();
+    await page.getByRole("link", { name: "Open the deployment" }).click();
+    await badge(page, "Not installed").waitFor();
+    await page.getByRole("button", { name: "Delete" }).click();
+    await page.getByRole("dialog").getByRole("button", { name: "Delete" }).click();
+    await page.getByRole("heading", { name: "Deployments" }).waitFor();
+    await page.goto("/deployments/doomed");
+    await page.getByRole("alert").filter({ hasText: "doomed" }).waitFor();
+    await assertAccessible(page);
+  });
+
+  it("says so when the cluster cannot be reached, and still lists its machines", async () => {
+    await scene.server.install("far");
+    scene.server.cause("unreachable");
+    try {
+      const page = await scene.open("/deployments/far");
+      await badge(page, "Unknown").waitFor();
+      await page.getByText("Check the network.").waitFor();
+      await row(page, "Machines", "192.0.2.21").waitFor();
+      await page.getByRole("button", { name: "Download the kubeconfig" }).click();
+      await page.getByRole("dialog").getByText("No master answers.").waitFor();
+    } finally {
+      scene.server.mend("unreachable");
+    }
+  });
+
+  it("shows markup from blueprints and hosts as text", async () => {
+    const motto = '<img src=x onerror="alert(1)"><b id="bold">';
+    scene.server.cause("kubelet-192.0.2.21");
+    const execution = await scene.server.install("hostile", { motto });
+    const page = await scene.open("/deployments/hostile");
+    await row(page, "Machines", motto).waitFor();
+    for (const path of ["/deployments/hostile", "/deployments/hostile/outputs", "/deployments/hostile/inputs", `/executions/${execution}`]) {
+      await page.goto(path);
+      await page.getByText('<img src=x onerror="alert(1)">').first().waitFor();
+      assert.equal(await page.locator("main img, #bold").count(), 0);
+    }
+    scene.server.mend("kubelet-192.0.2.21");
+  });
+});

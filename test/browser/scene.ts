@@ -1,0 +1,52 @@
+import { after, afterEach, before, beforeEach } from "mocha";
+import assert from "node:assert/strict";
+import type { Browser, Page } from "playwright-core";
+import { launch, signIn } from "./chromium.js";
+import { PASSWORD, Server } from "./server.js";
+
+export interface Scene {
+  server: Server;
+  /** Opens a path in a browser context of its own, signed out. */
+  visit: (path: string) => Promise<Page>;
+  /** The same, and signs in. */
+  open: (path: string) => Promise<Page>;
+}
+
+/** One server for the suite. A test also fails on any script error, policy violation or request to another origin. */
+export function useScene(): Scene {
+  let browser: Browser;
+  let complaints: string[];
+  const scene: Scene = {
+    server: undefined as unknown as Server,
+    async visit(path) {
+      const page = await browser.newPage({ baseURL: scene.server.url, viewport: { width: 1280, height: 900 }, reducedMotion: "reduce" });
+      page.setDefaultTimeout(Number(process.env.BROWSER_TIMEOUT_MS ?? 120_000));
+      page.on("pageerror", (error) => complaints.push(error.stack ?? error.message));
+      page.on("console", (message) => /Content.Security.Policy|Trusted/.test(message.text()) && complaints.push(message.text()));
+      page.on("request", (request) => request.url().includes(scene.server.url) || complaints.push(request.url()));
+      await page.goto(path);
+      return page;
+    },
+    async open(path) {
+      const page = await scene.visit(path);
+      await signIn(page, PASSWORD);
+      return page;
+    },
+  };
+  before(async () => {
+    scene.server = new Server();
+    await scene.server.start();
+    await scene.server.uploadStandIn();
+    browser = await launch();
+  });
+  beforeEach(() => void (complaints = []));
+  afterEach(async () => {
+    for (const context of browser.contexts()) await context.close();
+    assert.deepEqual(complaints, []);
+  });
+  after(async () => {
+    await browser?.close();
+    await scene.server.remove();
+  });
+  return scene;
+}
