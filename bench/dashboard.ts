@@ -50,16 +50,23 @@ try {
   await server.uploadStandIn();
   const worker_hosts = Array.from({ length: WORKERS }, (_, index) => `198.51.100.${index + 1}`);
   const execution = await server.install("large", { worker_hosts, worker_count: WORKERS, log_lines: LINES_PER_WORKER });
-  const count = async (path: string) => (await server.api<{ metadata: { pagination: { total: number } } }>("GET", `${path}&_size=0`)).metadata.pagination.total;
+  const count = async (path: string) =>
+    (await server.api<{ metadata: { pagination: { total: number } } }>("GET", `${path}&_size=0`)).metadata.pagination
+      .total;
   const events = await count(`/events?execution_id=${execution}`);
   console.log(`${await count("/node-instances?deployment_id=large")} instances, ${events} events`);
-  console.log(`${cpus().length} x ${cpus()[0]?.model}, load ${loadavg()[0]?.toFixed(1)}, Chromium ${browser.version()}`);
+  console.log(
+    `${cpus().length} x ${cpus()[0]?.model}, load ${loadavg()[0]?.toFixed(1)}, Chromium ${browser.version()}`,
+  );
 
   const page = await browser.newPage({ baseURL: server.url, viewport: { width: 1280, height: 900 } });
   await page.goto("/");
   await signIn(page, PASSWORD);
   const log = `/executions/${execution}?level=debug`;
-  console.log("deployment, topology and machines:", await timeToShow(page, "/deployments/large", "main:has(.topology):has(.facts) table"));
+  console.log(
+    "deployment, topology and machines:",
+    await timeToShow(page, "/deployments/large", "main:has(.topology):has(.facts) table"),
+  );
   console.log("scrolling the machines:", await frameTimes(page, "Machines"));
   console.log("execution, first lines:", await timeToShow(page, log, ".log table"));
   console.log("execution, every event:", await timeToShow(page, log, `.log table[aria-rowcount="${events + 1}"]`));

@@ -16,7 +16,9 @@ export function useEvents(query: string): Resource<LogEvent[]> {
       try {
         for (;;) {
           const known = events ?? [];
-          const page = await get<Page<LogEvent>>(`/events?${query}&_include=${FIELDS}&_offset=${known.length}&_size=${PAGE_SIZE}`);
+          const page = await get<Page<LogEvent>>(
+            `/events?${query}&_include=${FIELDS}&_offset=${known.length}&_size=${PAGE_SIZE}`,
+          );
           if (stopped() || (events && page.items.length === 0)) return;
           events = known.concat(page.items);
           setState({ query, data: events });

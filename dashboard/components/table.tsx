@@ -49,7 +49,14 @@ export function Table<Row>(props: TableProps<Row>): VNode {
 
   const gap = (count: number) => count > 0 && <tr aria-hidden="true" style={{ height: `${count * rowHeight}px` }} />;
   return (
-    <div ref={scroller} class={windowed ? "table windowed" : "table"} role="group" aria-label={label} tabIndex={windowed ? 0 : undefined} onScroll={measure}>
+    <div
+      ref={scroller}
+      class={windowed ? "table windowed" : "table"}
+      role="group"
+      aria-label={label}
+      tabIndex={windowed ? 0 : undefined}
+      onScroll={measure}
+    >
       <table aria-label={label} aria-rowcount={rows.length + 1}>
         <thead>
           <tr aria-rowindex={1}>

@@ -28,7 +28,11 @@ export function Field({ label, tag, hint, error, children }: FieldProps): VNode 
         </p>
       </div>
       <div class="control">
-        {children({ id, "aria-describedby": `${id}-hint${error ? ` ${id}-error` : ""}`, "aria-invalid": Boolean(error) })}
+        {children({
+          id,
+          "aria-describedby": `${id}-hint${error ? ` ${id}-error` : ""}`,
+          "aria-invalid": Boolean(error),
+        })}
         {error && (
           <p class="error prose" id={`${id}-error`} role="alert">
             {error}

@@ -32,13 +32,27 @@ export function Fields({ form, upFront, choices }: FieldsProps): VNode {
     first.focus();
   }, [form.errors]);
 
-  const entries = Object.entries(form.definitions).filter(([, definition]) => !definition.hidden || isRequired(definition));
+  const entries = Object.entries(form.definitions).filter(
+    ([, definition]) => !definition.hidden || isRequired(definition),
+  );
   const isCommon = ([name, definition]: [string, Definition]) => isRequired(definition) || upFront.includes(name);
   const rare = entries.filter((entry) => !isCommon(entry));
   const field = ([name, definition]: [string, Definition]) => (
-    <Field key={name} label={definition.display_label ?? name} tag={tagOf(definition, choices?.[name])} hint={definition.description} error={form.errors[name]}>
+    <Field
+      key={name}
+      label={definition.display_label ?? name}
+      tag={tagOf(definition, choices?.[name])}
+      hint={definition.description}
+      error={form.errors[name]}
+    >
       {(control) => (
-        <Control control={control} definition={definition} choices={choices?.[name] ?? validValues(definition)} text={form.texts[name] ?? ""} onText={(text) => form.set(name, text)} />
+        <Control
+          control={control}
+          definition={definition}
+          choices={choices?.[name] ?? validValues(definition)}
+          text={form.texts[name] ?? ""}
+          onText={(text) => form.set(name, text)}
+        />
       )}
     </Field>
   );
@@ -79,7 +93,14 @@ const YES_OR_NO = ["true", "false"].map((value) => ({ value, label: value }));
 function Control({ control, definition, choices, text, onText }: ControlOptions): VNode {
   const kind = kindOf(definition);
   if (kind === "boolean" && typeof definition.default === "boolean") {
-    return <input {...control} type="checkbox" checked={text === "true"} onChange={(event) => onText(String(event.currentTarget.checked))} />;
+    return (
+      <input
+        {...control}
+        type="checkbox"
+        checked={text === "true"}
+        onChange={(event) => onText(String(event.currentTarget.checked))}
+      />
+    );
   }
   const onInput = (event: Event) => onText((event.currentTarget as HTMLInputElement).value);
   const options = kind === "boolean" ? YES_OR_NO : choices;
@@ -95,7 +116,13 @@ function Control({ control, definition, choices, text, onText }: ControlOptions)
       </select>
     );
   }
-  const typed = { ...control, value: text, onInput, placeholder: toText(definition.default, definition), spellcheck: false };
+  const typed = {
+    ...control,
+    value: text,
+    onInput,
+    placeholder: toText(definition.default, definition),
+    spellcheck: false,
+  };
   // Strings take several lines too: a TOML file is one, and an input element would drop its line breaks.
   if (kind === "yaml" || kind === "text") return <textarea {...typed} rows={text.split("\n").length} />;
   return <input {...typed} class="mono" autocomplete="off" />;

@@ -20,7 +20,10 @@ export interface Form {
 export function useForm(key: string, definitions: Definitions, current?: Values, preset?: Texts): Form {
   const storageKey = `kubewright-draft-1:${key}`;
   const initial = useMemo(() => initialTexts(definitions, current), [definitions, current]);
-  const [draft, setDraft] = useState(() => ({ ...preset, ...(JSON.parse(sessionStorage.getItem(storageKey) ?? "{}") as Texts) }));
+  const [draft, setDraft] = useState(() => ({
+    ...preset,
+    ...(JSON.parse(sessionStorage.getItem(storageKey) ?? "{}") as Texts),
+  }));
   const [errors, setErrors] = useState<Texts>({});
   const texts = { ...initial, ...draft };
   return {

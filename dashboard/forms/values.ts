@@ -34,7 +34,10 @@ function isEmpty(value: unknown): boolean {
 /** What each control holds before the user types: the value in use, or else the default. */
 export function initialTexts(definitions: Definitions, values: Values = {}): Texts {
   return Object.fromEntries(
-    Object.entries(definitions).map(([name, definition]) => [name, toText(values[name] ?? definition.default, definition)]),
+    Object.entries(definitions).map(([name, definition]) => [
+      name,
+      toText(values[name] ?? definition.default, definition),
+    ]),
   );
 }
 
@@ -86,7 +89,11 @@ function readYaml(text: string, definition: Definition): unknown {
   const trimmed = text.trim();
   if (typeof value === "object" && value !== null) return value;
   if (definition.type === "dict") throw new Error("Enter a mapping, with one key: value on each line.");
-  if (definition.type === "list") return trimmed.split(/[,\n]/).map((item) => item.trim()).filter(Boolean);
+  if (definition.type === "list")
+    return trimmed
+      .split(/[,\n]/)
+      .map((item) => item.trim())
+      .filter(Boolean);
   // YAML would read the version 1.30 as 1.3, and join the lines of a plain scalar.
   if (typeof value === "number" && String(value) !== trimmed.replace(/^\+/, "")) return trimmed;
   return typeof value === "string" && trimmed.includes("\n") && !/^["'|>]/.test(trimmed) ? trimmed : value;

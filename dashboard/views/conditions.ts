@@ -19,7 +19,12 @@ export function isMember({ role }: MachineStatus): boolean {
   return role === "master" || role === "worker";
 }
 
-const MACHINE_TONES: Record<MachineStatus["state"], Tone> = { active: "good", waiting: "warn", maintenance: "busy", blocked: "bad" };
+const MACHINE_TONES: Record<MachineStatus["state"], Tone> = {
+  active: "good",
+  waiting: "warn",
+  maintenance: "busy",
+  blocked: "bad",
+};
 
 export function machineCondition(machine: MachineStatus): Condition {
   if (!isMember(machine) && machine.state !== "blocked") return { tone: "idle", label: machine.state };
@@ -35,11 +40,14 @@ export function instanceCondition(state: string): Condition {
 export function health(deployment: Deployment, status: Status | undefined): Condition {
   if (isRunning(deployment.latest_execution_status)) return { tone: "busy", label: "In progress" };
   if (!status || status.stale) return { tone: "idle", label: "Checking" };
-  if (status.report) return status.report.healthy ? { tone: "good", label: "Healthy" } : { tone: "bad", label: "Unhealthy" };
+  if (status.report)
+    return status.report.healthy ? { tone: "good", label: "Healthy" } : { tone: "bad", label: "Unhealthy" };
   if (deployment.installation_status === "active") {
     return status.error ? { tone: "warn", label: "Unknown" } : { tone: "good", label: "Installed" };
   }
-  return deployment.latest_execution_status === "failed" ? { tone: "bad", label: "Failed" } : { tone: "idle", label: "Not installed" };
+  return deployment.latest_execution_status === "failed"
+    ? { tone: "bad", label: "Failed" }
+    : { tone: "idle", label: "Not installed" };
 }
 
 /** "2 of 3": how many machines of a role are active. */
@@ -47,7 +55,10 @@ export function activeCount(report: StatusReport, role: MachineStatus["role"]): 
   const machines = report.machines.filter((machine) => machine.role === role);
   const active = machines.filter(({ state }) => state === "active").length;
   if (active === machines.length) return { value: String(active) };
-  return { value: `${active} of ${machines.length}`, tone: machines.some(({ state }) => state === "blocked") ? "bad" : "warn" };
+  return {
+    value: `${active} of ${machines.length}`,
+    tone: machines.some(({ state }) => state === "blocked") ? "bad" : "warn",
+  };
 }
 
 /** `renew_certificates` reads "Renew certificates". */

@@ -28,8 +28,16 @@ const COLUMNS: Column<Row>[] = [
   },
   { name: "Health", width: "17%", cell: ({ deployment, status }) => <Badge {...health(deployment, status)} /> },
   { name: "Kubernetes", width: "13%", cell: ({ status }) => status?.report?.version ?? "–" },
-  { name: "Masters", width: "10%", cell: ({ status }) => (status?.report ? activeCount(status.report, "master").value : "–") },
-  { name: "Workers", width: "11%", cell: ({ status }) => (status?.report ? activeCount(status.report, "worker").value : "–") },
+  {
+    name: "Masters",
+    width: "10%",
+    cell: ({ status }) => (status?.report ? activeCount(status.report, "master").value : "–"),
+  },
+  {
+    name: "Workers",
+    width: "11%",
+    cell: ({ status }) => (status?.report ? activeCount(status.report, "worker").value : "–"),
+  },
   {
     name: "Last execution",
     width: "28%",
@@ -51,7 +59,9 @@ const COLUMNS: Column<Row>[] = [
 ];
 
 export function Deployments(): VNode {
-  const deployments = useList<Deployment>("/deployments?_sort=id&_include=id,blueprint_id,installation_status,latest_execution,latest_execution_status");
+  const deployments = useList<Deployment>(
+    "/deployments?_sort=id&_include=id,blueprint_id,installation_status,latest_execution,latest_execution_status",
+  );
   const executions = useList<Execution>("/executions?_include=id,workflow_id,status,started_at");
   const statuses = useList<Status & { deployment_id: string }>("/cluster-statuses");
   const rows = deployments.data?.map((deployment) => ({
@@ -72,9 +82,18 @@ export function Deployments(): VNode {
       ) : (
         <div class="card">
           {rows.length > 0 ? (
-            <Table label="Deployments" columns={COLUMNS} rows={rows} rowKey={({ deployment }) => deployment.id} rowHeight={56} />
+            <Table
+              label="Deployments"
+              columns={COLUMNS}
+              rows={rows}
+              rowKey={({ deployment }) => deployment.id}
+              rowHeight={56}
+            />
           ) : (
-            <Empty title="Build your first cluster" text="Pick a blueprint, list machines that this server can reach by SSH, and look over the plan before anything changes.">
+            <Empty
+              title="Build your first cluster"
+              text="Pick a blueprint, list machines that this server can reach by SSH, and look over the plan before anything changes."
+            >
               {create}
             </Empty>
           )}

@@ -12,7 +12,10 @@ import { Table, type Column } from "../components/table.js";
 import { Ago } from "../components/time.js";
 import { Field } from "../forms/field.js";
 
-type Open = { dialog: "edit"; name?: string } | { dialog: "delete"; name: string } | { dialog: "show"; name: string; value: string };
+type Open =
+  | { dialog: "edit"; name?: string }
+  | { dialog: "delete"; name: string }
+  | { dialog: "show"; name: string; value: string };
 
 export function Secrets(): VNode {
   const secrets = useList<Secret>("/secrets?_include=key,updated_at&_sort=key");
@@ -39,7 +42,11 @@ export function Secrets(): VNode {
           <button class="button small" aria-label={`Change ${name}`} onClick={() => setOpen({ dialog: "edit", name })}>
             Change
           </button>
-          <button class="button small caution" aria-label={`Delete ${name}`} onClick={() => setOpen({ dialog: "delete", name })}>
+          <button
+            class="button small caution"
+            aria-label={`Delete ${name}`}
+            onClick={() => setOpen({ dialog: "delete", name })}
+          >
             Delete
           </button>
         </div>
@@ -62,13 +69,22 @@ export function Secrets(): VNode {
           {secrets.data.length > 0 ? (
             <Table label="Secrets" columns={columns} rows={secrets.data} rowKey={({ key }) => key} />
           ) : (
-            <Empty title="No secrets yet" text="Keep SSH keys and passwords here, and name them in a deployment's inputs. An install adds its cluster's own." />
+            <Empty
+              title="No secrets yet"
+              text="Keep SSH keys and passwords here, and name them in a deployment's inputs. An install adds its cluster's own."
+            />
           )}
         </div>
       )}
       {open?.dialog === "edit" && <EditSecret existing={open.name} onClose={close} />}
       {open?.dialog === "delete" && (
-        <FormDialog title={`Delete ${open.name}?`} verb="Delete" destroys onSubmit={() => request("DELETE", url`/secrets/${open.name}`)} onClose={close}>
+        <FormDialog
+          title={`Delete ${open.name}?`}
+          verb="Delete"
+          destroys
+          onSubmit={() => request("DELETE", url`/secrets/${open.name}`)}
+          onClose={close}
+        >
           <p>The value cannot be brought back, and a workflow that needs it will fail.</p>
         </FormDialog>
       )}
@@ -96,12 +112,28 @@ function EditSecret({ existing, onClose }: { existing?: string; onClose: () => v
     <FormDialog title={existing ? `Change ${existing}` : "New secret"} verb="Save" onSubmit={save} onClose={onClose}>
       {!existing && (
         <Field label="Name">
-          {(control) => <input {...control} value={name} onInput={(event) => setName(event.currentTarget.value)} autocomplete="off" required />}
+          {(control) => (
+            <input
+              {...control}
+              value={name}
+              onInput={(event) => setName(event.currentTarget.value)}
+              autocomplete="off"
+              required
+            />
+          )}
         </Field>
       )}
       <Field label="Value" hint="Stored exactly as typed, and encrypted at rest.">
         {(control) => (
-          <textarea {...control} rows={5} value={value} onInput={(event) => setValue(event.currentTarget.value)} autocomplete="off" spellcheck={false} required />
+          <textarea
+            {...control}
+            rows={5}
+            value={value}
+            onInput={(event) => setValue(event.currentTarget.value)}
+            autocomplete="off"
+            spellcheck={false}
+            required
+          />
         )}
       </Field>
     </FormDialog>

@@ -29,7 +29,14 @@ export function SignIn({ onSignedIn }: { onSignedIn: (session: Session) => void 
         </Field>
         <Field label="Password" hint="Made when kubewright serve first starts, or set with KUBEWRIGHT_ADMIN_PASSWORD.">
           {(control) => (
-            <input {...control} ref={password} name="password" type="password" autocomplete="current-password" required />
+            <input
+              {...control}
+              ref={password}
+              name="password"
+              type="password"
+              autocomplete="current-password"
+              required
+            />
           )}
         </Field>
         <Failure error={action.error} />

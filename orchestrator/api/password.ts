@@ -25,6 +25,11 @@ export class AdminPassword {
     return this.settings.get(SETTING) !== undefined;
   }
 
+  /** Differs each time a password is set. */
+  get generation(): string {
+    return Stored.parse(this.settings.get(SETTING)).salt;
+  }
+
   async set(password: string): Promise<void> {
     const salt = randomBytes(16);
     const hash = await derive(password, salt);

@@ -50,8 +50,9 @@ async function ensurePassword(password: AdminPassword): Promise<void> {
   const given = process.env.KUBEWRIGHT_ADMIN_PASSWORD;
   // Blueprints' scripts inherit the environment.
   delete process.env.KUBEWRIGHT_ADMIN_PASSWORD;
-  if (given) await password.set(given);
-  else if (!password.exists) console.log(`The password of admin, shown only this once: ${await password.generate()}`);
+  // Setting a password ends the dashboard's sessions, which a mere restart must not.
+  if (given && !(await password.matches(given))) await password.set(given);
+  if (!password.exists) console.log(`The password of admin, shown only this once: ${await password.generate()}`);
 }
 
 /** A name other than localhost can resolve to anything, so it counts as not loopback. */

@@ -1,6 +1,7 @@
 import fastify, { type FastifyInstance } from "fastify";
 import type { Manager } from "../manager/manager.js";
 import { Authentication } from "./authentication.js";
+import { registerDashboard } from "./dashboard/register.js";
 import { describeError, notOffered } from "./errors.js";
 import { AdminPassword } from "./password.js";
 import { parseJson } from "./requests.js";
@@ -56,6 +57,7 @@ export async function createServer(manager: Manager, tls?: Tls): Promise<Fastify
     Promise.resolve(text).then(parseJson),
   );
 
+  await registerDashboard(app, manager, authentication, API);
   app.get("/api/version", () => VERSION);
   for (const routes of ROUTES) {
     await app.register((api) => Promise.resolve(routes(api, manager)), { prefix: API });

@@ -12,17 +12,30 @@ describe("a deployment in the dashboard", () => {
     const page = await scene.open("/deployments/shown");
     await badge(row(page, "Machines", "192.0.2.21"), "active").waitFor();
     await row(page, "Machines", "192.0.2.23").getByText("spare").waitFor();
-    const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name: "Download the kubeconfig" }).click()]);
+    const [download] = await Promise.all([
+      page.waitForEvent("download"),
+      page.getByRole("button", { name: "Download the kubeconfig" }).click(),
+    ]);
     assert.equal(await readFile(await download.path(), "utf8"), "kind: Config\n");
 
     await page.setViewportSize({ width: 768, height: 1024 });
-    const tabs = { Outputs: "https://192.0.2.10:6443", Inputs: "worker_count", Workflows: "Uninstall", History: "Completed", Overview: "364 days left" };
+    const tabs = {
+      Outputs: "https://192.0.2.10:6443",
+      Inputs: "worker_count",
+      Workflows: "Uninstall",
+      History: "Completed",
+      Overview: "364 days left",
+    };
     for (const [tab, text] of Object.entries(tabs)) {
       await page.getByRole("link", { name: tab, exact: true }).click();
       await page.reload();
       await page.getByText(text, { exact: true }).waitFor();
       await assertAccessible(page);
-      assert.equal(await page.evaluate("document.documentElement.scrollWidth <= innerWidth"), true, `${tab} fits a tablet`);
+      assert.equal(
+        await page.evaluate("document.documentElement.scrollWidth <= innerWidth"),
+        true,
+        `${tab} fits a tablet`,
+      );
     }
   });
 
@@ -138,7 +151,12 @@ describe("a deployment in the dashboard", () => {
     const execution = await scene.server.install("hostile", { motto });
     const page = await scene.open("/deployments/hostile");
     await row(page, "Machines", motto).waitFor();
-    for (const path of ["/deployments/hostile", "/deployments/hostile/outputs", "/deployments/hostile/inputs", `/executions/${execution}`]) {
+    for (const path of [
+      "/deployments/hostile",
+      "/deployments/hostile/outputs",
+      "/deployments/hostile/inputs",
+      `/executions/${execution}`,
+    ]) {
       await page.goto(path);
       await page.getByText('<img src=x onerror="alert(1)">').first().waitFor();
       assert.equal(await page.locator("main img, #bold").count(), 0);

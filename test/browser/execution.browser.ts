@@ -24,13 +24,19 @@ describe("an execution in the dashboard", () => {
     scene.server.mend("join-192.0.2.22");
     const page = await scene.open("/deployments/failing");
     await page.getByRole("link", { name: "Open the execution" }).click();
-    await page.getByRole("alert").filter({ hasText: /192\.0\.2\.22: join: Port 10250 is in use.*Stop what listens there/ }).filter({ hasText: "port-in-use" }).waitFor();
+    await page
+      .getByRole("alert")
+      .filter({ hasText: /192\.0\.2\.22: join: Port 10250 is in use.*Stop what listens there/ })
+      .filter({ hasText: "port-in-use" })
+      .waitFor();
     await row(page, "Timeline", "192.0.2.22").getByRole("img", { name: "worker configure: failed" }).waitFor();
     await assertAccessible(page);
   });
 
   it("filters and searches a long log, of which only the part in view exists", async () => {
-    const page = await scene.open(`/executions/${await scene.server.install("chatty", { log_lines: 6000, motto: "Onward" })}`);
+    const page = await scene.open(
+      `/executions/${await scene.server.install("chatty", { log_lines: 6000, motto: "Onward" })}`,
+    );
     await page.getByText(/ of 12,\d{3}$/).waitFor();
     assert.ok((await page.getByRole("table", { name: "Log" }).getByRole("row").count()) < 60);
     await page.getByRole("group", { name: "Log" }).press("Home");

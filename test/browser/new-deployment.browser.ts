@@ -13,7 +13,9 @@ async function fillIn(page: Page, name: string): Promise<void> {
 }
 
 async function upload(page: Page, name: string, content: string | Buffer): Promise<void> {
-  await page.getByLabel("Blueprint file").setInputFiles({ name, mimeType: "application/octet-stream", buffer: Buffer.from(content) });
+  await page
+    .getByLabel("Blueprint file")
+    .setInputFiles({ name, mimeType: "application/octet-stream", buffer: Buffer.from(content) });
   await page.getByRole("button", { name: "Upload" }).click();
 }
 
@@ -61,7 +63,12 @@ describe("a new deployment in the dashboard", () => {
   it("shows each error at its field, the server's too, and unfolds a field that has one", async () => {
     await scene.server.install("taken");
     const page = await scene.open("/new/stand-in");
-    const errorAt = (label: string, text: string | RegExp) => page.locator(".field", { has: page.getByLabel(label) }).getByRole("alert").filter({ hasText: text }).waitFor();
+    const errorAt = (label: string, text: string | RegExp) =>
+      page
+        .locator(".field", { has: page.getByLabel(label) })
+        .getByRole("alert")
+        .filter({ hasText: text })
+        .waitFor();
     await page.getByLabel("master_hosts").fill("[192.0.2.11");
     await page.getByText("More settings").click();
     await page.getByLabel("log_lines").fill("many");
@@ -91,7 +98,11 @@ describe("a new deployment in the dashboard", () => {
 
   it("takes an archive or a single YAML file, and says what is wrong with a bad one", async () => {
     const page = await scene.open("/new");
-    await upload(page, "broken.yaml", "tosca_definitions_version: cloudify_dsl_1_5\nnode_templates: {a: {type: nowhere}}");
+    await upload(
+      page,
+      "broken.yaml",
+      "tosca_definitions_version: cloudify_dsl_1_5\nnode_templates: {a: {type: nowhere}}",
+    );
     await page.getByRole("alert").filter({ hasText: "nowhere" }).waitFor();
     await upload(page, "junk.zip", "junk");
     await page.getByRole("alert").filter({ hasText: "The archive cannot be used" }).waitFor();
@@ -99,7 +110,11 @@ describe("a new deployment in the dashboard", () => {
     await page.getByRole("heading", { name: "Deploy stand-in-2" }).waitFor();
 
     await page.goBack();
-    const lines = ["tosca_definitions_version: cloudify_dsl_1_5", "imports: [cloudify/types/types.yaml]", "node_templates: {a: {type: cloudify.nodes.Root}}"];
+    const lines = [
+      "tosca_definitions_version: cloudify_dsl_1_5",
+      "imports: [cloudify/types/types.yaml]",
+      "node_templates: {a: {type: cloudify.nodes.Root}}",
+    ];
     await upload(page, "My plain one.yaml", lines.join("\n"));
     await page.getByLabel("Deployment name").fill("plain");
     await page.getByRole("button", { name: "Install" }).click();
@@ -110,7 +125,10 @@ describe("a new deployment in the dashboard", () => {
   it("makes the form of the shipped cluster blueprint, and stores that only once", async () => {
     const page = await scene.open("/new");
     for (let visit = 0; visit < 2; visit++) {
-      await page.getByRole("button").filter({ has: page.getByText("cluster", { exact: true }) }).click();
+      await page
+        .getByRole("button")
+        .filter({ has: page.getByText("cluster", { exact: true }) })
+        .click();
       await page.getByRole("heading", { name: "Deploy cluster", exact: true }).waitFor();
       await page.getByLabel("ssh", { exact: true }).waitFor();
       assert.equal(await page.getByLabel("pod_cidr", { exact: true }).isVisible(), false);

@@ -3,6 +3,5 @@
 set -eu
 cd "$(dirname "$0")/../.."
 sh tools/install.sh
-npm run -s build
 [ $# -gt 0 ] || set -- test/browser/*.browser.ts
-exec npx mocha --no-config --import tsx --timeout 300000 "$@"
+exec npx mocha --no-config --node-option import=tsx --timeout 300000 "$@"

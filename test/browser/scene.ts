@@ -19,10 +19,17 @@ export function useScene(): Scene {
   const scene: Scene = {
     server: undefined as unknown as Server,
     async visit(path) {
-      const page = await browser.newPage({ baseURL: scene.server.url, viewport: { width: 1280, height: 900 }, reducedMotion: "reduce" });
+      const page = await browser.newPage({
+        baseURL: scene.server.url,
+        viewport: { width: 1280, height: 900 },
+        reducedMotion: "reduce",
+      });
       page.setDefaultTimeout(Number(process.env.BROWSER_TIMEOUT_MS ?? 120_000));
       page.on("pageerror", (error) => complaints.push(error.stack ?? error.message));
-      page.on("console", (message) => /Content.Security.Policy|Trusted/.test(message.text()) && complaints.push(message.text()));
+      page.on(
+        "console",
+        (message) => /Content.Security.Policy|Trusted/.test(message.text()) && complaints.push(message.text()),
+      );
       page.on("request", (request) => request.url().includes(scene.server.url) || complaints.push(request.url()));
       await page.goto(path);
       return page;

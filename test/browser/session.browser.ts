@@ -22,12 +22,16 @@ describe("the dashboard's session", () => {
   it("keeps its cookie from scripts and from other sites", async () => {
     const page = await scene.open("/");
     const cookies = await page.context().cookies();
-    assert.deepEqual(cookies.map(({ httpOnly, sameSite }) => ({ httpOnly, sameSite })), [{ httpOnly: true, sameSite: "Strict" }]);
+    assert.deepEqual(
+      cookies.map(({ httpOnly, sameSite }) => ({ httpOnly, sameSite })),
+      [{ httpOnly: true, sameSite: "Strict" }],
+    );
   });
 
   it("refuses a change that has the cookie but not the CSRF token", async () => {
     const page = await scene.open("/");
-    const put = (headers: Record<string, string>) => page.request.put("/api/v3.1/secrets/forged", { data: { value: "x" }, headers });
+    const put = (headers: Record<string, string>) =>
+      page.request.put("/api/v3.1/secrets/forged", { data: { value: "x" }, headers });
     const { csrf_token } = await (await page.request.get("/api/v3.1/session")).json();
     assert.equal((await put({})).status(), 403);
     assert.equal((await put({ "X-CSRF-Token": "x".repeat(csrf_token.length) })).status(), 403);
@@ -38,7 +42,13 @@ describe("the dashboard's session", () => {
   it("serves nothing but the page without a session", async () => {
     const page = await scene.visit("/");
     assert.match((await page.request.get("/")).headers()["content-security-policy"] ?? "", /default-src 'none'/);
-    for (const path of ["stream", "cluster-statuses", "shipped-blueprints", "deployments/a/kubeconfig", "deployments/a/status"]) {
+    for (const path of [
+      "stream",
+      "cluster-statuses",
+      "shipped-blueprints",
+      "deployments/a/kubeconfig",
+      "deployments/a/status",
+    ]) {
       assert.equal((await page.request.get(`/api/v3.1/${path}`)).status(), 401, path);
     }
   });

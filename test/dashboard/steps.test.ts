@@ -5,8 +5,15 @@ import { laneNamer, lanesOf, slowest } from "../../dashboard/views/execution/ste
 
 function lanes(...entries: [time: number, type: string, machine?: null][]) {
   const events = entries.map(([time, event_type, machine = "192.0.2.1"], id): LogEvent => ({
-    id, event_type, machine, level: null, message: "", timestamp: new Date(time).toISOString(),
-    node_instance_id: "worker_a", node_name: "worker", operation: "cloudify.interfaces.lifecycle.configure",
+    id,
+    event_type,
+    machine,
+    level: null,
+    message: "",
+    timestamp: new Date(time).toISOString(),
+    node_instance_id: "worker_a",
+    node_name: "worker",
+    operation: "cloudify.interfaces.lifecycle.configure",
   }));
   return lanesOf(events, laneNamer(events));
 }
@@ -15,7 +22,14 @@ const name = "worker configure";
 
 describe("the steps of an execution's timeline", () => {
   it("folds retries into one wait, which is not counted among the slowest", () => {
-    const result = lanes([0, "task_started"], [1, "task_rescheduled"], [4, "task_started"], [5, "task_rescheduled"], [8, "task_started"], [10, "task_succeeded"]);
+    const result = lanes(
+      [0, "task_started"],
+      [1, "task_rescheduled"],
+      [4, "task_started"],
+      [5, "task_rescheduled"],
+      [8, "task_started"],
+      [10, "task_succeeded"],
+    );
     assert.deepEqual(result[0]?.steps, [
       { name, start: 0, end: 8, outcome: "waiting" },
       { name, start: 8, end: 10, outcome: "done" },

@@ -4,11 +4,20 @@ import assert from "node:assert/strict";
 import type { Definition } from "../../dashboard/api/resources.js";
 import { readTexts, toText } from "../../dashboard/forms/values.js";
 
-const read = (definition: Definition, text: string, initial = "") => readTexts({ it: definition }, { it: text }, { it: initial });
+const read = (definition: Definition, text: string, initial = "") =>
+  readTexts({ it: definition }, { it: text }, { it: initial });
 
 describe("the values of a dashboard form", () => {
   it("reads an untyped value as YAML, but keeps what YAML would mangle", () => {
-    const cases = { "{user: root}": { user: "root" }, "3": 3, "+2": 2, "1.30": "1.30", "0755": "0755", "a\nb": "a\nb", "2026-01-01": "2026-01-01" };
+    const cases = {
+      "{user: root}": { user: "root" },
+      "3": 3,
+      "+2": 2,
+      "1.30": "1.30",
+      "0755": "0755",
+      "a\nb": "a\nb",
+      "2026-01-01": "2026-01-01",
+    };
     for (const [text, value] of Object.entries(cases)) assert.deepEqual(read({}, text).values, { it: value });
   });
 

@@ -46,7 +46,12 @@ function DownloadKubeconfig({ id }: { id: string }): VNode {
   };
   return (
     <>
-      <button class="button" aria-label="Download the kubeconfig" disabled={action.busy} onClick={() => action.run(download)}>
+      <button
+        class="button"
+        aria-label="Download the kubeconfig"
+        disabled={action.busy}
+        onClick={() => action.run(download)}
+      >
         <Icon name="download" /> Kubeconfig
       </button>
       {action.error && (

@@ -10,10 +10,18 @@ import { Ago, duration } from "../../components/time.js";
 import { EXECUTION, titleOf } from "../conditions.js";
 
 const EXECUTIONS: Column<Execution>[] = [
-  { name: "Workflow", width: "20%", cell: ({ id, workflow_id }) => <a href={url`/executions/${id}`}>{titleOf(workflow_id)}</a> },
+  {
+    name: "Workflow",
+    width: "20%",
+    cell: ({ id, workflow_id }) => <a href={url`/executions/${id}`}>{titleOf(workflow_id)}</a>,
+  },
   { name: "Status", width: "136px", cell: ({ status }) => <Badge {...EXECUTION[status]} /> },
   { name: "Started", width: "15%", cell: ({ started_at }) => <Ago time={started_at} /> },
-  { name: "Took", width: "13%", cell: ({ started_at, ended_at }) => (ended_at ? duration(Date.parse(ended_at) - Date.parse(started_at)) : "–") },
+  {
+    name: "Took",
+    width: "13%",
+    cell: ({ started_at, ended_at }) => (ended_at ? duration(Date.parse(ended_at) - Date.parse(started_at)) : "–"),
+  },
   { name: "Error", cell: ({ error }) => error.split("\n")[0] },
 ];
 
@@ -23,7 +31,9 @@ const DECISIONS: Column<LogEvent>[] = [
 ];
 
 export function History({ deployment: { id } }: { deployment: Deployment }): VNode {
-  const executions = useList<Execution>(url`/executions?deployment_id=${id}&_sort=-created_at&_include=id,workflow_id,status,error,started_at,ended_at`);
+  const executions = useList<Execution>(
+    url`/executions?deployment_id=${id}&_sort=-created_at&_include=id,workflow_id,status,error,started_at,ended_at`,
+  );
   const decisions = useList<LogEvent>(url`/deployments/${id}/decisions`).data;
   if (!executions.data) return <Pending on={[executions]} />;
   return (

@@ -26,7 +26,9 @@ function UpdateForm({ deployment, definitions }: { deployment: Deployment; defin
   const action = useAction();
   const [planned, setPlanned] = useState<{ texts: string; inputs: Values; preview: Preview }>();
   const texts = JSON.stringify(form.texts);
-  const customised = Object.keys(definitions).filter((name) => JSON.stringify(deployment.inputs[name] ?? null) !== JSON.stringify(definitions[name]?.default ?? null));
+  const customised = Object.keys(definitions).filter(
+    (name) => JSON.stringify(deployment.inputs[name] ?? null) !== JSON.stringify(definitions[name]?.default ?? null),
+  );
 
   const preview = (event: Event) => {
     event.preventDefault();
@@ -35,11 +37,16 @@ function UpdateForm({ deployment, definitions }: { deployment: Deployment; defin
     const inputs = form.read();
     if (!inputs) return;
     action.run(() =>
-      request<Preview>("POST", "/plans", { deployment_id: id, inputs }).then((result) => setPlanned({ texts, inputs, preview: result }), form.place),
+      request<Preview>("POST", "/plans", { deployment_id: id, inputs }).then(
+        (result) => setPlanned({ texts, inputs, preview: result }),
+        form.place,
+      ),
     );
   };
   const apply = async (inputs: Values) => {
-    const update = await request<{ execution_id: string }>("POST", url`/deployment-updates/${id}/update/initiate`, { inputs });
+    const update = await request<{ execution_id: string }>("POST", url`/deployment-updates/${id}/update/initiate`, {
+      inputs,
+    });
     form.reset();
     route(url`/executions/${update.execution_id}`);
   };
@@ -66,7 +73,12 @@ function UpdateForm({ deployment, definitions }: { deployment: Deployment; defin
       {planned?.texts === texts && (
         <Plan preview={planned.preview}>
           {planned.preview.changes.length + planned.preview.changed_inputs.length > 0 && (
-            <button class="button primary" type="button" disabled={action.busy} onClick={() => action.run(() => apply(planned.inputs).catch(form.place))}>
+            <button
+              class="button primary"
+              type="button"
+              disabled={action.busy}
+              onClick={() => action.run(() => apply(planned.inputs).catch(form.place))}
+            >
               Apply
             </button>
           )}

@@ -20,7 +20,8 @@ const ROLES = ["master", "worker", "spare", "replaced"];
 
 /** Blocked machines come first: in a long table they are what the operator came for. */
 function reportedRows(machines: MachineStatus[]): Row[] {
-  const rank = (machine: MachineStatus) => (isMember(machine) && machine.state === "blocked" ? -1 : ROLES.indexOf(machine.role));
+  const rank = (machine: MachineStatus) =>
+    isMember(machine) && machine.state === "blocked" ? -1 : ROLES.indexOf(machine.role);
   return machines
     .toSorted((a, b) => rank(a) - rank(b))
     .map((machine) => ({
@@ -34,19 +35,47 @@ function reportedRows(machines: MachineStatus[]): Row[] {
 function recordedRows(instances: Instance[]): Row[] {
   return instances.flatMap((instance) => {
     const address = addressOf(instance);
-    return address && instance.host_id === instance.id ? [{ address, role: instance.node_id, condition: instanceCondition(instance.state) }] : [];
+    return address && instance.host_id === instance.id
+      ? [{ address, role: instance.node_id, condition: instanceCondition(instance.state) }]
+      : [];
   });
 }
 
-export function Machines({ deployment, instances, status, children }: DeploymentView & { children: ComponentChildren }): VNode {
+export function Machines({
+  deployment,
+  instances,
+  status,
+  children,
+}: DeploymentView & { children: ComponentChildren }): VNode {
   const [search, setSearch] = useQuery("machine");
   const all = status?.report ? reportedRows(status.report.machines) : recordedRows(instances);
   const rows = all.filter((row) =>
-    [row.address, row.name, row.role, row.pool, row.condition.label, row.reason].join(" ").toLowerCase().includes(search.toLowerCase()),
+    [row.address, row.name, row.role, row.pool, row.condition.label, row.reason]
+      .join(" ")
+      .toLowerCase()
+      .includes(search.toLowerCase()),
   );
   const columns: Column<Row>[] = [
-    { name: "Machine", width: "20%", cell: ({ address, name }) => <><strong>{address}</strong>{name && <small>{name}</small>}</> },
-    { name: "Role", width: "13%", cell: ({ role, pool }) => <>{role}{pool && pool !== `${role}s` && <small>{pool}</small>}</> },
+    {
+      name: "Machine",
+      width: "20%",
+      cell: ({ address, name }) => (
+        <>
+          <strong>{address}</strong>
+          {name && <small>{name}</small>}
+        </>
+      ),
+    },
+    {
+      name: "Role",
+      width: "13%",
+      cell: ({ role, pool }) => (
+        <>
+          {role}
+          {pool && pool !== `${role}s` && <small>{pool}</small>}
+        </>
+      ),
+    },
     { name: "Version", width: "11%", cell: ({ version }) => version ?? "–" },
     { name: "Status", width: "136px", cell: ({ condition }) => <Badge {...condition} /> },
     { name: "Reason", cell: ({ reason }) => <span title={reason}>{reason}</span> },
@@ -55,8 +84,13 @@ export function Machines({ deployment, instances, status, children }: Deployment
       header: "",
       width: "76px",
       cell: ({ address, ailing }) =>
-        ailing && offers(deployment, "heal") && (
-          <a class="button small" aria-label={`Heal ${address}`} href={workflowUrl(deployment, "heal", { node_instance_id: ailing })}>
+        ailing &&
+        offers(deployment, "heal") && (
+          <a
+            class="button small"
+            aria-label={`Heal ${address}`}
+            href={workflowUrl(deployment, "heal", { node_instance_id: ailing })}
+          >
             Heal
           </a>
         ),
@@ -71,14 +105,25 @@ export function Machines({ deployment, instances, status, children }: Deployment
       )}
       {children}
       {(all.length > 10 || search) && (
-        <input type="search" aria-label="Filter the machines" placeholder="Filter" value={search} onInput={(event) => setSearch(event.currentTarget.value)} />
+        <input
+          type="search"
+          aria-label="Filter the machines"
+          placeholder="Filter"
+          value={search}
+          onInput={(event) => setSearch(event.currentTarget.value)}
+        />
       )}
     </>
   );
   return (
     <Card title="Machines" tools={tools}>
       {rows.length > 0 ? (
-        <Table label="Machines" columns={columns} rows={rows} rowKey={({ role, pool, address }) => `${role} ${pool} ${address}`} />
+        <Table
+          label="Machines"
+          columns={columns}
+          rows={rows}
+          rowKey={({ role, pool, address }) => `${role} ${pool} ${address}`}
+        />
       ) : (
         <Empty text={search ? "No machine matches the filter." : "No machine is in use."} />
       )}

@@ -22,7 +22,13 @@ export function Outputs({ deployment }: { deployment: Deployment }): VNode {
                 {name}
                 <small>{deployment.outputs[name]?.description}</small>
               </dt>
-              <dd>{value === null ? <span class="muted">Not set</span> : <pre>{typeof value === "string" ? value : toYaml(value)}</pre>}</dd>
+              <dd>
+                {value === null ? (
+                  <span class="muted">Not set</span>
+                ) : (
+                  <pre>{typeof value === "string" ? value : toYaml(value)}</pre>
+                )}
+              </dd>
             </div>
           ))}
         </dl>

@@ -62,7 +62,11 @@ function factsOf(report: StatusReport): Fact[] {
       value: etcd && `${etcd.healthy} of ${etcd.members}${etcd.quorum ? " healthy" : ", no quorum"}`,
       tone: !etcd?.quorum ? "bad" : etcd.healthy < etcd.members ? "warn" : undefined,
     },
-    { name: "Certificates", value: days === undefined ? undefined : `${days} days left`, tone: days !== undefined && days < 30 ? "warn" : undefined },
+    {
+      name: "Certificates",
+      value: days === undefined ? undefined : `${days} days left`,
+      tone: days !== undefined && days < 30 ? "warn" : undefined,
+    },
     { name: "Last backup", value: snapshot === undefined ? undefined : age(snapshot) },
   ];
 }
@@ -80,7 +84,10 @@ function AutoHealSwitch({ id }: { id: string }): VNode | null {
   return (
     <>
       <Failure error={action.error} />
-      <label class="check" title={`Heals a machine that has been unhealthy for ${duration(setting.grace_seconds * 1000)}`}>
+      <label
+        class="check"
+        title={`Heals a machine that has been unhealthy for ${duration(setting.grace_seconds * 1000)}`}
+      >
         <input type="checkbox" role="switch" checked={setting.enabled} onClick={toggle} />
         Automatic heal
       </label>

@@ -17,9 +17,19 @@ import { Workflows } from "./workflows.js";
 const TABS = ["overview", "outputs", "inputs", "workflows", "history"];
 const TRAIL = [{ href: "/", label: "Deployments" }];
 
-export function DeploymentPage({ id, tab = "overview", workflow }: { id: string; tab?: string; workflow?: string }): VNode {
+export function DeploymentPage({
+  id,
+  tab = "overview",
+  workflow,
+}: {
+  id: string;
+  tab?: string;
+  workflow?: string;
+}): VNode {
   const resource = useResource<Deployment>(url`/deployments/${id}`);
-  const instances = useList<Instance>(url`/node-instances?deployment_id=${id}&_include=id,node_id,host_id,state,runtime_properties`);
+  const instances = useList<Instance>(
+    url`/node-instances?deployment_id=${id}&_include=id,node_id,host_id,state,runtime_properties`,
+  );
   const status = useResource<Status>(url`/deployments/${id}/status`).data;
   const deployment = resource.data;
   if (!deployment || !instances.data) {
@@ -38,7 +48,11 @@ export function DeploymentPage({ id, tab = "overview", workflow }: { id: string;
       </Heading>
       <nav class="tabs" aria-label="Deployment">
         {TABS.map((name) => (
-          <a key={name} href={url`/deployments/${id}` + (name === "overview" ? "" : `/${name}`)} aria-current={name === tab ? "page" : undefined}>
+          <a
+            key={name}
+            href={url`/deployments/${id}` + (name === "overview" ? "" : `/${name}`)}
+            aria-current={name === tab ? "page" : undefined}
+          >
             {titleOf(name)}
           </a>
         ))}

@@ -28,8 +28,13 @@ function definitionsOf({ parameters, operation_inputs }: Workflow): Definitions 
 }
 
 function choicesOf({ deployment, instances }: DeploymentView, workflow: string): Record<string, Choice[]> {
-  const pools = Object.entries(deployment.scaling_groups).map(([value, { properties }]) => ({ value, label: `${value} (now ${properties.current_instances})` }));
-  const hosts = instances.filter(({ id, host_id }) => id === host_id).map((host) => ({ value: host.id, label: `${addressOf(host) ?? host.id} (${host.node_id})` }));
+  const pools = Object.entries(deployment.scaling_groups).map(([value, { properties }]) => ({
+    value,
+    label: `${value} (now ${properties.current_instances})`,
+  }));
+  const hosts = instances
+    .filter(({ id, host_id }) => id === host_id)
+    .map((host) => ({ value: host.id, label: `${addressOf(host) ?? host.id} (${host.node_id})` }));
   if (workflow === "scale" && pools.length > 0) return { scalable_entity_name: pools };
   if (workflow === "heal") return { node_instance_id: [{ value: "", label: "Every unhealthy machine" }, ...hosts] };
   return {};
@@ -38,10 +43,12 @@ function choicesOf({ deployment, instances }: DeploymentView, workflow: string):
 /** What the user must be told before typing the deployment's name, if the run destroys data. */
 function lossOf({ instances }: DeploymentView, workflow: string, texts: Texts): string | undefined {
   const machines = [...new Set(instances.map(addressOf).filter(Boolean))];
-  const named = machines.length > 20 ? `${machines.slice(0, 20).join(", ")} and ${machines.length - 20} more` : machines.join(", ");
+  const named =
+    machines.length > 20 ? `${machines.slice(0, 20).join(", ")} and ${machines.length - 20} more` : machines.join(", ");
   const where = named ? ` Machines: ${named}.` : "";
   if (workflow === "uninstall") return `This destroys the cluster and all its data.${where}`;
-  if (workflow === "restore" && texts.plan !== "true") return `This replaces the cluster's data with the snapshot's.${where}`;
+  if (workflow === "restore" && texts.plan !== "true")
+    return `This replaces the cluster's data with the snapshot's.${where}`;
   if (workflow === "scale" && Number(texts.delta) < 0) return "The machines that leave are drained and reset.";
   return undefined;
 }
@@ -76,19 +83,32 @@ function WorkflowForm({ workflow, ...view }: DeploymentView & { workflow: Workfl
     <Card title={titleOf(workflow.name)}>
       <form class="padded fields" onSubmit={submit}>
         {Object.hasOwn(PURPOSES, workflow.name) && <p class="muted">{PURPOSES[workflow.name]}</p>}
-        {!workflow.is_available && <Notice tone="warn">This workflow is not available in the deployment's present state.</Notice>}
+        {!workflow.is_available && (
+          <Notice tone="warn">This workflow is not available in the deployment's present state.</Notice>
+        )}
         <Fields form={form} upFront={upFront} choices={choices} />
         {loss && (
           <>
             <Notice tone="warn">{loss}</Notice>
             <Field label="Deployment name" hint={`Type ${deployment.id} to confirm.`}>
-              {(control) => <input {...control} class="mono" value={typedName} onInput={(event) => setTypedName(event.currentTarget.value)} autocomplete="off" />}
+              {(control) => (
+                <input
+                  {...control}
+                  class="mono"
+                  value={typedName}
+                  onInput={(event) => setTypedName(event.currentTarget.value)}
+                  autocomplete="off"
+                />
+              )}
             </Field>
           </>
         )}
         <Failure error={action.error} />
         <div class="row end">
-          <button class={loss ? "button destroy" : "button primary"} disabled={action.busy || !confirmed || !workflow.is_available}>
+          <button
+            class={loss ? "button destroy" : "button primary"}
+            disabled={action.busy || !confirmed || !workflow.is_available}
+          >
             Run {workflow.name.replaceAll("_", " ")}
           </button>
         </div>

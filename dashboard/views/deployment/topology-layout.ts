@@ -57,7 +57,9 @@ function boxesOf(nodes: Node[], instances: Instance[], report: StatusReport | un
     .filter(({ id, host_id }) => (host_id ?? id) === id)
     .map((node) => {
       const contained = nodes.filter(({ id, host_id }) => host_id === node.id && id !== node.id);
-      const all = instances.filter(({ node_id }) => node_id === node.id).map((host) => tileOf(host, parts.get(host.id) ?? [], machines.get(host.id)));
+      const all = instances
+        .filter(({ node_id }) => node_id === node.id)
+        .map((host) => tileOf(host, parts.get(host.id) ?? [], machines.get(host.id)));
       const tiles = node.host_id || all.length > 1 ? all : [];
       const dense = tiles.length > NAMED_TILES;
       const body = dense ? Math.ceil(tiles.length / SIZE.squaresPerRow) * SIZE.square : tiles.length * SIZE.row;
@@ -81,7 +83,9 @@ function edgesOf(nodes: Node[]): [string, string][] {
   const needs = new Map<string, Set<string>>();
   for (const node of nodes) {
     const box = node.host_id ?? node.id;
-    const targets = node.relationships.map(({ target_id }) => boxOf.get(target_id) ?? box).filter((target) => target !== box);
+    const targets = node.relationships
+      .map(({ target_id }) => boxOf.get(target_id) ?? box)
+      .filter((target) => target !== box);
     needs.set(box, new Set([...(needs.get(box) ?? []), ...targets]));
   }
   return [...needs].flatMap(([box, targets]) => {
@@ -107,6 +111,8 @@ export function arrange(nodes: Node[], instances: Instance[], report: StatusRepo
     height: graph.graph().height ?? 0,
     boxes: boxes.map((box) => ({ ...box, x: side(box.id, -1).x, y: side(box.id, -1).y - box.height / 2 })),
     // dagre's points next to the ends aim at the boxes' corners; only those that steer round other boxes are kept.
-    edges: graph.edges().map((edge) => [side(edge.v, 1), ...(graph.edge(edge).points ?? []).slice(2, -2), side(edge.w, -1)]),
+    edges: graph
+      .edges()
+      .map((edge) => [side(edge.v, 1), ...(graph.edge(edge).points ?? []).slice(2, -2), side(edge.w, -1)]),
   };
 }

@@ -3,13 +3,27 @@ import { useMemo } from "preact/hooks";
 import type { Instance, Node, StatusReport } from "../../api/resources.js";
 import { arrange, SIZE, type Box, type Picture, type Tile } from "./topology-layout.js";
 
-export function Topology({ nodes, instances, report }: { nodes: Node[]; instances: Instance[]; report?: StatusReport }): VNode {
+export function Topology({
+  nodes,
+  instances,
+  report,
+}: {
+  nodes: Node[];
+  instances: Instance[];
+  report?: StatusReport;
+}): VNode {
   return useMemo(() => {
     const { width, height, boxes, edges } = arrange(nodes, instances, report);
     const summary = boxes.map(({ title, kind }) => `${title}: ${kind}`).join("; ");
     return (
       <div class="canvas">
-        <svg class="topology" viewBox={`0 0 ${width} ${height}`} style={{ maxWidth: `${width}px` }} role="img" aria-label={summary}>
+        <svg
+          class="topology"
+          viewBox={`0 0 ${width} ${height}`}
+          style={{ maxWidth: `${width}px` }}
+          role="img"
+          aria-label={summary}
+        >
           <marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6" orient="auto">
             <path d="M0 0 8 4 0 8z" />
           </marker>

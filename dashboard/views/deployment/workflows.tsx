@@ -29,7 +29,11 @@ export function Workflows({ deployment }: DeploymentView): VNode {
         <li key={name}>
           <a class={is_available ? "choice" : "choice unavailable"} href={workflowUrl(deployment, name)}>
             <strong>{titleOf(name)}</strong>
-            {!is_available ? <span>Not available in the deployment's present state.</span> : Object.hasOwn(PURPOSES, name) && <span>{PURPOSES[name]}</span>}
+            {!is_available ? (
+              <span>Not available in the deployment's present state.</span>
+            ) : (
+              Object.hasOwn(PURPOSES, name) && <span>{PURPOSES[name]}</span>
+            )}
           </a>
         </li>
       ))}

@@ -31,8 +31,11 @@ export function Log({ events, lanes, laneOf }: LogProps): VNode {
   const rows = useMemo(() => {
     const least = SEVERITY[level as keyof typeof SEVERITY] ?? SEVERITY.info;
     const words = search.toLowerCase();
-    const matches = (event: LogEvent) => `${laneOf(event)} ${stepName(event)} ${event.message}`.toLowerCase().includes(words);
-    return events.filter((event) => severityOf(event) >= least && (!lane || laneOf(event) === lane) && (!words || matches(event)));
+    const matches = (event: LogEvent) =>
+      `${laneOf(event)} ${stepName(event)} ${event.message}`.toLowerCase().includes(words);
+    return events.filter(
+      (event) => severityOf(event) >= least && (!lane || laneOf(event) === lane) && (!words || matches(event)),
+    );
   }, [events, search, level, lane]);
 
   const columns: Column<LogEvent>[] = [
@@ -53,7 +56,13 @@ export function Log({ events, lanes, laneOf }: LogProps): VNode {
       <span class="muted" role="status" aria-live="off">
         {rows.length.toLocaleString("en")} of {events.length.toLocaleString("en")}
       </span>
-      <input type="search" aria-label="Search the log" placeholder="Search" value={search} onInput={(event) => setSearch(event.currentTarget.value)} />
+      <input
+        type="search"
+        aria-label="Search the log"
+        placeholder="Search"
+        value={search}
+        onInput={(event) => setSearch(event.currentTarget.value)}
+      />
       <select aria-label="Machine" value={lane} onInput={(event) => setLane(event.currentTarget.value)}>
         <option value="">All machines</option>
         {lanes.map((name) => (
@@ -72,13 +81,24 @@ export function Log({ events, lanes, laneOf }: LogProps): VNode {
     <Card title="Log" tools={tools}>
       {rows.length > 0 ? (
         <div class="log">
-          <Table label="Log" columns={columns} rows={rows} rowKey={({ id }) => id} rowHeight={24} windowAbove={0} tail />
+          <Table
+            label="Log"
+            columns={columns}
+            rows={rows}
+            rowKey={({ id }) => id}
+            rowHeight={24}
+            windowAbove={0}
+            tail
+          />
         </div>
       ) : (
         <Empty text="No line matches." />
       )}
       {opened && (
-        <Dialog title={[laneOf(opened), stepName(opened)].filter(Boolean).join(": ") || "Workflow"} onClose={() => setOpened(undefined)}>
+        <Dialog
+          title={[laneOf(opened), stepName(opened)].filter(Boolean).join(": ") || "Workflow"}
+          onClose={() => setOpened(undefined)}
+        >
           <div class="stack">
             <pre class="block">{opened.message}</pre>
             <div class="row end">

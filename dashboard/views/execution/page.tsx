@@ -32,13 +32,26 @@ export function ExecutionPage({ id }: { id: string }): VNode {
   }
   const { deployment_id: deployment, status } = execution;
   const button = (name: string, label: string, style: string) => (
-    <button key={name} class={`button ${style}`} disabled={action.busy} onClick={() => action.run(() => request("POST", url`/executions/${id}`, { action: name }))}>
+    <button
+      key={name}
+      class={`button ${style}`}
+      disabled={action.busy}
+      onClick={() => action.run(() => request("POST", url`/executions/${id}`, { action: name }))}
+    >
       {label}
     </button>
   );
   return (
     <div class="stack" key={id}>
-      <Heading title={titleOf(execution.workflow_id)} trail={[HOME, { href: url`/deployments/${deployment}`, label: deployment }]} badge={<span role="status"><Badge {...EXECUTION[status]} /></span>}>
+      <Heading
+        title={titleOf(execution.workflow_id)}
+        trail={[HOME, { href: url`/deployments/${deployment}`, label: deployment }]}
+        badge={
+          <span role="status">
+            <Badge {...EXECUTION[status]} />
+          </span>
+        }
+      >
         {status === "started" && button("cancel", "Cancel", "caution")}
         {status === "cancelling" && button("force-cancel", "Cancel without waiting", "caution")}
         {(status === "failed" || status === "cancelled") && button("resume", "Resume", "primary")}
@@ -91,7 +104,10 @@ function Summary({ execution }: { execution: Execution }): VNode {
     <Facts
       facts={[
         { name: "Started", value: <Ago time={started_at} /> },
-        { name: ended_at ? "Took" : "Running for", value: duration((ended_at ? Date.parse(ended_at) : now) - Date.parse(started_at)) },
+        {
+          name: ended_at ? "Took" : "Running for",
+          value: duration((ended_at ? Date.parse(ended_at) : now) - Date.parse(started_at)),
+        },
         { name: "Operations", value: `${finished_operations} of ${total_operations}` },
         { name: "Id", value: <code>{execution.id}</code> },
       ]}

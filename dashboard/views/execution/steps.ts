@@ -16,7 +16,11 @@ export interface Lane {
   steps: Step[];
 }
 
-const OUTCOMES: Record<string, Step["outcome"]> = { task_succeeded: "done", task_failed: "failed", task_rescheduled: "waiting" };
+const OUTCOMES: Record<string, Step["outcome"]> = {
+  task_succeeded: "done",
+  task_failed: "failed",
+  task_rescheduled: "waiting",
+};
 const BOUNDARIES = new Set(["workflow_started", "workflow_succeeded", "workflow_failed", "workflow_cancelled"]);
 
 export function stepName({ node_name, operation }: LogEvent): string {
@@ -26,7 +30,8 @@ export function stepName({ node_name, operation }: LogEvent): string {
 /** Names the lane of an event. A host's first events come before it has an address, so later ones lend theirs. */
 export function laneNamer(events: readonly LogEvent[]): (event: LogEvent) => string {
   const machines = new Map<string | null, string>();
-  for (const { node_instance_id: id, machine } of events) if (id && machine && !machines.has(id)) machines.set(id, machine);
+  for (const { node_instance_id: id, machine } of events)
+    if (id && machine && !machines.has(id)) machines.set(id, machine);
   return (event) => event.machine ?? machines.get(event.node_instance_id) ?? event.node_name ?? "";
 }
 

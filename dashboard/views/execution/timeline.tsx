@@ -30,7 +30,15 @@ export function Timeline({ execution, lanes }: { execution: Execution; lanes: La
     const text = `${step.name}: ${label.toLowerCase()}, ${duration(length)}`;
     const left = share(step.start - start);
     return (
-      <span key={index} class="bar" role="img" data-tone={tone} aria-label={text} title={text} style={{ left: `${left}%`, width: `${Math.min(share(length), 100 - left)}%` }}>
+      <span
+        key={index}
+        class="bar"
+        role="img"
+        data-tone={tone}
+        aria-label={text}
+        title={text}
+        style={{ left: `${left}%`, width: `${Math.min(share(length), 100 - left)}%` }}
+      >
         {step.outcome !== "waiting" && share(length) > 7 && step.name}
       </span>
     );
@@ -64,7 +72,14 @@ export function Timeline({ execution, lanes }: { execution: Execution; lanes: La
         <Empty text={execution.ended_at ? "No operation ran." : "No operation has started yet."} />
       ) : (
         <>
-          <Table label="Timeline" columns={columns} rows={lanes} rowKey={({ name }) => name} rowHeight={34} windowAbove={15} />
+          <Table
+            label="Timeline"
+            columns={columns}
+            rows={lanes}
+            rowKey={({ name }) => name}
+            rowHeight={34}
+            windowAbove={15}
+          />
           <p class="slowest">
             <span class="muted">Slowest steps</span>
             {slowest(lanes, end).map(([name, time]) => (

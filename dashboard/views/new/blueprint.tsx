@@ -24,7 +24,13 @@ export function ChooseBlueprint(): VNode {
   };
 
   const heading = <Heading title="New deployment" trail={[{ href: "/", label: "Deployments" }]} />;
-  if (!shipped.data || !stored.data) return <>{heading}<Pending on={[shipped, stored]} /></>;
+  if (!shipped.data || !stored.data)
+    return (
+      <>
+        {heading}
+        <Pending on={[shipped, stored]} />
+      </>
+    );
   return (
     <>
       {heading}
@@ -33,7 +39,12 @@ export function ChooseBlueprint(): VNode {
         <ul class="choices">
           {shipped.data.map(({ name, description }) => (
             <li key={name}>
-              <button class="choice" onClick={() => pick.run(() => request<Blueprint>("POST", url`/shipped-blueprints/${name}`).then(proceed))}>
+              <button
+                class="choice"
+                onClick={() =>
+                  pick.run(() => request<Blueprint>("POST", url`/shipped-blueprints/${name}`).then(proceed))
+                }
+              >
                 <strong>{name}</strong>
                 <span>{description}</span>
               </button>
@@ -57,7 +68,10 @@ export function ChooseBlueprint(): VNode {
       )}
       <Card title="Your own blueprint">
         <form class="padded fields" onSubmit={submit}>
-          <Field label="Blueprint file" hint="One YAML file, or a .tar.gz or .zip archive of a folder with its imports and scripts.">
+          <Field
+            label="Blueprint file"
+            hint="One YAML file, or a .tar.gz or .zip archive of a folder with its imports and scripts."
+          >
             {(control) => <input {...control} type="file" name="file" required />}
           </Field>
           <Field label="Main file" hint="For an archive: the blueprint's name within the folder.">

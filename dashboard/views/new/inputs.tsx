@@ -47,7 +47,11 @@ function InstallForm({ blueprint }: { blueprint: Blueprint }): VNode {
   const { route } = useLocation();
   const definitions = useMemo<Definitions>(
     () => ({
-      [NAME]: { type: "string", display_label: "Deployment name", description: "Letters, digits, dots, dashes and underscores." },
+      [NAME]: {
+        type: "string",
+        display_label: "Deployment name",
+        description: "Letters, digits, dots, dashes and underscores.",
+      },
       ...blueprint.plan.inputs,
     }),
     [blueprint],

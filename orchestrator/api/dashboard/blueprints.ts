@@ -31,18 +31,33 @@ function store(blueprints: Blueprints, stem: string, file: string, root?: string
 
 /** The two ways in which the page adds a blueprint. Neither asks the user for an id. */
 export function blueprintRoutes(api: FastifyInstance, blueprints: Blueprints): void {
-  api.addContentTypeParser("application/octet-stream", { parseAs: "buffer", bodyLimit: ARCHIVE_LIMITS.packedBytes }, (_, body, done) => done(null, body));
+  api.addContentTypeParser(
+    "application/octet-stream",
+    { parseAs: "buffer", bodyLimit: ARCHIVE_LIMITS.packedBytes },
+    (_, body, done) => done(null, body),
+  );
 
-  api.get("/shipped-blueprints", ({ query }) => list(blueprints.shipped().map(({ name, description }) => ({ name, description })), query));
+  api.get("/shipped-blueprints", ({ query }) =>
+    list(
+      blueprints.shipped().map(({ name, description }) => ({ name, description })),
+      query,
+    ),
+  );
   api.post<ById>("/shipped-blueprints/:id", async ({ params }) => {
     const shipped = blueprints.shipped().find(({ name }) => name === params.id);
     if (!shipped) {
-      throw new KubewrightError({ code: "not-found", message: `No blueprint named ${params.id} is shipped.`, advice: "Reload the page." });
+      throw new KubewrightError({
+        code: "not-found",
+        message: `No blueprint named ${params.id} is shipped.`,
+        advice: "Reload the page.",
+      });
     }
     // Picking it again reuses the stored copy, until a newer kubewright ships a different one.
     const stem = stemOf(shipped.name);
     const plan = JSON.stringify(await parseBlueprint(shipped.file));
-    const same = blueprints.list().find((stored) => stored.id.replace(/-\d+$/, "") === stem && JSON.stringify(stored.plan) === plan);
+    const same = blueprints
+      .list()
+      .find((stored) => stored.id.replace(/-\d+$/, "") === stem && JSON.stringify(stored.plan) === plan);
     return same ?? store(blueprints, stem, shipped.file);
   });
 

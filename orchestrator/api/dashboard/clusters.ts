@@ -7,7 +7,10 @@ import type { ById } from "../routes/route.js";
 import type { Statuses } from "./statuses.js";
 
 const Inputs = z.object({ inputs: z.record(z.string(), z.unknown()).default({}) });
-const PlanRequest = z.union([Inputs.extend({ deployment_id: z.string() }), Inputs.extend({ blueprint_id: z.string() })]);
+const PlanRequest = z.union([
+  Inputs.extend({ deployment_id: z.string() }),
+  Inputs.extend({ blueprint_id: z.string() }),
+]);
 const DECISIONS_SHOWN = 500;
 
 /** Nobody waits for the answer to a request whose connection has closed. */
@@ -21,7 +24,12 @@ function whileConnected(reply: FastifyReply): AbortSignal {
 export function clusterRoutes(api: FastifyInstance, manager: Manager, statuses: Statuses): void {
   const { deployments, blueprints, events } = manager;
 
-  api.get("/cluster-statuses", ({ query }) => list(deployments.list().map((deployment) => statuses.of(deployment)), query));
+  api.get("/cluster-statuses", ({ query }) =>
+    list(
+      deployments.list().map((deployment) => statuses.of(deployment)),
+      query,
+    ),
+  );
   api.get<ById>("/deployments/:id/status", ({ params }) => statuses.of(deployments.get(params.id)));
   api.get<ById>("/deployments/:id/kubeconfig", ({ params }, reply) =>
     manager.inspect(params.id, "kubeadm.kubeconfig", {}, { signal: whileConnected(reply) }),
@@ -33,8 +41,10 @@ export function clusterRoutes(api: FastifyInstance, manager: Manager, statuses: 
   api.post("/plans", ({ body }, reply) => {
     const request = PlanRequest.parse(body);
     const deploymentId = "deployment_id" in request ? request.deployment_id : undefined;
-    const blueprintId = "deployment_id" in request ? deployments.get(request.deployment_id).blueprint_id : request.blueprint_id;
-    const inputs = coerce(request.inputs, blueprints.get(blueprintId).plan.inputs);
+    const blueprintId =
+      "deployment_id" in request ? deployments.get(request.deployment_id).blueprint_id : request.blueprint_id;
+    const { plan } = blueprints.get(blueprintId);
+    const inputs = coerce(request.inputs, plan.inputs, plan.data_types);
     return manager.plan({ deploymentId, blueprintId, inputs, signal: whileConnected(reply) });
   });
 }

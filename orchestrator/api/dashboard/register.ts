@@ -12,7 +12,12 @@ import { Statuses } from "./statuses.js";
 import { streamRoute } from "./stream.js";
 
 /** Adds the page, and under `prefix` the routes that it needs beyond Cloudify's. */
-export async function registerDashboard(app: FastifyInstance, manager: Manager, authentication: Authentication, prefix: string): Promise<void> {
+export async function registerDashboard(
+  app: FastifyInstance,
+  manager: Manager,
+  authentication: Authentication,
+  prefix: string,
+): Promise<void> {
   app.addHook("onSend", async (_, reply) => void reply.headers(SECURITY_HEADERS));
   await app.register(cookie);
   await app.register(pageRoutes);

@@ -71,7 +71,10 @@ export class Statuses {
     const latest = latest_execution === null ? undefined : executions.get(latest_execution);
     if (latest && !hasEnded(latest) && ["install", "uninstall"].includes(latest.workflow_id)) return false;
     const node = deployments.nodes(id).find(({ operations }) => OPERATION in operations);
-    return node !== undefined && deployments.instances(id).some(({ node_id, state }) => node_id === node.id && state === "started");
+    return (
+      node !== undefined &&
+      deployments.instances(id).some(({ node_id, state }) => node_id === node.id && state === "started")
+    );
   }
 
   async #look(id: string, stage: string): Promise<void> {
@@ -90,7 +93,8 @@ export class Statuses {
     const signal = AbortSignal.any([this.#closing.signal, AbortSignal.timeout(DEADLINE_MS)]);
     const report = (await this.manager.inspect(id, OPERATION, {}, { signal })) as Partial<StatusReport> | undefined;
     // A blueprint may map the operation to a script of its own.
-    if (!Array.isArray(report?.machines) || !Array.isArray(report.warnings)) throw new Error(`${OPERATION} did not return a report.`);
+    if (!Array.isArray(report?.machines) || !Array.isArray(report.warnings))
+      throw new Error(`${OPERATION} did not return a report.`);
     return report as StatusReport;
   }
 }

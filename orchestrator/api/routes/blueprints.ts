@@ -66,7 +66,7 @@ function explainSize(error: NodeJS.ErrnoException): never {
   throw error.code === "FST_REQ_FILE_TOO_LARGE" ? tooLarge() : error;
 }
 
-async function mainFile(root: string, named: string | null | undefined): Promise<string> {
+export async function mainFile(root: string, named: string | null | undefined): Promise<string> {
   const name = named || "blueprint.yaml";
   const candidates = (await readdir(root, { withFileTypes: true })).filter((entry) => entry.isFile());
   if (candidates.some((entry) => entry.name === name)) return join(root, name);

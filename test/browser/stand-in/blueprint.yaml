@@ -19,7 +19,12 @@ inputs:
     default: weave
     constraints: [{ valid_values: [weave, routed] }]
   ingress: { description: Run an ingress controller., type: boolean, default: false }
-  motto: { description: 'Text that is repeated everywhere, such as <img src=x onerror="alert(1)">.', type: string, default: "" }
+  motto:
+    {
+      description: 'Text that is repeated everywhere, such as <img src=x onerror="alert(1)">.',
+      type: string,
+      default: "",
+    }
   log_lines: { description: How many lines each worker logs., type: integer, default: 1 }
 
 dsl_definitions:

@@ -69,9 +69,21 @@ const STEPS: Record<string, (ctx: Context, settings: Settings) => unknown> = {
       if ((nodeId !== "master" && nodeId !== "worker") || hostId === null) continue;
       const address = String((await ctx.readTarget(hostId)).ip);
       const stopped = hasFault(`kubelet-${address}`);
-      const [state, reason] = stopped ? (["blocked", `The kubelet is stopped. ${motto}`] as const) : (["active", ""] as const);
+      const [state, reason] = stopped
+        ? (["blocked", `The kubelet is stopped. ${motto}`] as const)
+        : (["active", ""] as const);
       const name = `node-${address.split(".").at(-1)}`;
-      machines.push({ address, name, role: nodeId, pool: `${nodeId}s`, state, reason, version, hostInstance: hostId, instance: id });
+      machines.push({
+        address,
+        name,
+        role: nodeId,
+        pool: `${nodeId}s`,
+        state,
+        reason,
+        version,
+        hostInstance: hostId,
+        instance: id,
+      });
     }
     for (const address of workers.filter((worker) => !machines.some((machine) => machine.address === worker))) {
       machines.push({ address, role: "spare", pool: "workers", state: "waiting", reason: "" });
