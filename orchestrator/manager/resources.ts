@@ -174,7 +174,8 @@ export interface Event {
 
 export interface EventFilter {
   deploymentId?: string;
-  executionId?: string;
+  /** Null selects the events that belong to no execution. */
+  executionId?: string | null;
   /** Only events with a greater id. */
   after?: number;
   type?: Event["type"];

@@ -89,7 +89,7 @@ function where({ deploymentId, executionId, type, after = 0 }: EventFilter): { c
   const tests = Object.entries({ deployment_id: deploymentId, execution_id: executionId, type });
   const given = tests.filter(([, value]) => value !== undefined);
   return {
-    clause: ["WHERE id > ?", ...given.map(([column]) => `${column} = ?`)].join(" AND "),
+    clause: ["WHERE id > ?", ...given.map(([column]) => `${column} IS ?`)].join(" AND "),
     values: [after, ...given.map(([, value]) => value)],
   };
 }
