@@ -65,6 +65,7 @@ node_templates:
     interfaces:
       cloudify.interfaces.lifecycle:
         create: { implementation: *run, inputs: { script: operation.ts, step: claim } }
+      cloudify.interfaces.validation: { check_status: *nothing }
     relationships: [{ type: cloudify.relationships.depends_on, target: cluster }]
   worker_host: *host
   master:
