@@ -66,6 +66,11 @@ describe("a deployment in the dashboard", () => {
     await badge(row(page, "Machines", "192.0.2.23"), "active").waitFor();
 
     await page.getByRole("link", { name: "Scale" }).click();
+    await page.getByText("More settings").click();
+    await page.getByLabel("count", { exact: true }).fill("1");
+    await page.getByRole("button", { name: "Run scale", disabled: true }).waitFor();
+    await page.getByLabel("count", { exact: true }).fill("");
+    await page.getByRole("button", { name: "Run scale", disabled: false }).waitFor();
     await page.getByLabel("delta").fill("-1");
     await page.getByRole("button", { name: "Run scale", disabled: true }).waitFor();
     await assertAccessible(page);

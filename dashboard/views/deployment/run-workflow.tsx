@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useLocation } from "preact-iso/router";
 import { useMemo, useState } from "preact/hooks";
 import { request, url } from "../../api/client.js";
-import type { Definitions, Execution, Workflow } from "../../api/resources.js";
+import type { Definitions, Deployment, Execution, Workflow } from "../../api/resources.js";
 import { useAction } from "../../api/use-action.js";
 import { Card, Empty } from "../../components/layout.js";
 import { Failure, Notice } from "../../components/notice.js";
@@ -40,8 +40,15 @@ function choicesOf({ deployment, instances }: DeploymentView, workflow: string):
   return {};
 }
 
+/** A count takes the place of the delta. */
+function deltaOf({ scaling_groups }: Deployment, { count, delta, scalable_entity_name: pool = "" }: Texts): number {
+  if (!count?.trim()) return Number(delta);
+  // A node that is scaled by its own name has no group here, so any count may be a smaller one.
+  return Number(count) - (scaling_groups[pool]?.properties.current_instances ?? Infinity);
+}
+
 /** What the user must be told before typing the deployment's name, if the run destroys data. */
-function lossOf({ instances }: DeploymentView, workflow: string, texts: Texts): string | undefined {
+function lossOf({ deployment, instances }: DeploymentView, workflow: string, texts: Texts): string | undefined {
   const machines = [...new Set(instances.map(addressOf).filter(Boolean))];
   const named =
     machines.length > 20 ? `${machines.slice(0, 20).join(", ")} and ${machines.length - 20} more` : machines.join(", ");
@@ -49,7 +56,7 @@ function lossOf({ instances }: DeploymentView, workflow: string, texts: Texts): 
   if (workflow === "uninstall") return `This destroys the cluster and all its data.${where}`;
   if (workflow === "restore" && texts.plan !== "true")
     return `This replaces the cluster's data with the snapshot's.${where}`;
-  if (workflow === "scale" && Number(texts.delta) < 0) return "The machines that leave are drained and reset.";
+  if (workflow === "scale" && deltaOf(deployment, texts) < 0) return "The machines that leave are drained and reset.";
   return undefined;
 }
 
