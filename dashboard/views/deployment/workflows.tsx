@@ -14,6 +14,8 @@ export const PURPOSES: Record<string, string> = {
   restore: "Puts the cluster back to a snapshot. Everything written since then is lost.",
   renew_certificates: "Renews the control plane's certificates, one master at a time.",
   issue_kubeconfig: "Makes a kubeconfig for a named user, with an expiry.",
+  reclaim: "Wipes replaced machines that have come back, and makes them spares.",
+  adopt: "Rebuilds the cluster's record from its machines. Run install after it.",
   install: "Builds whatever the deployment still lacks.",
   uninstall: "Destroys the cluster and all its data, and resets its machines.",
 };
