@@ -36,6 +36,8 @@ export async function removeNetwork(): Promise<void> {
 export async function addInterface(host: number, pid: number): Promise<void> {
   await ip(inLab(), [
     `link add ${portOf(host)} type veth peer name eth0 address ${macOf(host)} netns ${pid}`,
+    // A port needs no address, and a new one makes a browser in the lab abort its requests: "the network changed".
+    `link set ${portOf(host)} addrgenmode none`,
     `link set ${portOf(host)} up`,
   ]);
   await ip(
