@@ -18,6 +18,13 @@ interface FieldsProps {
   choices?: Record<string, Choice[]>;
 }
 
+/** The shape of the first things that a new user has to write in YAML. */
+const EXAMPLES = new Map([
+  ["master_hosts", "[10.0.0.11]"],
+  ["worker_hosts", "[10.0.0.21, 10.0.0.22]"],
+  ["ssh", "{user: ubuntu, key_file: ~/.ssh/id_ed25519}"],
+]);
+
 /** A field for each definition, with the rare ones folded away. */
 export function Fields({ form, upFront, choices }: FieldsProps): VNode {
   const root = useRef<HTMLDivElement>(null);
@@ -47,6 +54,7 @@ export function Fields({ form, upFront, choices }: FieldsProps): VNode {
     >
       {(control) => (
         <Control
+          example={EXAMPLES.get(name)}
           control={control}
           definition={definition}
           choices={choices?.[name] ?? validValues(definition)}
@@ -81,6 +89,7 @@ function validValues(definition: Definition): Choice[] | undefined {
 }
 
 interface ControlOptions {
+  example?: string;
   control: ControlProps;
   definition: Definition;
   choices?: Choice[];
@@ -90,7 +99,7 @@ interface ControlOptions {
 
 const YES_OR_NO = ["true", "false"].map((value) => ({ value, label: value }));
 
-function Control({ control, definition, choices, text, onText }: ControlOptions): VNode {
+function Control({ example, control, definition, choices, text, onText }: ControlOptions): VNode {
   const kind = kindOf(definition);
   if (kind === "boolean" && typeof definition.default === "boolean") {
     return (
@@ -120,7 +129,7 @@ function Control({ control, definition, choices, text, onText }: ControlOptions)
     ...control,
     value: text,
     onInput,
-    placeholder: toText(definition.default, definition),
+    placeholder: toText(definition.default, definition) || (example && `e.g. ${example}`),
     spellcheck: false,
   };
   // Strings take several lines too: a TOML file is one, and an input element would drop its line breaks.

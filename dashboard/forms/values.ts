@@ -70,7 +70,8 @@ function readText(text: string, definition: Definition): unknown {
   const trimmed = text.trim();
   switch (kindOf(definition)) {
     case "text":
-      return text.includes("\n") ? text : trimmed;
+      // Descriptions tell the reader of an inputs file to quote a version.
+      return trimmed.includes("\n") ? text : trimmed.replace(/^"([\d.]+)"$/, "$1");
     case "boolean":
       return trimmed === "true";
     case "integer":

@@ -21,6 +21,12 @@ describe("the values of a dashboard form", () => {
     for (const [text, value] of Object.entries(cases)) assert.deepEqual(read({}, text).values, { it: value });
   });
 
+  it("keeps the lines of a text, but not a stray Enter or the quotes around a version", () => {
+    const cases = { "lab\n": "lab", "a\nb\n": "a\nb\n", '"1.30"': "1.30", '"a b"': '"a b"' };
+    for (const [text, value] of Object.entries(cases))
+      assert.deepEqual(read({ type: "string" }, text).values, { it: value });
+  });
+
   it("takes a list with commas or on lines", () => {
     assert.deepEqual(read({ type: "list" }, "a, b\nc").values, { it: ["a", "b", "c"] });
   });

@@ -23,7 +23,7 @@ export function Outputs({ deployment }: { deployment: Deployment }): VNode {
                 <small>{deployment.outputs[name]?.description}</small>
               </dt>
               <dd>
-                {value === null ? (
+                {value === null || value === "" ? (
                   <span class="muted">Not set</span>
                 ) : (
                   <pre>{typeof value === "string" ? value : toYaml(value)}</pre>

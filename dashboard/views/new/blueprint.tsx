@@ -8,6 +8,9 @@ import { Card, Heading } from "../../components/layout.js";
 import { Failure, Pending } from "../../components/notice.js";
 import { Field } from "../../forms/field.js";
 
+/** The blueprint that most users want comes first. */
+const USUAL = "cluster";
+
 export function ChooseBlueprint(): VNode {
   const { route } = useLocation();
   const shipped = useList<ShippedBlueprint>("/shipped-blueprints");
@@ -37,19 +40,21 @@ export function ChooseBlueprint(): VNode {
       <Failure error={pick.error} />
       <Card title="Shipped blueprints">
         <ul class="choices">
-          {shipped.data.map(({ name, description }) => (
-            <li key={name}>
-              <button
-                class="choice"
-                onClick={() =>
-                  pick.run(() => request<Blueprint>("POST", url`/shipped-blueprints/${name}`).then(proceed))
-                }
-              >
-                <strong>{name}</strong>
-                <span>{description}</span>
-              </button>
-            </li>
-          ))}
+          {shipped.data
+            .toSorted((a, b) => Number(b.name === USUAL) - Number(a.name === USUAL))
+            .map(({ name, description }) => (
+              <li key={name}>
+                <button
+                  class="choice"
+                  onClick={() =>
+                    pick.run(() => request<Blueprint>("POST", url`/shipped-blueprints/${name}`).then(proceed))
+                  }
+                >
+                  <strong>{name}</strong>
+                  <span>{description}</span>
+                </button>
+              </li>
+            ))}
         </ul>
       </Card>
       {stored.data.length > 0 && (
