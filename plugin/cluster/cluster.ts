@@ -45,6 +45,8 @@ export class Cluster {
     readonly pools: Pool[],
     /** As last read or written. */
     public record: ClusterRecord,
+    /** Aborts `ctx.signal`, and with it the commands and waits of this operation. */
+    readonly cancel: (reason: Error) => void = () => undefined,
   ) {}
 
   /** The settings in force: frozen values and the running version win over the inputs. */
@@ -108,7 +110,10 @@ export async function clusterOf(ctx: Context): Promise<Cluster> {
   }
   const settings = parseSettings(clusterSchema, found.node.properties);
   const [pools, properties] = await Promise.all([readPools(ctx, settings), ctx.readTarget(found.instanceId)]);
-  return new Cluster(ctx, found.instanceId, settings, pools, recordIn(properties));
+  const own = new AbortController();
+  const signal = AbortSignal.any([ctx.signal, own.signal]);
+  const cancel = (reason: Error): void => own.abort(reason);
+  return new Cluster({ ...ctx, signal }, found.instanceId, settings, pools, recordIn(properties), cancel);
 }
 
 async function readPools(ctx: Context, settings: Settings): Promise<Pool[]> {

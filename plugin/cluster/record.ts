@@ -85,7 +85,17 @@ export interface ClusterRecord {
   /** When the bootstrap token was last seen to be live. */
   tokenChecked?: { execution: string; at: number };
   turns: Record<string, Turn>;
-  lock: { execution?: string; renewedAt?: number; revisions: string[] };
+  lock: {
+    /** The execution that holds it. */
+    execution?: string;
+    renewedAt?: number;
+    /** This state's own executions that the Lease may name. */
+    revisions: string[];
+    /** The revision that adopt or restore found. */
+    seen?: string;
+    /** From an adopt until this state first changes the cluster. */
+    adopted?: boolean;
+  };
 }
 
 export function emptyRecord(): ClusterRecord {

@@ -2,6 +2,7 @@ import { findPlace } from "../../plugin/cluster/cluster.js";
 import { hasControl } from "../../plugin/cluster/control.js";
 import { syncFence } from "../../plugin/cluster/fence.js";
 import { clusterGoes } from "../../plugin/cluster/leave.js";
+import { withLock } from "../../plugin/cluster/lock.js";
 import { hostSpec } from "../../plugin/cluster/spec.js";
 import type { Context } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
@@ -21,7 +22,7 @@ export default async function remove(ctx: Context): Promise<void> {
     });
   }
   const dead = !clusterGoes(place) && (await host.probe()) !== undefined;
-  if (!dead) await releaseHost(host, hostSpec(cluster, pool));
+  await withLock(cluster, async () => dead || releaseHost(host, hostSpec(cluster, pool)));
   await cluster.change((record) => {
     delete record.machines[hostId];
     if (dead) record.replaced.push(member);
