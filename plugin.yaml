@@ -252,6 +252,7 @@ node_types:
             passphrase_secret: *passphrase_secret
             from_survivor: *from_survivor
         adopt: {<<: *waits, inputs: {script: {default: scripts/cluster/adopt.ts}}}
+        count_members: {<<: *once, inputs: {script: {default: scripts/cluster/count_members.ts}}}
         reclaim:
           <<: *waits
           inputs:

@@ -72,10 +72,30 @@ export function confirmUninstall(session: Session, id: string): Promise<void> {
 export async function adopt(session: Session, file: string): Promise<void> {
   const target = await readTarget(session, file);
   const undo = await store(session, target, "recount");
-  const execution = await undoneOnFailure(undo, () =>
-    runWorkflow(session, target.id, "adopt", parametersFor(session, target.id, "adopt")),
-  );
+  const execution = await undoneOnFailure(undo, async () => {
+    const { manager } = session;
+    // The counts in the inputs apply only at install: the cluster may have been scaled since.
+    manager.deployments.revise(target.id, { instances: "recount", counts: await countMembers(session, target.id) });
+    return runWorkflow(session, target.id, "adopt", parametersFor(session, target.id, "adopt"));
+  });
   await (succeeded(execution) ? finishInstall(session, target.id) : conclude(session, execution));
+}
+
+/** Ctrl-C must end this with an error, so that the stored state is put back. */
+async function countMembers(session: Session, id: string): Promise<Record<string, number>> {
+  const stop = new AbortController();
+  const interrupt = (): void => stop.abort();
+  process.once("SIGINT", interrupt);
+  session.say("Looking for the cluster on the listed machines.");
+  try {
+    const counts = await session.manager.inspect(id, "kubeadm.count_members", {}, { signal: stop.signal });
+    return counts as Record<string, number>;
+  } catch (error) {
+    if (!stop.signal.aborted) throw error;
+    throw new KubewrightError({ code: "cannot-adopt", message: "Interrupted. Nothing was changed." });
+  } finally {
+    process.off("SIGINT", interrupt);
+  }
 }
 
 export async function restore(session: Session, file?: string): Promise<void> {

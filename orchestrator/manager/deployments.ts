@@ -34,7 +34,7 @@ export class DeploymentService implements Deployments {
       const { deployment: old, instances: oldInstances } = state;
       const blueprint = request.blueprintId === undefined ? old.blueprint : store.blueprints.get(request.blueprintId);
       const next = prepare(store, blueprint, request.inputs ?? old.inputs);
-      const { instances, warnings } = reinstate(state, next, request.instances);
+      const { instances, warnings } = reinstate(state, next, request.instances, request.counts);
       state.revise(request.instances === "recount" ? { ...next, pending_scales: [] } : next, instances);
       return { warnings, undo: () => whileLocked(store, id, () => store.putDeployment(old, oldInstances)) };
     });

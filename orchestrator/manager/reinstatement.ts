@@ -12,6 +12,7 @@ export function reinstate(
   { deployment, instances }: DeploymentState,
   next: Revision,
   mode: ReviseRequest["instances"],
+  counts?: Record<string, number>,
 ): { instances: Instances; warnings: string[] } {
   const isSingle = (instance: InstanceRecord): boolean =>
     instance.ancestors.length === 0 && instances.filter(({ node_id }) => node_id === instance.node_id).length === 1;
@@ -23,7 +24,7 @@ export function reinstate(
         .filter(isSingle)
         .map((instance) => [instance.node_id, instance]),
     );
-    const fresh = new Layout(next.plan).create(deployment.id);
+    const fresh = new Layout(next.plan).create(deployment.id, counts);
     if (mode !== "recount")
       refuseOrphans([...survivors.values()].filter((old) => !fresh.some(({ node_id }) => node_id === old.node_id)));
     if (mode !== "redo-changed" || survivors.size === 0 || compare(deployment, instances, next).warnings.length > 0) {

@@ -24,6 +24,8 @@ export interface ReviseRequest {
    * change affects. `redo-all`: starts over with all. `recount`: as that, with new instances at the inputs' counts.
    */
   instances: "keep" | "redo-changed" | "redo-all" | "recount";
+  /** For `recount`: by scaling group, in place of the inputs' counts. */
+  counts?: Record<string, number>;
 }
 
 export interface Deployments {

@@ -58,9 +58,9 @@ export class Layout {
     return this.plan.scaling_groups[entity]?.properties ?? this.#nodes.get(entity)?.capabilities.scalable.properties;
   }
 
-  /** New instances for every node and group, at their default counts. */
-  create(deploymentId: string): InstanceRecord[] {
-    return this.#childrenOf(undefined).flatMap((entity) => this.grow(deploymentId, [], entity));
+  /** New instances for every node and group, at their default counts unless `counts` names a top-level one. */
+  create(deploymentId: string, counts: Record<string, number> = {}): InstanceRecord[] {
+    return this.#childrenOf(undefined).flatMap((entity) => this.grow(deploymentId, [], entity, counts[entity]));
   }
 
   /** New instances for `count` more of a node or group, with all that they contain, in each instance of its parent. */

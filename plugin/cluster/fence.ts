@@ -3,9 +3,18 @@ import { sh } from "../ssh/shell.js";
 import type { Cluster } from "./cluster.js";
 import { onMaster } from "./control.js";
 import { applyObjects, type KubeObject } from "./objects.js";
-import { membersOf } from "./record.js";
+import { type Member, membersOf } from "./record.js";
 
-function fence(name: string, nodeNames: string[]): KubeObject[] {
+const REPLACED = "kubewright.io/replaced";
+
+export const fenceName = (clusterId: string): string => `kubewright-replaced-${clusterId.slice(0, 8)}`;
+
+/** The policy also lists the machines, so that another operator's adopt does not take them for spares. */
+export function replacedIn(policy: KubeObject | undefined): Member[] {
+  return (JSON.parse(policy?.metadata.annotations?.[REPLACED] ?? "{}") as { machines?: Member[] }).machines ?? [];
+}
+
+function fence(name: string, nodeNames: string[], machines: Member[]): KubeObject[] {
   const apiVersion = "admissionregistration.k8s.io/v1";
   const spec = {
     matchConstraints: {
@@ -18,8 +27,9 @@ function fence(name: string, nodeNames: string[]): KubeObject[] {
       },
     ],
   };
+  const annotations = { [REPLACED]: JSON.stringify({ format: 1, machines }) };
   return [
-    { apiVersion, kind: "ValidatingAdmissionPolicy", metadata: { name }, spec },
+    { apiVersion, kind: "ValidatingAdmissionPolicy", metadata: { name, annotations }, spec },
     {
       apiVersion,
       kind: "ValidatingAdmissionPolicyBinding",
@@ -33,9 +43,10 @@ function fence(name: string, nodeNames: string[]): KubeObject[] {
 export async function syncFence(cluster: Cluster): Promise<void> {
   await cluster.refresh();
   const { record } = cluster;
-  const name = `kubewright-replaced-${record.id.slice(0, 8)}`;
+  const name = fenceName(record.id);
   const names = record.replaced.map((old) => old.name).filter((old) => !membersOf(record).some((m) => m.name === old));
-  if (names.length > 0) await applyObjects(cluster, "bar the replaced machines", fence(name, names));
+  if (record.replaced.length > 0)
+    await applyObjects(cluster, "bar the replaced machines", fence(name, names, record.replaced));
   else {
     const script = sh`kubectl delete validatingadmissionpolicybinding,validatingadmissionpolicy ${name} --ignore-not-found`;
     await onMaster(cluster, "lift the bar on replaced machines", script);

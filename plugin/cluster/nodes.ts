@@ -18,7 +18,13 @@ export interface KubeNode {
   status: {
     addresses?: { type: string; address: string }[];
     conditions?: { type: string; status: string; message?: string }[];
-    nodeInfo: { kubeletVersion: string; bootID?: string };
+    nodeInfo: {
+      kubeletVersion: string;
+      bootID?: string;
+      machineID?: string;
+      architecture?: string;
+      containerRuntimeVersion?: string;
+    };
   };
 }
 

@@ -55,7 +55,10 @@ export function clusterConfiguration(cluster: View, sans: string[] = []): Kubead
   return layered(cluster, defaults, {
     kubernetesVersion: `v${settings.kubernetes_version}`,
     controlPlaneEndpoint: endpoint && formatEndpoint(endpoint),
-    networking: { podSubnet: settings.pod_cidr, serviceSubnet: settings.service_cidr, dnsDomain: settings.dns_domain },
+    // An adopted cluster may have no podSubnet, and must not be given one.
+    networking: cluster.record.inherited
+      ? undefined
+      : { podSubnet: settings.pod_cidr, serviceSubnet: settings.service_cidr, dnsDomain: settings.dns_domain },
     apiServer: {
       certSANs: [
         ...new Set(["localhost", "127.0.0.1", `kubernetes.${settings.dns_domain}`, ...settings.extra_sans, ...sans]),

@@ -1,5 +1,5 @@
 import { placeOf } from "../../plugin/cluster/cluster.js";
-import { withLock } from "../../plugin/cluster/lock.js";
+import { isTakingOver, withLock } from "../../plugin/cluster/lock.js";
 import { inTurn } from "../../plugin/cluster/turns.js";
 import type { Context } from "../../plugin/context.js";
 import { publishMaster } from "../../plugin/kubeadm/admin.js";
@@ -11,6 +11,7 @@ import { join } from "../../plugin/kubeadm/join.js";
 export default async function configure(ctx: Context): Promise<void> {
   const place = await placeOf(ctx);
   const { cluster } = place;
+  if (isTakingOver(cluster)) return;
   await withLock(cluster, () =>
     inTurn(cluster, "masters", async () => {
       await (cluster.record.initialised ? join(place) : initialise(place));

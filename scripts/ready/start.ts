@@ -1,5 +1,5 @@
 import { clusterOf } from "../../plugin/cluster/cluster.js";
-import { withLock } from "../../plugin/cluster/lock.js";
+import { isTakingOver, withLock } from "../../plugin/cluster/lock.js";
 import { awaitNode } from "../../plugin/cluster/nodes.js";
 import { remainingStep } from "../../plugin/cluster/published.js";
 import { awaitDns, awaitReady, spreadDns } from "../../plugin/cluster/readiness.js";
@@ -9,6 +9,7 @@ import type { Context } from "../../plugin/context.js";
 /** Waits until every node is Ready and cluster DNS is available. */
 export default async function start(ctx: Context): Promise<void> {
   const cluster = await clusterOf(ctx);
+  if (isTakingOver(cluster)) return;
   await withLock(cluster, async () => {
     const nodes = await Promise.all(
       cluster

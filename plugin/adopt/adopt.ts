@@ -1,0 +1,108 @@
+/** Makes a running cluster this deployment's. It restarts nothing. */
+import type { Cluster, Place } from "../cluster/cluster.js";
+import { applyMarks } from "../cluster/labels.js";
+import { releaseLock, withLock } from "../cluster/lock.js";
+import { applyObjects } from "../cluster/objects.js";
+import { type ClusterRecord, FROZEN, type Member } from "../cluster/record.js";
+import { checkSecretsFree, claimSecrets } from "../cluster/secrets.js";
+import { hostSpec } from "../cluster/spec.js";
+import { validateSettings } from "../cluster/validate.js";
+import { KubewrightError } from "../errors.js";
+import { writeFile } from "../host/files.js";
+import { markerFile, markerPath } from "../host/marker.js";
+import { publishMaster } from "../kubeadm/admin.js";
+import { markJoined } from "../kubeadm/membership.js";
+import { inputPrefix } from "../settings/node.js";
+import { parseEndpoint } from "../settings/ranges.js";
+import { sh } from "../ssh/shell.js";
+import { countsOf, discover, type Discovery } from "./discover.js";
+import { inheritanceObject } from "./stored.js";
+
+/** Gives each member a Host instance. The CLI has made as many as there are members; Cloudify has not. */
+function seat(found: Discovery): Record<string, Member> {
+  const { draft, members } = found;
+  const counts = countsOf(found);
+  const wrong = draft.pools.filter(({ name, hosts }) => hosts.length !== counts[name]);
+  if (wrong.length > 0) {
+    throw new KubewrightError({
+      code: "counts-differ",
+      message: wrong
+        .map(
+          ({ name, hosts }) =>
+            `The pool ${name} has ${counts[name]} member(s), and this deployment has ${hosts.length}.`,
+        )
+        .join(" "),
+      advice: `Use \`kubewright adopt\`, or create the deployment again with ${wrong.map(({ name }) => `${inputPrefix(name)}_count=${counts[name]}`).join(" and ")}.`,
+    });
+  }
+  return Object.fromEntries(
+    draft.pools.flatMap(({ name, hosts }) =>
+      members.filter(({ pool }) => pool === name).map((member, index) => [hosts[index]!.id, member]),
+    ),
+  );
+}
+
+/** The marker goes last: a machine that has it without the mark of a finished join would be reset. */
+async function markMachine(place: Place): Promise<void> {
+  const { cluster, pool, host } = place;
+  if (!cluster.settings.existing) await applyMarks(place);
+  const script = sh`[ ! -e ${markerPath} ] || exit 0
+    mkdir -p /etc/kubernetes/manifests
+    ${markJoined}
+    ${writeFile(markerFile(hostSpec(cluster, pool)))}`;
+  await host.run("mark the machine as adopted", script);
+}
+
+async function markMachines({ draft, unmarked }: Discovery): Promise<void> {
+  if (unmarked.length === 0) return;
+  const { inherited } = draft.record;
+  try {
+    await withLock(draft, async () => {
+      if (inherited) await applyObjects(draft, "keep kubeadm's configuration", [inheritanceObject(inherited)]);
+      await Promise.all(
+        draft.places().flatMap((place) => (unmarked.includes(place.member.address) ? markMachine(place) : [])),
+      );
+    });
+  } finally {
+    await releaseLock(draft);
+  }
+}
+
+function report({ draft, members, warnings }: Discovery): void {
+  const { ctx, requested, settings, record } = draft;
+  for (const { address, role, name } of members) ctx.logger.info(`${address} is the ${role} ${name}`);
+  for (const warning of warnings) ctx.logger.warn(warning);
+  const differing = [...FROZEN, "kubernetes_version" as const].filter((key) => settings[key] !== requested[key]);
+  if (differing.length > 0) {
+    const values = differing.map((key) => `${key}: "${settings[key]}"`).join(", ");
+    ctx.logger.warn(`The cluster keeps its own settings. Put them in the inputs: ${values}`);
+  }
+  const endpoint = parseEndpoint(settings.control_plane_endpoint)?.host;
+  if (record.inherited && members.some(({ nodeAddress, name }) => endpoint === nodeAddress || endpoint === name))
+    ctx.logger.warn(`The API's endpoint is the master ${endpoint} itself, so the cluster cannot do without that one.`);
+}
+
+export async function adoptCluster(cluster: Cluster): Promise<void> {
+  const { existing } = cluster.requested;
+  if (!existing) await checkSecretsFree(cluster);
+  const found = await discover(cluster);
+  const { draft, members, present } = found;
+  const machines = seat(found);
+  await draft.change((record) => void (record.machines = machines));
+  await validateSettings(draft);
+  report(found);
+  await markMachines(found);
+
+  if (!existing) await claimSecrets(cluster);
+  // An install that was left unfinished has real work to do.
+  const adopted = !existing && draft.record.networkApplied && members.every(({ joined }) => joined);
+  await cluster.change((record) => {
+    // Only the inputs of this state can tell what it has applied, and so what an update may remove.
+    const { appliedSets, ingressPorts, ingressPools } = record;
+    for (const key of Object.keys(record)) delete record[key as keyof ClusterRecord];
+    Object.assign(record, structuredClone(draft.record), { appliedSets, ingressPorts, ingressPools });
+    if (adopted) record.lock.adopted = true;
+  });
+  const masters = cluster.places("master").filter(({ member }) => member.joined && present.includes(member.address));
+  for (const master of masters) await publishMaster(master);
+}

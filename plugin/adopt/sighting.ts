@@ -1,0 +1,93 @@
+/** What a listed machine says about its place in a cluster. Looking changes nothing. */
+import { X509Certificate } from "node:crypto";
+import type { Cluster, Pool } from "../cluster/cluster.js";
+import type { Role } from "../cluster/record.js";
+import { hostSpec } from "../cluster/spec.js";
+import { isKubewrightError } from "../errors.js";
+import { Answers } from "../host/answers.js";
+import { type InterfaceAddress, readFacts } from "../host/facts.js";
+import { identify, type Identity } from "../host/identity.js";
+import type { Marker } from "../host/marker.js";
+import { fileListPath } from "../host/survey.js";
+import { type Membership, membershipIn, printMembership } from "../kubeadm/membership.js";
+import { KEEPALIVED_CONF } from "../kubeadm/node-files.js";
+import { caHash, parseFiles, PKI, printFiles } from "../kubeadm/pki.js";
+import type { Machine } from "../ssh/machine.js";
+import { sh } from "../ssh/shell.js";
+
+interface Listed {
+  machine: Pick<Machine, "address" | "nodeName" | "nodeAddress">;
+  pool: string;
+  role: Role;
+}
+
+export interface Seen extends Listed {
+  /** With the name under which its kubelet logs in, which `kubeadm join --node-name` may have chosen. */
+  identity: Identity;
+  interfaces: InterfaceAddress[];
+  marker?: Marker | "unreadable";
+  membership: Membership;
+  /** Of the CA that it trusts, if it has one. */
+  caHash?: string;
+  kubeletVersion?: string;
+  /** Whether kubewright has configured its containerd. */
+  prepared: boolean;
+  /** Whether its kubelet is switched off, as the stop workflow leaves it. */
+  stopped: boolean;
+  /** Where its own API server listens, if it has one. */
+  api?: { address: string; port: number };
+  /** Whether it has our keepalived configuration. */
+  keepsVirtualIp: boolean;
+}
+
+export type Sighting = Seen | (Listed & { silence: string });
+
+// The kubelet's file also holds its key, which stays on the machine.
+const script = sh`${printMembership}
+  ${printFiles(PKI, ["ca.crt"])}
+  printf 'file kubelet.crt '
+  sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p' /var/lib/kubelet/pki/kubelet-client-current.pem 2>/dev/null | base64 | tr -d '\n'; echo
+  if [ -e ${fileListPath} ]; then echo prepared yes; fi
+  systemctl -q is-enabled kubelet 2>/dev/null || systemctl -q is-active kubelet || echo stopped yes
+  if grep -qs 'vrrp_instance kubewright' ${KEEPALIVED_CONF}; then echo keepalived yes; fi
+  sed -nE 's/^ *- "?--(advertise-address|secure-port)=([^"]*).*/\1 \2/p' /etc/kubernetes/manifests/kube-apiserver.yaml 2>/dev/null || true`;
+
+const whole = (pem = ""): string | undefined => (pem.includes("END CERTIFICATE") ? pem : undefined);
+
+async function sight(cluster: Cluster, pool: Pool, machine: Machine): Promise<Sighting> {
+  const listed = { machine, pool: pool.name, role: pool.role };
+  const host = cluster.host(machine.address);
+  try {
+    const facts = await readFacts(host);
+    const output = await host.run("look at its place in the cluster", script, { timeoutSeconds: 120 });
+    const answers = new Answers(output);
+    const files = parseFiles(output);
+    const [ca, kubelet] = [whole(files["ca.crt"]), whole(files["kubelet.crt"])];
+    const name = kubelet && /^CN=system:node:(.+)$/m.exec(new X509Certificate(kubelet).subject)?.[1];
+    const address = answers.text("advertise-address");
+    return {
+      ...listed,
+      identity: { ...identify(machine, facts, hostSpec(cluster, pool)), ...(name && { name }) },
+      interfaces: facts.interfaces,
+      marker: facts.marked ? (facts.marker ?? "unreadable") : undefined,
+      membership: membershipIn(output),
+      caHash: ca && caHash(ca),
+      kubeletVersion: facts.versions.kubelet,
+      prepared: answers.has("prepared"),
+      stopped: answers.has("stopped"),
+      api: address ? { address, port: answers.number("secure-port") } : undefined,
+      keepsVirtualIp: answers.has("keepalived"),
+    };
+  } catch (error) {
+    if (!isKubewrightError(error)) throw error;
+    return { ...listed, silence: error.problem.message };
+  }
+}
+
+export function sightMachines(cluster: Cluster): Promise<Sighting[]> {
+  return Promise.all(cluster.pools.flatMap((pool) => pool.machines.map((machine) => sight(cluster, pool, machine))));
+}
+
+export function isSeen(sighting: Sighting): sighting is Seen {
+  return !("silence" in sighting);
+}

@@ -1,0 +1,67 @@
+/** What the cluster itself knows of how it was made. */
+import yaml from "js-yaml";
+import type { Cluster } from "../cluster/cluster.js";
+import { onMaster } from "../cluster/control.js";
+import { fenceName, replacedIn } from "../cluster/fence.js";
+import type { KubeObject } from "../cluster/objects.js";
+import type { Member } from "../cluster/record.js";
+import { KubewrightError } from "../errors.js";
+import type { KubeadmDocument } from "../kubeadm/documents.js";
+import { sh } from "../ssh/shell.js";
+
+const INHERITANCE = "kubewright-adopted";
+const SOURCES = {
+  "kubeadm-config": "ClusterConfiguration",
+  "kubelet-config": "kubelet",
+  "kube-proxy": "config.conf",
+};
+
+export interface Stored {
+  /** Of the namespace kube-system, which lasts as long as the cluster. */
+  uid: string;
+  /** kubeadm's documents as they are now. */
+  documents: KubeadmDocument[];
+  /** The same as they were when a cluster made by plain kubeadm was first adopted. */
+  inherited?: KubeadmDocument[];
+  replaced: Member[];
+}
+
+/** Kept in the cluster, so that every operator lays the inputs over the same documents. */
+export function inheritanceObject(documents: KubeadmDocument[]): KubeObject {
+  const data = { format: "1", documents: JSON.stringify(documents) };
+  return { apiVersion: "v1", kind: "ConfigMap", metadata: { name: INHERITANCE, namespace: "kube-system" }, data };
+}
+
+export function parseStored(objects: KubeObject[]): Stored {
+  const find = (kind: string, name: string): KubeObject | undefined =>
+    objects.find((object) => object.kind === kind && object.metadata.name === name);
+  const dataOf = (name: string) => find("ConfigMap", name)?.data as Record<string, string | undefined> | undefined;
+  const inheritance = dataOf(INHERITANCE);
+  if (inheritance && inheritance.format !== "1") {
+    throw new KubewrightError({
+      code: "record-too-new",
+      message: `The ConfigMap ${INHERITANCE} has format ${inheritance.format}, and this kubewright reads format 1.`,
+      advice: "Upgrade kubewright.",
+    });
+  }
+  return {
+    uid: (find("Namespace", "kube-system")?.metadata as { uid?: string } | undefined)?.uid ?? "",
+    documents: Object.entries(SOURCES).flatMap(([name, key]) => {
+      const text = dataOf(name)?.[key];
+      return text ? [yaml.load(text, { schema: yaml.CORE_SCHEMA }) as KubeadmDocument] : [];
+    }),
+    inherited: inheritance && (JSON.parse(inheritance.documents ?? "[]") as KubeadmDocument[]),
+    replaced: replacedIn(objects.find(({ kind }) => kind === "ValidatingAdmissionPolicy")),
+  };
+}
+
+export async function readStored(cluster: Cluster, clusterId: string | undefined): Promise<Stored> {
+  const names = [
+    "namespace/kube-system",
+    ...[...Object.keys(SOURCES), INHERITANCE].map((name) => `configmap/${name}`),
+    ...(clusterId ? [`validatingadmissionpolicy/${fenceName(clusterId)}`] : []),
+  ];
+  const script = sh`kubectl -n kube-system get ${names} --ignore-not-found --request-timeout 30s -o json`;
+  const list = JSON.parse(await onMaster(cluster, "read kubeadm's configuration", script)) as { items: KubeObject[] };
+  return parseStored(list.items);
+}
