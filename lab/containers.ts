@@ -64,7 +64,22 @@ export async function isRunning(name: string): Promise<boolean> {
 /** Ends every process of a container at once, as a power cut would. */
 export async function destroyContainer(name: string): Promise<void> {
   // runc gives up after ten seconds, and a process that waits for the disk can take longer to die.
-  await waitFor(`${name} to end`, 180, () => run(runc("delete", "--force", name)));
+  await waitFor(`${name} to end`, 180, async () => {
+    try {
+      return await run(runc("delete", "--force", name));
+    } catch (error) {
+      await thaw(name);
+      throw error;
+    }
+  });
+}
+
+/** A host's own runc freezes a pod while it changes its limits, and under cgroup v1 a frozen process cannot be killed. */
+async function thaw(name: string): Promise<void> {
+  const state = await readFile(join(RUNTIME, "runc", name, "state.json"), "utf8");
+  const freezer = (JSON.parse(state) as { cgroup_paths?: { freezer?: string } }).cgroup_paths?.freezer;
+  if (!freezer) return;
+  await attempt(["find", freezer, "-name", "freezer.state", "-exec", "sh", "-c", 'echo THAWED >"$0"', "{}", ";"]);
 }
 
 function specOf({ name, root, command, capabilities, mounts, network, linux }: Container): object {
