@@ -65,7 +65,8 @@ export async function installFromBundle(host: Host, spec: HostSpec, survey: Surv
     return asked && survey.bundled[name] !== sha256;
   });
   if (members.length === 0) return survey;
-  const script = sh`mkdir -p /usr/local/bin /opt/cni/bin ${bundleStampFolder}
+  // The kubelet's package makes the folder of static pods too. Without it, a worker's kubelet complains every second.
+  const script = sh`mkdir -p /usr/local/bin /opt/cni/bin /etc/kubernetes/manifests ${bundleStampFolder}
 ${lines(members.map(installMember))}
 if command -v restorecon >/dev/null; then restorecon -R /usr/local/bin /opt/cni/bin; fi
 systemctl daemon-reload

@@ -13,7 +13,9 @@ export const GENERATED = `${STATE}/generated.sha256`;
 export type Membership = "member" | "half-joined" | "outside";
 
 export const recordGenerated: Script = sh`mkdir -p ${STATE}
-  find /var/lib/kubelet/config.yaml /etc/kubernetes/manifests -maxdepth 1 -type f \( -name config.yaml -o -name 'kube-*.yaml' -o -name etcd.yaml \) -exec sha256sum {} + >${GENERATED}`;
+  for file in /var/lib/kubelet/config.yaml /etc/kubernetes/manifests/kube-*.yaml /etc/kubernetes/manifests/etcd.yaml; do
+    [ ! -f "$file" ] || sha256sum "$file"
+  done >${GENERATED}`;
 
 export const markJoined: Script = sh`${recordGenerated}; echo 1 >${JOINED}; sync ${JOINED} /etc/kubernetes/kubelet.conf || true`;
 
