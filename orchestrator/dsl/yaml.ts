@@ -132,6 +132,13 @@ function place({ name, text }: Source, position: number): string {
   return `${name}:${line}`;
 }
 
+/** What comes along from web pages and chats. The parser stumbles over it only later, or with words of its own. */
+const PASTED: [pattern: RegExp, cause: string, advice: string][] = [
+  [/^\s*```/, "the line is a Markdown code fence", "Remove it, and the one that closes it."],
+  [/^\s*\/\//, "the line is a // comment", "Remove it, or start it with #."],
+  [/^(?:[ -]*|[^#]*: *)\u00a0/, "the line has a no-break space, which looks like a space", "Type the spaces anew."],
+];
+
 function syntaxError(error: yaml.YAMLException, { name, text }: Source): KubewrightError {
   const lines = text.split("\n");
   const line = Math.min((error.mark as yaml.Mark | undefined)?.line ?? 0, lines.length - 1);
@@ -139,6 +146,12 @@ function syntaxError(error: yaml.YAMLException, { name, text }: Source): Kubewri
   // The parser may notice a tab only on the line after it.
   const tabbed = [line, line - 1].find((index) => /^ *\t\s*[^\s#]/.test(lines[index] ?? ""));
   if (tabbed !== undefined) return tabError(`${name}:${tabbed + 1}`);
+  for (const [pattern, cause, advice] of PASTED) {
+    // Further up, it is more likely to be part of a text.
+    const index = lines.findIndex((each, at) => at >= line - 3 && at <= line && pattern.test(each));
+    if (index >= 0)
+      return new KubewrightError({ code: "invalid-yaml", message: `${name}:${index + 1}: ${cause}.`, advice });
+  }
   return new KubewrightError({
     code: "invalid-yaml",
     message: `${name}:${line + 1}: ${error.reason}.`,

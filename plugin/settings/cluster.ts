@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { hostSettingsShape } from "../host/settings.js";
 import { sshSchema } from "../ssh/machine.js";
+import { typedDocuments } from "./kubeadm-values.js";
 import { hostBits, isAddress, isRange, parseEndpoint } from "./ranges.js";
 import { flag, flags, kubernetesVersion, words } from "./values.js";
 
@@ -79,10 +80,7 @@ export const clusterSchema = z
     scheduler_args: flags,
     kube_proxy_args: flags,
     extra_files: z.array(extraFile),
-    kubeadm_config: z.preprocess(
-      (value) => (Array.isArray(value) ? (value as unknown[]) : [value]),
-      z.array(z.looseObject({ kind: z.enum(KUBEADM_KINDS) })),
-    ),
+    kubeadm_config: z.preprocess(typedDocuments, z.array(z.looseObject({ kind: z.enum(KUBEADM_KINDS) }))),
     snapshots: z.strictObject({
       schedule: text.regex(/^[\w *:.,/~+-]*$/, "must be a systemd calendar time, such as daily").default(""),
       keep: z.coerce.number().int().min(1).default(7),

@@ -3,6 +3,7 @@ import { closest, distance } from "fastest-levenshtein";
 import ipaddr from "ipaddr.js";
 import { z } from "zod";
 import { KubewrightError } from "../errors.js";
+import { explainEmpty } from "../settings/parse.js";
 
 const text = z.string().trim().min(1);
 const flag = z.union([z.boolean(), z.stringbool()], "must be true or false");
@@ -119,7 +120,7 @@ export function overrideLogin<T extends Login>(inherited: T, own: T): T {
 }
 
 function parseMachine(entry: unknown, position: number, defaults: SshSettings, input: string): Machine {
-  const parsed = entrySchema.safeParse(entry);
+  const parsed = entrySchema.safeParse(entry, { error: explainEmpty });
   if (!parsed.success) {
     // What was typed is shown only if it cannot be user:password@host.
     const shown = typeof entry === "string" && !/:.*@/.test(entry) ? ` (${entry})` : "";

@@ -113,6 +113,13 @@ describe("reading inputs", () => {
     assert.throws(() => fromArguments("absent.yaml"), refusal("inputs-not-found"));
   });
 
+  it("names what came along when the text was pasted", async () => {
+    await assert.rejects(readFile("```yaml\ncount: 1\n```"), refusal("invalid-yaml", /in.yaml:1: .*code fence/));
+    await assert.rejects(readFile('// ours\n{\n  "count": 1\n}'), refusal("invalid-yaml", /in.yaml:1: .*comment/));
+    const spaced = "hosts:\n  - address:\u00a0a\n    port: 22";
+    await assert.rejects(readFile(spaced), refusal("invalid-yaml", /in.yaml:2: .*no-break space/));
+  });
+
   it("coerces inside data types, and leaves what it cannot convert", () => {
     const dataTypes = { login: { properties: { port: { type: "integer" } } } };
     const definitions = { ...DEFINITIONS, ssh: { type: "login" } };
