@@ -1,0 +1,190 @@
+import assert from "node:assert/strict";
+import { after, before, describe, it } from "mocha";
+import { interrupt } from "./harness/faults.js";
+import * as h from "./harness/index.js";
+
+const [MASTER, A, B, C, D] = [14, 15, 16, 17, 18] as const;
+const pools = { masters: [MASTER], workers: [A, B], spareWorkers: [C, D] };
+
+describe("scaling and healing workers", () => {
+  h.useHosts([MASTER, A, B, C, D]);
+  const site = new h.Site(pools);
+  const other = new h.Site(
+    { masters: [], workers: [D] },
+    { master_hosts: undefined, master_count: undefined },
+    "added",
+  );
+  after(() => Promise.all([site.dispose(), other.dispose()]));
+  const nodes = async () =>
+    (await h.kubectl(MASTER, "get", "nodes", "-o", "jsonpath={.items[*].metadata.name}")).split(" ");
+  const clusterIs = (...workers: number[]) =>
+    h.eventually(async () => {
+      assert.deepEqual(await nodes(), [MASTER, ...workers].map(h.nameOf));
+      assert.deepEqual(await h.readyNodes(MASTER), [MASTER, ...workers].map(h.nameOf));
+    });
+  const token = async () => (await site.json<{ value: string }>("secrets", "get", "bootstrap_token")).value;
+
+  before("install, with the engine killed during init and during a join", async () => {
+    await interrupt(site, site.installWords(), MASTER, "kill");
+    const ca = await h.eventually(() => h.on(MASTER, "cat /etc/kubernetes/pki/ca.crt"));
+    await interrupt(site, site.installWords(), A, "kill");
+    await site.install();
+    for (const host of [MASTER, A, B]) assert.equal(await h.on(host, "cat /etc/kubernetes/pki/ca.crt"), ca);
+    await clusterIs(A, B);
+  });
+
+  it("refuses more workers than spares, and more masters without a stable endpoint", async () => {
+    assert.match((await site.fail("scale", "workers", "+3")).output, /no-spare/);
+    assert.match((await site.fail("scale", "masters", "+1")).output, /no-stable-endpoint/);
+    assert.equal(await h.on(C, "ls /etc/kubewright 2>/dev/null || true"), "");
+  });
+
+  it("scales out from 2 to 4 with the first token deleted", async () => {
+    const [first, before] = [await token(), await h.processIdentities([MASTER, A, B])];
+    await h.kubectl(MASTER, "-n", "kube-system", "delete", "secret", `bootstrap-token-${first.split(".")[0]}`);
+    await site.run("scale", "workers", "+2");
+    await clusterIs(A, B, C, D);
+    assert.notEqual(await token(), first);
+    assert.deepEqual(await h.processIdentities([MASTER, A, B]), before);
+  });
+
+  it("names the budget that blocks a drain, and uncordons", async () => {
+    const metadata = { name: "guarded", labels: { app: "guarded" } };
+    const containers = [{ name: "main", image: h.BUSYBOX_IMAGE, command: ["sleep", "9999"] }];
+    await h.kubectlApply(MASTER, {
+      apiVersion: "v1",
+      kind: "Pod",
+      metadata,
+      spec: { nodeName: h.nameOf(D), containers, terminationGracePeriodSeconds: 1 },
+    });
+    await h.kubectl(MASTER, "wait", "pod/guarded", "--for=condition=Ready", "--timeout=300s");
+    await h.kubectl(MASTER, "create", "pdb", "guarded", "--selector=app=guarded", "--min-available=1");
+    await h.kubectl(MASTER, "wait", "pdb/guarded", "--for=jsonpath={.status.currentHealthy}=1", "--timeout=300s");
+    const { output } = await site.fail(
+      "scale",
+      "workers",
+      "-1",
+      "--machine",
+      h.addressOf(D),
+      "--drain-timeout",
+      "10",
+      "--yes",
+    );
+    assert.match(output, /budget default\/guarded/);
+    assert.doesNotMatch(await h.kubectl(MASTER, "get", "nodes"), /SchedulingDisabled/);
+  });
+
+  it("scales in from 4 to 1 by force, and the routes follow", async () => {
+    await site.run("scale", "workers", "-1", "--machine", h.addressOf(D), "--force", "--yes");
+    await site.run("scale", "workers", "-2", "--machine", h.addressOf(B), "--machine", h.addressOf(C), "--yes");
+    await clusterIs(A);
+    await h.eventually(async () => assert.equal(await h.on(MASTER, "ip route show proto 77 | wc -l"), "1"));
+    for (const host of [B, C, D])
+      assert.equal(await h.on(host, "set +e; pgrep -l kube; ls /etc/kubewright/marker.json 2>/dev/null; true"), "");
+  });
+
+  it("leaves no Node or claim behind when a scale-out fails", async () => {
+    await h.on(
+      B,
+      `printf '#!/bin/sh\\n[ "$1" != join ] || { /usr/bin/kubeadm "$@"; echo "error: out of luck"; exit 1; }\\nexec /usr/bin/kubeadm "$@"\\n' >/usr/local/sbin/kubeadm; chmod +x /usr/local/sbin/kubeadm`,
+    );
+    assert.match((await site.fail("scale", "workers", "+1")).output, /out of luck/);
+    assert.equal(await h.on(B, "rm /usr/local/sbin/kubeadm; ls /etc/kubewright/marker.json 2>/dev/null || true"), "");
+    await clusterIs(A);
+  });
+
+  it("adds a worker from a pasted join command, and removes it with a kubeconfig", async () => {
+    const run = async (...words: string[]) => (await other.run(...words)).output;
+    other.setInputs({
+      join_command_file: other.write("join.txt", await h.on(MASTER, "kubeadm token create --print-join-command")),
+    });
+    assert.match(await run(...other.installWords("blueprints/workers.yaml")), /cannot make tokens, set labels, drain/);
+    await h.eventually(async () => (await nodes()).includes(h.nameOf(D)));
+    await run(
+      "secrets",
+      "create",
+      "kubeconfig",
+      "-f",
+      other.write("admin.conf", await h.on(MASTER, "cat /etc/kubernetes/admin.conf")),
+    );
+    await run("uninstall", "added", "--yes");
+    await clusterIs(A);
+  });
+
+  it("leaves a healthy cluster alone", async () => {
+    await h.eventually(() => site.run("status"));
+    const before = await h.processIdentities([MASTER, A]);
+    await site.run("heal");
+    assert.deepEqual(await h.processIdentities([MASTER, A]), before);
+  });
+
+  it("heals a stopped kubelet by starting it", async () => {
+    const uid = () => h.kubectl(MASTER, "get", "node", h.nameOf(A), "-o", "jsonpath={.metadata.uid}");
+    const before = await uid();
+    await h.on(A, "systemctl stop kubelet");
+    const { status, output } = await site.attempt("status");
+    assert.equal(status, 2);
+    assert.match(output, /blocked.*kubelet not running/);
+    await site.run("heal");
+    await clusterIs(A);
+    assert.equal(await uid(), before);
+  });
+
+  it("heals a wiped worker by joining it again, though SSH is cut meanwhile", async () => {
+    await h.on(A, "kubeadm reset -f");
+    await interrupt(site, ["heal", h.addressOf(A)], A, "cut");
+    await clusterIs(A);
+    assert.equal(await h.on(A, "systemctl is-active kubelet"), "active");
+  });
+
+  it("does not replace a machine that only SSH cannot reach", async () => {
+    await h.on(A, "systemctl stop ssh.socket ssh.service 2>/dev/null || systemctl stop ssh");
+    assert.match((await site.fail("heal")).output, /unreachable-but-ready/);
+    await clusterIs(A);
+  });
+
+  it("replaces a destroyed worker, and keeps it out when it comes back", async () => {
+    await h.lab("stop", A);
+    await site.run("heal");
+    await clusterIs(B);
+    await h.lab("start", A);
+    await h.eventually(() =>
+      h.on(A, "journalctl -u kubelet --no-pager | grep -q 'kubewright has replaced this machine'"),
+    );
+    assert.match((await h.eventually(() => site.run("status"))).output, /has come back/);
+    await clusterIs(B);
+    await site.run("executions", "start", "reclaim", "-d", site.deployment);
+    assert.match((await site.run("status")).output, new RegExp(`${h.addressOf(A)}.*spare`));
+  });
+
+  it("refuses to reinstall the only master, or to replace it", async () => {
+    const before = await h.processIdentities([MASTER, B]);
+    const instances = await site.json<{ items?: [] }>("node-instances", "list");
+    const { id } = (instances.items ?? instances).find((instance) => instance.node_id === "master");
+    const forced = await site.fail(
+      "executions",
+      "start",
+      "heal",
+      "-d",
+      site.deployment,
+      "-p",
+      `node_instance_id=${id}`,
+      "-p",
+      "force_reinstall=true",
+    );
+    assert.match(forced.output, /Refusing to reinstall/);
+    assert.deepEqual(await h.processIdentities([MASTER, B]), before);
+
+    const programs = ["containerd", "kubelet", "kube-proxy"];
+    const worker = await h.processIdentities([B], programs);
+    await h.lab("stop", MASTER);
+    assert.match((await site.fail("heal")).output, /only master[^]*restore/);
+    assert.deepEqual(await h.processIdentities([B], programs), worker);
+  });
+
+  it("uninstalls past a dead machine only when told to", async () => {
+    assert.match((await site.fail("uninstall", site.deployment, "--yes")).output, /ssh-unreachable/);
+    await site.run("uninstall", site.deployment, "--yes", "--ignore-failure");
+    assert.equal(await h.on(B, "pgrep -l kube || true"), "");
+  });
+});
