@@ -1,7 +1,8 @@
 #!/bin/sh
 # Makes the Python environment with the real cfy, ruff and mypy, unless it is up to date, and prints its path.
+# With a file of requirements as its argument, it makes another environment, at KUBEWRIGHT_VENV.
 set -eu
-requirements="$(cd "$(dirname "$0")" && pwd)/requirements.txt"
+requirements="${1:-$(dirname "$0")/requirements.txt}"
 venv="${KUBEWRIGHT_VENV:-${XDG_CACHE_HOME:-$HOME/.cache}/kubewright/cfy-venv}"
 
 make_venv() {

@@ -1,0 +1,111 @@
+/** The groups that build real clusters. */
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { labInputs } from "../lab/inputs.js";
+import { assertWorking, freshMachines, removeMachines, type Traffic, trafficOf } from "./machines.js";
+import { alternate, Operator, type Sample, type Sitting } from "./measure.js";
+import { byAnsible, byHand, endpointOf, type Shape } from "./peers.js";
+import { printLimit, printRatio, printTimes } from "./table.js";
+
+const SMALL: Shape = { masters: [101], workers: [102, 103] };
+const SPARE = 104;
+const HA: Shape = { masters: [101, 102, 103], workers: [104, 105] };
+const WIDE: Shape = { masters: [101], workers: [102, 103, 104, 105, 106, 107, 108, 109] };
+/** How much a count may grow from 2 to 8 workers and still be called flat. Waiting makes it vary a little. */
+const FLAT = 1.1;
+
+const hostsOf = ({ masters, workers }: Shape): number[] => [...masters, ...workers];
+
+/** 1 master and 2 workers three ways. kubewright and the script each add a worker to the cluster that they built. */
+export async function install({ runs, folder }: Sitting): Promise<void> {
+  const grown = { ...SMALL, workers: [...SMALL.workers, SPARE] };
+  const added = { ours: [] as Sample[], hand: [] as Sample[] };
+  const addWorker = async (samples: Sample[], add: () => Promise<Sample>): Promise<void> => {
+    await freshMachines([SPARE]);
+    samples.push(await add());
+    await assertWorking(SMALL.masters[0], hostsOf(grown));
+  };
+  const { ours, hand, ansible } = await alternate(runs, {
+    ours() {
+      const operator = new Operator(folder);
+      const scale = () => addWorker(added.ours, () => operator.run(["scale", "workers", "+1"]));
+      return onCluster(SMALL, () => installOurs(operator, SMALL, [SPARE]), scale);
+    },
+    hand() {
+      const scale = () => addWorker(added.hand, () => byHand(folder, "add-worker", grown));
+      return onCluster(SMALL, () => byHand(folder, "install", SMALL), scale);
+    },
+    ansible: () => onCluster(SMALL, () => byAnsible(folder, SMALL)),
+  });
+  printTimes("Install 1 master + 2 workers", ours, "by hand", hand, 0.85);
+  printTimes("Install 1 master + 2 workers", ours, "Ansible", ansible, 0.6);
+  printTimes("Add one worker", added.ours, "by hand", added.hand, 1.15);
+  const waits = ours.map((sample) => sample.firstOutputSeconds);
+  printLimit("An install's first output", waits, " s", 1);
+}
+
+export async function installHa({ runs, folder }: Sitting): Promise<void> {
+  const [status, update]: [Sample[], Sample[]] = [[], []];
+  const { ours, hand } = await alternate(runs, {
+    ours() {
+      const operator = new Operator(folder);
+      const look = async (): Promise<void> => {
+        status.push(await operator.run(["status"]));
+        update.push(await operator.run(["deployments", "update", "-i", inputsOf(operator)]));
+      };
+      return onCluster(HA, () => installOurs(operator, HA), look);
+    },
+    hand: () => onCluster(HA, () => byHand(folder, "install", HA)),
+  });
+  printTimes("Install 3 masters + 2 workers", ours, "by hand", hand, 0.9);
+  printTimes("`status` of 5 nodes", status, "their install", ours, 0.05);
+  printTimes("An update of 5 nodes with no change", update, "their install", ours, 0.05);
+}
+
+/** One install of each size: these are counts, not times. */
+export async function counts({ folder }: Sitting): Promise<void> {
+  const two = await countInstall(folder, SMALL);
+  printLimit("SSH connections per host, 2 workers", [two.connections], "", 1);
+  printLimit("Remote commands per worker, 2 workers", [two.commands], "", 12);
+  const eight = await countInstall(folder, WIDE);
+  printRatio("SSH connections per host, 8 workers", [eight.connections], "2 workers", [two.connections], 1);
+  printRatio("Remote commands per worker, 8 workers", [eight.commands], "2 workers", [two.commands], FLAT);
+  printRatio("Commands on the master per worker, 8 workers", [eight.load], "2 workers", [two.load], FLAT);
+}
+
+/** The connections of the worst host, the commands of the worst worker, and the master's commands per worker. */
+async function countInstall(folder: string, shape: Shape): Promise<Traffic & { load: number }> {
+  let all: Traffic[] = [];
+  const count = async (): Promise<void> => void (all = await Promise.all(hostsOf(shape).map(trafficOf)));
+  await onCluster(shape, () => installOurs(new Operator(folder), shape), count);
+  const [master, ...workers] = all;
+  return {
+    connections: Math.max(...all.map((host) => host.connections)),
+    commands: Math.max(...workers.map((host) => host.commands)),
+    load: master!.commands / workers.length,
+  };
+}
+
+/** Only `build` is on the clock. */
+async function onCluster(shape: Shape, build: () => Promise<Sample>, use?: () => Promise<void>): Promise<Sample> {
+  try {
+    await freshMachines(hostsOf(shape));
+    const sample = await build();
+    await assertWorking(shape.masters[0], hostsOf(shape));
+    await use?.();
+    return sample;
+  } finally {
+    await removeMachines([...new Set([...hostsOf(shape), SPARE])]);
+  }
+}
+
+function inputsOf(operator: Operator): string {
+  return join(operator.home, "inputs.json");
+}
+
+function installOurs(operator: Operator, shape: Shape, spareWorkers: number[] = []): Promise<Sample> {
+  const endpoint = shape.masters.length > 1 && { control_plane_endpoint: endpointOf(shape) };
+  const inputs = { ...labInputs({ ...shape, spareWorkers }), install_from: "preinstalled", ...endpoint };
+  writeFileSync(inputsOf(operator), JSON.stringify(inputs));
+  return operator.run(["install", "blueprints/cluster.yaml", "-d", "bench", "-i", inputsOf(operator)]);
+}

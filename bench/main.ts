@@ -1,0 +1,67 @@
+/** Chooses the groups, installs what they need, and runs them, inside the lab's network if any needs hosts. */
+import { Command, InvalidArgumentError } from "commander";
+import { spawnSync } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { availableParallelism, cpus, loadavg, tmpdir, totalmem } from "node:os";
+import { join } from "node:path";
+import { insideLab } from "../lab/network.js";
+import { messageOf } from "../plugin/errors.js";
+import { counts, install, installHa } from "./clusters.js";
+import { engine, help } from "./engine.js";
+import { preflight } from "./fleet.js";
+import { pythonTool, type Sitting, type Tool } from "./measure.js";
+import { printHeading } from "./table.js";
+
+interface Group {
+  run(sitting: Sitting): Promise<void>;
+  needs: (Tool | "lab")[];
+}
+
+const GROUPS: Record<string, Group> = {
+  help: { run: help, needs: [] },
+  engine: { run: engine, needs: ["cfy"] },
+  install: { run: install, needs: ["lab", "ansible"] },
+  ha: { run: installHa, needs: ["lab"] },
+  counts: { run: counts, needs: ["lab"] },
+  preflight: { run: preflight, needs: ["lab", "ansible"] },
+};
+
+const upTo = (most: number) => (text: string) => {
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= most) return Number(text);
+  throw new InvalidArgumentError(`Give a whole number from 1 to ${most}.`);
+};
+
+const program: Command = new Command("npm run bench --")
+  .argument("[groups...]", `any of ${Object.keys(GROUPS).join(", ")}; all by default`)
+  .option("--runs <count>", "alternating runs behind each median", upTo(99), 3)
+  .option("--hosts <count>", "hosts in the preflight group", upTo(100), 100)
+  .parse();
+const names = program.args.length > 0 ? program.args : Object.keys(GROUPS);
+const groups = names.map((name) => ({ name, ...(GROUPS[name] ?? program.error(`There is no group "${name}".`)) }));
+const needs = new Set(groups.flatMap((group) => group.needs));
+
+// The lab's network has no uplink, so whatever must be downloaded comes first.
+for (const need of needs) if (need !== "lab") pythonTool(need);
+if (needs.has("lab") && !insideLab()) {
+  const again = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
+  process.exit(spawnSync("sh", ["test/lab/with-lab.sh", ...again], { stdio: "inherit" }).status ?? 1);
+}
+
+const options = program.opts<{ runs: number; hosts: number }>();
+const hardware = `${availableParallelism()} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
+console.log(`${hardware}, Node.js ${process.versions.node}, load ${loadavg()[0]?.toFixed(1)} at the start.`);
+console.log(`Times are medians of ${options.runs}, with their range.\n`);
+printHeading();
+for (const group of groups) {
+  const folder = mkdtempSync(join(tmpdir(), "kubewright-bench-"));
+  const started = Date.now();
+  try {
+    await group.run({ ...options, folder });
+    console.error(`  ${group.name} took ${Math.round((Date.now() - started) / 1000)} s`);
+  } catch (error) {
+    console.error(`The group ${group.name} failed: ${messageOf(error)}`);
+    process.exitCode = 1;
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}

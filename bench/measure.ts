@@ -1,0 +1,101 @@
+/** Times whole processes, from outside. */
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { cliCommand } from "../lab/layout.js";
+import type { Command } from "../lab/programs.js";
+
+export interface Sitting {
+  runs: number;
+  hosts: number;
+  /** Deleted when the group ends. */
+  folder: string;
+}
+
+export interface Sample {
+  seconds: number;
+  firstOutputSeconds: number;
+  /** Of the process itself, without its children. */
+  peakMegabytes: number;
+  stdout: string;
+}
+
+export type Tool = "cfy" | "ansible";
+
+const TIMEOUT_MS = 30 * 60_000;
+
+/** Makes the tool's Python environment unless it is up to date, and returns the folder of its programs. */
+export function pythonTool(tool: Tool): string {
+  const cache = process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache");
+  const words = tool === "ansible" ? ["bench/peers/requirements.txt"] : [];
+  const venv = tool === "ansible" ? { KUBEWRIGHT_VENV: join(cache, "kubewright/ansible-venv") } : {};
+  const path = execFileSync("sh", ["tools/venv.sh", ...words], { encoding: "utf8", env: { ...process.env, ...venv } });
+  return join(path.trim(), "bin");
+}
+
+/** Runs a command that must succeed, or end with one of the `statuses`. */
+export async function timed(command: Command, env: NodeJS.ProcessEnv = {}, statuses = [0]): Promise<Sample> {
+  const started = performance.now();
+  const elapsed = (): number => (performance.now() - started) / 1000;
+  const child = spawn(command[0], command.slice(1), {
+    env: { ...process.env, ...env },
+    stdio: ["ignore", "pipe", "pipe"],
+    timeout: TIMEOUT_MS,
+  });
+  const sample: Sample = { seconds: 0, firstOutputSeconds: Infinity, peakMegabytes: 0, stdout: "" };
+  const output: string[] = [];
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.setEncoding("utf8").on("data", (text: string) => {
+      sample.firstOutputSeconds = Math.min(sample.firstOutputSeconds, elapsed());
+      if (stream === child.stdout) sample.stdout += text;
+      output.push(text);
+    });
+  }
+  const watch = setInterval(() => (sample.peakMegabytes = highWaterMark(child.pid) ?? sample.peakMegabytes), 50);
+  const [status] = (await once(child, "close").finally(() => clearInterval(watch))) as [number | null];
+  if (status !== null && statuses.includes(status)) return { ...sample, seconds: elapsed() };
+  throw new Error(`${command.join(" ")} ended with status ${status}:\n${output.join("").slice(-4000)}`);
+}
+
+function highWaterMark(pid: number | undefined): number | undefined {
+  try {
+    const kibibytes = /^VmHWM:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1];
+    return kibibytes === undefined ? undefined : (Number(kibibytes) * 1024) / 1e6;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The CLI with an empty state folder of its own. */
+export class Operator {
+  readonly home: string;
+
+  constructor(folder: string) {
+    this.home = mkdtempSync(join(folder, "home-"));
+  }
+
+  run(words: string[], statuses?: number[]): Promise<Sample> {
+    return timed([...cliCommand(), ...words], { KUBEWRIGHT_HOME: this.home }, statuses);
+  }
+}
+
+/** Runs each side once per round, and another side first in each round. */
+export async function alternate<Side extends string>(
+  runs: number,
+  sides: Record<Side, () => Promise<Sample>>,
+  quiet = false,
+): Promise<Record<Side, Sample[]>> {
+  const names = Object.keys(sides) as Side[];
+  const samples = Object.fromEntries(names.map((name) => [name, [] as Sample[]])) as Record<Side, Sample[]>;
+  for (let round = 0; round < runs; round++) {
+    const first = round % names.length;
+    for (const name of [...names.slice(first), ...names.slice(0, first)]) {
+      const sample = await sides[name]();
+      samples[name].push(sample);
+      if (!quiet) console.error(`  run ${round + 1}, ${name}: ${sample.seconds.toFixed(2)} s`);
+    }
+  }
+  return samples;
+}
