@@ -66,6 +66,7 @@ export class Workplace {
     let [stdout, output] = ["", ""];
     child.stdout.setEncoding("utf8").on("data", (text: string) => ([stdout, output] = [stdout + text, output + text]));
     child.stderr.setEncoding("utf8").on("data", (text: string) => (output += text));
+    if (process.env.LAB_VERBOSE) for (const stream of [child.stdout, child.stderr]) stream.pipe(process.stderr);
     const result = once(child, "close").then(([status]) => ({ status: status as number | null, stdout, output }));
     this.started.push({ child, result, output: () => output });
     return this.started.at(-1)!;
