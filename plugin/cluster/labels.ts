@@ -5,6 +5,7 @@ import { sh } from "../ssh/shell.js";
 import type { Place } from "./cluster.js";
 import { attemptOnMaster, failureOf } from "./control.js";
 import { awaitNode, type KubeNode } from "./nodes.js";
+import { membersOf } from "./record.js";
 
 const MANAGED = "kubewright.io/managed";
 export const POOL_LABEL = "kubewright.io/pool";
@@ -17,7 +18,7 @@ export interface Marks {
 }
 
 export function wantedMarks({ cluster, pool, member }: Place): Marks {
-  const hasWorkers = cluster.pools.some(({ role, hosts }) => role === "worker" && hosts.length > 0);
+  const hasWorkers = membersOf(cluster.record, "worker").length > 0;
   const reserved = pool.role === "master" && hasWorkers && !member.adopted;
   return {
     labels: { ...pool.settings.labels, [POOL_LABEL]: pool.name, ...(member.gpus > 0 ? { [GPU_LABEL]: "true" } : {}) },

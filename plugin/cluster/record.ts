@@ -72,6 +72,8 @@ export interface ClusterRecord {
   networkApplied?: boolean;
   /** CoreDNS has one replica until the nodes are Ready, so that the second lands on another node. */
   dnsHeldBack?: boolean;
+  /** Whether kube-proxy and CoreDNS were last on, so that an update removes only what it turns off. */
+  addons?: { proxy: boolean; dns: boolean };
   masterLabels?: Record<string, string>;
   masterTaints?: Taint[];
   /** The configuration of an adopted cluster. It takes the place of our defaults. */

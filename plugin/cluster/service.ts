@@ -4,6 +4,7 @@ import { KubewrightError } from "../errors.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
 import { attachToNetwork } from "../network/network.js";
 import { sh } from "../ssh/shell.js";
+import { equipNode } from "../update/members.js";
 import { type Cluster, note, type Place } from "./cluster.js";
 import { hasControl } from "./control.js";
 import { cordonedByUs, drain, uncordon } from "./drain.js";
@@ -44,6 +45,7 @@ export async function startNode(place: Place): Promise<void> {
   if (await hasControl(cluster)) {
     if (wasStopped) await awaitKubelet(place);
     const [node] = await Promise.all([applyMarks(place), attachToNetwork(place)]);
+    await equipNode(place);
     if (cordonedByUs(node)) await uncordon(cluster, node.metadata.name);
     if (canBeReady(cluster) && !wasStopped) await awaitReady(cluster, [node.metadata.name]);
   } else {

@@ -4,6 +4,7 @@ import { KubewrightError } from "../errors.js";
 import { ROUTES_UNIT, ROUTES_FILES } from "../network/routed.js";
 import { lastLines } from "../ssh/redact.js";
 import { type Script, sh } from "../ssh/shell.js";
+import { removeUserKubeconfigs } from "../update/viewer.js";
 import { removeAdminKubeconfig } from "./admin.js";
 import { CRI_SOCKET } from "./config.js";
 import { GENERATED, JOINED, STATE } from "./membership.js";
@@ -34,6 +35,7 @@ export async function resetNode(host: Host): Promise<void> {
     systemctl stop kubelet 2>/dev/null || true
     rm -f /etc/kubernetes/manifests/*.yaml
     ${removeAdminKubeconfig}
+    ${removeUserKubeconfigs}
     rm -f /etc/kubernetes/admin.conf
     if command -v kubeadm >/dev/null; then
       systemctl start containerd || true

@@ -1,4 +1,5 @@
 /** The pod network, whichever kind it is. */
+import type { AppliedSet } from "../addons/inventory.js";
 import type { Cluster, Place } from "../cluster/cluster.js";
 import { hasControl, onMaster } from "../cluster/control.js";
 import type { KubeObject } from "../cluster/objects.js";
@@ -27,6 +28,11 @@ export async function networkObjects({ ctx, settings, record }: Cluster): Promis
     case "none":
       return [];
   }
+}
+
+/** As an applied set, so that an update prunes the objects that the network no longer has. */
+export async function networkSet(cluster: Cluster): Promise<AppliedSet> {
+  return { id: "network", objects: await networkObjects(cluster), ours: cluster.settings.network !== "manifest" };
 }
 
 /** Keeps the routed network's token among the secrets, so that a joining node need not ask a master for it. */

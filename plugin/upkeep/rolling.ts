@@ -4,7 +4,7 @@ import { withLock } from "../cluster/lock.js";
 import { inTurn } from "../cluster/turns.js";
 import { Retry } from "../errors.js";
 
-export type Rollout = "upgrade" | "maintain" | "renewal";
+export type Rollout = "upgrade" | "maintain" | "renewal" | "update";
 
 /** An interrupted machine may be no part of this run, so the others do not wait for it for ever. */
 const HEAD_START_RETRIES = 5;

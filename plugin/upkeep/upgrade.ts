@@ -14,6 +14,7 @@ import { runKubeadm } from "../kubeadm/run.js";
 import { parseSettings } from "../settings/parse.js";
 import { flag, kubernetesVersion } from "../settings/values.js";
 import { lines, sh } from "../ssh/shell.js";
+import { applyProxyArgs } from "../update/network.js";
 import {
   awaitMaster,
   awaitPeers,
@@ -84,6 +85,7 @@ async function runKubeadmUpgrade(place: Place, version: string, packageVersion?:
   // kubeadm has renewed the certificates.
   await publishMaster(place);
   await awaitMaster(place);
+  await applyProxyArgs(cluster);
 }
 
 async function awaitKubeletVersion(place: Place, version: string): Promise<void> {

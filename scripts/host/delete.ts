@@ -7,6 +7,7 @@ import { hostSpec } from "../../plugin/cluster/spec.js";
 import type { Context } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
 import { releaseHost } from "../../plugin/host/release.js";
+import { markMasters, pruneMemberSets } from "../../plugin/update/members.js";
 
 /** Gives the machine back to the spares. A dead one is set aside until it is reclaimed. */
 export default async function remove(ctx: Context): Promise<void> {
@@ -27,5 +28,8 @@ export default async function remove(ctx: Context): Promise<void> {
     delete record.machines[hostId];
     if (dead) record.replaced.push(member);
   });
-  if (dead && (await hasControl(cluster))) await syncFence(cluster);
+  if (clusterGoes(place) || !(await hasControl(cluster))) return;
+  if (dead) await syncFence(cluster);
+  await pruneMemberSets(cluster);
+  if (cluster.places("worker").length === 0) await markMasters(cluster);
 }

@@ -1,0 +1,83 @@
+/** The names in a master's API certificate. The API server reads a new one while it runs. */
+import { X509Certificate } from "node:crypto";
+import { isIP } from "node:net";
+import type { Place } from "../cluster/cluster.js";
+import { localKubectl } from "../cluster/control.js";
+import { clusterConfiguration, masterSans } from "../kubeadm/config.js";
+import { PKI } from "../kubeadm/pki.js";
+import { CONFIG_FILE, runKubeadm, writeConfig } from "../kubeadm/run.js";
+import { addressIn, parseEndpoint } from "../settings/ranges.js";
+import { lines, sh } from "../ssh/shell.js";
+import { because, valueAt } from "./compare.js";
+import { type Step, stepIf } from "./drift.js";
+import { wantedDocuments } from "./render.js";
+
+export const API_CERTIFICATE = `${PKI}/apiserver.crt`;
+const DRAFTS = "/run/kubewright/pki";
+
+const canonical = (name: string): string =>
+  isIP(name) === 6 ? new URL(`http://[${name}]`).hostname.slice(1, -1) : name.toLowerCase();
+
+export const sansOf = (document: unknown): string[] =>
+  ((valueAt(document, "apiServer.certSANs") ?? []) as string[]).map(canonical);
+
+/** The names that kubewright adds without being asked. An adopted cluster does without them. */
+export function ownSans({ settings }: Place["cluster"]): string[] {
+  return ["localhost", "127.0.0.1", `kubernetes.${settings.dns_domain}`];
+}
+
+function namesIn(pem = ""): string[] {
+  try {
+    const listed = new X509Certificate(pem).subjectAltName?.split(", ") ?? [];
+    return listed.map((entry) => canonical(entry.replace(/^(DNS|IP Address):/, "")));
+  } catch {
+    return [];
+  }
+}
+
+export function certificateSteps(place: Place, pem: string | undefined): Step[] {
+  const { cluster, member } = place;
+  const { dns_domain, service_cidr } = cluster.settings;
+  const document = clusterConfiguration(cluster, masterSans(place));
+  const unasked = [...ownSans(cluster), ...masterSans(place)].map(canonical);
+  const present = namesIn(pem);
+  const asked = sansOf(document);
+  const expected = [
+    ...[...asked, "kubernetes", "kubernetes.default", "kubernetes.default.svc", `kubernetes.default.svc.${dns_domain}`],
+    ...[
+      addressIn(service_cidr, 1),
+      parseEndpoint((document.controlPlaneEndpoint as string | undefined) ?? "")?.host ?? "",
+    ],
+  ].map(canonical);
+  const explicit = cluster.settings.extra_sans.map(canonical);
+  const missing = asked.filter(
+    (name) => !present.includes(name) && (!member.adopted || explicit.includes(name) || !unasked.includes(name)),
+  );
+  const surplus = member.adopted ? [] : present.filter((name) => !expected.includes(name));
+  const reasons = [...missing.map((name) => `add ${name}`), ...surplus.map((name) => `remove ${name}`)];
+  const names = [...new Set([...asked, ...(member.adopted ? present : [])])];
+  return stepIf(because("issue a new API certificate", reasons), () => issue(place, names, missing[0] ?? "kubernetes"));
+}
+
+async function issue(place: Place, certSANs: string[], proof: string): Promise<void> {
+  const documents = wantedDocuments(place).map((document) =>
+    document.kind === "ClusterConfiguration"
+      ? { ...document, certificatesDir: DRAFTS, apiServer: { certSANs } }
+      : document,
+  );
+  const script = lines([
+    writeConfig(documents),
+    sh`rm -rf ${DRAFTS}; (umask 077; mkdir ${DRAFTS}); ln -s ${PKI}/ca.crt ${PKI}/ca.key ${DRAFTS}
+      kubeadm init phase certs apiserver --config ${CONFIG_FILE}
+      for kind in key crt; do cp -p ${DRAFTS}/apiserver.$kind ${PKI}/.apiserver.$kind; done
+      for kind in key crt; do mv -f ${PKI}/.apiserver.$kind ${PKI}/apiserver.$kind; done
+      rm -rf ${DRAFTS}
+      ${localKubectl(place.member)}
+      for round in $(seq 120); do
+        said=$(kubectl --tls-server-name ${proof.replace("*", "any")} --request-timeout 5s get --raw /version 2>&1) && exit 0
+        case $said in *x509*) sleep 1 ;; *) exit 0 ;; esac
+      done
+      echo "error: the API server still serves its former certificate"; exit 1`,
+  ]);
+  await runKubeadm(place, "issue the API certificate", script);
+}

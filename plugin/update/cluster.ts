@@ -1,0 +1,101 @@
+/** Drift and update of the Cluster. Its check also refuses what no update may do, before anything has changed. */
+import { applySet } from "../addons/apply.js";
+import { setDrift } from "../addons/drift.js";
+import { checkSchedule } from "../backup/timer.js";
+import { checkClaims, planClaims } from "../cluster/assign.js";
+import type { Cluster } from "../cluster/cluster.js";
+import { publish } from "../cluster/published.js";
+import { type ClusterRecord, frozenWarnings } from "../cluster/record.js";
+import { readSecret } from "../cluster/secrets.js";
+import { validateSettings } from "../cluster/validate.js";
+import type { Drift } from "../context.js";
+import { KubewrightError } from "../errors.js";
+import { inputPrefix } from "../settings/node.js";
+import { because, differences } from "./compare.js";
+import { changesOf, type Step, stepIf } from "./drift.js";
+import { memberSets } from "./members.js";
+import { storedSteps, workingMaster } from "./stored.js";
+import { apiAnswers } from "./turn.js";
+
+export async function clusterDrift(cluster: Cluster): Promise<Drift[]> {
+  const { ctx, record, requested, settings } = cluster;
+  checkMachinesListed(cluster);
+  await checkSecretPrefix(cluster);
+  await validateSettings(cluster);
+  for (const warning of frozenWarnings(record, requested)) ctx.logger.warn(warning);
+  if (requested.kubernetes_version !== settings.kubernetes_version) {
+    ctx.logger.warn(
+      `The cluster runs ${settings.kubernetes_version} and the inputs ask for ${requested.kubernetes_version}. ` +
+        `Only upgrade changes that: kubewright upgrade -d ${ctx.deploymentId}`,
+    );
+  }
+  const claims = planClaims(cluster);
+  if (claims.length > 0) await checkClaims(cluster, claims);
+  return [
+    { changes: changesOf(await clusterSteps(cluster)) },
+    ...claims.map(({ machine, pool }) => ({ machine: machine.address, changes: [`join the pool ${pool.name}`] })),
+  ].filter(({ changes }) => changes.length > 0);
+}
+
+/** A machine whose whole pool has left the blueprint is uninstalled, and so needs no place in a list. */
+export function checkMachinesListed({ pools, record, ctx }: Pick<Cluster, "pools" | "record" | "ctx">): void {
+  const faults = pools.flatMap((pool) =>
+    pool.hosts.flatMap(({ id }) => {
+      const member = record.machines[id];
+      if (!member || (member.pool === pool.name && pool.machines.some(({ address }) => address === member.address)))
+        return [];
+      const cause =
+        member.pool === pool.name
+          ? `${inputPrefix(pool.name)}_hosts no longer lists it`
+          : `its pool is now called ${pool.name}`;
+      return {
+        message: `${member.address} is in use in ${member.pool}, but ${cause}.`,
+        command: `kubewright scale ${member.pool} -1 --machine ${member.address} -d ${ctx.deploymentId}`,
+      };
+    }),
+  );
+  if (faults.length === 0) return;
+  throw new KubewrightError({
+    code: "machine-in-use",
+    message: faults.map(({ message }) => message).join("\n"),
+    advice: ["No machine was changed. Take it out of the cluster first:", ...faults.map(({ command }) => command)].join(
+      "\n  ",
+    ),
+  });
+}
+
+async function checkSecretPrefix(cluster: Cluster): Promise<void> {
+  const { record, settings } = cluster;
+  if (settings.existing || !record.initialised) return;
+  const hash = await readSecret(cluster, "bootstrap_hash");
+  if (hash && record.caHashes.includes(hash)) return;
+  throw new KubewrightError({
+    code: "frozen-setting",
+    message: `The secret ${settings.secret_prefix}bootstrap_hash is not this cluster's, and secret_prefix cannot change.`,
+    advice: "Put the former prefix back. If the secrets were deleted, `kubewright adopt` stores them again.",
+    input: "secret_prefix",
+  });
+}
+
+export async function clusterSteps(cluster: Cluster): Promise<Step[]> {
+  const master = await workingMaster(cluster);
+  if (master) await checkSchedule(master);
+  const sets = master || (cluster.settings.existing && (await apiAnswers(cluster))) ? memberSets(cluster) : [];
+  const steps = await Promise.all([
+    master ? storedSteps(master) : [],
+    ...sets.map(async (set) => stepIf(await setDrift(cluster, set), () => applySet(cluster, set))),
+    publishSteps(cluster),
+  ]);
+  return steps.flat();
+}
+
+async function publishSteps(cluster: Cluster): Promise<Step[]> {
+  const { ctx, pools, record, settings } = cluster;
+  const masters = pools.find(({ role }) => role === "master")?.settings;
+  const marks: Partial<ClusterRecord> = { masterLabels: masters?.labels, masterTaints: masters?.taints };
+  const { published } = publish({ ...record, ...marks }, settings, ctx.deploymentId);
+  const reasons = differences((await ctx.readTarget(ctx.instance.id)).published, published);
+  return stepIf(because("publish the cluster's settings", reasons), () =>
+    cluster.change((each) => Object.assign(each, marks)),
+  );
+}

@@ -1,0 +1,36 @@
+/** What the cluster has because of the machines that are in it. Install, scale, heal and update all keep it in step. */
+import { applySet, isInUse } from "../addons/apply.js";
+import { gpuSet } from "../addons/gpu.js";
+import type { AppliedSet } from "../addons/inventory.js";
+import type { Cluster, Place } from "../cluster/cluster.js";
+import { applyMarks } from "../cluster/labels.js";
+import { viewerSet, writeUserKubeconfigs } from "./viewer.js";
+
+export const memberSets = (cluster: Cluster): AppliedSet[] => [gpuSet(cluster), viewerSet(cluster)];
+
+/** For a node that has started. */
+export async function equipNode(place: Place): Promise<void> {
+  const { cluster, member, pool } = place;
+  await pruneMemberSets(cluster);
+  if (member.gpus > 0) await applySet(cluster, gpuSet(cluster));
+  if (!pool.settings.userKubeconfig) return;
+  await applySet(cluster, viewerSet(cluster));
+  await writeUserKubeconfigs(place);
+}
+
+/** For a machine that has left. */
+export async function pruneMemberSets(cluster: Cluster): Promise<void> {
+  for (const set of memberSets(cluster)) {
+    if (set.objects.length === 0 && isInUse(cluster, set)) await applySet(cluster, set);
+  }
+}
+
+/** Masters run workloads only while there is no worker. */
+export async function markMasters(cluster: Cluster): Promise<void> {
+  await Promise.all(
+    cluster
+      .places("master")
+      .filter(({ member }) => member.joined)
+      .map(applyMarks),
+  );
+}

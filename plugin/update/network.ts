@@ -1,0 +1,133 @@
+/** Drift and update of the pod network, and of kubeadm's add-ons: kube-proxy and CoreDNS. */
+import { applySet } from "../addons/apply.js";
+import { setDrift } from "../addons/drift.js";
+import type { Cluster, Place } from "../cluster/cluster.js";
+import { onMaster } from "../cluster/control.js";
+import { type KubeObject, parseObjects } from "../cluster/objects.js";
+import { awaitDns, awaitPods } from "../cluster/readiness.js";
+import { canBeReady } from "../cluster/service.js";
+import { clusterConfiguration } from "../kubeadm/config.js";
+import { CONFIG_FILE, runKubeadm, writeConfig } from "../kubeadm/run.js";
+import { networkSet, storeRoutesToken } from "../network/network.js";
+import { lines, sh } from "../ssh/shell.js";
+import { because, differences, type Document, parseDocument, valueAt } from "./compare.js";
+import { type Step, stepIf } from "./drift.js";
+import { render, wantedDocuments } from "./render.js";
+import { readSystemObjects, workingMaster } from "./stored.js";
+
+type Addon = "proxy" | "dns";
+
+const ADDONS = {
+  proxy: { name: "kube-proxy", objects: ["daemonset/kube-proxy", "configmap/kube-proxy"] },
+  dns: { name: "coredns", objects: ["deployment/coredns", "configmap/coredns", "service/kube-dns"] },
+};
+const CONTAINER = "spec.template.spec.containers.0";
+const SYSTEM_PODS = "/api/v1/namespaces/kube-system/pods";
+
+export function addonsWanted(cluster: Cluster): Record<Addon, boolean> {
+  const [document, init] = [clusterConfiguration(cluster), cluster.settings.kubeadm_config];
+  const skipped = init.flatMap(
+    ({ kind, skipPhases }) => (kind === "InitConfiguration" && (skipPhases as string[])) || [],
+  );
+  const wanted = (addon: Addon): boolean =>
+    !valueAt(document, `${addon}.disabled`) &&
+    !skipped.some((phase) => ["addon", `addon/${ADDONS[addon].name}`].includes(phase));
+  return { proxy: wanted("proxy"), dns: wanted("dns") };
+}
+
+export async function networkSteps(cluster: Cluster): Promise<Step[]> {
+  const master = await workingMaster(cluster);
+  if (!master) return [];
+  const set = await networkSet(cluster);
+  const [changes, live, rendered] = await Promise.all([
+    setDrift(cluster, set),
+    readSystemObjects(cluster, [...ADDONS.proxy.objects, ...ADDONS.dns.objects]),
+    render(
+      master,
+      wantedDocuments(master),
+      (["proxy", "dns"] as const).filter((addon) => addonsWanted(cluster)[addon]),
+    ),
+  ]);
+  return [
+    ...addonSteps(master, "proxy", live, rendered),
+    ...stepIf(changes, async () => {
+      await applySet(cluster, set);
+      if (cluster.settings.network === "routed") await storeRoutesToken(cluster);
+      for (const { kind, metadata } of set.objects) {
+        if (kind === "DaemonSet") await awaitRollout(cluster, metadata.name, metadata.namespace);
+      }
+    }),
+    ...addonSteps(master, "dns", live, rendered),
+  ];
+}
+
+/** Only what we turn off is removed: a CoreDNS or kube-proxy that the operator runs in its place stays. */
+function addonSteps(
+  master: Place,
+  addon: Addon,
+  live: Record<string, KubeObject>,
+  rendered: Record<string, string>,
+): Step[] {
+  const { cluster } = master;
+  const { name, objects } = ADDONS[addon];
+  const wanted = addonsWanted(cluster);
+  const wasOn = (cluster.record.addons ?? wanted)[addon];
+  const note = (): Promise<void> =>
+    cluster.change((record) => void (record.addons = { ...(record.addons ?? wanted), [addon]: wanted[addon] }));
+  if (!wanted[addon]) {
+    return stepIf(wasOn ? [`remove ${name}`] : [], async () => {
+      await onMaster(
+        cluster,
+        `remove ${name}`,
+        sh`kubectl -n kube-system delete ${objects} --ignore-not-found --wait=false`,
+      );
+      await note();
+    });
+  }
+  const missing = objects.filter((object) => !live[object]);
+  // An adopted cluster may do without, and may have changed the images.
+  if (cluster.record.inherited && wasOn && missing.length > 0) return [];
+  const made = parseObjects(rendered[`${addon}.yaml`] ?? "", name);
+  const essence = (find: (kind: string) => unknown): Document => ({
+    image: cluster.record.inherited
+      ? undefined
+      : valueAt(find(addon === "dns" ? "Deployment" : "DaemonSet"), `${CONTAINER}.image`),
+    ...(addon === "proxy" &&
+      parseDocument((valueAt(find("ConfigMap"), "data") as Record<string, string> | undefined)?.["config.conf"])),
+  });
+  const before = essence((kind) => live[`${kind.toLowerCase()}/${name}`]);
+  const after = essence((kind) => made.find((object) => object.kind === kind));
+  const reasons = missing.length > 0 || !wasOn ? [] : differences(before, after);
+  const anew = missing.length > 0 || !wasOn || reasons.length > 0;
+  if (addon === "proxy") {
+    const args = valueAt(live["daemonset/kube-proxy"], `${CONTAINER}.args`);
+    reasons.push(...differences({ args }, { args: proxyArgs(cluster) }));
+  }
+  return stepIf(missing.length > 0 || !wasOn ? [`create ${name}`] : because(`restart ${name}`, reasons), async () => {
+    const phase = sh`kubeadm init phase addon ${name} --config ${CONFIG_FILE}`;
+    if (anew) await runKubeadm(master, `apply ${name}`, lines([writeConfig(wantedDocuments(master)), phase]));
+    if (addon === "proxy") await applyProxyArgs(cluster, { restart: true });
+    await note();
+    if (addon === "proxy") await awaitRollout(cluster, name, "kube-system");
+    else if (canBeReady(cluster)) await awaitDns(cluster);
+  });
+}
+
+const proxyArgs = ({ settings }: Cluster): string[] =>
+  Object.entries(settings.kube_proxy_args).map(([name, value]) => `--${name}=${value}`);
+
+/** kubeadm has no setting for these, and drops them whenever it writes the DaemonSet. */
+export async function applyProxyArgs(cluster: Cluster, { restart = false } = {}): Promise<void> {
+  const args = proxyArgs(cluster);
+  if (!addonsWanted(cluster).proxy || (args.length === 0 && !restart)) return;
+  const metadata = restart ? { annotations: { "kubectl.kubernetes.io/restartedAt": new Date().toISOString() } } : {};
+  const patch = { spec: { template: { metadata, spec: { containers: [{ name: "kube-proxy", args }] } } } };
+  const script = sh`printf %s ${JSON.stringify(patch)} | kubectl -n kube-system patch daemonset kube-proxy --patch-file /dev/stdin`;
+  await onMaster(cluster, "set kube-proxy's arguments", script);
+}
+
+function awaitRollout(cluster: Cluster, name: string, namespace = "default"): Promise<void> {
+  const check = sh`kubectl -n ${namespace} rollout status ${`daemonset/${name}`} --timeout 10s`;
+  const pods = SYSTEM_PODS.replace("kube-system", namespace);
+  return awaitPods(cluster, { what: name, check, pods, seconds: 600 + 30 * cluster.places().length });
+}

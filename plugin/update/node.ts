@@ -1,0 +1,206 @@
+/** Drift and update of a Master or Worker. */
+import { syncTimer, timerDrift } from "../backup/timer.js";
+import type { Place } from "../cluster/cluster.js";
+import { hasControl } from "../cluster/control.js";
+import { hasStackedEtcd } from "../cluster/etcd.js";
+import { applyMarks, diffMarks, wantedMarks } from "../cluster/labels.js";
+import { withLock } from "../cluster/lock.js";
+import { findNode } from "../cluster/nodes.js";
+import { awaitKubelet } from "../cluster/service.js";
+import { KubewrightError } from "../errors.js";
+import { Answers } from "../host/answers.js";
+import { diffFiles, type ManagedFile, noteRestart, syncFiles } from "../host/files.js";
+import { GENERATED } from "../kubeadm/membership.js";
+import { keepalivedFiles, kubeletFiles, suppliedFiles } from "../kubeadm/node-files.js";
+import { parseFiles, printFiles } from "../kubeadm/pki.js";
+import { runKubeadm } from "../kubeadm/run.js";
+import { networkFiles } from "../network/network.js";
+import { lines, sh } from "../ssh/shell.js";
+import { awaitMaster, awaitPeers } from "../upkeep/downtime.js";
+import { API_CERTIFICATE, certificateSteps } from "./certificate.js";
+import { because } from "./compare.js";
+import { applySteps, changesOf, type Step, stepIf } from "./drift.js";
+import { inheritedDocuments, type Part, render, wantedDocuments } from "./render.js";
+import { PENDING, restartServices, servesApi, TAKEN_OVER } from "./restart.js";
+import {
+  commandOf,
+  filesRead,
+  imageTagOf,
+  KUBELET_CONFIG,
+  kubeletDifferences,
+  manifestOf,
+  type Restart,
+  revisePod,
+  STATIC_PODS,
+} from "./services.js";
+import { apiAnswers, canUpdate, updateInTurn } from "./turn.js";
+import { printUserKubeconfigs, viewerSteps } from "./viewer.js";
+
+export async function nodeDrift(place: Place): Promise<string[]> {
+  const changes = changesOf((await Promise.all([markSteps(place), machineSteps(place)])).flat());
+  return changes.length === 0 && place.member.unfinished === "update"
+    ? ["close an update that did not end well"]
+    : changes;
+}
+
+/** Labels and taints disturb nothing, so they need no turn. */
+export async function updateNode(place: Place): Promise<void> {
+  await withLock(place.cluster, async () => {
+    if (place.cluster.ctx.retryNumber === 0) await applySteps(await markSteps(place));
+    await updateInTurn(place, machineSteps);
+  });
+}
+
+async function markSteps(place: Place): Promise<Step[]> {
+  const node = (await apiAnswers(place.cluster)) ? await findNode(place) : undefined;
+  if (!node) return [];
+  const { changes, patch } = diffMarks(node, wantedMarks(place));
+  return stepIf(patch && changes.length === 0 ? ["note which labels and taints are ours"] : changes, () =>
+    applyMarks(place),
+  );
+}
+
+/** What a node has, and what it should have. */
+interface Comparison {
+  place: Place;
+  seen: Answers;
+  /** By path. */
+  live: Record<string, string>;
+  /** By file name. */
+  wanted: Record<string, string>;
+  /** On an adopted machine, what the configuration that it came with gives. */
+  inherited?: Record<string, string>;
+  supplied: ManagedFile[];
+}
+
+async function machineSteps(place: Place): Promise<Step[]> {
+  const { cluster, member, host } = place;
+  if (!(await canUpdate(place))) return [];
+  const isMaster = member.role === "master";
+  const supplied = await suppliedFiles(cluster, member.role);
+  const others = [...(member.adopted ? [] : keepalivedFiles(place)), ...(await networkFiles(place))];
+  const script = lines([
+    diffFiles([...supplied, ...kubeletFiles(place), ...others]),
+    printFiles("/", [KUBELET_CONFIG, ...(isMaster ? [API_CERTIFICATE, ...STATIC_PODS.map(manifestOf)] : [])]),
+    sh`echo "kubeadm $(kubeadm version -o short)"
+      systemctl -q is-active kubelet || echo stopped kubelet
+      if grep -sF ${KUBELET_CONFIG} ${GENERATED} | sha256sum -c 2>/dev/null | grep -q FAILED; then echo edited yes; fi
+      for name in kubelet ${STATIC_PODS}; do
+        if [ -e ${PENDING}/$name ]; then echo "due $name"; fi
+        if [ -e ${TAKEN_OVER}$name ]; then echo "ours $name"; fi
+      done`,
+    !isMaster && printUserKubeconfigs,
+  ]);
+  const output = await host.run("look for drift", script);
+  const [seen, live] = [new Answers(output), parseFiles(output)];
+  const running = imageTagOf(live[manifestOf("kube-apiserver")]);
+  if (running && running !== `v${cluster.settings.kubernetes_version}`) {
+    cluster.ctx.logger.warn(
+      `${member.address} runs ${running}, unlike the cluster, and is left alone. Finish the upgrade.`,
+    );
+    return [];
+  }
+
+  const version = isMaster ? undefined : seen.text("kubeadm").slice(1);
+  const pods: Part[] = hasStackedEtcd(cluster) ? ["controlPlane", "etcd"] : ["controlPlane"];
+  const parts: Part[] = isMaster ? ["kubelet", ...pods] : ["kubelet"];
+  const [wanted, inherited] = await Promise.all([
+    cluster.settings.existing ? {} : render(place, wantedDocuments(place, version), parts),
+    member.adopted ? render(place, inheritedDocuments(place, version), parts) : undefined,
+  ]);
+  const comparison = { place, seen, live, wanted, inherited, supplied };
+  const restarts = [kubeletRestart(comparison), ...(isMaster ? podRestarts(comparison) : [])];
+  const stale = staleAmong(others, seen);
+  const writes = stale.map(({ path, restart }) => `write ${path}${restart ? ` and restart ${restart}` : ""}`);
+  return [
+    ...stepIf(writes, () => host.run("write its files", syncFiles(stale))),
+    ...fetchKubeletConfig(comparison),
+    ...restartSteps(
+      place,
+      staleAmong(supplied, seen),
+      restarts.filter(({ reasons }) => reasons.length > 0),
+    ),
+    ...stepIf(isMaster ? await timerDrift(place) : [], () => syncTimer(place)),
+    ...(isMaster ? certificateSteps(place, live[API_CERTIFICATE]) : await viewerSteps(place, seen)),
+  ];
+}
+
+function staleAmong(files: ManagedFile[], seen: Answers): ManagedFile[] {
+  return files.filter(({ path }) => seen.all("changed").includes(path));
+}
+
+/** An adopted machine keeps a service as its owner left it, until the inputs ask for something else. */
+const isOwners = ({ inherited, seen }: Comparison, name: string): boolean =>
+  Boolean(inherited) && !seen.all("ours").includes(name);
+
+/** Adds the reasons that every service has: a file that it reads, or a restart that was interrupted. */
+function withReads({ seen, supplied }: Comparison, restart: Omit<Restart, "reads">, settings: string): Restart {
+  const reads = filesRead(settings, supplied).filter((path) => seen.all("changed").includes(path));
+  const reasons = [...restart.reasons, ...reads.map((path) => `read ${path} again`)];
+  if (reasons.length === 0 && seen.all("due").includes(restart.name)) reasons.push("finish an earlier update");
+  return { ...restart, reasons, reads };
+}
+
+function kubeletRestart(comparison: Comparison): Restart {
+  const { place, seen, live, wanted, inherited } = comparison;
+  const { settings } = place.cluster;
+  const owners = isOwners(comparison, "kubelet");
+  const content = wanted["config.yaml"];
+  const keep = !content || (owners && kubeletDifferences(inherited?.["config.yaml"], content).length === 0);
+  const reasons = keep ? [] : kubeletDifferences(live[KUBELET_CONFIG], content);
+  const files = reasons.length > 0 && content ? [{ path: KUBELET_CONFIG, content }] : [];
+  const asked = Object.keys(place.pool.settings.kubeletArgs).length > 0;
+  const flags = owners && !asked && reasons.length === 0 ? [] : staleAmong(kubeletFiles(place), seen);
+  if (flags.length > 0) reasons.push("change its arguments");
+  if (settings.existing && seen.has("edited")) reasons.push("undo an edit of its configuration");
+  if (seen.has("stopped")) reasons.push("it does not run");
+  const named = [content, ...Object.values(place.pool.settings.kubeletArgs)].join(" ");
+  return withReads(comparison, { name: "kubelet", reasons, files: [...files, ...flags] }, named);
+}
+
+/** The kubelets of a cluster that was made elsewhere follow that cluster's configuration, not ours. */
+function fetchKubeletConfig({ place, seen }: Comparison): Step[] {
+  const changes = place.cluster.settings.existing && seen.has("edited") ? [`write ${KUBELET_CONFIG}`] : [];
+  const script = lines([noteRestart("kubelet", KUBELET_CONFIG), sh`kubeadm upgrade node phase kubelet-config`]);
+  return stepIf(changes, () => runKubeadm(place, "fetch the kubelet's configuration", script));
+}
+
+function podRestarts(comparison: Comparison): Restart[] {
+  const { place, live, wanted, inherited } = comparison;
+  const servers = (manifest = ""): string | undefined => /--etcd-servers=\S+/.exec(manifest)?.[0];
+  const [before, after] = [servers(live[manifestOf("kube-apiserver")]), servers(wanted["kube-apiserver.yaml"])];
+  const stacked = Boolean(live[manifestOf("etcd")]);
+  if (wanted["etcd.yaml"] ? !stacked && before && before !== after : stacked) {
+    throw new KubewrightError({
+      code: "frozen-setting",
+      host: place.member.address,
+      message: "A running cluster cannot move between the etcd on its masters and external_etcd.",
+      advice: "Put the former external_etcd back.",
+    });
+  }
+  return STATIC_PODS.flatMap((name) => {
+    const [path, rendered] = [manifestOf(name), wanted[`${name}.yaml`]];
+    if (!rendered) return [];
+    const keep =
+      isOwners(comparison, name) && revisePod(name, inherited?.[`${name}.yaml`], rendered).reasons.length === 0;
+    const { reasons, content } = keep ? { reasons: [], content: rendered } : revisePod(name, live[path], rendered);
+    const files = reasons.length > 0 ? [{ path, content, mode: "0600" }] : [];
+    return withReads(comparison, { name, reasons, files }, commandOf(rendered));
+  });
+}
+
+function restartSteps(place: Place, supplied: ManagedFile[], restarts: Restart[]): Step[] {
+  const changes = [
+    ...supplied.map(({ path }) => `write ${path}`),
+    ...restarts.flatMap(({ name, reasons }) => because(`restart ${name}`, reasons)),
+  ];
+  return stepIf(changes, async () => {
+    const isMaster = place.member.role === "master";
+    // A master whose API server is down serves nobody, so it need not wait for the others to be well.
+    if (isMaster && restarts.length > 0 && (await servesApi(place))) await awaitPeers(place);
+    await restartServices(place, supplied, restarts);
+    if (restarts.length === 0 || !(await hasControl(place.cluster))) return;
+    await awaitKubelet(place, 600);
+    if (isMaster) await awaitMaster(place);
+  });
+}

@@ -1,0 +1,84 @@
+/** Has a machine's own kubeadm render what it would write, so that no default of any release is repeated here. */
+import type { Place } from "../cluster/cluster.js";
+import { hostSpec } from "../cluster/spec.js";
+import { KubewrightError } from "../errors.js";
+import { proxyEnvironment } from "../host/proxy.js";
+import { initDocuments, registrationOf } from "../kubeadm/config.js";
+import { type KubeadmDocument, toYaml } from "../kubeadm/documents.js";
+import { parseFiles, PKI } from "../kubeadm/pki.js";
+import { kubeadmReason } from "../kubeadm/run.js";
+import { lines, sh } from "../ssh/shell.js";
+
+const PARTS = {
+  /** Gives kube-apiserver.yaml, kube-controller-manager.yaml and kube-scheduler.yaml. */
+  controlPlane: sh`dry_run control-plane all`,
+  /** Gives etcd.yaml. */
+  etcd: sh`dry_run etcd local`,
+  /** Gives config.yaml. */
+  kubelet: sh`dry_run kubelet-start`,
+  defaulted: sh`kubeadm config migrate --old-config "$config" >"$out/defaulted.yaml"`,
+  proxy: sh`kubeadm init phase addon kube-proxy --print-manifest --config "$config" >"$out/proxy.yaml"`,
+  dns: sh`kubeadm init phase addon coredns --print-manifest --config "$config" >"$out/dns.yaml"`,
+};
+
+const NO_PKI = "/run/kubewright-no-pki";
+const isClusterConfiguration = ({ kind }: KubeadmDocument): boolean => kind === "ClusterConfiguration";
+
+export type Part = keyof typeof PARTS;
+
+/** Returns the files by name. All happens in a folder in memory, which is removed afterwards. */
+export async function render(
+  place: Place,
+  documents: KubeadmDocument[],
+  parts: Part[],
+): Promise<Record<string, string>> {
+  const { cluster, pool, host } = place;
+  const step = "render the configuration";
+  // kubeadm takes a worker's CA, which has no key, for an incomplete external one. So it is shown an empty folder.
+  const pki = (documents.find(isClusterConfiguration)?.certificatesDir as string | undefined) ?? PKI;
+  const shown = documents.map((each) =>
+    isClusterConfiguration(each) && pool.role === "worker" ? { ...each, certificatesDir: NO_PKI } : each,
+  );
+  const script = lines([
+    await proxyEnvironment(cluster.ctx, hostSpec(cluster, pool)),
+    sh`folder=$(mktemp -d /run/kubewright-render.XXXXXX); trap 'rm -rf "$folder"' EXIT
+      config=$folder/kubeadm.conf; out=$folder/out; mkdir "$out"
+      printf %s ${toYaml(shown)} >"$config"
+      dry_run() { KUBEADM_INIT_DRYRUN_DIR=$out kubeadm init phase "$@" --dry-run --config "$config" >/dev/null; }`,
+    ...parts.map((part) => PARTS[part]),
+    sh`find "$out" -type f -name '*.yaml' | while read -r path; do
+        printf 'file %s ' "$(basename "$path")"; base64 <"$path" | tr -d '\n'; echo
+      done`,
+  ]);
+  const { code, stdout, stderr } = await host.attempt(step, script);
+  const files = Object.entries(parseFiles(stdout));
+  if (code === 0) return Object.fromEntries(files.map(([name, text]) => [name, text.replaceAll(NO_PKI, pki)]));
+  throw new KubewrightError({
+    code: "bad-setting",
+    host: host.address,
+    step,
+    message: `kubeadm refuses the configuration: ${kubeadmReason(stderr)}`,
+    advice: "Correct kubeadm_config or the extra arguments.",
+    input: "kubeadm_config",
+  });
+}
+
+/** The documents that this node would get now. In the middle of an upgrade its kubeadm is not the cluster's `version`. */
+export function wantedDocuments(place: Place, version = place.cluster.settings.kubernetes_version): KubeadmDocument[] {
+  const directory = registrationOf(place).patches;
+  return initDocuments(place).map((document) => {
+    if (document.kind === "InitConfiguration") return { ...document, patches: directory ? { directory } : undefined };
+    return document.kind === "ClusterConfiguration" ? { ...document, kubernetesVersion: `v${version}` } : document;
+  });
+}
+
+/** The same, with the configuration that an adopted cluster came with in place of ours. */
+export function inheritedDocuments(
+  place: Place,
+  version = place.cluster.settings.kubernetes_version,
+): KubeadmDocument[] {
+  return wantedDocuments(place, version).map((ours) => {
+    const theirs = place.cluster.record.inherited?.find(({ kind }) => kind === ours.kind) ?? ours;
+    return ours.kind === "ClusterConfiguration" ? { ...theirs, kubernetesVersion: `v${version}` } : theirs;
+  });
+}

@@ -1,0 +1,94 @@
+/** The configuration that kubeadm keeps in the cluster, which later joins and upgrades read. */
+import yaml from "js-yaml";
+import type { Cluster, Place } from "../cluster/cluster.js";
+import { localKubectl, onMaster } from "../cluster/control.js";
+import type { KubeObject } from "../cluster/objects.js";
+import { KubewrightError } from "../errors.js";
+import { clusterConfiguration, masterSans } from "../kubeadm/config.js";
+import { checkApi } from "../kubeadm/control-plane.js";
+import { CONFIG_FILE, runKubeadm, writeConfig } from "../kubeadm/run.js";
+import { lines, sh } from "../ssh/shell.js";
+import { ownSans, sansOf } from "./certificate.js";
+import { because, differences, type Document, parseDocument, valueAt } from "./compare.js";
+import { type Step, stepIf } from "./drift.js";
+import { render, wantedDocuments } from "./render.js";
+import { kubeletDifferences } from "./services.js";
+import { apiAnswers } from "./turn.js";
+
+/** A master whose API server is ready and whose kubeadm is of the cluster's release. */
+export async function workingMaster(cluster: Cluster): Promise<Place | undefined> {
+  const { settings, ctx } = cluster;
+  if (settings.existing) return undefined;
+  const minor = `v${settings.kubernetes_version.replace(/\d+$/, "")}`;
+  for (const place of (await apiAnswers(cluster)) ? cluster.places("master") : []) {
+    if (!place.member.joined || (await place.host.probe())) continue;
+    const script = sh`${localKubectl(place.member)}; ${checkApi} >/dev/null; kubeadm version -o short`;
+    if ((await place.host.attempt("ask its API server", script)).stdout.startsWith(minor)) return place;
+  }
+  ctx.logger.warn("No API server answers, so only the machines are checked. Run the update again once one does.");
+  return undefined;
+}
+
+/** Those of these objects of kube-system that exist, by their `kind/name`. */
+export async function readSystemObjects(cluster: Cluster, names: string[]): Promise<Record<string, KubeObject>> {
+  const script = sh`kubectl -n kube-system get ${names} --ignore-not-found -o json`;
+  const found = JSON.parse((await onMaster(cluster, "read the configuration", script)).trim() || "{}") as KubeObject;
+  const objects = (found.items ?? (found.kind ? [found] : [])) as KubeObject[];
+  return Object.fromEntries(objects.map((object) => [`${object.kind.toLowerCase()}/${object.metadata.name}`, object]));
+}
+
+const FIXED = [
+  "networking.podSubnet",
+  "networking.serviceSubnet",
+  "networking.dnsDomain",
+  "controlPlaneEndpoint",
+  "certificatesDir",
+  "etcd.local.dataDir",
+];
+
+/** The inputs for these only warn. Reached through kubeadm_config or external_etcd, a change would break the cluster. */
+export function checkFixed(live: Document, wanted: Document): void {
+  const path = live.kind && FIXED.find((each) => valueAt(live, each) !== valueAt(wanted, each));
+  if (typeof path !== "string") return;
+  const moved = !valueAt(live, "etcd.external") !== !valueAt(wanted, "etcd.external");
+  throw new KubewrightError({
+    code: "frozen-setting",
+    message: moved
+      ? "A running cluster cannot move between the etcd on its masters and external_etcd."
+      : `${path} cannot change on a running cluster: its kubeadm-config has ${JSON.stringify(valueAt(live, path) ?? "")}.`,
+    advice: "Put the former value back. No machine was changed.",
+    input: moved ? "external_etcd" : "kubeadm_config",
+  });
+}
+
+export async function storedSteps(master: Place): Promise<Step[]> {
+  const { cluster } = master;
+  // Each master's own names are no part of what is stored, since a joining master would need them too.
+  const documents = wantedDocuments(master).map((document) =>
+    document.kind === "ClusterConfiguration" ? clusterConfiguration(cluster) : document,
+  );
+  const [live, rendered] = await Promise.all([
+    readSystemObjects(cluster, ["configmap/kubeadm-config", "configmap/kubelet-config"]),
+    render(master, documents, ["defaulted", "kubelet"]),
+  ]);
+  const stored = (path: string): string | undefined => valueAt(live, path) as string | undefined;
+  const before = parseDocument(stored("configmap/kubeadm-config.data.ClusterConfiguration"));
+  const after =
+    (yaml.loadAll(rendered["defaulted.yaml"] ?? "") as Document[]).find(
+      (each) => each?.kind === "ClusterConfiguration",
+    ) ?? {};
+  checkFixed(before, after);
+
+  const unasked = [...ownSans(cluster), ...cluster.places("master").flatMap(masterSans)];
+  const essence = (document: Document): Document => {
+    const certSANs = sansOf(document).filter((name) => !unasked.includes(name));
+    return { ...document, apiServer: { ...(document.apiServer as Document), certSANs: certSANs.sort() } };
+  };
+  const kubelet = kubeletDifferences(stored("configmap/kubelet-config.data.kubelet"), rendered["config.yaml"]);
+  const changes = [
+    ...because("store kubeadm's configuration", differences(essence(before), essence(after))),
+    ...because("store the kubelets' configuration", kubelet),
+  ];
+  const upload = sh`kubeadm init phase upload-config all --config ${CONFIG_FILE}`;
+  return stepIf(changes, () => runKubeadm(master, "store the configuration", lines([writeConfig(documents), upload])));
+}

@@ -1,0 +1,37 @@
+/** When a machine may be updated. */
+import type { Cluster, Place } from "../cluster/cluster.js";
+import { hasControl, onMaster, unlessApiDown } from "../cluster/control.js";
+import { checkApi } from "../kubeadm/control-plane.js";
+import { membershipIn, printMembership } from "../kubeadm/membership.js";
+import { sh } from "../ssh/shell.js";
+import { inRollingTurn } from "../upkeep/rolling.js";
+import { applySteps, type Step } from "./drift.js";
+
+/** A broken machine is left out and does not fail the update, which may bring the spare that heal needs for it. */
+export async function canUpdate({ member, host, cluster }: Place): Promise<boolean> {
+  if (member.maintenance === "stopped") return false;
+  if (member.unfinished === "upgrade") {
+    cluster.ctx.logger.warn(`${member.address} is left alone until its upgrade is finished.`);
+    return false;
+  }
+  const silence = await host.probe();
+  const membership = silence ? undefined : membershipIn(await host.run("look at its membership", printMembership));
+  if (member.joined && membership === "member") return true;
+  const why = silence ? `does not answer (${silence})` : "is not in the cluster";
+  cluster.ctx.logger.warn(`${member.address} ${why}, so it is neither checked nor updated. Run \`kubewright heal\`.`);
+  return false;
+}
+
+/** An update goes on without the API too, since it may be the one that brings it back. */
+export async function apiAnswers(cluster: Cluster): Promise<boolean> {
+  if (!(await hasControl(cluster))) return false;
+  const ready = sh`${checkApi} || { echo 'kubewright: no API server is ready' >&2; exit 1; }`;
+  return (await unlessApiDown(onMaster(cluster, "ask the API", ready, { patienceSeconds: 20 }))) !== undefined;
+}
+
+/** Applies the steps in this machine's turn. They are found anew then, because the wait may have been long. */
+export async function updateInTurn(place: Place, stepsOf: (place: Place) => Promise<Step[]>): Promise<void> {
+  const isDue = place.cluster.ctx.retryNumber > 0 || place.member.unfinished === "update";
+  if (!isDue && (await stepsOf(place)).length === 0) return;
+  await inRollingTurn(place, "update", async () => applySteps(await stepsOf(place)));
+}
