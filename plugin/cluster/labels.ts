@@ -1,5 +1,6 @@
 /** Keeps a Node's labels and taints in step with its pool. An annotation remembers which of them are ours. */
 import { isDeepStrictEqual } from "node:util";
+import { z } from "zod";
 import type { Taint } from "../settings/node.js";
 import { sh } from "../ssh/shell.js";
 import type { Place } from "./cluster.js";
@@ -20,21 +21,21 @@ export interface Marks {
 export function wantedMarks({ cluster, pool, member }: Place): Marks {
   const hasWorkers = membersOf(cluster.record, "worker").length > 0;
   const reserved = pool.role === "master" && hasWorkers && !member.adopted;
+  const taints = [...(reserved ? [MASTER_TAINT] : []), ...pool.settings.taints];
   return {
     labels: { ...pool.settings.labels, [POOL_LABEL]: pool.name, ...(member.gpus > 0 ? { [GPU_LABEL]: "true" } : {}) },
-    taints: [...(reserved ? [MASTER_TAINT] : []), ...pool.settings.taints],
+    // Kubernetes refuses two taints of one key and effect.
+    taints: [...new Map(taints.map((taint) => [taintId(taint), taint])).values()],
   };
 }
 
 const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
 
+const ownedSchema = z.object({ labels: z.array(z.string()).default([]), taints: z.array(z.string()).default([]) });
+
 function ownedOn(node: KubeNode): { labels: string[]; taints: string[] } {
   try {
-    const { labels = [], taints = [] } = JSON.parse(node.metadata.annotations?.[MANAGED] ?? "{}") as Record<
-      string,
-      string[]
-    >;
-    return { labels, taints };
+    return ownedSchema.parse(JSON.parse(node.metadata.annotations?.[MANAGED] ?? "{}"));
   } catch {
     return { labels: [], taints: [] };
   }

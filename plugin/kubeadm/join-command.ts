@@ -13,7 +13,7 @@ export interface JoinCommand {
 
 const COMMAND = /^\s*(?:[$#>]\s+)?(?:sudo\s+)?(?:\S*\/)?kubeadm\s+join\s+(.*)$/;
 const TOKEN = /^[a-z0-9]{6}\.[a-z0-9]{16}$/;
-const HASH = /^sha256:[0-9a-f]{64}$/i;
+const HASH = /^sha256:[0-9a-f]{64}$/;
 const KEY = /^[0-9a-f]{64}$/i;
 const SWITCH = /^--(?:(?:experimental-)?control-plane|discovery-token-unsafe-skip-ca-verification|dry-run)$/;
 
@@ -39,7 +39,7 @@ function parseArguments(text: string): JoinCommand {
     }
   }
   const [token = ""] = flags.get("--token") ?? flags.get("--discovery-token") ?? [];
-  const caCertHashes = flags.get("--discovery-token-ca-cert-hash") ?? [];
+  const caCertHashes = (flags.get("--discovery-token-ca-cert-hash") ?? []).map((hash) => hash.toLowerCase());
   const [certificateKey] = flags.get("--certificate-key") ?? [];
   const endpoint = /:\d+$/.test(positional[0] ?? "") ? parseEndpoint(positional[0] ?? "") : undefined;
   if (!TOKEN.test(token)) throw refuse("The join command has no valid --token.");
@@ -54,9 +54,13 @@ function parseArguments(text: string): JoinCommand {
  * certificate key wins, else the last. Throws if there is none, or it is incomplete.
  */
 export function parseJoinCommand(text: string): JoinCommand {
-  const lines = text.replace(/\\[ \t]*\r?\n/g, " ").split(/\r?\n|\r/);
+  const lines = text
+    .trimEnd()
+    .replace(/\\[ \t]*\r?\n/g, " ")
+    .split(/\r?\n|\r/);
   const found = lines.flatMap((line) => COMMAND.exec(line)?.[1] ?? []).filter((rest) => /(^|\s)--/.test(rest));
   const chosen = found.findLast((rest) => rest.includes("--certificate-key")) ?? found.at(-1);
   if (chosen === undefined) throw refuse("The text holds no `kubeadm join` command.");
+  if (chosen.endsWith("\\")) throw refuse("The join command is cut off: its last line ends with a backslash.");
   return parseArguments(chosen);
 }

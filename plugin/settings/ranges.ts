@@ -39,7 +39,7 @@ export function apiUrl(host: string, port = API_PORT): string {
 /** Reads `host`, `host:port` or `[v6]:port`. */
 export function parseEndpoint(text: string): Endpoint | undefined {
   const match = /^(?:\[([0-9a-f:.]+)\]|([a-z0-9](?:[a-z0-9.-]*[a-z0-9])?))(?::(\d{1,5}))?$/i.exec(text);
-  const host = match?.[1] ?? match?.[2];
+  const host = match?.[1] && ipaddr.IPv6.isValid(match[1]) ? match[1] : match?.[2];
   const port = Number(match?.[3] ?? API_PORT);
   return host && port > 0 && port < 65536 ? { host, port } : undefined;
 }

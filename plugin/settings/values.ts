@@ -17,8 +17,9 @@ export const flags = z
     (value) =>
       typeof value === "string" ? Object.fromEntries(value.split(/\s+/).filter(Boolean).map(splitFlag)) : value,
     z.record(
-      z.string().regex(/^-{0,2}[a-z][\w.-]*$/i, "is not the name of a flag"),
+      z.string().regex(/^-{0,2}[a-z][\w.-]*$/i),
       scalar.refine((text) => !/[\r\n]/.test(text), "must be one line"),
+      { error: ({ code }) => (code === "invalid_key" ? "is not the name of a flag" : undefined) },
     ),
   )
   .transform((given) =>
@@ -35,5 +36,8 @@ export const kubernetesVersion = z
   .string({ error: 'must be text in quotes, such as "1.34.3"' })
   .trim()
   .transform((text) => text.replace(/^v/i, ""))
-  .refine((text) => /^1\.\d+\.\d+$/.test(text), { error: 'must be a full version, such as "1.34.3"', abort: true })
+  .refine((text) => /^1\.[1-9]\d{0,2}\.(0|[1-9]\d{0,2})$/.test(text), {
+    error: 'must be a full version, such as "1.34.3"',
+    abort: true,
+  })
   .refine((text) => Number(text.split(".")[1]) >= 31, "must be 1.31.0 or later");

@@ -1,0 +1,58 @@
+import assert from "node:assert/strict";
+import { describe, it } from "mocha";
+import { type Evidence, judge } from "../../plugin/health/judge.js";
+import type { Seen } from "../../plugin/health/look.js";
+import { memberNamed, nodeWith } from "./deployment.js";
+
+const member = memberNamed("w1", "worker");
+const look: Seen = { prepared: true, membership: "member", stopped: [] };
+const seen = (changes: Partial<Seen>) => ({ look: { ...look, ...changes } });
+const silent = { look: { silence: "timed out" } };
+const notReady = { node: nodeWith({ ready: "False" }) };
+
+const CASES: [string, Partial<Evidence>, RegExp][] = [
+  ["that is Ready", {}, /^active: $/],
+  ["whose cluster we cannot ask", { node: "unasked" }, /^active/],
+  ["that reboots in its turn", { ...silent, member: { ...member, maintenance: "maintain" } }, /^maintenance: maintain/],
+  [
+    "that somebody cordoned",
+    { ...silent, node: nodeWith({ spec: { unschedulable: true } }) },
+    /^maintenance: cordoned/,
+  ],
+  ["that is gone", { ...silent, ...notReady }, /^blocked: unreachable: timed out/],
+  ["that only SSH cannot reach", silent, /^blocked: unreachable, but its Node is Ready/],
+  [
+    "that is being installed",
+    { ...seen({ prepared: false }), member: { ...member, joined: false }, started: false },
+    /^waiting: has not joined/,
+  ],
+  ["that was rebuilt", seen({ prepared: false, membership: "outside" }), /^blocked: has lost its software/],
+  ["that was reset", seen({ membership: "half-joined" }), /^blocked: is not a member/],
+  ["whose kubelet has just died", seen({ stopped: ["kubelet"] }), /^blocked: kubelet not running/],
+  [
+    "with expired certificates",
+    { ...seen({ certificateDaysLeft: -1, apiReady: false }), node: "unknown" },
+    /^blocked: its certificates/,
+  ],
+  ["on its certificates' last day", seen({ certificateDaysLeft: 0, apiReady: true }), /^active/],
+  ["whose own API server is down", seen({ apiReady: false }), /^blocked: its API server/],
+  ["that is well while the API is down", { node: "unknown" }, /^waiting: no API server/],
+  ["whose Node was deleted", { node: "missing" }, /^blocked: its Node is missing/],
+  ["that is not Ready", notReady, /^blocked: not Ready: no network/],
+  ["that is not Ready yet", { ...notReady, started: false }, /^waiting: not Ready/],
+  ["that awaits the operator's network", { ...notReady, awaited: "Install it." }, /^waiting: Install it/],
+  [
+    "whose kubelet is silent while it awaits that",
+    { node: nodeWith({ ready: "Unknown" }), awaited: "Install it." },
+    /^blocked/,
+  ],
+];
+
+describe("the verdict on a machine", () => {
+  for (const [what, evidence, expected] of CASES) {
+    it(`${what} is ${/\w+/.exec(expected.source)?.[0]}`, () => {
+      const { state, reason } = judge({ member, look, started: true, node: nodeWith(), ...evidence });
+      assert.match(`${state}: ${reason}`, expected);
+    });
+  }
+});
