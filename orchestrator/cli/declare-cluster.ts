@@ -108,7 +108,7 @@ export function registerCluster(program: Command): void {
     operate((m) => m.upgrade),
   )
     .option("--to <version>", "the version to upgrade to")
-    .option("-i, --inputs <file|key=value>", "inputs to take kubernetes_version from", collect);
+    .option("-i, --inputs <file|key=value>", "inputs to take kubernetes_version and bundle_file from", collect);
   workflow(
     "maintain",
     "Drain, patch and reboot the machines in turn",

@@ -47,14 +47,23 @@ export async function upgrade(session: Session): Promise<void> {
   const id = session.deploymentId();
   const { inputs, blueprint_id } = manager.deployments.get(id);
   const given = parametersFor(session, id, "upgrade");
-  const fromInputs = session.inputs(manager.blueprints.get(blueprint_id).plan).kubernetes_version;
+  const { kubernetes_version: fromInputs, bundle_file } = session.inputs(manager.blueprints.get(blueprint_id).plan);
   const version = flags.to?.replace(/^v/, "") ?? given.version ?? fromInputs ?? inputs.kubernetes_version;
   const parameters = { ...given, version };
+  const onlyPlan = Boolean(flags.plan) || given.plan === true;
+  const newBundle = bundle_file !== undefined && bundle_file !== inputs.bundle_file;
+  const store = (changes: Properties): void =>
+    void manager.deployments.revise(id, { inputs: { ...inputs, ...changes }, instances: "keep" });
 
-  if (flags.plan || given.plan === true || version !== inputs.kubernetes_version) {
-    const check = await runWorkflow(session, id, "upgrade", { ...parameters, plan: true });
-    if (flags.plan || given.plan === true || !succeeded(check)) return conclude(session, check);
-    manager.deployments.revise(id, { inputs: { ...inputs, kubernetes_version: version }, instances: "keep" });
+  if (onlyPlan || newBundle || version !== inputs.kubernetes_version) {
+    const source = newBundle ? { bundle_file } : {};
+    // The check must see the new version's bundle.
+    if (newBundle) store(source);
+    const check = await runWorkflow(session, id, "upgrade", { ...parameters, plan: true }).finally(
+      () => newBundle && store({}),
+    );
+    if (onlyPlan || !succeeded(check)) return conclude(session, check);
+    store({ ...source, kubernetes_version: version });
   }
   conclude(session, await runWorkflow(session, id, "upgrade", parameters));
 }
