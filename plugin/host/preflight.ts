@@ -28,12 +28,7 @@ export interface Examined extends Candidate {
 }
 
 /** Checks all machines at once and changes none. Returns their identities in order, or throws every finding. */
-export async function preflight(
-  ctx: Context,
-  candidates: Candidate[],
-  existing: Identity[],
-  options: { adopting?: boolean } = {},
-): Promise<Identity[]> {
+export async function preflight(ctx: Context, candidates: Candidate[], existing: Identity[]): Promise<Identity[]> {
   const spec = candidates[0]?.spec;
   if (!spec) return [];
   const results = await Promise.all(candidates.map((candidate) => examine(ctx, candidate)));
@@ -42,9 +37,9 @@ export async function preflight(
   const findings = [
     ...checkRanges(spec),
     ...(await checkCredentials(ctx, spec)),
-    ...(options.adopting ? [] : await checkBundle(spec, examined)),
+    ...(await checkBundle(spec, examined)),
     ...results.filter((result) => "check" in result),
-    ...judgeMachines(examined, existing, options.adopting ?? false),
+    ...judgeMachines(examined, existing),
   ];
   const waived = (finding: Finding): boolean => spec.settings.ignore_checks.some((name) => name === finding.check);
   for (const { machine, check, message } of findings.filter(waived)) {
@@ -55,13 +50,13 @@ export async function preflight(
   return examined.map(({ machine, facts, spec }) => identify(machine, facts, spec));
 }
 
-export function judgeMachines(examined: Examined[], existing: Identity[], adopting: boolean): Finding[] {
+export function judgeMachines(examined: Examined[], existing: Identity[]): Finding[] {
   const own = examined.flatMap(({ machine, facts, spec }) => {
     // A running node holds Kubernetes' ports and routes itself, and has used up some of its disk.
     const running = facts.joined || (facts.marked && facts.marker?.cluster === spec.clusterId);
     const checks = running ? [] : [checkCapacity, checkSoftware, checkPorts, checkRoutes];
     return [
-      ...checkOwnership(facts, spec, adopting),
+      ...checkOwnership(facts, spec),
       ...[checkPlatform, checkRuntime, ...checks].flatMap((check) => check(facts, spec)),
       ...checkNodeAddress(machine, facts, spec),
       ...checkNodeName(identify(machine, facts, spec)),

@@ -12,9 +12,9 @@ import { factsOf, specWith } from "./fixture.js";
 
 const machine = (n: number, more: Partial<Machine> = {}): Machine => ({ address: `192.0.2.${n}`, ssh: {}, ...more });
 
-function judge(all: Facts[], spec: HostSpec = specWith(), existing: Identity[] = [], adopting = false): string[] {
+function judge(all: Facts[], spec: HostSpec = specWith(), existing: Identity[] = []): string[] {
   const examined = all.map((facts, index) => ({ machine: machine(index + 1), facts, spec }));
-  return judgeMachines(examined, existing, adopting).map((f) => `${f.machine} ${f.check}: ${f.message} ${f.advice}`);
+  return judgeMachines(examined, existing).map((f) => `${f.machine} ${f.check}: ${f.message} ${f.advice}`);
 }
 
 function assertFindings(findings: string[], ...patterns: RegExp[]): void {
@@ -123,18 +123,14 @@ describe("preflight's checks", () => {
     assertFindings(judge([facts], specWith({}, { containerd_config })));
   });
 
-  it("refuse another cluster's machine by name, even when adopting", () => {
-    assertFindings(
-      judge([factsOf(1, markedBy("c-theirs"))], specWith(), [], true),
-      /ownership.*c-theirs, deployment prod/,
-    );
+  it("refuse another cluster's machine by name", () => {
+    assertFindings(judge([factsOf(1, markedBy("c-theirs"))]), /ownership.*c-theirs, deployment prod/);
     assertFindings(judge([factsOf(1, 'marker {"format":2}')]), /ownership.*cannot read/);
   });
 
-  it("refuse a node of an unknown cluster, unless it is being adopted", () => {
+  it("refuse a node of an unknown cluster", () => {
     const node = factsOf(1, "joined yes", "listening 192B");
     assertFindings(judge([node]), /already in a cluster/);
-    assertFindings(judge([node], specWith(), [], true));
   });
 
   it("pass our own running node, with its ports and pod routes", () => {

@@ -3,10 +3,10 @@ import { describeOwner, ownerAdvice } from "../marker.js";
 import type { HostSpec } from "../settings.js";
 import type { Finding } from "./finding.js";
 
-export function checkOwnership(facts: Facts, spec: HostSpec, adopting: boolean): Finding[] {
+export function checkOwnership(facts: Facts, spec: HostSpec): Finding[] {
   if (facts.marker?.cluster === spec.clusterId) return [];
   if (facts.marked) return [{ check: "ownership", message: describeOwner(facts.marker), advice: ownerAdvice }];
-  if (!facts.joined || adopting) return [];
+  if (!facts.joined) return [];
   return [
     {
       check: "ownership",
