@@ -29,7 +29,9 @@ function nextSteps(home: string): string {
   lab ssh ${MASTER} -- sudo kubectl get pods -A
   lab exec -- ${CLI} status -d demo
   lab exec -- ${CLI} scale workers 3 -d demo   # joins the spare
-  lab exec --publish 8080 -- ${CLI} serve      # dashboard at http://127.0.0.1:8080
+  lab exec --publish 8080 -- ${CLI} serve      # the dashboard
+
+The dashboard is then at http://127.0.0.1:8080. Sign in as admin, with the password that serve prints the first time.
 
 To clean up:
 
