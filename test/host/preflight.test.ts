@@ -167,7 +167,7 @@ describe("a machine's identity", () => {
   it("has the address from the inputs, which the machine must hold", () => {
     assert.equal(chosen({ nodeAddress: "198.51.100.15" }), "198.51.100.15 eth0");
     const examined = { machine: machine(1, { nodeAddress: "198.51.100.16" }), facts: factsOf(1, ...addresses), spec };
-    assert.match(judgeMachines([examined], [], false)[0]!.message, /198\.51\.100\.16.* 192\.0\.2\.1 on eth1/);
+    assert.match(judgeMachines([examined], [])[0]!.message, /198\.51\.100\.16.* 192\.0\.2\.1 on eth1/);
   });
 
   it("has a lower-case name and the iptables backend in use", () => {
