@@ -45,9 +45,9 @@ export async function startNode(place: Place): Promise<void> {
   if (await hasControl(cluster)) {
     if (wasStopped) await awaitKubelet(place);
     const [node] = await Promise.all([applyMarks(place), attachToNetwork(place)]);
-    await equipNode(place);
     if (cordonedByUs(node)) await uncordon(cluster, node.metadata.name);
     if (canBeReady(cluster) && !wasStopped) await awaitReady(cluster, [node.metadata.name]);
+    await equipNode(place);
   } else {
     await attachToNetwork(place);
   }

@@ -54,7 +54,7 @@ export function clusterConfiguration(cluster: View, sans: string[] = []): Kubead
   };
   return layered(cluster, defaults, {
     kubernetesVersion: `v${settings.kubernetes_version}`,
-    controlPlaneEndpoint: endpoint && formatEndpoint(endpoint),
+    controlPlaneEndpoint: endpoint && !cluster.record.inherited ? formatEndpoint(endpoint) : undefined,
     // An adopted cluster may have no podSubnet, and must not be given one.
     networking: cluster.record.inherited
       ? undefined

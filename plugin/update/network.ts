@@ -22,7 +22,6 @@ const ADDONS = {
   dns: { name: "coredns", objects: ["deployment/coredns", "configmap/coredns", "service/kube-dns"] },
 };
 const CONTAINER = "spec.template.spec.containers.0";
-const SYSTEM_PODS = "/api/v1/namespaces/kube-system/pods";
 
 export function addonsWanted(cluster: Cluster): Record<Addon, boolean> {
   const [document, init] = [clusterConfiguration(cluster), cluster.settings.kubeadm_config];
@@ -53,9 +52,7 @@ export async function networkSteps(cluster: Cluster): Promise<Step[]> {
     ...stepIf(changes, async () => {
       await applySet(cluster, set);
       if (cluster.settings.network === "routed") await storeRoutesToken(cluster);
-      for (const { kind, metadata } of set.objects) {
-        if (kind === "DaemonSet") await awaitRollout(cluster, metadata.name, metadata.namespace);
-      }
+      await awaitRollouts(cluster, set.objects);
     }),
     ...addonSteps(master, "dns", live, rendered),
   ];
@@ -108,7 +105,7 @@ function addonSteps(
     if (anew) await runKubeadm(master, `apply ${name}`, lines([writeConfig(wantedDocuments(master)), phase]));
     if (addon === "proxy") await applyProxyArgs(cluster, { restart: true });
     await note();
-    if (addon === "proxy") await awaitRollout(cluster, name, "kube-system");
+    if (addon === "proxy") await awaitRollouts(cluster, made);
     else if (canBeReady(cluster)) await awaitDns(cluster);
   });
 }
@@ -126,8 +123,15 @@ export async function applyProxyArgs(cluster: Cluster, { restart = false } = {})
   await onMaster(cluster, "set kube-proxy's arguments", script);
 }
 
-function awaitRollout(cluster: Cluster, name: string, namespace = "default"): Promise<void> {
-  const check = sh`kubectl -n ${namespace} rollout status ${`daemonset/${name}`} --timeout 10s`;
-  const pods = SYSTEM_PODS.replace("kube-system", namespace);
-  return awaitPods(cluster, { what: name, check, pods, seconds: 600 + 30 * cluster.places().length });
+async function awaitRollouts(cluster: Cluster, objects: KubeObject[]): Promise<void> {
+  for (const set of objects.filter(({ kind }) => kind === "DaemonSet")) {
+    const { name, namespace = "default" } = set.metadata;
+    const labels = Object.entries((valueAt(set, "spec.selector.matchLabels") ?? {}) as Record<string, string>);
+    await awaitPods(cluster, {
+      what: name,
+      check: sh`kubectl -n ${namespace} rollout status ${`daemonset/${name}`} --timeout 10s`,
+      pods: `/api/v1/namespaces/${namespace}/pods?labelSelector=${labels.map((label) => label.join("=")).join(",")}`,
+      seconds: 600 + 30 * cluster.places().length,
+    });
+  }
 }

@@ -75,7 +75,7 @@ interface Comparison {
 
 async function machineSteps(place: Place): Promise<Step[]> {
   const { cluster, member, host } = place;
-  if (!(await canUpdate(place))) return [];
+  if (!member.joined || !(await canUpdate(place))) return [];
   const isMaster = member.role === "master";
   const supplied = await suppliedFiles(cluster, member.role);
   const others = [...(member.adopted ? [] : keepalivedFiles(place)), ...(await networkFiles(place))];

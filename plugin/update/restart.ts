@@ -70,7 +70,7 @@ async function startKubelet({ host }: Place, _restart: Restart, write: Script): 
     pid=$(systemctl show -p MainPID --value kubelet); good=0
     for round in $(seq 60); do
       if [ "$pid" = 0 ] || [ "$(systemctl show -p MainPID --value kubelet)" != "$pid" ]; then
-        sleep 1; journalctl -q --no-pager -o cat -n 2000 -u kubelet | grep -E '^(E[0-9]{4} |F[0-9]{4} |Error|error)' | tail -n 2 | cut -c1-500
+        journalctl --sync || :; sleep 1; journalctl -q --no-pager -o cat -n 2000 -u kubelet | grep -E '^(E[0-9]{4} |F[0-9]{4} |Error|error)' | tail -n 2 | cut -c1-500
         exit 3
       fi
       if curl --noproxy '*' -fs --max-time 2 -o /dev/null http://127.0.0.1:10248/healthz; then good=$((good + 1)); fi
@@ -88,15 +88,24 @@ async function startPod(place: Place, { name, files }: Restart, write: Script): 
   // The kubelet replaces a pod whose manifest has changed, and starts a container again that has ended.
   const end = sh`for id in $old; do ctr -n k8s.io tasks kill "$id" 2>/dev/null || :; done`;
   const script = lines([sh`old=$(${list}); echo $old`, write, files.length === 0 && end]);
-  const old = (await host.run(`restart ${name}`, script)).split(/\s+/);
+  const old = (await host.run(`restart ${name}`, script)).split(/\s+/).filter(Boolean);
 
   const started = new Set<string>();
+  let patience = Date.now() + 60_000;
   let running: { id?: string; since: number } = { since: 0 };
   const look = sh`${list}; ctr -n k8s.io tasks ls | awk '$3 == "RUNNING" { print "running:" $1 }'`;
   const outcome = await pollFor(cluster.ctx.signal, START_SECONDS, async () => {
     const words = (await host.run(`wait for ${name}`, look)).split(/\s+/);
     const fresh = words.filter((word) => word && !word.startsWith("running:") && !old.includes(word));
     for (const id of fresh) started.add(id);
+    // The old one may be slow to end, or its manifest may have differed only in what the kubelet ignores.
+    if (started.size === 0 && Date.now() > patience) {
+      patience = Infinity;
+      await host.run(
+        `end ${name}`,
+        sh`for id in ${old}; do ctr -n k8s.io tasks kill -s KILL "$id" 2>/dev/null || :; done`,
+      );
+    }
     const id = fresh.find((each) => words.includes(`running:${each}`));
     if (id !== running.id) running = { id, since: Date.now() };
     if (!id) return started.size >= 3 && "crashes";

@@ -18,7 +18,7 @@ import { apiAnswers } from "./turn.js";
 /** A master whose API server is ready and whose kubeadm is of the cluster's release. */
 export async function workingMaster(cluster: Cluster): Promise<Place | undefined> {
   const { settings, ctx } = cluster;
-  if (settings.existing) return undefined;
+  if (settings.existing || !cluster.record.initialised) return undefined;
   const minor = `v${settings.kubernetes_version.replace(/\d+$/, "")}`;
   for (const place of (await apiAnswers(cluster)) ? cluster.places("master") : []) {
     if (!place.member.joined || (await place.host.probe())) continue;

@@ -16,17 +16,27 @@ export async function canUpdate({ member, host, cluster }: Place): Promise<boole
   }
   const silence = await host.probe();
   const membership = silence ? undefined : membershipIn(await host.run("look at its membership", printMembership));
-  if (member.joined && membership === "member") return true;
+  if (!silence && (!member.joined || membership === "member")) return true;
   const why = silence ? `does not answer (${silence})` : "is not in the cluster";
   cluster.ctx.logger.warn(`${member.address} ${why}, so it is neither checked nor updated. Run \`kubewright heal\`.`);
   return false;
 }
 
+/** Operations of one process that ask at the same moment share one request. */
+const asking = new Map<string, Promise<string | undefined>>();
+
 /** An update goes on without the API too, since it may be the one that brings it back. */
 export async function apiAnswers(cluster: Cluster): Promise<boolean> {
-  if (!(await hasControl(cluster))) return false;
+  const { executionId } = cluster.ctx;
+  if (!cluster.record.initialised || !(await hasControl(cluster))) return false;
   const ready = sh`${checkApi} || { echo 'kubewright: no API server is ready' >&2; exit 1; }`;
-  return (await unlessApiDown(onMaster(cluster, "ask the API", ready, { patienceSeconds: 20 }))) !== undefined;
+  const asked =
+    asking.get(executionId) ??
+    unlessApiDown(onMaster(cluster, "ask the API", ready, { patienceSeconds: 30 })).finally(() =>
+      asking.delete(executionId),
+    );
+  asking.set(executionId, asked);
+  return (await asked) !== undefined;
 }
 
 /** Applies the steps in this machine's turn. They are found anew then, because the wait may have been long. */
