@@ -2,8 +2,9 @@
 import type { Cluster } from "../cluster/cluster.js";
 import { attemptOnMaster, unlessApiDown } from "../cluster/control.js";
 import { KubewrightError } from "../errors.js";
+import { requireApi } from "../kubeadm/control-plane.js";
 import { lastLines } from "../ssh/redact.js";
-import type { Script } from "../ssh/shell.js";
+import { lines, type Script } from "../ssh/shell.js";
 
 export function unhealthy(reason: string, host?: string): KubewrightError {
   return new KubewrightError({ code: "unhealthy", host, message: reason });
@@ -11,6 +12,8 @@ export function unhealthy(reason: string, host?: string): KubewrightError {
 
 /** Unhealthy if the script fails. An API that is down is the Cluster's fault, and not this part's. */
 export async function checkInCluster(cluster: Cluster, what: string, script: Script): Promise<void> {
-  const outcome = await unlessApiDown(attemptOnMaster(cluster, `check ${what}`, script, { patienceSeconds: 0 }));
+  // An API server without etcd keeps any other request waiting for a minute.
+  const guarded = lines([requireApi, script]);
+  const outcome = await unlessApiDown(attemptOnMaster(cluster, `check ${what}`, guarded, { patienceSeconds: 0 }));
   if (outcome && outcome.code !== 0) throw unhealthy(`${what}: ${lastLines(outcome.stderr, 2)}`);
 }

@@ -9,6 +9,9 @@ import { type Script, sh } from "../ssh/shell.js";
 /** Fails unless the API server is ready, which includes its etcd. Prints the failed checks. */
 export const checkApi: Script = sh`kubectl get --request-timeout 5s --raw /readyz`;
 
+/** Makes `onMaster` pass over a master that is not ready. */
+export const requireApi: Script = sh`${checkApi} >/dev/null || { echo 'kubewright: no API server is ready' >&2; exit 1; }`;
+
 /** `steady` is how many checks in a row, a second apart, must pass: after a restart the API comes and goes. */
 export async function awaitControlPlane(
   { cluster, member, host }: Place,

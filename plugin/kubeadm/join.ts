@@ -9,7 +9,7 @@ import { KubewrightError } from "../errors.js";
 import { syncFiles, writeFile } from "../host/files.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 import { DISCOVERY_FILE, initDocuments, joinConfiguration } from "./config.js";
-import { checkApi } from "./control-plane.js";
+import { requireApi } from "./control-plane.js";
 import { renderKubeconfig } from "./kubeconfig.js";
 import { markJoined, readMembership } from "./membership.js";
 import { keepalivedFiles, nodeFiles } from "./node-files.js";
@@ -41,8 +41,7 @@ export async function checkMayLeave({ cluster, member }: Place): Promise<void> {
   if (member.role !== "master") return;
   if (joinedMasters(cluster.record).every((master) => master.address === member.address)) throw lastMaster(member);
   if (hasStackedEtcd(cluster)) await checkRemovable(cluster, member);
-  const ready = sh`${checkApi} || { echo 'kubewright: no API server is ready' >&2; exit 1; }`;
-  await onMaster(cluster, "look for another healthy master", ready, { except: member.address });
+  await onMaster(cluster, "look for another healthy master", requireApi, { except: member.address });
 }
 
 /** Removes what the cluster knows of this machine: its etcd member and its Node. */
@@ -100,7 +99,7 @@ async function runJoin(place: Place, ticket: Ticket): Promise<void> {
 
 /** The shared keys, and an API certificate with this master's own names, which `kubeadm join` would not know. */
 async function masterCredentials(place: Place): Promise<Script> {
-  const read = sh`${checkApi} >/dev/null; ${printFiles(PKI, SHARED_PKI)}`;
+  const read = sh`${requireApi}; ${printFiles(PKI, SHARED_PKI)}`;
   const pki = parseFiles(await onMaster(place.cluster, "read the shared keys", read, { except: place.member.address }));
   return lines([
     writePki(pki),
