@@ -20,6 +20,9 @@ export interface Patience {
 export const PATIENT: Patience = { connectMs: 9_000, quietMs: 2_000, pingMs: 3_000 };
 export const QUICK: Patience = { connectMs: 4_000, quietMs: 0, pingMs: 1_500 };
 
+/** A machine that accepts the connection is alive, and a busy one must not pass for dead. */
+const HANDSHAKE_MS = 20_000;
+
 /** Below the 10 at which OpenSSH's MaxStartups begins to drop connections. */
 const handshakes = pLimit(8);
 const pool = new Map<string, Promise<Connection>>();
@@ -40,7 +43,7 @@ async function connect(route: Route, access: Access, patience: Patience): Promis
       checkKey(key) {
         if (judgeHostKey(route, known, key) === "new") newKey = key;
       },
-      timeoutMs: patience.connectMs,
+      timeoutMs: HANDSHAKE_MS,
     });
     // Another route to the same server may have recorded a key meanwhile.
     if (newKey && judgeHostKey(route, knownKeys(route.hostKeys), newKey) === "new") {
