@@ -41,7 +41,10 @@ end_tasks() {
   return 1
 }
 for name in kube-apiserver kube-controller-manager kube-scheduler; do end_tasks "$name" KILL; done
-end_tasks etcd TERM || end_tasks etcd KILL`;
+end_tasks etcd TERM || end_tasks etcd KILL
+if pgrep -f '^[^ ]*etcd .*--cert-file=/etc/kubernetes/pki/etcd/server.crt' >/dev/null; then
+  systemctl start kubelet; echo 'error: etcd could not be stopped' >&2; exit 1
+fi`;
 
 /** Stops the control plane, and copies its data and /etc/kubernetes, once. If that fails, it starts again. */
 export function keepData(plan: Restoration): Script {

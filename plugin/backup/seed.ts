@@ -15,7 +15,7 @@ import { JOINED, markJoined } from "../kubeadm/membership.js";
 import { CONFIG_FILE, runKubeadm, writeConfig } from "../kubeadm/run.js";
 import { apiUrl } from "../settings/ranges.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
-import { keepData, restoreData } from "./etcd-data.js";
+import { findData, keepData, restoreData } from "./etcd-data.js";
 import { keptFolder, type Restoration, STAGE } from "./restoration.js";
 
 const phases = (...names: string[]): Script =>
@@ -42,7 +42,9 @@ async function buildControlPlane(place: Place, plan: Restoration): Promise<void>
     await installNodeFiles(place),
     writeConfig(initDocuments(place)),
     phases("certs all", "kubeconfig all", "etcd local", "control-plane all"),
-    sh`kubeadm config images pull --config ${CONFIG_FILE} || true`,
+    // From a registry with a password, only the kubelet and kubeadm can pull.
+    sh`${findData}
+      ctr -n k8s.io images ls -q | grep -qxF "$image" || kubeadm config images pull --config ${CONFIG_FILE}`,
     restoreData(plan, `${STAGE}/snapshot.db`),
     phases("kubelet-start"),
     markJoined,

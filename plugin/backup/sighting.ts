@@ -39,7 +39,12 @@ export async function sight(cluster: Cluster, addresses: string[]): Promise<Sigh
   const found = await Promise.all(
     addresses.map(async (address): Promise<[string, Sighting][]> => {
       try {
-        const output = await cluster.host(address).run("look at the machine", look);
+        const ask = (): Promise<string> => cluster.host(address).run("look at the machine", look);
+        // One lost packet must not cost a machine its place.
+        const output = await ask().catch((error: unknown) => {
+          if (isKubewrightError(error, "ssh-unreachable")) return ask();
+          throw error;
+        });
         const answers = new Answers(output);
         const sighting = {
           marker: parseMarker(answers.text("marker")),
