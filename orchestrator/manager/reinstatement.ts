@@ -17,7 +17,7 @@ export function reinstate(
   const isSingle = (instance: InstanceRecord): boolean =>
     instance.ancestors.length === 0 && instances.filter(({ node_id }) => node_id === instance.node_id).length === 1;
   // Until something within a group has begun, no machine depends on the counts.
-  if (mode === "recount" || (mode !== "keep" && instances.filter(isLive).every(isSingle))) {
+  if (mode === "recount" || (mode !== "keep" && instances.filter(hasBegun).every(isSingle))) {
     const survivors = new Map(
       instances
         .filter(isLive)
@@ -44,6 +44,11 @@ export function reinstate(
     instances: [...kept.map((instance) => (redo(instance) ? rewound(instance) : instance)), ...added],
     warnings,
   };
+}
+
+/** A workflow such as restore records things on instances that install has not reached. */
+function hasBegun(instance: InstanceRecord): boolean {
+  return isLive(instance) || (instance.state === "uninitialized" && Object.keys(instance.runtime_properties).length > 0);
 }
 
 /** A node's only instance keeps its id and what it has recorded. */
