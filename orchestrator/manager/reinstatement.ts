@@ -48,7 +48,9 @@ export function reinstate(
 
 /** A workflow such as restore records things on instances that install has not reached. */
 function hasBegun(instance: InstanceRecord): boolean {
-  return isLive(instance) || (instance.state === "uninitialized" && Object.keys(instance.runtime_properties).length > 0);
+  return (
+    isLive(instance) || (instance.state === "uninitialized" && Object.keys(instance.runtime_properties).length > 0)
+  );
 }
 
 /** A node's only instance keeps its id and what it has recorded. */

@@ -21,7 +21,8 @@ async function chooseFile(given: string, deployment: string): Promise<string> {
   const found = await stat(given).catch(() => undefined);
   if (found && !found.isDirectory()) throw unwritable(given, "it exists already");
   const time = new Date().toISOString().replace(/[-:]|\.\d+/g, "");
-  const file = found || given.endsWith("/") ? join(given, `${deployment}-${time}-${randomUUID().slice(0, 6)}.kwb`) : given;
+  const file =
+    found || given.endsWith("/") ? join(given, `${deployment}-${time}-${randomUUID().slice(0, 6)}.kwb`) : given;
   await access(dirname(file), constants.W_OK).catch((error: unknown) => {
     throw unwritable(file, messageOf(error));
   });

@@ -59,7 +59,13 @@ async function sourceOf(
   const { address, id, version } = await chooseSurvivor(cluster, sightings);
   const record = structuredClone(cluster.record);
   if (!record.initialised)
-    Object.assign(record, { id, version, initialised: true, networkApplied: true, frozen: frozenOf(cluster.requested) });
+    Object.assign(record, {
+      id,
+      version,
+      initialised: true,
+      networkApplied: true,
+      frozen: frozenOf(cluster.requested),
+    });
   return { record, from: { survivor: address } };
 }
 
@@ -148,7 +154,8 @@ export async function beginRestore(cluster: Cluster): Promise<void> {
   for (const warning of frozenWarnings(record, requested)) ctx.logger.warn(warning);
   if (record.version !== requested.kubernetes_version)
     ctx.logger.warn(`The data is of Kubernetes ${record.version}, so the cluster will run that release.`);
-  for (const cast of casts) ctx.logger[cast.part === "vacant" ? "warn" : "info"](`${cast.address}: ${describe(cast, plan)}`);
+  for (const cast of casts)
+    ctx.logger[cast.part === "vacant" ? "warn" : "info"](`${cast.address}: ${describe(cast, plan)}`);
   if (request.plan) return;
 
   const commit = async (): Promise<void> => {

@@ -76,7 +76,8 @@ function castPool(scene: Scene, pool: Pool): Cast[] {
 export function castMachines(scene: Scene): { casts: Cast[]; seed: Cast } {
   const casts = scene.pools.flatMap((pool) => castPool(scene, pool));
   const masters = casts.filter(({ pool, part }) => pool.role === "master" && part !== "vacant");
-  const seed = masters.find(({ part }) => part === "keep") ?? masters.find(({ part }) => part === "reset") ?? masters[0];
+  const seed =
+    masters.find(({ part }) => part === "keep") ?? masters.find(({ part }) => part === "reset") ?? masters[0];
   if (seed) return { casts, seed };
   throw new KubewrightError({
     code: "no-spare",

@@ -75,7 +75,10 @@ export async function timerDrift(place: Place): Promise<string[]> {
   const files = timerFiles(place);
   const script =
     files.length > 0
-      ? lines([diffFiles(files), sh`systemctl -q is-active ${TIMER} && systemctl -q is-enabled ${TIMER} || echo changed state`])
+      ? lines([
+          diffFiles(files),
+          sh`systemctl -q is-active ${TIMER} && systemctl -q is-enabled ${TIMER} || echo changed state`,
+        ])
       : sh`[ ! -e ${TIMER_FILE} ] || echo changed state`;
   if (changedPaths(await place.host.run("look at the snapshot timer", script)).length === 0) return [];
   return [`${files.length > 0 ? "set" : "remove"} the snapshot timer`];

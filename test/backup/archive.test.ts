@@ -75,7 +75,8 @@ describe("a backup archive", function () {
     "an added byte": () => Buffer.concat([sound, Buffer.of(0)]),
     "a missing chunk": () => Buffer.concat([sound.subarray(0, HEADER_BYTES), sound.subarray(HEADER_BYTES + SEALED)]),
   };
-  for (const [what, make] of Object.entries(damage)) it(`is refused for ${what}`, () => refusal(make(), "backup-damaged"));
+  for (const [what, make] of Object.entries(damage))
+    it(`is refused for ${what}`, () => refusal(make(), "backup-damaged"));
 
   it("names a later format as such", async () => {
     const later = Buffer.from(sound).fill(2, 18, 19);

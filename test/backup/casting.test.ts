@@ -74,7 +74,10 @@ describe("the parts that machines play in a restore", () => {
   });
 
   it("does not take back a replaced master that still holds its data", () => {
-    assert.equal(cast({ machines: { m1: node("master"), m2: blank }, counts: [1, 0], replaced: ["m1"] }), "m2 new seed");
+    assert.equal(
+      cast({ machines: { m1: node("master"), m2: blank }, counts: [1, 0], replaced: ["m1"] }),
+      "m2 new seed",
+    );
   });
 
   it("refuses to leave a running node out, or to go without a master", () => {

@@ -17,7 +17,10 @@ describe("snapshots on a master", function () {
     const input = `${stubs}\n${saveSnapshot(label, keep, folder).text}`;
     return basename(execFileSync("sh", ["-eu"], { input, encoding: "utf8" }).trim());
   }
-  const present = (): string[] => readdirSync(folder).filter((name) => name !== ".lock").sort();
+  const present = (): string[] =>
+    readdirSync(folder)
+      .filter((name) => name !== ".lock")
+      .sort();
   const age = (name: string, time: number): void => utimesSync(join(folder, name), time, time);
 
   it("keeps two that are taken within one second", () => {
