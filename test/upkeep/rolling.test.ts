@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { beforeEach, describe, it } from "mocha";
+import { afterEach, beforeEach, describe, it } from "mocha";
 import { Retry } from "../../plugin/errors.js";
 import { inRollingTurn } from "../../plugin/upkeep/rolling.js";
 import { Deployment, heldWork } from "../plugin/deployment.js";
@@ -9,11 +9,16 @@ describe("a rolling workflow", () => {
   beforeEach(() => void (deployment = new Deployment({ master: 3, worker: 4 }, { batch_size: 2 })));
   const take = (id: string, attempt = {}, work = () => Promise.resolve()) =>
     inRollingTurn(deployment.place(id, attempt), "maintain", work);
+  // A turn that is still held keeps the lock's timer, and so the process, alive.
+  const releases: (() => Promise<void>)[] = [];
+  afterEach(() => Promise.all(releases.splice(0).map((release) => release())));
   const hold = async (id: string, attempt = {}) => {
     const { work, begun, end } = heldWork();
     const done = take(id, attempt, work);
     await Promise.race([begun, done]);
-    return () => (end(), done);
+    const release = () => (end(), done);
+    releases.push(release);
+    return release;
   };
   const fail = (id: string) =>
     assert.rejects(
