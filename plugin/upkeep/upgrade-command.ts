@@ -6,8 +6,10 @@ import { registrationOf } from "../kubeadm/config.js";
  * what a node was made with: without its patches it would write the manifests anew, unpatched.
  */
 export function upgradeArguments(place: Place, version: string): string[] {
-  const { patches, ignoredChecks } = registrationOf(place);
+  const { patches, ignoredChecks: waived } = registrationOf(place);
   const first = place.member.role === "master" && place.cluster.record.version !== version;
+  // Our own checks stand in for CreateJob. It gives a pod 15 s, and needs a pause image that offline workers lack yet.
+  const ignoredChecks = first && !waived.includes("all") ? [...waived, "CreateJob"] : waived;
   return [
     ...(first ? ["apply", "--yes", `v${version}`] : ["node"]),
     ...(patches ? [`--patches=${patches}`] : []),

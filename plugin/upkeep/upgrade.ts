@@ -9,11 +9,11 @@ import { pollFor } from "../cluster/wait.js";
 import { KubewrightError } from "../errors.js";
 import { ensureContainerd, fetchImages, installKubernetes } from "../host/software.js";
 import { publishMaster } from "../kubeadm/admin.js";
-import { recordGenerated } from "../kubeadm/membership.js";
+import { recordGenerated, STATE } from "../kubeadm/membership.js";
 import { runKubeadm } from "../kubeadm/run.js";
 import { parseSettings } from "../settings/parse.js";
 import { flag, kubernetesVersion } from "../settings/values.js";
-import { lines, sh } from "../ssh/shell.js";
+import { sh } from "../ssh/shell.js";
 import { applyProxyArgs } from "../update/network.js";
 import {
   awaitMaster,
@@ -27,6 +27,9 @@ import { inRollingTurn } from "./rolling.js";
 import { checkSkew, chooseForUpgrade, STOPS } from "./skew.js";
 import { checkServerVersion, checkSoftwareAtHand } from "./upgrade-checks.js";
 import { upgradeArguments } from "./upgrade-command.js";
+
+/** Names the execution in which kubeadm last upgraded this node. */
+const UPGRADED = `${STATE}/upgraded`;
 
 const schema = z.object({
   plan: flag,
@@ -79,7 +82,12 @@ async function runKubeadmUpgrade(place: Place, version: string, packageVersion?:
   const { cluster, member, host } = place;
   const words = upgradeArguments(place, version);
   host.logger.info(`Running kubeadm upgrade ${words[0]}`);
-  await runKubeadm(place, "kubeadm upgrade", lines([sh`kubeadm upgrade ${words}`, recordGenerated]));
+  // kubeadm goes on when the engine is killed. Run again, it would restart the control plane again.
+  const { executionId } = cluster.ctx;
+  const script = sh`grep -qsxF ${executionId} ${UPGRADED} || kubeadm upgrade ${words}
+    ${recordGenerated}
+    echo ${executionId} >${UPGRADED}`;
+  await runKubeadm(place, "kubeadm upgrade", script);
   await cluster.change((record) => Object.assign(record, { version, packageVersion }));
   if (member.role !== "master") return;
   // kubeadm has renewed the certificates.

@@ -63,7 +63,12 @@ describe("kubeadm upgrade", () => {
   it("applies on the first master only", () => {
     const deployment = new Deployment({ master: 2, worker: 1 });
     deployment.record.version = "1.33.4";
-    assert.deepEqual(upgradeArguments(deployment.place("m2"), "1.34.3"), ["apply", "--yes", "v1.34.3"]);
+    assert.deepEqual(upgradeArguments(deployment.place("m2"), "1.34.3"), [
+      "apply",
+      "--yes",
+      "v1.34.3",
+      "--ignore-preflight-errors=CreateJob",
+    ]);
     assert.deepEqual(upgradeArguments(deployment.place("w1"), "1.34.3"), ["node"]);
     deployment.record.version = "1.34.3";
     assert.deepEqual(upgradeArguments(deployment.place("m1"), "1.34.3"), ["node"]);
