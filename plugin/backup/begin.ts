@@ -43,11 +43,11 @@ async function openBackup({ ctx, record }: Cluster, archive: NonNullable<Request
 
 /** The data fixes the version and the address ranges. The inputs may move the endpoint. */
 function recordFor({ record, requested }: Cluster, saved: ClusterRecord): ClusterRecord {
-  const { id, version, packageVersion, inherited, networkApplied } = saved;
+  const { id, version, packageVersion, inherited, networkApplied, addons } = saved;
   const { virtual_ip, control_plane_endpoint } = requested;
   const frozen = { ...frozenOf(requested), ...saved.frozen, virtual_ip, control_plane_endpoint };
   const base = record.initialised ? record : { ...saved, machines: record.machines };
-  return structuredClone({ ...base, id, version, packageVersion, inherited, networkApplied, frozen });
+  return structuredClone({ ...base, id, version, packageVersion, inherited, networkApplied, addons, frozen });
 }
 
 async function sourceOf(
