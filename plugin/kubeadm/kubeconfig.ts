@@ -12,7 +12,9 @@ export function renderKubeconfig(name: string, { host, port }: Endpoint, caCerti
   // kubeadm takes a discovery file in the shape of cluster-info: one cluster without a name, and no context.
   if (!user) return toYaml([{ ...config, clusters: [{ name: "", cluster }] }]);
   const contexts = [{ name, context: { cluster: name, user: name } }];
-  return toYaml([{ ...config, clusters: [{ name, cluster }], users: [{ name, user }], contexts, "current-context": name }]);
+  return toYaml([
+    { ...config, clusters: [{ name, cluster }], users: [{ name, user }], contexts, "current-context": name },
+  ]);
 }
 
 interface Kubeconfig {
