@@ -1,4 +1,4 @@
-/** How soon the dashboard is usable with 500 instances and 50,000 events, and how it scrolls. Build first. */
+/** How soon the dashboard is usable with 500 instances and 50,000 events, and how it scrolls. */
 import { cpus, loadavg } from "node:os";
 import type { Page } from "playwright-core";
 import { launch, signIn } from "../test/browser/chromium.js";
@@ -8,9 +8,19 @@ import { PASSWORD, Server } from "../test/browser/server.js";
 const WORKERS = 248;
 const LINES_PER_WORKER = 198;
 const RUNS = 5;
+const FRAMES = 180;
 
 function percentile(values: number[], share: number): number {
   return Math.round(values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * share)] ?? NaN);
+}
+
+/** The processor time of the page's main thread in ms, which other work on the machine hardly changes. */
+async function threadTime(page: Page): Promise<number> {
+  const session = await page.context().newCDPSession(page);
+  await session.send("Performance.enable");
+  const { metrics } = await session.send("Performance.getMetrics");
+  await session.detach();
+  return (metrics.find(({ name }) => name === "ThreadTime")?.value ?? NaN) * 1000;
 }
 
 /** From the start of navigation to the first frame in which `selector` matches, by the page's own clock. */
@@ -29,18 +39,20 @@ async function timeToShow(page: Page, path: string, selector: string): Promise<s
 
 /** The time between frames while a table scrolls by 60 pixels a frame. */
 async function frameTimes(page: Page, table: string): Promise<string> {
+  const before = await threadTime(page);
   const gaps = await page.evaluate<number[]>(`(async () => {
     const table = document.querySelector('.table[aria-label="${table}"]');
     table.scrollIntoView();
     table.scrollTop = 0;
     const times = [];
-    while (times.length < 180) {
+    while (times.length < ${FRAMES}) {
       times.push(await new Promise(requestAnimationFrame));
       table.scrollTop += 60;
     }
     return times.slice(1).map((time, index) => time - times[index]);
   })()`);
-  return `median ${percentile(gaps, 0.5)} ms a frame, 95th percentile ${percentile(gaps, 0.95)} ms`;
+  const work = (((await threadTime(page)) - before) / FRAMES).toFixed(1);
+  return `median ${percentile(gaps, 0.5)} ms a frame, 95th percentile ${percentile(gaps, 0.95)} ms, main thread ${work} ms`;
 }
 
 const server = new Server();
