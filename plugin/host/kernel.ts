@@ -40,7 +40,7 @@ export function commentOutSwap(fstab: string): Script {
 }
 
 /** zram and partitions that systemd discovers are in no fstab, but all hang from swap.target. */
-function disableSwap(fstab: string): Script {
+export function disableSwap(fstab: string): Script {
   return sh`${commentOutSwap(fstab)}
 if ${swapIsActive}; then
   if [ ! -L /etc/systemd/system/swap.target ]; then : >${swapMaskNote}; systemctl -q mask swap.target; fi

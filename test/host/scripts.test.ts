@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { chmodSync, existsSync, readdirSync, statSync } from "node:fs";
 import { changedPaths, diffFiles, syncFiles } from "../../plugin/host/files.js";
 import { closePorts, openPorts } from "../../plugin/host/firewall.js";
-import { commentOutSwap, restoreSwap } from "../../plugin/host/kernel.js";
+import { commentOutSwap, disableSwap, restoreSwap } from "../../plugin/host/kernel.js";
 import { claimMachine, markerFile } from "../../plugin/host/marker.js";
 import { releaseHost } from "../../plugin/host/release.js";
 import { Sandbox, specWith } from "./fixture.js";
@@ -89,6 +89,16 @@ describe("swap", () => {
     assert.equal(box.read("etc/fstab"), `${others}#kubewright# /swap.img\tnone\tswap\tsw\t0\t0\n`);
     box.run(restoreSwap);
     assert.equal(box.read("etc/fstab"), fstab);
+  });
+
+  it("that is in no fstab, as zram, stays off through a masked swap.target until release", () => {
+    box.write("etc/swaps", "Filename Type Size\n/dev/zram0 partition 1024\n");
+    box.write("var/lib/kubewright/.keep", "");
+    box.program("swapoff", "");
+    const script = disableSwap("/etc/fstab");
+    box.run({ ...script, text: script.text.replace("/proc/swaps", "/etc/swaps") });
+    box.run(restoreSwap);
+    assert.deepEqual(box.calls(), ["systemctl -q mask swap.target", "swapoff -a", "systemctl -q unmask swap.target"]);
   });
 });
 
