@@ -6,7 +6,7 @@ import { basename } from "node:path";
 import pLimit from "p-limit";
 
 /** Longest first, so that the run does not end with one long file alone. Files not named here follow. */
-const LONGEST_FIRST = ["upgrade", "ha", "heal", "backup", "restore", "install", "scale", "bundle"];
+const LONGEST_FIRST = ["masters", "restore", "upgrade", "update", "workers", "install", "machines", "cfy-serve"];
 const MOCHA = [
   "node_modules/mocha/bin/mocha.js",
   "--no-config",

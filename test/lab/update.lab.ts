@@ -1,0 +1,215 @@
+import assert from "node:assert/strict";
+import { after, before, describe, it } from "mocha";
+import {
+  addHosts,
+  addressOf,
+  type CliResult,
+  eventually,
+  kubectl,
+  kubectlJson,
+  nameOf,
+  on,
+  processIdentities,
+  readyNodes,
+  removeHosts,
+  Site,
+  tryOn,
+  useHosts,
+} from "./harness/index.js";
+
+const [MASTER, WORKER, GPU, SECOND_GPU] = [30, 31, 32, 33];
+const KUBELET_CONFIG = "/var/lib/kubelet/config.yaml";
+
+interface Node {
+  metadata: { labels: Record<string, string> };
+  spec: { taints?: { key: string; value?: string }[] };
+  status: { capacity: { pods: string } };
+}
+
+const node = (host: number): Promise<Node> => eventually(() => kubectlJson<Node>(MASTER, "get", "node", nameOf(host)));
+const daemonSets = (): Promise<string> => kubectl(MASTER, "-n", "kube-system", "get", "daemonsets", "-o", "name");
+
+describe("update", () => {
+  useHosts([MASTER, WORKER]);
+  const site = new Site({ masters: [MASTER], workers: [WORKER] });
+  after(() => site.dispose());
+
+  function withInputs(inputs: object): string[] {
+    return ["-i", site.write("change.yaml", JSON.stringify(inputs))];
+  }
+  const plan = (inputs = {}): Promise<CliResult> => site.attempt("plan", "-d", "lab", ...withInputs(inputs));
+  const update = (inputs = {}, ...words: string[]): Promise<CliResult> =>
+    site.run("deployments", "update", "lab", ...withInputs(inputs), ...words);
+
+  async function assertNoDrift(): Promise<void> {
+    const { status, output } = await plan();
+    assert.equal(status, 0, output);
+  }
+
+  /** On a busy machine, those that hold a lease and CoreDNS can end by themselves, so they are not watched. */
+  async function restartedBy(action: () => Promise<unknown>): Promise<string[]> {
+    const look = (): Promise<Record<string, string>> =>
+      processIdentities([MASTER, WORKER], ["containerd", "kubelet", "etcd", "kube-apiserver", "kube-proxy"]);
+    const before = await eventually(async () => {
+      const found = await look();
+      assert.equal(Object.keys(found).length, 8);
+      return found;
+    });
+    await action();
+    const after = await look();
+    return Object.keys(before).filter((name) => before[name] !== after[name]);
+  }
+
+  before("plans a first install without touching a machine, then installs", async () => {
+    const { status, output } = await site.attempt("plan", ...site.installWords().slice(1));
+    assert.equal(status, 2, output);
+    assert.match(output, new RegExp(`initialise the cluster as the master ${nameOf(MASTER)}`));
+    assert.equal((await tryOn(MASTER, "test ! -e /etc/kubewright && ! command -v kubeadm")).status, 0);
+    await site.install();
+  });
+
+  it("restarts nothing without a change, and only warns of a service CIDR and a count", async () => {
+    await assertNoDrift();
+    const restarted = await restartedBy(async () => {
+      const { output } = await update({ service_cidr: "10.99.0.0/24", worker_count: 0 });
+      assert.match(output, /service_cidr cannot change.*"10\.152\.183\.0\/24" stays in use/);
+      assert.match(output, /kubewright scale workers 0 -d lab/);
+      assert.match(output, /Nothing needs to change/);
+    });
+    assert.deepEqual(restarted, []);
+    assert.match(await on(MASTER, "pgrep -a -x kube-apiserver"), /--service-cluster-ip-range=10\.152\.183\.0\/24/);
+  });
+
+  it("refuses to drop a machine that is in use", async () => {
+    const { status, output } = await plan({ worker_hosts: [] });
+    assert.equal(status, 1, output);
+    assert.ok(output.includes(`kubewright scale workers -1 --machine ${addressOf(WORKER)} -d lab`), output);
+  });
+
+  it("adds, changes and removes labels, taints and the users' kubeconfig, and leaves others' labels", async () => {
+    await kubectl(MASTER, "label", "node", nameOf(WORKER), "theirs=yes");
+    const restarted = await restartedBy(async () => {
+      const { output } = await update({
+        worker_labels: "disk=ssd zone=a malformed node-role.kubernetes.io/edge=",
+        worker_taints: ["busy=very:PreferNoSchedule"],
+        worker_user_kubeconfig: true,
+      });
+      assert.match(output, /Skipping the malformed label or taint "malformed"/);
+      const added = await node(WORKER);
+      assert.equal(added.metadata.labels.zone, "a");
+      assert.equal(added.metadata.labels["node-role.kubernetes.io/edge"], "");
+      assert.equal(added.spec.taints?.find(({ key }) => key === "busy")?.value, "very");
+      const may = 'for what in "list pods" "list secrets"; do runuser -l ops -c "kubectl auth can-i $what" || :; done';
+      assert.equal(await on(WORKER, may), "yes\nno");
+      await update({ worker_labels: { disk: "nvme" }, worker_taints: [], worker_user_kubeconfig: false });
+    });
+    const { metadata, spec } = await node(WORKER);
+    const { disk, zone, theirs, "kubewright.io/pool": pool } = metadata.labels;
+    assert.deepEqual({ disk, zone, theirs, pool }, { disk: "nvme", zone: undefined, theirs: "yes", pool: "workers" });
+    assert.ok(!spec.taints?.some(({ key }) => key === "busy"));
+    assert.equal(await on(WORKER, "find /root /home -path '*/.kube/config'"), "");
+    assert.deepEqual(restarted, []);
+  });
+
+  it("restarts only that pool's kubelets for a kubelet argument", async () => {
+    const restarted = await restartedBy(() => update({ worker_kubelet_args: { "max-pods": 50 } }));
+    assert.deepEqual(restarted, [`${nameOf(WORKER)} kubelet`]);
+    await eventually(async () => (await node(WORKER)).status.capacity.pods === "50");
+  });
+
+  it("finds and repairs a kubelet configuration that was edited by hand", async () => {
+    await on(WORKER, `echo 'podPidsLimit: 4321' >>${KUBELET_CONFIG}`);
+    const { status, output } = await plan();
+    assert.equal(status, 2, output);
+    assert.ok(output.includes(`${addressOf(WORKER)}\n  - restart kubelet: remove podPidsLimit\n`), output);
+    assert.match(await on(WORKER, `cat ${KUBELET_CONFIG}`), /podPidsLimit/);
+    assert.deepEqual(await restartedBy(update), [`${nameOf(WORKER)} kubelet`]);
+    assert.doesNotMatch(await on(WORKER, `cat ${KUBELET_CONFIG}`), /podPidsLimit/);
+  });
+
+  it("gives the kubelet its former arguments back when it refuses the new ones", async () => {
+    const words = withInputs({ worker_kubelet_args: { "no-such-flag": 1 } });
+    const { output } = await site.fail("deployments", "update", "lab", ...words);
+    assert.match(output, /restart-failed.*runs with the former ones again/);
+    assert.match(output, /unknown flag: --no-such-flag/);
+    assert.match(await on(WORKER, "pgrep -a -o -x kubelet"), /--max-pods=50/);
+    assert.deepEqual(await restartedBy(() => update({ worker_kubelet_args: { "max-pods": 50 } })), []);
+  });
+
+  it("applies an API server argument and a new name for its certificate", async () => {
+    const inputs = { api_server_args: { "service-node-port-range": "20000-20100" }, extra_sans: ["api.example.test"] };
+    assert.deepEqual(await restartedBy(() => update(inputs)), [`${nameOf(MASTER)} kube-apiserver`]);
+    const create = ["create", "service", "nodeport", "low", "--tcp", "80", "--node-port", "20001", "--dry-run=server"];
+    await eventually(() => kubectl(MASTER, ...create));
+    await eventually(() => kubectl(MASTER, "--tls-server-name", "api.example.test", "get", "--raw", "/version"));
+    const stored = await kubectl(MASTER, "-n", "kube-system", "get", "configmap", "kubeadm-config", "-o", "yaml");
+    assert.match(stored, /20000-20100/);
+  });
+
+  it("turns DNS off, and applies kubeadm_config to every kubelet and to kube-proxy", async () => {
+    const documents = [
+      { kind: "KubeletConfiguration", podPidsLimit: 2000 },
+      { kind: "KubeProxyConfiguration", iptables: { syncPeriod: "60s" } },
+    ];
+    const inputs = { dns_enabled: false, kubeadm_config: [...(site.inputs.kubeadm_config as object[]), ...documents] };
+    const expected = [MASTER, WORKER].flatMap((host) => [`${nameOf(host)} kubelet`, `${nameOf(host)} kube-proxy`]);
+    assert.deepEqual(await restartedBy(() => update(inputs)), expected);
+    assert.equal(await kubectl(MASTER, "-n", "kube-system", "get", "deployments", "-o", "name"), "");
+    assert.match(await on(WORKER, "pgrep -a -o -x kubelet"), /--cluster-dns= /);
+    assert.match(await on(WORKER, `cat ${KUBELET_CONFIG}`), /podPidsLimit: 2000/);
+    assert.match(
+      await kubectl(MASTER, "-n", "kube-system", "get", "configmap", "kube-proxy", "-o", "yaml"),
+      /syncPeriod: 1m0s/,
+    );
+  });
+
+  describe("a second pool", () => {
+    before(async () => {
+      await addHosts([GPU, SECOND_GPU]);
+      // These stand in for NVIDIA's driver and toolkit. The device plugin's image is not to be had.
+      await on(
+        GPU,
+        `printf '#!/bin/sh\\necho "GPU 0: stand-in"\\n' >/usr/bin/nvidia-smi
+        printf '#!/bin/sh\\nexec runc "$@"\\n' >/usr/bin/nvidia-container-runtime
+        echo 127.0.0.1 nvcr.io >>/etc/hosts
+        chmod +x /usr/bin/nvidia-smi /usr/bin/nvidia-container-runtime`,
+      );
+    });
+    after(() => removeHosts([GPU, SECOND_GPU]));
+
+    it("is added by a new blueprint, and scaled by itself", async () => {
+      const inputs = { gpu_hosts: [GPU, SECOND_GPU].map(addressOf), gpu_count: 1 };
+      const restarted = await restartedBy(async () => {
+        await update(inputs, "-b", "blueprints/gpu-pool.yaml");
+        await site.run("scale", "gpu", "+1", "-d", "lab");
+      });
+      assert.deepEqual(restarted, []);
+      await eventually(async () => (await readyNodes(MASTER)).length === 4);
+      const pools = [WORKER, GPU, SECOND_GPU].map(
+        async (each) => (await node(each)).metadata.labels["kubewright.io/pool"],
+      );
+      assert.deepEqual(await Promise.all(pools), ["workers", "gpu", "gpu"]);
+      assert.match(await on(SECOND_GPU, `cat ${KUBELET_CONFIG}`), /podPidsLimit: 2000/);
+      await assertNoDrift();
+    });
+
+    it("has the runtime, the label and the device plugin for as long as it has a GPU", async () => {
+      const traces = async (): Promise<boolean[]> => [
+        (await on(GPU, "cat /etc/containerd/config.toml")).includes("nvidia"),
+        "kubewright.io/gpu" in (await node(GPU)).metadata.labels,
+        (await daemonSets()).includes("nvidia-device-plugin"),
+      ];
+      assert.deepEqual(await traces(), [true, true, true]);
+      await on(GPU, "rm /usr/bin/nvidia-smi");
+      await update();
+      assert.deepEqual(await traces(), [false, false, false]);
+    });
+
+    it("leaves the cluster when the blueprint no longer has it", async () => {
+      await update({}, "-b", "blueprints/cluster.yaml");
+      const left = await kubectl(MASTER, "get", "nodes", "-o", "jsonpath={.items[*].metadata.name}");
+      assert.equal(left, `${nameOf(MASTER)} ${nameOf(WORKER)}`);
+      assert.equal((await tryOn(GPU, "test ! -e /etc/kubernetes/kubelet.conf")).status, 0);
+    });
+  });
+});
