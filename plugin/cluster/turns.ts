@@ -4,8 +4,8 @@ import type { Cluster } from "./cluster.js";
 export interface TurnOptions {
   /** How many instances may hold it at once. */
   size?: number;
-  /** Lets the waiting instances go on after one has failed. */
-  independent?: boolean;
+  /** Lets the waiting instances go on after one has failed. A function is asked at the failure. */
+  independent?: boolean | (() => boolean);
 }
 
 /** Runs `work` while this instance holds the named turn. While others hold it, the operation is retried. */
@@ -39,7 +39,7 @@ export async function inTurn<T>(
   try {
     return await work();
   } catch (error) {
-    failed = !independent && !isRetry(error);
+    failed = !(typeof independent === "function" ? independent() : independent) && !isRetry(error);
     throw error;
   } finally {
     await cluster.change(({ turns: { [name]: turn } }) => {

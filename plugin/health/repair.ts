@@ -14,6 +14,7 @@ import { awaitControlPlane } from "../kubeadm/control-plane.js";
 import { checkMayLeave, join, lastMaster } from "../kubeadm/join.js";
 import { sh } from "../ssh/shell.js";
 import { unhealthy } from "./check.js";
+import { awaitEndpoint } from "./endpoint.js";
 import { lookAt, type Seen, unitsOf } from "./look.js";
 import { examine, readNodes } from "./status.js";
 
@@ -79,7 +80,7 @@ async function recovers(place: Place): Promise<boolean> {
   return (await pollFor(place.cluster.ctx.signal, 45, async () => (await examine(place)).state !== "blocked")) ?? false;
 }
 
-async function repair(place: Place): Promise<void> {
+async function repair(place: Place, onRejoin?: () => void): Promise<void> {
   const { cluster, member } = place;
   let found = await examine(place);
   if (found.nodes === "unknown" && member.role === "master") {
@@ -97,6 +98,9 @@ async function repair(place: Place): Promise<void> {
       return;
     }
     await checkMayLeave(place);
+    const { wasAway } = await awaitEndpoint(place);
+    if (wasAway && intact && (await recovers(place))) return;
+    onRejoin?.();
     await join(place, { again: member.joined });
     if (member.role === "master") {
       await awaitControlPlane(place);
@@ -111,5 +115,8 @@ async function repair(place: Place): Promise<void> {
 
 export function healNode(place: Place): Promise<void> {
   if (place.member.role === "worker") return repair(place);
-  return inTurn(place.cluster, "masters", () => repair(place), { independent: true });
+  // A refusal leaves the other masters to their repairs. What failed one rejoin could fail theirs, after their reset.
+  let rejoining = false;
+  const work = (): Promise<void> => repair(place, () => (rejoining = true));
+  return inTurn(place.cluster, "masters", work, { independent: () => !rejoining });
 }

@@ -59,6 +59,7 @@ export class Deployment {
       executionId,
       retryNumber,
       inputs: {},
+      signal: new AbortController().signal,
       instance: { id: instance },
       readTarget: () => Promise.resolve(structuredClone(this.properties)),
       updateTarget: (_id: string, change: (properties: Properties) => unknown) =>

@@ -60,4 +60,11 @@ describe("turns", () => {
     );
     assert.equal(await take("m3", undefined, { retryNumber: 1 }), "ran");
   });
+
+  it("halt the others once the work has stopped being independent", async () => {
+    let independent = true;
+    const work = () => ((independent = false), broken());
+    await assert.rejects(take("m1", work, { independent: () => independent }), /broken/);
+    await assert.rejects(take("m2", undefined, { retryNumber: 1 }), { code: "halted" });
+  });
 });
