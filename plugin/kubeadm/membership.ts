@@ -1,6 +1,9 @@
 /** Whether a machine is in the cluster. kubeadm writes its files early, so only our own mark proves that it finished. */
 import type { Place } from "../cluster/cluster.js";
+import type { ClusterRecord } from "../cluster/record.js";
 import { KubewrightError } from "../errors.js";
+import { Answers } from "../host/answers.js";
+import { describeOwner, parseMarker, printMarker } from "../host/marker.js";
 import { awaitRunningStep } from "../ssh/host.js";
 import { type Script, sh } from "../ssh/shell.js";
 import { caHash, parseFiles, PKI, printFiles } from "./pki.js";
@@ -24,23 +27,34 @@ export const printMembership: Script = sh`if [ -e ${JOINED} ] && [ -s /etc/kuber
   elif [ -e ${JOINED} ] || [ -n "$(find /etc/kubernetes /var/lib/etcd/member -type f ! -name '.*' 2>/dev/null | head -n 1)" ]; then echo half-joined
   else echo outside; fi`;
 
-/** Waits for a step that an earlier run left behind. Refuses a machine that has joined another cluster. */
+/** Why the machine is not this cluster's to change. Until the cluster has a CA, only the marker can tell. */
+function foreignness({ id, caHashes }: ClusterRecord, output: string): string | undefined {
+  const answers = new Answers(output);
+  const marker = parseMarker(answers.text("marker"));
+  if (marker && marker.cluster !== id) return describeOwner(marker);
+  const ca = parseFiles(output)["ca.crt"];
+  if (!ca?.includes("END CERTIFICATE")) return undefined;
+  const ours = caHashes.length > 0 ? caHashes.includes(caHash(ca)) : answers.has("marker");
+  return ours ? undefined : "This machine holds the CA of another cluster.";
+}
+
+/** Waits for a step that an earlier run left behind. Refuses a machine of another cluster. */
 export async function readMembership({ cluster, host }: Place): Promise<Membership> {
   const script = sh`${awaitRunningStep}
     ${printMembership}
+    ${printMarker}
     ${printFiles(PKI, ["ca.crt"])}`;
   const output = await host.run("look at its membership", script, { timeoutSeconds: 900 });
-  const ca = parseFiles(output)["ca.crt"];
-  const { caHashes } = cluster.record;
-  if (ca?.includes("END CERTIFICATE") && caHashes.length > 0 && !caHashes.includes(caHash(ca))) {
-    throw new KubewrightError({
-      code: "foreign-cluster",
-      host: host.address,
-      message: "This machine holds the CA of another cluster.",
-      advice: "It was left untouched. If that cluster is no longer needed, run `kubeadm reset` there.",
-    });
-  }
-  return membershipIn(output);
+  const message = foreignness(cluster.record, output);
+  if (!message) return membershipIn(output);
+  throw new KubewrightError({
+    code: "foreign-cluster",
+    host: host.address,
+    message,
+    advice:
+      "It was left untouched. If that cluster is no longer needed, uninstall it or run `kubeadm reset` there. " +
+      "To uninstall this one without the machine, add --ignore-failure.",
+  });
 }
 
 export function membershipIn(output: string): Membership {
