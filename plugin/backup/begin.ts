@@ -78,7 +78,12 @@ async function checkCast(draft: Cluster, casts: Cast[], former: Member[]): Promi
   const claims = casts.filter((cast) => !staying.includes(cast));
   const checked = await checkClaims(
     draft,
-    claims.map(({ hostId, pool, address }) => ({ hostId, pool, machine: draft.machine(address) })),
+    claims.map(({ hostId, pool, address, part }) => ({
+      hostId,
+      pool,
+      machine: draft.machine(address),
+      rebuilt: part !== "keep",
+    })),
   );
   Object.assign(draft.record.machines, checked);
   for (const { hostId, address, part, pool } of casts) {

@@ -11,6 +11,8 @@ export interface Claim {
   hostId: string;
   pool: Pool;
   machine: Machine;
+  /** It will be prepared anew, even if it runs as a node now. */
+  rebuilt?: boolean;
 }
 
 export function sparesOf({ record }: Cluster, pool: Pool): Machine[] {
@@ -83,7 +85,7 @@ export async function checkClaims(cluster: Cluster, claims: Claim[]): Promise<Re
   );
   const identities = await preflight(
     cluster.ctx,
-    claims.map(({ machine, pool }) => ({ machine, spec: hostSpec(cluster, pool) })),
+    claims.map(({ machine, pool, rebuilt }) => ({ machine, rebuilt, spec: hostSpec(cluster, pool) })),
     staying.map(([, member]) => member),
   );
   return Object.fromEntries(

@@ -21,6 +21,8 @@ export { identify, type Identity };
 export interface Candidate {
   machine: Machine;
   spec: HostSpec;
+  /** It will be prepared anew, even if it runs as a node now. */
+  rebuilt?: boolean;
 }
 
 export interface Examined extends Candidate {
@@ -51,10 +53,10 @@ export async function preflight(ctx: Context, candidates: Candidate[], existing:
 }
 
 export function judgeMachines(examined: Examined[], existing: Identity[]): Finding[] {
-  const own = examined.flatMap(({ machine, facts, spec }) => {
+  const own = examined.flatMap(({ machine, facts, spec, rebuilt }) => {
     // A running node holds Kubernetes' ports and routes itself, and has used up some of its disk.
     const running = facts.joined || (facts.marked && facts.marker?.cluster === spec.clusterId);
-    const checks = running ? [] : [checkCapacity, checkSoftware, checkPorts, checkRoutes];
+    const checks = running ? (rebuilt ? [checkSoftware] : []) : [checkCapacity, checkSoftware, checkPorts, checkRoutes];
     return [
       ...checkOwnership(facts, spec),
       ...[checkPlatform, checkRuntime, ...checks].flatMap((check) => check(facts, spec)),

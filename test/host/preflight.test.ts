@@ -34,6 +34,15 @@ describe("preflight's checks", () => {
     );
   });
 
+  it("want the preinstalled programs of a running node to fit only if it is to be rebuilt", () => {
+    const base = specWith({ version: "1.31.1" });
+    const spec: HostSpec = { ...base, settings: { ...base.settings, install_from: "preinstalled" } };
+    const facts = factsOf(1, markedBy(spec.clusterId));
+    const findings = (rebuilt: boolean) => judgeMachines([{ machine: machine(1), facts, spec, rebuilt }], []);
+    assert.deepEqual(findings(false), []);
+    assert.ok(findings(true).some(({ message }) => /kubeadm is .* needs 1\.31\.1/.test(message)));
+  });
+
   it("refuse host names that Kubernetes would", () => {
     const names = ["my_host", "localhost.localdomain", "a".repeat(64), "Node4.Example.ORG"];
     const findings = judge(names.map((name, index) => factsOf(index + 1, `hostname ${name}`)));
