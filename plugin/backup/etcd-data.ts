@@ -1,4 +1,5 @@
 /** Scripts for the data of a stopped etcd member. They learn its folder, name and image from its static pod. */
+import { defineFindEtcd } from "../cluster/etcd.js";
 import { type Script, sh } from "../ssh/shell.js";
 import { MANIFESTS } from "./master-files.js";
 import { keptFolder, type Restoration, STAGE } from "./restoration.js";
@@ -42,7 +43,8 @@ end_tasks() {
 }
 for name in kube-apiserver kube-controller-manager kube-scheduler; do end_tasks "$name" KILL; done
 end_tasks etcd TERM || end_tasks etcd KILL
-if pgrep -f '^[^ ]*etcd .*--cert-file=/etc/kubernetes/pki/etcd/server.crt' >/dev/null; then
+${defineFindEtcd}
+if find_etcd >/dev/null; then
   systemctl start kubelet; echo 'error: etcd could not be stopped' >&2; exit 1
 fi`;
 

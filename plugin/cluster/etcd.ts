@@ -21,9 +21,23 @@ export function hasStackedEtcd({ settings }: Cluster): boolean {
   return !settings.existing && settings.external_etcd.endpoints.length === 0;
 }
 
+/**
+ * Makes `find_etcd` print the process of etcd's static pod, or fail. Any process can copy its command line. But only a
+ * static pod's cgroup has a UID without dashes, and a user who names a cgroup so needs a user namespace to bring files.
+ */
+export const defineFindEtcd: Script = sh`find_etcd() {
+  for etcd_candidate in $(pgrep -f '^[^ ]*etcd .*--cert-file=/etc/kubernetes/pki/etcd/server.crt'); do
+    grep -qsE 'kubepods.*pod[0-9a-f]{32}[./]' "/proc/$etcd_candidate/cgroup" || continue
+    [ "$(readlink "/proc/$etcd_candidate/ns/user")" = "$(readlink /proc/self/ns/user)" ] || continue
+    echo "$etcd_candidate"; return 0
+  done
+  return 1
+}`;
+
 /** Makes `etcdctl` work in a script on a master, borrowed from the running etcd's image. It sees the host's files. */
-export const localEtcdctl: Script = sh`etcdctl() {
-  etcd_pid=$(pgrep -o -f '^[^ ]*etcd .*--cert-file=/etc/kubernetes/pki/etcd/server.crt') || { echo 'etcd is not running' >&2; return 1; }
+export const localEtcdctl: Script = sh`${defineFindEtcd}
+etcdctl() {
+  etcd_pid=$(find_etcd) || { echo 'etcd is not running' >&2; return 1; }
   NO_PROXY='*' "/proc/$etcd_pid/root/usr/local/bin/etcdctl" --cacert /etc/kubernetes/pki/etcd/ca.crt \
     --cert /etc/kubernetes/pki/etcd/healthcheck-client.crt --key /etc/kubernetes/pki/etcd/healthcheck-client.key "$@"
 }`;
