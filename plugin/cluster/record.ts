@@ -52,8 +52,8 @@ export interface ClusterRecord {
   replaced: Member[];
   /** Why the machines were refused at install, for `status`. */
   refusal?: string;
-  /** The Host instances that the last upgrade set out to do. */
-  upgrading?: string[];
+  /** The last upgrade that passed its checks, and the Host instances that it set out to do. */
+  upgrading?: { execution: string; hosts: string[] };
   /** The last restore, and how far it has come. */
   restore?: Restoration;
   /** The Node names that may not register. */

@@ -74,7 +74,8 @@ export async function beginUpgrade(cluster: Cluster): Promise<void> {
         `Saved etcd's data as ${await takeSnapshot(master, `before-${version}`)} on ${master.member.address}`,
       );
     }
-    await cluster.change((record) => void (record.upgrading = places.map(({ hostId }) => hostId)));
+    const upgrading = { execution: cluster.ctx.executionId, hosts: places.map(({ hostId }) => hostId) };
+    await cluster.change((record) => void (record.upgrading = upgrading));
   });
 }
 
@@ -112,7 +113,17 @@ export async function upgradeNode(place: Place): Promise<void> {
   const { cluster, hostId, member, pool, host } = place;
   const { ctx } = cluster;
   const { plan, version } = upgradeOptions(cluster);
-  if (plan || !cluster.record.upgrading?.includes(hostId)) return;
+  if (plan) return;
+  const { upgrading } = cluster.record;
+  if (upgrading?.execution !== ctx.executionId) {
+    throw new KubewrightError({
+      code: "upgrade-unplanned",
+      host: member.address,
+      message: "This execution left out the Cluster node, which checks the upgrade and takes the snapshot.",
+      advice: "Run upgrade on all nodes; stop_after ends it early. No machine was changed.",
+    });
+  }
+  if (!upgrading.hosts.includes(hostId)) return;
   await inRollingTurn(place, "upgrade", async () => {
     const spec = hostSpec(cluster, pool, version);
     const { packageVersion } = await installKubernetes(ctx, host, spec, ["kubeadm"]);
