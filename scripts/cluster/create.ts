@@ -24,6 +24,7 @@ export default async function create(ctx: Context): Promise<void> {
     throw error;
   }
   const [master] = cluster.places("master");
-  if (master) await checkSchedule(master);
+  // A running cluster may have lost that master. Each master checks the schedule again when it starts.
+  if (master && !cluster.record.initialised) await checkSchedule(master);
   if (!existing) await claimSecrets(cluster);
 }
