@@ -1,3 +1,4 @@
+import { cordonedByUs } from "../cluster/drain.js";
 import { isReady, type KubeNode } from "../cluster/nodes.js";
 import type { Member } from "../cluster/record.js";
 import type { MachineState } from "../report.js";
@@ -20,11 +21,18 @@ export interface Evidence {
 }
 
 /** A blocked machine needs heal or a person. A waiting one needs something else to happen first. */
-export function judge({ member, look, started, node, awaited }: Evidence): Verdict {
+export function judge(evidence: Evidence): Verdict {
+  const { member, node } = evidence;
+  if (member.maintenance) return { state: "maintenance", reason: member.maintenance };
+  const verdict = judgeHealth(evidence);
+  if (typeof node !== "object" || !node.spec.unschedulable) return verdict;
+  // Outside a turn, our own cordon is what a failed workflow left behind: nobody is at work on that machine.
+  return verdict.state === "blocked" && cordonedByUs(node) ? verdict : { state: "maintenance", reason: "cordoned" };
+}
+
+function judgeHealth({ member, look, started, node, awaited }: Evidence): Verdict {
   const blocked = (reason: string): Verdict => ({ state: "blocked", reason });
   const known = typeof node === "object" ? node : undefined;
-  if (member.maintenance) return { state: "maintenance", reason: member.maintenance };
-  if (known?.spec.unschedulable) return { state: "maintenance", reason: "cordoned" };
   if ("silence" in look)
     return blocked(`unreachable${isReady(known) ? ", but its Node is Ready" : ""}: ${look.silence}`);
   if (!member.joined && !started) return { state: "waiting", reason: "has not joined yet" };

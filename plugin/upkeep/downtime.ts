@@ -23,15 +23,20 @@ export async function checkCanDrain(cluster: Cluster): Promise<void> {
   });
 }
 
-/** Taking machines down in turn is safe only while the others are well. */
+/** Taking machines down in turn is safe only while the others are well. One that this workflow left broken goes first. */
 export async function checkFitForUpkeep(cluster: Cluster): Promise<void> {
+  const interrupted = membersOf(cluster.record)
+    .filter(({ unfinished }) => unfinished === cluster.ctx.workflow)
+    .map(({ address }) => address);
   let faults: string[] = [];
   // A busy etcd member or a restarted kubelet can fail one look.
   const fit = await pollFor(cluster.ctx.signal, 30, async () => {
     const { machines, etcd } = await statusOf(cluster);
     faults = machines
       .filter(({ role }) => role === "master" || role === "worker")
-      .filter(({ state, reason }) => state === "blocked" || reason === "stopped")
+      .filter(
+        ({ address, state, reason }) => (state === "blocked" && !interrupted.includes(address)) || reason === "stopped",
+      )
       .map(({ address, reason }) => `${address}: ${reason}`);
     if (etcd && etcd.healthy < etcd.members)
       faults.push(`etcd: ${etcd.healthy} of ${etcd.members} members are healthy`);

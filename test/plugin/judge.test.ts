@@ -9,6 +9,9 @@ const look: Seen = { prepared: true, membership: "member", stopped: [] };
 const seen = (changes: Partial<Seen>) => ({ look: { ...look, ...changes } });
 const silent = { look: { silence: "timed out" } };
 const notReady = { node: nodeWith({ ready: "False" }) };
+const drained = {
+  node: nodeWith({ metadata: { annotations: { "kubewright.io/cordoned": "true" } }, spec: { unschedulable: true } }),
+};
 
 const CASES: [string, Partial<Evidence>, RegExp][] = [
   ["that is Ready", {}, /^active: $/],
@@ -18,6 +21,13 @@ const CASES: [string, Partial<Evidence>, RegExp][] = [
     "that somebody cordoned",
     { ...silent, node: nodeWith({ spec: { unschedulable: true } }) },
     /^maintenance: cordoned/,
+  ],
+  ["that is well after our drain", drained, /^maintenance: cordoned/],
+  ["that broke after our drain", { ...drained, ...silent }, /^blocked: unreachable/],
+  [
+    "that is down in its turn",
+    { ...drained, ...silent, member: { ...member, maintenance: "upgrade" } },
+    /^maintenance/,
   ],
   ["that is gone", { ...silent, ...notReady }, /^blocked: unreachable: timed out/],
   ["that only SSH cannot reach", silent, /^blocked: unreachable, but its Node is Ready/],
