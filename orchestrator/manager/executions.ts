@@ -19,7 +19,7 @@ import type { Executions, RunOptions, StartRequest, UpdateRequest } from "./surf
 const POLL_MS = 200;
 
 /** Workflows that change nothing, and so do not make an earlier execution out of date. */
-const READ_ONLY = ["check_status", "check_drift"];
+const READ_ONLY = ["check_status", "check_drift", "backup"];
 
 export class ExecutionService implements Executions {
   readonly #running = new Map<string, { driver: Driver; done: Promise<void> }>();
