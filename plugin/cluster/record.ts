@@ -21,6 +21,8 @@ export interface Member extends Identity {
   maintenance?: string;
   /** The rolling workflow that has begun on it, and not ended well. */
   unfinished?: string;
+  /** Its Node was Ready before the drain that it has yet to return from. */
+  wasReady?: boolean;
   /** Made by plain kubeadm: its containerd configuration is its owner's. */
   adopted?: boolean;
 }

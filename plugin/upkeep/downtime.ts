@@ -1,10 +1,12 @@
 /** When a machine may be taken down, and when it counts as back. */
-import type { Cluster, Place } from "../cluster/cluster.js";
+import { type Cluster, note, type Place } from "../cluster/cluster.js";
 import { hasControl } from "../cluster/control.js";
 import { drainOptions, uncordon } from "../cluster/drain.js";
 import { etcdMemberOf, hasStackedEtcd, readEtcd } from "../cluster/etcd.js";
+import { findNode, isReady } from "../cluster/nodes.js";
+import { awaitReady } from "../cluster/readiness.js";
 import { membersOf } from "../cluster/record.js";
-import { awaitKubelet, drainNode } from "../cluster/service.js";
+import { awaitKubelet, canBeReady, drainNode } from "../cluster/service.js";
 import { pollFor } from "../cluster/wait.js";
 import { KubewrightError } from "../errors.js";
 import { lookAt } from "../health/look.js";
@@ -87,6 +89,8 @@ export async function awaitPeers(place: Place): Promise<void> {
 /** The pods of a cluster's only node have nowhere to go. */
 export async function drainUnlessAlone(place: Place): Promise<void> {
   const { settings, record } = place.cluster;
+  // Where the operator supplies the network or the cloud provider, only the Node tells whether Ready can be expected.
+  if (!canBeReady(place.cluster) && isReady(await findNode(place))) await note(place, { wasReady: true });
   if (settings.existing || membersOf(record).length > 1) await drainNode(place);
 }
 
@@ -108,7 +112,9 @@ export async function awaitMaster(place: Place): Promise<void> {
 
 export async function returnToService(place: Place): Promise<void> {
   const node = await awaitKubelet(place, 600);
+  if (place.member.wasReady) await awaitReady(place.cluster, [node.metadata.name], 600);
   // A new kubelet may replace the control plane's containers just after its node shows Ready.
   if (place.member.role === "master") await awaitMaster(place);
   await uncordon(place.cluster, node.metadata.name);
+  if (place.member.wasReady) await note(place, { wasReady: undefined });
 }
