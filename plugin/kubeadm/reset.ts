@@ -1,3 +1,4 @@
+import { findData } from "../backup/etcd-data.js";
 import { removeTimer } from "../backup/timer.js";
 import type { Host } from "../ssh/host.js";
 import { KubewrightError } from "../errors.js";
@@ -24,6 +25,13 @@ const cleanNetwork = sh`for link in cni0 weave datapath vxlan-6784 flannel.1 kub
   done
   rm -rf /etc/cni/net.d/* /var/lib/cni /var/lib/weave`;
 
+/** Only etcd's manifest names its data folder, and a reset that is repeated no longer has the manifest. */
+const DATA_NOTE = `${STATE}/etcd-data-dir`;
+const noteEtcdData = sh`${findData}
+  if [ "$data" != /var/lib/etcd ]; then mkdir -p ${STATE}; printf '%s\n' "$data" >${DATA_NOTE}; fi`;
+const removeEtcdData = sh`if [ -s ${DATA_NOTE} ]; then rm -rf -- "$(cat ${DATA_NOTE})/member"; fi
+  rm -rf /var/lib/etcd/member ${DATA_NOTE}`;
+
 /** Takes the machine out of its cluster, etcd's data included. The caller has made sure that it may. */
 export async function resetNode(host: Host): Promise<void> {
   host.logger.info("Resetting the node");
@@ -33,6 +41,7 @@ export async function resetNode(host: Host): Promise<void> {
     ${removeTimer}
     if grep -qs 'vrrp_instance kubewright' ${KEEPALIVED_CONF}; then systemctl disable --now keepalived; rm ${KEEPALIVED_CONF}; fi
     systemctl stop kubelet 2>/dev/null || true
+    ${noteEtcdData}
     rm -f /etc/kubernetes/manifests/*.yaml
     ${removeAdminKubeconfig}
     ${removeUserKubeconfigs}
@@ -43,7 +52,8 @@ export async function resetNode(host: Host): Promise<void> {
       kubeadm reset --force --cri-socket ${CRI_SOCKET} --skip-phases remove-etcd-member --cleanup-tmp-dir
     fi
     find /etc/kubernetes -mindepth 1 -maxdepth 1 \( -name '*.conf' -o -name pki -o -name tmp \) -exec rm -rf {} + 2>/dev/null || true
-    rm -rf /var/lib/etcd/member /etc/kubewright/etcd ${KUBELET_ARGS_FILE} ${ROUTES_FILES}
+    ${removeEtcdData}
+    rm -rf /etc/kubewright/etcd ${KUBELET_ARGS_FILE} ${ROUTES_FILES}
     ${cleanNetwork}`;
   const { code, stdout, stderr } = await host.runDetached("reset", script, { timeoutSeconds: 600 });
   if (code === 0) return;
