@@ -15,6 +15,8 @@ from .engines import Engine, Json, engine_of
 from .node import IDLE_SECONDS, NodeProcess
 
 LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warn": logging.WARNING, "error": logging.ERROR}
+# Our own operations have no limit, so that they can wait for each other. That is not meant for their faults.
+RETRIES_OF_A_SHIPPED_FAULT = 5
 
 
 @operation(resumable=True)  # type: ignore[untyped-decorator]
@@ -32,12 +34,14 @@ def run(ctx: Any, script: str, **inputs: Any) -> Any:
             node.send(start)
             outcome = _converse(ctx, engine, node)
 
+    may_retry = start["ownScript"] is not None or (ctx.operation.retry_number or 0) < RETRIES_OF_A_SHIPPED_FAULT
+    fault = RecoverableError if may_retry else NonRecoverableError
     if outcome is None:
-        raise RecoverableError(node.describe_exit())
+        raise fault(node.describe_exit())
     if outcome["type"] == "retry":
         return ctx.operation.retry(outcome["message"], retry_after=outcome["afterSeconds"])
     if outcome["type"] == "error":
-        raise (RecoverableError if outcome["recoverable"] else NonRecoverableError)(outcome["message"])
+        raise (fault if outcome["recoverable"] else NonRecoverableError)(outcome["message"])
     return outcome.get("value")
 
 

@@ -41,6 +41,10 @@ export function shippedModule(path: string): string {
   return fromSource ? join(packageRoot(), path) : join(packageRoot(), "dist", path.replace(/\.ts$/, ".js"));
 }
 
+export function isShipped(folder: string, definition: PlanOperation): boolean {
+  return !existsSync(storedScript(folder, scriptOf(definition) ?? definition.operation));
+}
+
 export function loadOperation(folder: string, definition: PlanOperation): Promise<Operation> {
   const script = scriptOf(definition) ?? definition.operation;
   const key = `${folder}\0${script}`;

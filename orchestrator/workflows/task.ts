@@ -6,13 +6,15 @@ import type { InstanceRecord } from "../store/records.js";
 import { contextFor } from "./context.js";
 import { Failure, Interrupted } from "./failure.js";
 import type { Run } from "./run.js";
-import { loadOperation } from "./scripts.js";
+import { isShipped, loadOperation } from "./scripts.js";
 
 /** The defaults of Cloudify's `cfy install`. */
 const DEFAULT_RETRIES = 5;
 const DEFAULT_INTERVAL_SECONDS = 3;
 /** A bug in a script does not pass, however patient the operation is with a slow machine. */
 const RETRIES_OF_A_BUG = 2;
+/** Our own operations have no limit, so that they can wait for each other. That is not meant for their faults. */
+const RETRIES_OF_A_SHIPPED_FAULT = 5;
 /** Operations that keep waking each other slow down from the first pause to the second. */
 const EARLY_WAKE_MS = { first: 10, slowest: 1000 };
 
@@ -37,6 +39,7 @@ export async function runTask(run: Run, task: Task): Promise<unknown> {
   const interval = task.definition.retry_interval ?? DEFAULT_INTERVAL_SECONDS;
   let retries = 0;
   let attempts = 0;
+  let faults = 0;
   let lastReason: string | undefined;
   /** Set while a retry is counted and not yet due: attempts after an early wake-up are free. */
   let dueAt: number | undefined;
@@ -57,6 +60,8 @@ export async function runTask(run: Run, task: Task): Promise<unknown> {
       const limit = retryLimit(task, error);
       const isFree = isRetry(error) && dueAt !== undefined && performance.now() < dueAt;
       if (!isFree && retries++ >= limit) throw fail(run, task, error);
+      const isOurFault = !isRetry(error) && !isKubewrightError(error) && isShipped(run.state.folder, task.definition);
+      if (isOurFault && faults++ >= RETRIES_OF_A_SHIPPED_FAULT) throw fail(run, task, error);
 
       const next = performance.now() + 1000 * (isRetry(error) ? error.afterSeconds : interval);
       dueAt = isFree ? Math.min(dueAt ?? next, next) : next;
