@@ -1,5 +1,6 @@
 import { isRetry, KubewrightError, Retry } from "../errors.js";
 import type { Cluster } from "./cluster.js";
+import type { ClusterRecord, Turn } from "./record.js";
 
 export interface TurnOptions {
   /** How many instances may hold it at once. */
@@ -48,4 +49,15 @@ export async function inTurn<T>(
       if (failed) turn.failed = instance.id;
     });
   }
+}
+
+/** A resumed heal starts with its checks, and a holder that was killed but is healthy by now runs nothing after them. */
+export async function giveUpTurns(cluster: Cluster): Promise<void> {
+  const { executionId, instance } = cluster.ctx;
+  const held = ({ turns }: ClusterRecord): Turn[] =>
+    Object.values(turns).filter(({ execution, holders }) => execution === executionId && holders.includes(instance.id));
+  if (held(cluster.record).length === 0) return;
+  await cluster.change((record) => {
+    for (const turn of held(record)) turn.holders = turn.holders.filter((holder) => holder !== instance.id);
+  });
 }

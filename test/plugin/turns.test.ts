@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { beforeEach, describe, it } from "mocha";
-import { inTurn, type TurnOptions } from "../../plugin/cluster/turns.js";
+import { giveUpTurns, inTurn, type TurnOptions } from "../../plugin/cluster/turns.js";
 import { Retry } from "../../plugin/errors.js";
 import { Deployment, heldWork } from "./deployment.js";
 
@@ -66,5 +66,13 @@ describe("turns", () => {
     const work = () => ((independent = false), broken());
     await assert.rejects(take("m1", work, { independent: () => independent }), /broken/);
     await assert.rejects(take("m2", undefined, { retryNumber: 1 }), { code: "halted" });
+  });
+
+  it("pass on when a holder that was killed gives up its own", async () => {
+    await hold("m1");
+    await giveUpTurns(deployment.place("m3").cluster);
+    await assert.rejects(take("m2"), Retry);
+    await giveUpTurns(deployment.place("m1").cluster);
+    assert.equal(await take("m2"), "ran");
   });
 });
