@@ -78,6 +78,9 @@ async function acquire(cluster: Cluster, options: ControlOptions): Promise<void>
   }
   await cluster.change((record) => {
     record.lock = { ...(changes ? { revisions: [execution] } : record.lock), execution, renewedAt: Date.now() };
+    // An unfinished restore keeps the next one's guards off. That ends once the cluster is in other use.
+    if (changes && workflow !== "restore" && record.restore?.seeded && record.restore.pending.length > 0)
+      delete record.restore;
   });
 }
 
