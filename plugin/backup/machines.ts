@@ -1,6 +1,5 @@
 /** What a restore does on each Host, Master and Worker. Any of it can be repeated. */
 import type { Place } from "../cluster/cluster.js";
-import { onMaster } from "../cluster/control.js";
 import { withLock } from "../cluster/lock.js";
 import { findNode } from "../cluster/nodes.js";
 import { prepareMachine } from "../cluster/prepare.js";
@@ -10,14 +9,12 @@ import { Retry } from "../errors.js";
 import { publishMaster } from "../kubeadm/admin.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
 import { join } from "../kubeadm/join.js";
-import { PKI, SHARED_PKI } from "../kubeadm/pki.js";
 import { resetNode } from "../kubeadm/reset.js";
 import { runKubeadm } from "../kubeadm/run.js";
 import { attachToNetwork } from "../network/network.js";
 import { apiUrl } from "../settings/ranges.js";
 import { sh } from "../ssh/shell.js";
 import { keepData } from "./etcd-data.js";
-import { parseMasterFiles, printMasterFiles, writeMasterFiles } from "./master-files.js";
 import { type Restoration, tick } from "./restoration.js";
 import { seedCluster } from "./seed.js";
 
@@ -32,13 +29,6 @@ export async function restoreHost(place: Place, plan: Restoration): Promise<void
   if (plan.rebuild.includes(hostId)) await prepareMachine(place);
 }
 
-/** `kubeadm join` brings the shared keys, but no other file that the API server reads. */
-async function copyApiFiles({ cluster, host }: Place): Promise<void> {
-  const files = parseMasterFiles(await onMaster(cluster, "read the API server's files", printMasterFiles));
-  for (const name of SHARED_PKI) delete files[`${PKI}/${name}`];
-  if (Object.keys(files).length > 0) await host.run("write the API server's files", writeMasterFiles(files));
-}
-
 export async function restoreMaster(place: Place, plan: Restoration): Promise<void> {
   const { cluster, hostId } = place;
   if (!plan.seeded) {
@@ -50,7 +40,6 @@ export async function restoreMaster(place: Place, plan: Restoration): Promise<vo
   await withLock(cluster, async () => {
     if (hostId !== plan.seed) {
       await inTurn(cluster, "masters", async () => {
-        await copyApiFiles(place);
         await join(place);
         await awaitControlPlane(place);
         await publishMaster(place);

@@ -1,3 +1,4 @@
+import { parseMasterFiles, printMasterFiles, writeMasterFiles } from "../backup/master-files.js";
 import { note, type Place } from "../cluster/cluster.js";
 import { hasControl, onMaster } from "../cluster/control.js";
 import { checkRemovable, hasStackedEtcd, removeEtcdMember } from "../cluster/etcd.js";
@@ -86,6 +87,7 @@ async function runJoin(place: Place, ticket: Ticket): Promise<void> {
     content: renderKubeconfig("cluster", endpoint, caCertificate),
   };
   const script = lines([
+    member.role === "master" && (await apiServerFiles(place)),
     await installNodeFiles(place),
     member.role === "master" && (await masterCredentials(place)),
     discovery ? writeFile(discovery) : undefined,
@@ -95,6 +97,16 @@ async function runJoin(place: Place, ticket: Ticket): Promise<void> {
   ]);
   host.logger.info("Running kubeadm join");
   await runKubeadm(place, "kubeadm join", script);
+}
+
+/** What another master's API server reads beside the keys. It is written before `extra_files`, so that those win. */
+async function apiServerFiles({ cluster, member }: Place): Promise<Script> {
+  const read = sh`${requireApi}; ${printMasterFiles}`;
+  const files = parseMasterFiles(
+    await onMaster(cluster, "read the API server's files", read, { except: member.address }),
+  );
+  for (const name of SHARED_PKI) delete files[`${PKI}/${name}`];
+  return writeMasterFiles(files);
 }
 
 /** The shared keys, and an API certificate with this master's own names, which `kubeadm join` would not know. */
