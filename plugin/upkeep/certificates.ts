@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Place } from "../cluster/cluster.js";
+import { Retry } from "../errors.js";
 import { lookAt } from "../health/look.js";
 import { publishMaster } from "../kubeadm/admin.js";
 import { initDocuments } from "../kubeadm/config.js";
@@ -9,6 +10,9 @@ import { flag } from "../settings/values.js";
 import { lines, sh } from "../ssh/shell.js";
 import { awaitMaster, awaitPeers, otherMasters } from "./downtime.js";
 import { inRollingTurn } from "./rolling.js";
+
+/** An expired master may be no part of this run, so the others do not wait for it for ever. */
+const GIVE_WAY_RETRIES = 100;
 
 /** Prints the running containers of one control plane program. */
 const defineRunning = sh`running() {
@@ -40,17 +44,28 @@ async function hasExpired(place: Place): Promise<boolean> {
   return !("silence" in look) && (look.certificateDaysLeft ?? 0) < 0;
 }
 
+/** A master that still serves may be needed for quorum until the expired ones are back. */
+async function mustGiveWay(place: Place): Promise<boolean> {
+  const { ctx, record } = place.cluster;
+  const others = otherMasters(place);
+  const halted = Object.values(record.turns).some(({ execution, failed }) => execution === ctx.executionId && failed);
+  if (others.length === 0 || halted || ctx.retryNumber >= GIVE_WAY_RETRIES) return false;
+  const [expired, ...peers] = await Promise.all([place, ...others].map(hasExpired));
+  return !expired && peers.includes(true);
+}
+
 export async function renewCertificates(place: Place): Promise<void> {
   const { cluster, host } = place;
   if (parseSettings(z.object({ plan: flag }), cluster.ctx.inputs).plan) {
     host.logger.info(`${host.address}: would renew the certificates and restart the control plane`);
     return;
   }
+  if (await mustGiveWay(place)) throw new Retry("Waiting for the masters whose certificates have expired");
   await inRollingTurn(place, "renewal", async () => {
     // A master with expired certificates serves nobody, and there is no quorum until most of them are renewed.
     const [expired, ...peers] = await Promise.all([place, ...otherMasters(place)].map(hasExpired));
-    const peersExpired = peers.includes(true);
-    if (!expired && !peersExpired) await awaitPeers(place);
+    const peersExpired = expired && peers.includes(true);
+    if (!expired) await awaitPeers(place);
     host.logger.info("Renewing the certificates");
     const script = lines([
       writeConfig(initDocuments(place)),
