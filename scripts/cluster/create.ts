@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { checkSchedule } from "../../plugin/backup/timer.js";
 import { assignMachines } from "../../plugin/cluster/assign.js";
+import { checkClaimsListed } from "../../plugin/cluster/claims.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { locateExisting } from "../../plugin/cluster/existing.js";
 import { checkSecretsFree, claimSecrets } from "../../plugin/cluster/secrets.js";
@@ -12,6 +13,7 @@ import { isKubewrightError } from "../../plugin/errors.js";
 export default async function create(ctx: Context): Promise<void> {
   const cluster = await clusterOf(ctx);
   await validateSettings(cluster);
+  checkClaimsListed(cluster);
   const { existing, kubernetes_version: version } = cluster.settings;
   const located = existing ? { ...(await locateExisting(cluster)), initialised: true, version } : {};
   if (!existing) await checkSecretsFree(cluster);
