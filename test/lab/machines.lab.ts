@@ -251,4 +251,15 @@ describe("machines with ufw, and without a network or containerd", () => {
     assert.doesNotMatch(await on(worker, "ctr -n k8s.io images ls -q"), /kube-apiserver|etcd/);
     for (const host of hosts) assert.equal(await probeServers(host), "7\n7");
   });
+
+  it("are sent only what they lack when they are used anew", async () => {
+    await site.run("uninstall", site.deployment, "--yes");
+    const size = Number(await on(worker, "stat -c %s /usr/local/bin/kubectl; rm /usr/local/bin/kubectl"));
+    // Nothing is uploaded once the machines are prepared, so the rest of the install is not waited for.
+    const install = site.spawn(site.installWords());
+    await install.waitFor(/master_host configure: done/);
+    await install.waitFor(/worker_host configure: done/);
+    assert.deepEqual(install.output().match(/Uploading \d+ MB/g), [`Uploading ${Math.ceil(size / 1e6)} MB`]);
+    await on(worker, "kubectl version --client");
+  });
 });

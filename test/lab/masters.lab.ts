@@ -35,7 +35,9 @@ describe("several masters behind a virtual IP", () => {
 
   it("scales from 1 to 3, with the engine killed during one join and SSH cut during the other", async () => {
     await interrupt(site, ["scale", "masters", "+1"], M2, "kill");
-    await site.run("scale", "masters", "+1");
+    // Without its mark, the join counts as one that broke off after etcd had gained the member.
+    await h.eventually(() => h.on(M2, "rm /var/lib/kubewright/joined"), 900);
+    assert.match((await site.run("scale", "masters", "+1")).output, /Running kubeadm join/);
     await mastersAre(M1, M2);
     await interrupt(site, ["scale", "masters", "+1"], M3, "cut");
     await mastersAre(M1, M2, M3);
