@@ -46,7 +46,7 @@ export async function update(session: Session, operand?: string): Promise<void> 
   const id = session.deploymentId(operand);
   const own = deployments.get(id).blueprint_id;
   const stored = blueprints.list().find((blueprint) => blueprint.id === (named ?? own));
-  const inputs = session.inputs(stored?.plan ?? (await parseBlueprint(named ?? own)));
+  const inputs = session.inputs(stored?.plan ?? (await parseBlueprint(named ?? own)), deployments.get(id).inputs);
   const blueprintId =
     named === undefined || stored ? named : (await blueprints.upload(own, named, { replace: true })).id;
   const request = { blueprintId, inputs, concurrency, skipInstall, skipUninstall, ignoreFailure };

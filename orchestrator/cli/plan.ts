@@ -14,7 +14,8 @@ export async function plan(session: Session, blueprintFile?: string): Promise<vo
     blueprintFile === undefined
       ? manager.blueprints.get(manager.deployments.get(deploymentId).blueprint_id).plan
       : await parseBlueprint(blueprintFile);
-  const inputs = session.inputs(declared);
+  const stored = manager.deployments.list().find(({ id }) => id === deploymentId)?.inputs;
+  const inputs = session.inputs(declared, stored);
   session.say(`Checking what would change in ${deploymentId}`);
   const preview = await manager.plan({ deploymentId, blueprintFile, inputs });
   if (!session.flags.json) for (const warning of preview.warnings) session.warn(warning);

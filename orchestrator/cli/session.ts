@@ -54,8 +54,9 @@ export class Session {
     return location ? { ...problem, message: `${location}: ${problem.message}` } : problem;
   }
 
-  inputs(plan: Pick<Plan, "inputs" | "data_types">): Properties {
-    const { values, locations } = readInputs(this.flags.inputs ?? [], plan.inputs, { dataTypes: plan.data_types });
+  inputs(plan: Pick<Plan, "inputs" | "data_types">, stored?: Properties): Properties {
+    const options = { dataTypes: plan.data_types, stored };
+    const { values, locations } = readInputs(this.flags.inputs ?? [], plan.inputs, options);
     this.locations = locations;
     return values;
   }

@@ -24,6 +24,8 @@ export interface ReadOptions {
   dataTypes?: Record<string, DataType>;
   /** Passes names that have no definition, as a workflow's custom parameters need. */
   allowUnknown?: boolean;
+  /** A deployment's inputs. A dotted pair keeps what lies beside its key in them. */
+  stored?: Values;
 }
 
 /** Later sources override earlier ones, input by input. Defaults and constraints are left to `preparePlan`. */
@@ -148,7 +150,7 @@ class Reader {
     }
     const nested = path.reduceRight<unknown>((inner, key) => ({ [key]: inner }), given) as Values;
     const settled = anchorPaths(coerce(nested, this.definitions, this.options.dataTypes), "", folder);
-    this.values[name] = (overlay(this.values, settled, path) as Values)[name];
+    this.values[name] = (overlay({ ...this.options.stored, ...this.values }, settled, path) as Values)[name];
     if (location) this.locations[name] = location;
     else if (path.length === 1) delete this.locations[name];
   }

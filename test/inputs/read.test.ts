@@ -138,3 +138,13 @@ describe("the schema of inputs", () => {
     }
   });
 });
+
+describe("inputs over stored ones", () => {
+  const stored = { ssh: { user: "ada", port: 22 }, count: 2 };
+
+  it("keep the rest of a mapping under a dotted pair, and replace it under a whole value", () => {
+    const read = (source: string) => readInputs([source], DEFINITIONS, { stored }).values;
+    assert.deepEqual(read("ssh.user=bob"), { ssh: { user: "bob", port: 22 } });
+    assert.deepEqual(read("ssh={user: bob}"), { ssh: { user: "bob" } });
+  });
+});
