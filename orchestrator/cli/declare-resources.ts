@@ -4,7 +4,7 @@ import type * as Resources from "./resources.js";
 import { declare, type Action } from "./options.js";
 
 const action = (name: keyof typeof Resources) => async (): Promise<Action> => (await import("./resources.js"))[name];
-const running = (name: "start" | "resume" | "cancel" | "update") => async (): Promise<Action> =>
+const running = (name: "start" | "resume" | "cancel") => async (): Promise<Action> =>
   (await import("./executions.js"))[name];
 const secret = (name: "create" | "update" | "get" | "list" | "remove") => async (): Promise<Action> =>
   (await import("./secrets.js"))[name];
@@ -53,7 +53,7 @@ export function registerResources(program: Command): void {
     deployments,
     "update [id]",
     "Apply changed inputs or a changed blueprint, and repair drift",
-    running("update"),
+    async () => (await import("./update.js")).update,
     "deployment",
     "inputs",
     "run",

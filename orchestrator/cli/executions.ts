@@ -1,5 +1,4 @@
 import type { Properties } from "../../plugin/context.js";
-import { parseBlueprint } from "../dsl/parse.js";
 import { hasEnded } from "../manager/resources.js";
 import { conclude, describeOutputs, follow, parametersFor, runWorkflow } from "./follow.js";
 import { confirmRestore, confirmUninstall } from "./install.js";
@@ -38,17 +37,4 @@ export async function cancel(session: Session, operand?: string): Promise<void> 
   session.say(`Cancelling execution ${id}`);
   const execution = await executions.wait(id);
   session.result(execution, () => `It has ended: ${execution.status_display}.`);
-}
-
-export async function update(session: Session, operand?: string): Promise<void> {
-  const { blueprints, deployments, executions } = session.manager;
-  const { blueprintId: named, concurrency, skipInstall, skipUninstall, ignoreFailure } = session.flags;
-  const id = session.deploymentId(operand);
-  const own = deployments.get(id).blueprint_id;
-  const stored = blueprints.list().find((blueprint) => blueprint.id === (named ?? own));
-  const inputs = session.inputs(stored?.plan ?? (await parseBlueprint(named ?? own)), deployments.get(id).inputs);
-  const blueprintId =
-    named === undefined || stored ? named : (await blueprints.upload(own, named, { replace: true })).id;
-  const request = { blueprintId, inputs, concurrency, skipInstall, skipUninstall, ignoreFailure };
-  conclude(session, await follow(session, () => executions.update(id, request)), () => describeOutputs(session, id));
 }

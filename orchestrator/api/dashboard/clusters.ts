@@ -41,9 +41,8 @@ export function clusterRoutes(api: FastifyInstance, manager: Manager, statuses: 
   api.post("/plans", ({ body }, reply) => {
     const request = PlanRequest.parse(body);
     const deploymentId = "deployment_id" in request ? request.deployment_id : undefined;
-    const blueprintId =
-      "deployment_id" in request ? deployments.get(request.deployment_id).blueprint_id : request.blueprint_id;
-    const { plan } = blueprints.get(blueprintId);
+    const blueprintId = "deployment_id" in request ? undefined : request.blueprint_id;
+    const { plan } = blueprints.get(blueprintId ?? deployments.get(deploymentId ?? "").blueprint_id);
     const inputs = coerce(request.inputs, plan.inputs, plan.data_types);
     return manager.plan({ deploymentId, blueprintId, inputs, signal: whileConnected(reply) });
   });

@@ -55,8 +55,9 @@ export const executionRoutes: Routes = (api, { executions, deployments, blueprin
     // skip_reinstall and skip_heal ask for what an update here does anyway.
     refuseOptions(request, ["force", "force_reinstall", "reinstall_list", "skip_drift_check", "install_first"]);
     if (request.workflow_id && request.workflow_id !== "update") throw notOffered("An update by another workflow");
-    const blueprintId = request.blueprint_id ?? deployments.get(id).blueprint_id;
-    const { plan } = blueprints.get(blueprintId);
+    // Without an id, the deployment's own copy applies: the stored blueprint may have been replaced since.
+    const blueprintId = request.blueprint_id ?? undefined;
+    const { plan } = blueprints.get(blueprintId ?? deployments.get(id).blueprint_id);
     const execution = executions.update(id, {
       blueprintId,
       inputs: coerce(request.inputs ?? {}, plan.inputs, plan.data_types),
