@@ -56,6 +56,7 @@ export function registerResources(program: Command): void {
     async () => (await import("./update.js")).update,
     "deployment",
     "inputs",
+    "yes",
     "run",
   )
     .option("-b, --blueprint-id <id|file>", "a stored blueprint, or a blueprint's file")

@@ -36,7 +36,9 @@ export async function install(session: Session, file: string): Promise<void> {
       throw new KubewrightError({
         code: "already-installed",
         message: `${id} is installed, with ${what}. Nothing was changed.`,
-        advice: `Apply the change with \`kubewright deployments update ${id} -b ${file}${given}\`, or choose another name with -d.`,
+        advice: target.isSameBlueprint
+          ? `Apply the change with \`kubewright deployments update ${id} -b ${file}${given}\`, or choose another name with -d.`
+          : `Choose another name with -d. To change ${id} itself, first see what \`kubewright plan ${file} -d ${id}${given}\` would remove.`,
       });
     }
     if (existing.installation_status === "active") session.say(`${id} is installed already: nothing to do.`);

@@ -5,7 +5,7 @@ import { checkSchedule } from "../backup/timer.js";
 import { checkClaims, planClaims } from "../cluster/assign.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { publish } from "../cluster/published.js";
-import { type ClusterRecord, frozenWarnings } from "../cluster/record.js";
+import { type ClusterRecord, frozenWarnings, membersOf } from "../cluster/record.js";
 import { readSecret } from "../cluster/secrets.js";
 import { validateSettings } from "../cluster/validate.js";
 import type { Drift } from "../context.js";
@@ -19,6 +19,7 @@ import { apiAnswers } from "./turn.js";
 
 export async function clusterDrift(cluster: Cluster): Promise<Drift[]> {
   const { ctx, record, requested, settings } = cluster;
+  checkMastersStay(cluster);
   checkMachinesListed(cluster);
   await checkSecretPrefix(cluster);
   await validateSettings(cluster);
@@ -35,6 +36,16 @@ export async function clusterDrift(cluster: Cluster): Promise<Drift[]> {
     { changes: changesOf(await clusterSteps(cluster)) },
     ...claims.map(({ machine, pool }) => ({ machine: machine.address, changes: [`join the pool ${pool.name}`] })),
   ].filter(({ changes }) => changes.length > 0);
+}
+
+export function checkMastersStay({ pools, record, requested }: Pick<Cluster, "pools" | "record" | "requested">): void {
+  const masters = membersOf(record, "master").map(({ address }) => address);
+  if (masters.length === 0 || (!requested.existing && pools.some(({ role }) => role === "master"))) return;
+  throw new KubewrightError({
+    code: "masters-dropped",
+    message: `This deployment has the masters ${masters.join(", ")}, and the new blueprint makes no cluster of its own.`,
+    advice: "To add workers, install that blueprint under another name with -d. No machine was changed.",
+  });
 }
 
 /** A machine whose whole pool has left the blueprint is uninstalled, and so needs no place in a list. */

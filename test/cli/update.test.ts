@@ -22,6 +22,11 @@ describe("an update from a blueprint's file", () => {
   });
   afterEach(() => f.close());
 
+  it("removes no machine, and stores nothing, unless it is confirmed", async () => {
+    await assert.rejects(update(sessionOn(f, { blueprintId: hubOnly })), { code: "not-confirmed" });
+    assert.deepEqual([stored(), f.states("host")], [["b 3"], ["started"]]);
+  });
+
   it("leaves the shared blueprint as it is, and keeps one upload of its own", async () => {
     for (let round = 0; round < 2; round++) await update(sessionOn(f, { blueprintId: hubOnly, yes: true }));
     assert.deepEqual([stored().sort(), f.ids("host")], [["b 3", "d 1"], []]);
