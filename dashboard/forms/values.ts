@@ -1,6 +1,7 @@
 /** Between the text in a form's controls and the typed values that the API takes. */
 import { CORE_SCHEMA, dump, load, YAMLException } from "js-yaml";
 import type { Definition, Definitions, Values } from "../api/resources.js";
+import { YAML_1_1 } from "./schema.js";
 
 export type Texts = Record<string, string>;
 export type Kind = "text" | "integer" | "float" | "boolean" | "yaml";
@@ -88,7 +89,7 @@ function readText(text: string, definition: Definition): unknown {
 function readYaml(text: string, definition: Definition): unknown {
   const value = load(text, { schema: CORE_SCHEMA });
   const trimmed = text.trim();
-  if (typeof value === "object" && value !== null) return value;
+  if (typeof value === "object" && value !== null) return load(text, { schema: YAML_1_1 });
   if (definition.type === "dict") throw new Error("Enter a mapping, with one key: value on each line.");
   if (definition.type === "list")
     return trimmed

@@ -4,6 +4,7 @@ import { KubewrightError, messageOf } from "../errors.js";
 import { type Script, sh } from "../ssh/shell.js";
 import type { Cluster } from "./cluster.js";
 import { onMaster, printJson } from "./control.js";
+import { KUBECTL_SCHEMA } from "./yaml.js";
 
 export interface KubeObject {
   apiVersion: string;
@@ -12,18 +13,13 @@ export interface KubeObject {
   [field: string]: unknown;
 }
 
-/** Kubernetes reads YAML without timestamps, and with merges. */
-const SCHEMA = yaml.CORE_SCHEMA.extend({
-  implicit: [new yaml.Type("tag:yaml.org,2002:merge", { kind: "scalar", resolve: (text) => text === "<<" })],
-});
-
 export function parseObjects(text: string, source: string): KubeObject[] {
   const refuse = (why: string): KubewrightError =>
     new KubewrightError({ code: "bad-manifest", message: `${source}: ${why}`, advice: "Correct the manifest." });
   let documents: unknown[];
   try {
     // Only the first line of an error: the rest quotes the file, which may hold a Secret.
-    documents = yaml.loadAll(text, null, { schema: SCHEMA });
+    documents = yaml.loadAll(text, null, { schema: KUBECTL_SCHEMA });
   } catch (error) {
     throw refuse(messageOf(error).split("\n")[0] ?? "");
   }

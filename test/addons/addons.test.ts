@@ -5,7 +5,7 @@ import { gpuSet } from "../../plugin/addons/gpu.js";
 import { droppedFrom, entriesIn, entriesOf, inventoryObject } from "../../plugin/addons/inventory.js";
 import { marked, wouldChange } from "../../plugin/addons/inventory.js";
 import { traefikObjects } from "../../plugin/addons/traefik.js";
-import type { KubeObject } from "../../plugin/cluster/objects.js";
+import { type KubeObject, parseObjects } from "../../plugin/cluster/objects.js";
 import { emptyRecord, type Member } from "../../plugin/cluster/record.js";
 import type { Context } from "../../plugin/context.js";
 
@@ -99,5 +99,13 @@ describe("built-in add-ons", () => {
     const count = (member: Partial<Member>): number =>
       gpuSet({ record: { ...emptyRecord(), machines: { host: member as Member } } }).objects.length;
     assert.deepEqual([{ gpus: 2 }, { gpus: 0 }, { gpus: 2, adopted: true }].map(count), [1, 0, 0]);
+  });
+});
+
+describe("a manifest's scalars", () => {
+  it("are read as kubectl reads them", () => {
+    const spec = "[0400, 0o400, 0x10, -7, 0, 1.5, yes, Off, 'yes', 12:30, 2026-01-01, {<<: {a: 1}}]";
+    const [read] = parseObjects(`{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: ${spec}}`, "a.yaml");
+    assert.deepEqual(read?.spec, [256, 256, 16, -7, 0, 1.5, true, false, "yes", "12:30", "2026-01-01", { a: 1 }]);
   });
 });

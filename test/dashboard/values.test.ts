@@ -11,6 +11,7 @@ describe("the values of a dashboard form", () => {
   it("reads an untyped value as YAML, but keeps what YAML would mangle", () => {
     const cases = {
       "{user: root}": { user: "root" },
+      "{mode: 0400, host: yes, text: 'no'}": { mode: 256, host: true, text: "no" },
       "3": 3,
       "+2": 2,
       "1.30": "1.30",
