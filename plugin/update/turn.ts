@@ -39,6 +39,13 @@ export async function apiAnswers(cluster: Cluster): Promise<boolean> {
   return (await asked) !== undefined;
 }
 
+/** Whether the objects of an add-on can be compared now. It warns if not. */
+export async function canCompare(cluster: Cluster, id: string): Promise<boolean> {
+  if (await apiAnswers(cluster)) return true;
+  cluster.ctx.logger.warn(`No API server can be asked, so ${id} is neither checked nor updated.`);
+  return false;
+}
+
 /** Applies the steps in this machine's turn. They are found anew then, because the wait may have been long. */
 export async function updateInTurn(place: Place, stepsOf: (place: Place) => Promise<Step[]>): Promise<void> {
   const isDue = place.cluster.ctx.retryNumber > 0 || place.member.unfinished === "update";
