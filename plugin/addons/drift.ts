@@ -46,6 +46,26 @@ async function readLive(cluster: Cluster, id: string, objects: KubeObject[]): Pr
   return objectsIn(outcome.stdout);
 }
 
+/** Those of the objects that a trial apply would change. */
+async function changedAmong(
+  cluster: Cluster,
+  id: string,
+  objects: KubeObject[],
+  live: KubeObject[],
+): Promise<KubeObject[]> {
+  if (objects.length === 0) return [];
+  const trial = sh`${serverSide("apply", objects)} --dry-run=server -o json`;
+  const tried = objectsIn(await onMaster(cluster, `try applying ${id}`, trial));
+  return tried.filter((object) => wouldChange(twinIn(live, object) ?? object, object));
+}
+
+const isDefinition = ({ kind }: KubeObject): boolean => kind === "CustomResourceDefinition";
+
+function defines(definition: KubeObject, object: KubeObject): boolean {
+  const { group, names } = definition.spec as { group: string; names: { kind: string } };
+  return names.kind === object.kind && group === entryOf(object).group;
+}
+
 /** What `applySet` would do. It fails if the API server refuses a change to an object that exists. */
 export async function setDrift(cluster: Cluster, set: AppliedSet): Promise<string[]> {
   if (!isInUse(cluster, set)) return [];
@@ -53,14 +73,16 @@ export async function setDrift(cluster: Cluster, set: AppliedSet): Promise<strin
   const inventory = inventoryObject(set.id, entriesOf(set));
   const live = await readLive(cluster, set.id, [inventory, ...objects]);
   const present = objects.filter((object) => twinIn(live, object));
-  const trial = sh`${serverSide("apply", present)} --dry-run=server -o json`;
-  const tried = present.length > 0 ? objectsIn(await onMaster(cluster, `try applying ${set.id}`, trial)) : [];
+  const redefined = await changedAmong(cluster, set.id, present.filter(isDefinition), live);
+  // A trial would hold these against the schema that is about to be replaced.
+  const untried = present.filter((object) => redefined.some((definition) => defines(definition, object)));
+  const others = present.filter((object) => !isDefinition(object) && !untried.includes(object));
+  const changed = [...redefined, ...(await changedAmong(cluster, set.id, others, live))];
   const listed = twinIn(live, inventory);
   const changes = [
     ...objects.filter((object) => !present.includes(object)).map((object) => `create ${describe(entryOf(object))}`),
-    ...tried
-      .filter((object) => wouldChange(twinIn(live, object) ?? object, object))
-      .map((object) => `change ${describe(entryOf(object))}`),
+    ...changed.map((object) => `change ${describe(entryOf(object))}`),
+    ...untried.map((object) => `apply ${describe(entryOf(object))} under its new definition`),
     ...droppedFrom(entriesIn(listed), set).map((entry) => `${entry.keep ? "let go of" : "delete"} ${describe(entry)}`),
   ];
   return changes.length === 0 && !listed ? [`record the objects of ${set.id}`] : changes;
