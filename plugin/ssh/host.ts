@@ -43,8 +43,8 @@ export interface Host {
   download(step: string, path: string, to: Writable): Promise<void>;
   /** Opens a TCP connection from the machine. */
   forward(host: string, port: number): Promise<Duplex>;
-  /** One quick try at logging in. Returns why it failed. */
-  probe(): Promise<string | undefined>;
+  /** One quick try at logging in. Returns why it failed. With `strict`, a fault of credentials or host keys is thrown. */
+  probe(options?: { strict?: boolean }): Promise<string | undefined>;
 }
 
 type HostContext = Pick<Context, "secrets" | "logger" | "signal">;
@@ -127,13 +127,16 @@ class SshHost implements Host {
     });
   }
 
-  async probe(): Promise<string | undefined> {
+  async probe({ strict = false } = {}): Promise<string | undefined> {
     try {
       await this.connect(QUICK);
       return undefined;
     } catch (error) {
       this.signal.throwIfAborted();
       this.hasAnswered = false;
+      if (strict && isKubewrightError(error)) {
+        throw new KubewrightError({ host: this.address, ...error.problem }, { cause: error });
+      }
       return messageOf(error);
     }
   }

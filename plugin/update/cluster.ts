@@ -15,7 +15,7 @@ import { because, differences } from "./compare.js";
 import { changesOf, type Step, stepIf } from "./drift.js";
 import { memberSets } from "./members.js";
 import { storedSteps, workingMaster } from "./stored.js";
-import { apiAnswers } from "./turn.js";
+import { apiAnswers, checkSomeMemberAnswers } from "./turn.js";
 
 export async function clusterDrift(cluster: Cluster): Promise<Drift[]> {
   const { ctx, record, requested, settings } = cluster;
@@ -23,6 +23,7 @@ export async function clusterDrift(cluster: Cluster): Promise<Drift[]> {
   checkMachinesListed(cluster);
   await checkSecretPrefix(cluster);
   await validateSettings(cluster);
+  await checkSomeMemberAnswers(cluster);
   for (const warning of frozenWarnings(record, requested)) ctx.logger.warn(warning);
   if (requested.kubernetes_version !== settings.kubernetes_version) {
     ctx.logger.warn(

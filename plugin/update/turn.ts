@@ -1,6 +1,7 @@
 /** When a machine may be updated. */
 import type { Cluster, Place } from "../cluster/cluster.js";
 import { hasControl, onMaster, unlessApiDown } from "../cluster/control.js";
+import { KubewrightError } from "../errors.js";
 import { checkApi } from "../kubeadm/control-plane.js";
 import { membershipIn, printMembership } from "../kubeadm/membership.js";
 import { sh } from "../ssh/shell.js";
@@ -14,12 +15,31 @@ export async function canUpdate({ member, host, cluster }: Place): Promise<boole
     cluster.ctx.logger.warn(`${member.address} is left alone until its upgrade is finished.`);
     return false;
   }
-  const silence = await host.probe();
+  const silence = await host.probe({ strict: true });
   const membership = silence ? undefined : membershipIn(await host.run("look at its membership", printMembership));
   if (!silence && (!member.joined || membership === "member")) return true;
   const why = silence ? `does not answer (${silence})` : "is not in the cluster";
   cluster.ctx.logger.warn(`${member.address} ${why}, so it is neither checked nor updated. Run \`kubewright heal\`.`);
   return false;
+}
+
+const PROBES_AT_ONCE = 8;
+
+/** With every machine skipped, an update would find no changes, and store settings that reach nothing. */
+export async function checkSomeMemberAnswers(cluster: Cluster): Promise<void> {
+  const hosts = cluster.places().flatMap(({ member, host }) => (member.maintenance === "stopped" ? [] : [host]));
+  if (hosts.length === 0) return;
+  const silences: (string | undefined)[] = [];
+  while (silences.length < hosts.length) {
+    const batch = hosts.slice(silences.length, silences.length + PROBES_AT_ONCE);
+    silences.push(...(await Promise.all(batch.map((host) => host.probe({ strict: true })))));
+    if (silences.includes(undefined)) return;
+  }
+  throw new KubewrightError({
+    code: "ssh-unreachable",
+    message: `No machine of the cluster answers. The first: ${silences[0]}.`,
+    advice: "Check that the machines are up, and that ssh.port and ssh.bastion are right. Nothing was changed.",
+  });
 }
 
 /** Operations of one process that ask at the same moment share one request. */
