@@ -14,6 +14,9 @@ export function hostSpec(cluster: Cluster, pool: Pool, version = cluster.setting
   );
   const known = membersOf(record).map((member) => member.nodeAddress);
   const endpoint = settings.virtual_ip || settings.control_plane_endpoint.replace(/:\d+$/, "") || record.endpoint?.host;
+  const etcdHosts = settings.external_etcd.endpoints
+    .map((url) => (URL.canParse(url) ? new URL(url).hostname.replace(/^\[|\]$/g, "") : ""))
+    .filter(Boolean);
   return {
     settings,
     clusterId: record.id,
@@ -29,7 +32,7 @@ export function hostSpec(cluster: Cluster, pool: Pool, version = cluster.setting
     serviceCidr: settings.service_cidr,
     dnsDomain: settings.dns_domain,
     network: settings.network,
-    clusterAddresses: [...new Set([...listed, ...known, ...(endpoint ? [endpoint] : [])])].sort(),
+    clusterAddresses: [...new Set([...listed, ...known, ...etcdHosts, ...(endpoint ? [endpoint] : [])])].sort(),
     ports: record.ingressPorts[pool.name] ?? [],
     virtualIp: settings.virtual_ip || undefined,
     kubeProxy: settings.kube_proxy,
