@@ -1,6 +1,5 @@
 import ipaddr from "ipaddr.js";
 import type { Host } from "../ssh/host.js";
-import { splitAddress } from "../ssh/machine.js";
 import { sh, type Script } from "../ssh/shell.js";
 import { Answers } from "./answers.js";
 import { containerdConfigPath } from "./containerd.js";
@@ -40,6 +39,8 @@ export interface Facts extends System {
   /** One entry for each global address. */
   interfaces: InterfaceAddress[];
   routes: Route[];
+  /** The name or IP address by which we reach the machine. */
+  sshHost?: string;
   /** What the name by which we reach the machine means on the machine. */
   resolvedAddresses: string[];
   listeningPorts: number[];
@@ -87,10 +88,9 @@ echo "time $(date +%s)"`;
 
 /** Learns all that preflight judges, in one round trip that changes nothing. */
 export async function readFacts(host: Host): Promise<Facts> {
-  return parseFacts(
-    await host.run("read facts", printFacts(splitAddress(host.address)?.host ?? host.address), { timeoutSeconds: 120 }),
-    Date.now(),
-  );
+  const { sshHost } = host;
+  const stdout = await host.run("read facts", printFacts(sshHost), { timeoutSeconds: 120 });
+  return { ...parseFacts(stdout, Date.now()), sshHost };
 }
 
 export function parseFacts(stdout: string, now: number): Facts {

@@ -6,6 +6,8 @@ import { rangesOf, type HostSpec } from "./settings.js";
 /** How a machine appears in the cluster. */
 export interface Identity {
   address: string;
+  /** The HostName, if the address is an alias in the SSH configuration. */
+  sshHost?: string;
   /** The Node's name, in lower case. */
   name: string;
   nodeAddress: string;
@@ -22,6 +24,8 @@ const containerInterface =
   /^(cni|weave|datapath|flannel|cali|tunl|vxlan|cilium|lxc|kube-|docker|br-[0-9a-f]{12}|virbr|veth|nodelocaldns)/;
 
 const canonical = (address: string): string => (ipaddr.isValid(address) ? ipaddr.parse(address).toString() : address);
+
+const listedHost = ({ address }: Machine): string => splitAddress(address)?.host ?? address;
 
 /** The addresses that could be the node's. */
 export function usableAddresses(facts: Facts, spec: HostSpec): InterfaceAddress[] {
@@ -40,7 +44,7 @@ export function chooseAddress(machine: Machine, facts: Facts, spec: HostSpec): I
   const { nodeAddress } = machine;
   if (nodeAddress) return facts.interfaces.find(({ address }) => canonical(address) === canonical(nodeAddress));
   const usable = usableAddresses(facts, spec);
-  const reached = [splitAddress(machine.address)?.host ?? machine.address, ...facts.resolvedAddresses].map(canonical);
+  const reached = [listedHost(machine), facts.sshHost ?? "", ...facts.resolvedAddresses].map(canonical);
   const defaults = facts.routes.filter((route) => route.destination === "default");
   return (
     usable.find(({ address }) => reached.includes(canonical(address))) ??
@@ -54,6 +58,7 @@ export function identify(machine: Machine, facts: Facts, spec: HostSpec): Identi
   const fallback = chosen ?? usableAddresses(facts, spec)[0];
   return {
     address: machine.address,
+    ...(facts.sshHost && facts.sshHost !== listedHost(machine) ? { sshHost: facts.sshHost } : {}),
     name: (machine.nodeName || facts.hostname).toLowerCase().replace(/\.$/, ""),
     nodeAddress: chosen?.address ?? (machine.nodeAddress || fallback?.address) ?? machine.address,
     interface: fallback?.name ?? "",

@@ -1,4 +1,5 @@
 /** Renders kubeadm's v1beta4 configuration. */
+import { isIP } from "node:net";
 import type { Cluster, Place } from "../cluster/cluster.js";
 import { wantedMarks } from "../cluster/labels.js";
 import { dnsAddress } from "../cluster/published.js";
@@ -90,8 +91,10 @@ export function proxyConfiguration(cluster: View): KubeadmDocument {
 
 /** The names by which this master is reached, beyond those that kubeadm adds: the SSH address may be a public one. */
 export function masterSans({ member }: Place): string[] {
-  const reached = parseEndpoint(member.address)?.host.toLowerCase();
-  return [...new Set([member.name, member.nodeAddress, ...(reached ? [reached] : [])])];
+  const reached = [member.address, member.sshHost ?? ""].flatMap(
+    (name) => parseEndpoint(name === member.sshHost && isIP(name) === 6 ? `[${name}]` : name)?.host.toLowerCase() ?? [],
+  );
+  return [...new Set([member.name, member.nodeAddress, ...reached])];
 }
 
 /** A check that the user waived in our preflight would fail again in kubeadm's, under these names. */

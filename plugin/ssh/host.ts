@@ -31,6 +31,8 @@ export interface RunOptions {
 /** A script is sent again after a dropped connection, so it must be idempotent. It may hold secrets. */
 export interface Host {
   address: string;
+  /** The name or IP address that is connected to: an alias's HostName. */
+  readonly sshHost: string;
   logger: Logger;
   signal: AbortSignal;
   /** Returns the standard output as it is, or throws command-failed. */
@@ -73,6 +75,10 @@ class SshHost implements Host {
     this.signal = ctx.signal;
     // Every command that is under way, on any machine, listens to it.
     setMaxListeners(0, ctx.signal);
+  }
+
+  get sshHost(): string {
+    return (this.route ??= routeTo(this.machine)).host;
   }
 
   async run(step: string, script: Script, options?: RunOptions): Promise<string> {
