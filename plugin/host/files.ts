@@ -5,6 +5,8 @@ import { Answers } from "./answers.js";
 
 export const stateFolder = "/var/lib/kubewright";
 const pendingFolder = `${stateFolder}/pending`;
+/** The users' files that were not there before we wrote them. */
+export const extraFileList = `${stateFolder}/extra-files`;
 
 export interface ManagedFile {
   path: string;
@@ -13,6 +15,8 @@ export interface ManagedFile {
   mode?: string;
   /** The systemd unit that must restart when this file changes. */
   restart?: string;
+  /** One of `extra_files`. It goes when the machine is released, unless it has replaced a file of the machine's own. */
+  extra?: boolean;
 }
 
 const modeOf = (file: ManagedFile): string => parseInt(file.mode ?? "644", 8).toString(8);
@@ -40,11 +44,13 @@ export function writeFile(file: ManagedFile): Script {
   const folder = posix.dirname(file.path);
   // The kubelet takes every file in its manifests folder for a pod, unless the name starts with a dot.
   const draft = sh`${`${folder}/.${posix.basename(file.path)}.`}$$`;
-  return sh`(umask 022; mkdir -p ${folder})
+  const note = sh`[ -e ${file.path} ] || { mkdir -p ${stateFolder}; printf '%s\n' ${file.path} >>${extraFileList}; }`;
+  const write = sh`(umask 022; mkdir -p ${folder})
 (umask 077; printf %s ${file.content} >${draft})
 chmod ${modeOf(file)} ${draft}
 sync ${draft} 2>/dev/null || :
 mv -f ${draft} ${file.path}`;
+  return file.extra ? lines([note, write]) : write;
 }
 
 /** Notes a restart before its cause takes effect, so that a crash in between does not lose it. */

@@ -2,7 +2,7 @@ import type { Host } from "../ssh/host.js";
 import { sh } from "../ssh/shell.js";
 import { originalConfigPath } from "./configuration.js";
 import { containerdConfigPath } from "./containerd.js";
-import { stateFolder } from "./files.js";
+import { extraFileList, stateFolder } from "./files.js";
 import { restoreFirewall } from "./firewall.js";
 import { restoreSwap } from "./kernel.js";
 import { markerIsOurs, markerPath } from "./marker.js";
@@ -20,6 +20,9 @@ export async function releaseHost(host: Host, spec: HostSpec): Promise<void> {
     sh`${markerIsOurs(spec)} || exit 0
 ${restoreFirewall}
 ${restoreSwap}
+if [ -f ${extraFileList} ]; then
+  while IFS= read -r path; do rm -f "$path"; done <${extraFileList}
+fi
 if [ -f ${fileListPath} ]; then
   systemctl -q disable --now kubelet 2>/dev/null || :
   while IFS= read -r path; do rm -f "$path"; done <${fileListPath}
@@ -28,7 +31,7 @@ if [ -f ${fileListPath} ]; then
   systemctl daemon-reload
   systemctl try-restart containerd || :
 fi
-rm -rf ${[fileListPath, originalConfigPath, `${stateFolder}/pending`]}
+rm -rf ${[fileListPath, extraFileList, originalConfigPath, `${stateFolder}/pending`]}
 rm -f ${markerPath}
 rmdir /etc/kubewright 2>/dev/null || :`,
   );

@@ -47,6 +47,7 @@ export async function suppliedFiles({ ctx, settings }: Cluster, role: Role): Pro
       path,
       content: content ?? (await readSource(ctx, input, source)),
       mode: "0600",
+      extra: input === "extra_files",
     })),
   );
 }

@@ -62,6 +62,14 @@ describe("a machine's marker", () => {
     assert.equal(box.read(path), content);
   });
 
+  it("is released without the extra files that we created, but keeps those that it had", async () => {
+    box.run(claimMachine(ours));
+    box.write("etc/shop/own", "the user's");
+    box.run(syncFiles(["/etc/shop/own", "/etc/shop/key"].map((path) => ({ path, content: "ours", extra: true }))));
+    await releaseHost(box.host, ours);
+    assert.deepEqual(readdirSync(box.path("etc/shop")), ["own"]);
+  });
+
   it("is released by its own cluster only, with the files that we wrote", async () => {
     box.run(claimMachine(ours));
     box.write("etc/sysctl.d/ours.conf", "");
