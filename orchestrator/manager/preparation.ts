@@ -5,6 +5,7 @@ import { preparePlan } from "../dsl/prepare.js";
 import type { BlueprintRecord, DeploymentRecord } from "../store/records.js";
 import type { Store } from "../store/store.js";
 import type { Revision } from "../workflows/revision.js";
+import { refuseInlineCredentials } from "./inline-credentials.js";
 
 /** Gives a blueprint its inputs, and refuses whatever could not run. */
 export function prepare(store: Store, blueprint: BlueprintRecord, given: Properties): Revision {
@@ -13,6 +14,7 @@ export function prepare(store: Store, blueprint: BlueprintRecord, given: Propert
     throw new KubewrightError({ code: "unsupported", message: blueprint.plan.unsupported.join("\n"), advice });
   }
   const { plan, inputs } = preparePlan(blueprint.plan, given);
+  refuseInlineCredentials(plan);
   const missing = secretsNamed(plan).filter((name) => !store.secrets.has(name));
   if (missing.length > 0) {
     const message = `The blueprint reads secrets that do not exist: ${missing.join(", ")}.`;

@@ -1,0 +1,40 @@
+/** The plugin refuses these too, but only when it runs, and by then the inputs are stored in plain text. */
+import { type Fault, throwFaults } from "../dsl/faults.js";
+import type { Plan } from "../dsl/plan.js";
+import { isMapping } from "../dsl/values.js";
+
+/** By node type, the properties that say how to log in somewhere. */
+const LOGINS: Record<string, string[]> = {
+  "cloudify.nodes.kubeadm.Cluster": ["ssh", "proxy", "registries", "package_repository"],
+  "cloudify.nodes.kubeadm.Host": ["machines"],
+};
+const CREDENTIAL = /^(?:key|private_key|passphrase|password|sudo_password)$/;
+const WITH_LOGIN = /^https?:\/\/[^/]*@|^(?:\w+:\/\/)?[^/@]*:[^/@]*@/;
+
+function faultsIn(value: unknown, path: string, key: string): string[] {
+  if (Array.isArray(value)) return value.flatMap((item) => faultsIn(item, path, key));
+  if (isMapping(value)) return Object.entries(value).flatMap(([name, each]) => faultsIn(each, `${path}.${name}`, name));
+  if ((typeof value !== "string" && typeof value !== "number") || value === "") return [];
+  const text = String(value);
+  if (CREDENTIAL.test(key) || text.includes("PRIVATE KEY")) {
+    const kind = key.replace(/^private_|_(?:file|secret)$/g, "");
+    return [`${path} cannot be given inline, since inputs are stored and shown: name a secret in ${kind}_secret.`];
+  }
+  const hasLogin = text.split(/[\s,]+/).some((word) => WITH_LOGIN.test(word));
+  return hasLogin ? [`${path} must not hold credentials: name a secret in password_secret.`] : [];
+}
+
+export function refuseInlineCredentials({ nodes }: Plan): void {
+  const faults = nodes.flatMap(({ id, type_hierarchy, properties }) =>
+    type_hierarchy
+      .flatMap((type) => LOGINS[type] ?? [])
+      .flatMap((input) =>
+        faultsIn(properties[input], `${id}.${input}`, input).map((message): Fault => ({
+          code: "invalid-input",
+          input,
+          message,
+        })),
+      ),
+  );
+  throwFaults(faults);
+}
