@@ -87,6 +87,7 @@ export interface Execution {
   error: string;
   problems: Problem[];
   parameters: Values;
+  is_dry_run: boolean;
   finished_operations: number;
   total_operations: number;
   started_at: string;

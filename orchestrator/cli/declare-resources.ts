@@ -87,6 +87,7 @@ export function registerResources(program: Command): void {
     "Finish a failed or cancelled execution (default: the latest)",
     running("resume"),
     "deployment",
+    "yes",
     "run",
   );
 

@@ -11,6 +11,7 @@ import { Explanation, Failure, Notice, Pending } from "../../components/notice.j
 import { Ago, duration, useNow } from "../../components/time.js";
 import { EXECUTION, isRunning, titleOf } from "../conditions.js";
 import { Log } from "./log.js";
+import { ConfirmedResume, lossOf } from "./resume.js";
 import { laneNamer, lanesOf } from "./steps.js";
 import { Timeline } from "./timeline.js";
 
@@ -54,7 +55,8 @@ export function ExecutionPage({ id }: { id: string }): VNode {
       >
         {status === "started" && button("cancel", "Cancel", "caution")}
         {status === "cancelling" && button("force-cancel", "Cancel without waiting", "caution")}
-        {(status === "failed" || status === "cancelled") && button("resume", "Resume", "primary")}
+        {(status === "failed" || status === "cancelled") &&
+          (lossOf(execution) ? <ConfirmedResume execution={execution} /> : button("resume", "Resume", "primary"))}
         {status === "terminated" && (
           <a class="button" href={url`/deployments/${deployment}`}>
             Open the deployment
