@@ -1,5 +1,6 @@
 import type { Properties } from "../../plugin/context.js";
 import { hasEnded } from "../manager/resources.js";
+import { storeUpgradedVersion } from "../manager/upgrade.js";
 import { conclude, describeOutputs, follow, parametersFor, runWorkflow } from "./follow.js";
 import { confirmRestore, confirmUninstall } from "./install.js";
 import { confirmScale } from "./operate.js";
@@ -12,7 +13,9 @@ export async function start(session: Session, workflow: string): Promise<void> {
     await confirmLoss(session, id, workflow, parameters);
     if (workflow === "scale") await confirmScale(session, id, parameters);
   }
-  conclude(session, await runWorkflow(session, id, workflow, parameters));
+  const execution = await runWorkflow(session, id, workflow, parameters);
+  storeUpgradedVersion(session.manager.deployments, execution);
+  conclude(session, execution);
 }
 
 async function confirmLoss(session: Session, id: string, workflow: string, parameters: Properties): Promise<void> {
@@ -29,6 +32,7 @@ export async function resume(session: Session, operand?: string): Promise<void> 
   // A cancel takes back the confirmation. A failure does not.
   if (status === "cancelled" && !is_dry_run) await confirmLoss(session, deployment_id, workflow_id, parameters);
   const execution = await follow(session, () => executions.resume(id, { concurrency: session.flags.concurrency }));
+  storeUpgradedVersion(session.manager.deployments, execution);
   conclude(session, execution, () =>
     execution.workflow_id === "install" ? describeOutputs(session, execution.deployment_id) : "",
   );

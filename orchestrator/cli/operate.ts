@@ -1,5 +1,6 @@
 /** The short forms of workflows. */
 import type { Properties } from "../../plugin/context.js";
+import { storeInputs } from "../manager/upgrade.js";
 import { conclude, parametersFor, runWorkflow, succeeded } from "./follow.js";
 import { workflowFlags } from "./install.js";
 import { findMachine, nameMachines } from "./machines.js";
@@ -52,8 +53,7 @@ export async function upgrade(session: Session): Promise<void> {
   const parameters = { ...given, version };
   const onlyPlan = Boolean(flags.plan) || given.plan === true;
   const newBundle = bundle_file !== undefined && bundle_file !== inputs.bundle_file;
-  const store = (changes: Properties): void =>
-    void manager.deployments.revise(id, { inputs: { ...inputs, ...changes }, instances: "keep" });
+  const store = (changes: Properties): void => storeInputs(manager.deployments, id, { ...inputs, ...changes });
 
   if (onlyPlan || newBundle || version !== inputs.kubernetes_version) {
     const source = newBundle ? { bundle_file } : {};

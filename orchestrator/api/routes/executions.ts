@@ -1,6 +1,8 @@
 import { z } from "zod";
+import { messageOf } from "../../../plugin/errors.js";
 import { coerce } from "../../inputs/read.js";
 import type { Execution } from "../../manager/resources.js";
+import { storeUpgradedVersion } from "../../manager/upgrade.js";
 import { notOffered } from "../errors.js";
 import { Flag, list, OWNERSHIP, project } from "../listing.js";
 import { refuseOptions } from "../requests.js";
@@ -29,6 +31,17 @@ function present(execution: Execution): object {
 }
 
 export const executionRoutes: Routes = (api, { executions, deployments, blueprints }) => {
+  const watched = (execution: Execution): Execution => {
+    if (execution.workflow_id !== "upgrade") return execution;
+    executions
+      .wait(execution.id)
+      .then((ended) => storeUpgradedVersion(deployments, ended))
+      .catch((error: unknown) => {
+        process.stderr.write(`kubernetes_version of ${execution.deployment_id} was not stored: ${messageOf(error)}\n`);
+      });
+    return execution;
+  };
+
   // Filtered here and not by the manager: `cfy` asks for the executions of a deployment that it has just deleted.
   api.get("/executions", ({ query }) => list(executions.list().map(present), query));
   api.get<ById>("/executions/:id", ({ params, query }) => project(present(executions.get(params.id)), query));
@@ -40,12 +53,14 @@ export const executionRoutes: Routes = (api, { executions, deployments, blueprin
       allowCustomParameters: request.allow_custom_parameters,
       dryRun: request.dry_run,
     });
-    return reply.code(201).send(present(execution));
+    return reply.code(201).send(present(watched(execution)));
   });
   api.post<ById>("/executions/:id", ({ params: { id }, body }) => {
     const { action } = Action.parse(body);
     return present(
-      action.endsWith("resume") ? executions.resume(id) : executions.cancel(id, { force: action !== "cancel" }),
+      action.endsWith("resume")
+        ? watched(executions.resume(id))
+        : executions.cancel(id, { force: action !== "cancel" }),
     );
   });
 
