@@ -206,7 +206,7 @@ describe("update", () => {
     });
 
     it("leaves the cluster when the blueprint no longer has it", async () => {
-      await update({}, "-b", "blueprints/cluster.yaml");
+      await update({}, "-b", "blueprints/cluster.yaml", "--yes");
       const left = await kubectl(MASTER, "get", "nodes", "-o", "jsonpath={.items[*].metadata.name}");
       assert.equal(left, `${nameOf(MASTER)} ${nameOf(WORKER)}`);
       assert.equal((await tryOn(GPU, "test ! -e /etc/kubernetes/kubelet.conf")).status, 0);
