@@ -31,10 +31,10 @@ export function machineCondition(machine: MachineStatus): Condition {
   return { tone: MACHINE_TONES[machine.state], label: machine.state };
 }
 
-export function instanceCondition(state: string): Condition {
+export function instanceCondition(state: string, running = true): Condition {
   if (state === "started") return { tone: "good", label: state };
   if (["uninitialized", "deleted", "stopped"].includes(state)) return { tone: "idle", label: state };
-  return { tone: "busy", label: state };
+  return running ? { tone: "busy", label: state } : { tone: "warn", label: `left while ${state}` };
 }
 
 export function health(deployment: Deployment, status: Status | undefined): Condition {

@@ -23,6 +23,7 @@ describe("an execution in the dashboard", () => {
     await scene.server.install("failing");
     scene.server.mend("join-192.0.2.22");
     const page = await scene.open("/deployments/failing");
+    await page.locator('[data-machine="192.0.2.22"][data-tone=warn]').waitFor();
     await page.getByRole("link", { name: "Open the execution" }).click();
     await page
       .getByRole("alert")

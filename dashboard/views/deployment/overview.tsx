@@ -7,7 +7,7 @@ import { Legend, type Condition } from "../../components/badge.js";
 import { Card, Facts, type Fact } from "../../components/layout.js";
 import { Explanation, Failure, Notice, Pending } from "../../components/notice.js";
 import { age, duration } from "../../components/time.js";
-import { activeCount } from "../conditions.js";
+import { activeCount, isRunning } from "../conditions.js";
 import { Machines } from "./machines.js";
 import { Topology } from "./topology.js";
 import type { DeploymentView } from "./view.js";
@@ -24,6 +24,7 @@ export function Overview(view: DeploymentView): VNode {
   const { deployment, instances, status } = view;
   const nodes = useList<Node>(url`/nodes?deployment_id=${deployment.id}&_include=id,type,host_id,relationships`);
   const report = status?.report ?? undefined;
+  const running = isRunning(deployment.latest_execution_status);
   return (
     <>
       {status?.error && (
@@ -42,7 +43,11 @@ export function Overview(view: DeploymentView): VNode {
       )}
       {report && <Facts facts={factsOf(report)} />}
       <Card title="Topology" tools={<Legend entries={LEGEND} />}>
-        {nodes.data ? <Topology nodes={nodes.data} instances={instances} report={report} /> : <Pending on={[nodes]} />}
+        {nodes.data ? (
+          <Topology nodes={nodes.data} instances={instances} report={report} running={running} />
+        ) : (
+          <Pending on={[nodes]} />
+        )}
       </Card>
       <Machines {...view}>{status?.available && <AutoHealSwitch id={deployment.id} />}</Machines>
     </>

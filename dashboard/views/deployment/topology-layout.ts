@@ -38,14 +38,14 @@ function worst<T extends { tone: Tone }>(items: T[]): T | undefined {
 }
 
 /** What the engine is doing to a machine comes before what the cluster last said of it. */
-function tileOf(host: Instance, parts: Instance[], machine: MachineStatus | undefined): Tile {
-  const recorded = worst(parts.map(({ state }) => instanceCondition(state))) ?? instanceCondition(host.state);
+function tileOf(host: Instance, parts: Instance[], machine: MachineStatus | undefined, running: boolean): Tile {
+  const recorded = worst(parts.map(({ state }) => instanceCondition(state, running))) ?? instanceCondition(host.state);
   const reported = machine && machineCondition(machine);
   const condition = reported && (recorded.tone === "good" || reported.tone === "bad") ? reported : recorded;
   return { id: host.id, name: addressOf(host) ?? host.id, ...condition };
 }
 
-function boxesOf(nodes: Node[], instances: Instance[], report: StatusReport | undefined): Box[] {
+function boxesOf(nodes: Node[], instances: Instance[], report: StatusReport | undefined, running: boolean): Box[] {
   const machines = new Map(report?.machines.map((machine) => [machine.hostInstance, machine]));
   const parts = new Map<string, Instance[]>();
   for (const instance of instances) {
@@ -59,7 +59,7 @@ function boxesOf(nodes: Node[], instances: Instance[], report: StatusReport | un
       const contained = nodes.filter(({ id, host_id }) => host_id === node.id && id !== node.id);
       const all = instances
         .filter(({ node_id }) => node_id === node.id)
-        .map((host) => tileOf(host, parts.get(host.id) ?? [], machines.get(host.id)));
+        .map((host) => tileOf(host, parts.get(host.id) ?? [], machines.get(host.id), running));
       const tiles = node.host_id || all.length > 1 ? all : [];
       const dense = tiles.length > NAMED_TILES;
       const body = dense ? Math.ceil(tiles.length / SIZE.squaresPerRow) * SIZE.square : tiles.length * SIZE.row;
@@ -95,8 +95,13 @@ function edgesOf(nodes: Node[]): [string, string][] {
   });
 }
 
-export function arrange(nodes: Node[], instances: Instance[], report: StatusReport | undefined): Picture {
-  const boxes = boxesOf(nodes, instances, report);
+export function arrange(
+  nodes: Node[],
+  instances: Instance[],
+  report: StatusReport | undefined,
+  running: boolean,
+): Picture {
+  const boxes = boxesOf(nodes, instances, report, running);
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>();
   graph.setGraph({ rankdir: "LR", ranksep: 40, nodesep: 16, marginx: 20, marginy: 20 });
   for (const { id, width, height } of boxes) graph.setNode(id, { width, height });

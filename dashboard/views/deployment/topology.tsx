@@ -7,13 +7,16 @@ export function Topology({
   nodes,
   instances,
   report,
+  running,
 }: {
   nodes: Node[];
   instances: Instance[];
   report?: StatusReport;
+  /** Whether an execution is under way. */
+  running: boolean;
 }): VNode {
   return useMemo(() => {
-    const { width, height, boxes, edges } = arrange(nodes, instances, report);
+    const { width, height, boxes, edges } = arrange(nodes, instances, report, running);
     const summary = boxes.map(({ title, kind }) => `${title}: ${kind}`).join("; ");
     return (
       <div class="canvas">
@@ -49,7 +52,7 @@ export function Topology({
         </svg>
       </div>
     );
-  }, [nodes, instances, report]);
+  }, [nodes, instances, report, running]);
 }
 
 function MachineTile({ box, tile, index }: { box: Box; tile: Tile; index: number }): VNode {
