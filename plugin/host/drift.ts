@@ -23,7 +23,7 @@ export async function hostDrift(
   spec: HostSpec,
 ): Promise<{ changes: string[]; gpus: number }> {
   const script = [
-    printSurvey(spec),
+    printSurvey(spec, { software: false }),
     diffFiles([markerFile(spec)]),
     printKernelDrift(spec),
     printBlocked(spec),

@@ -2,7 +2,7 @@ import { sh, type Script } from "../ssh/shell.js";
 import { Answers } from "./answers.js";
 import { printPending, printState, stateFolder } from "./files.js";
 import { programs, type HostSpec } from "./settings.js";
-import { parseSystem, printSystem, type System } from "./system.js";
+import { parseSystem, printRuntime, printSystem, type System } from "./system.js";
 
 /** Lists the files that we have written, so that those no longer wanted can be found. */
 export const fileListPath = `${stateFolder}/host-files`;
@@ -25,22 +25,12 @@ export interface Survey extends System {
   bundled: Record<string, string>;
 }
 
-export function printSurvey(spec: HostSpec): Script {
+function printSoftware(spec: HostSpec): Script {
   const bundled = sh`for name in ${[...programs]}; do
     [ -f "/usr/local/bin/$name" ] && echo "bundled $name $(sha256sum <"/usr/local/bin/$name" | cut -c1-64)" &
   done
   for stamp in ${bundleStampFolder}/*.tgz; do [ -f "$stamp" ] && echo "bundled $(basename "$stamp") $(cat "$stamp")"; done`;
-  // kubeadm refuses a configuration for a version far from its own, as in the middle of an upgrade.
-  return sh`${printSystem} &
-(
-  set +e
-  if command -v kubeadm >/dev/null; then
-    {
-      printf %s ${spec.kubeadmImagesConfig} | kubeadm config images list --config /dev/stdin ||
-        kubeadm config images list --image-repository ${spec.imageRepository} --kubernetes-version "$(kubeadm version -o short)"
-    } | while read -r image; do echo "kubeadm_image $image"; done &
-  fi
-  if [ -S /run/containerd/containerd.sock ] && systemctl -q is-active containerd; then
+  return sh`if [ -S /run/containerd/containerd.sock ] && systemctl -q is-active containerd; then
     timeout 20 ctr -n k8s.io images ls -q | while read -r image; do echo "image $image"; done &
   fi
   if command -v dpkg-query >/dev/null; then
@@ -49,9 +39,24 @@ export function printSurvey(spec: HostSpec): Script {
   else
     rpm -q --qf 'package %{NAME} %{VERSION}-%{RELEASE}\nheld %{NAME}\n' ${[...programs]} | grep -v 'not installed'
   fi
+  ${spec.settings.install_from === "bundle" ? bundled : sh`:`}`;
+}
+
+/** Without `software`, it has only what the machine's configuration depends on: no packages, programs or images. */
+export function printSurvey(spec: HostSpec, { software = true } = {}): Script {
+  // kubeadm refuses a configuration for a version far from its own, as in the middle of an upgrade.
+  return sh`${software ? printSystem : printRuntime} &
+(
+  set +e
+  if command -v kubeadm >/dev/null; then
+    {
+      printf %s ${spec.kubeadmImagesConfig} | kubeadm config images list --config /dev/stdin ||
+        kubeadm config images list --image-repository ${spec.imageRepository} --kubernetes-version "$(kubeadm version -o short)"
+    } | while read -r image; do echo "kubeadm_image $image"; done &
+  fi
+  ${software ? printSoftware(spec) : sh`:`}
   cat ${fileListPath} | while IFS= read -r path; do echo "file $path $(${printState(sh`"$path"`)})"; done
   ${printPending}
-  ${spec.settings.install_from === "bundle" ? bundled : sh`:`}
   wait
   exit 0
 ) 2>/dev/null

@@ -1,4 +1,4 @@
-import { sh } from "../ssh/shell.js";
+import { type Script, sh } from "../ssh/shell.js";
 import type { Answers } from "./answers.js";
 import { programs, type Program } from "./settings.js";
 
@@ -19,22 +19,28 @@ export interface System {
 
 const commands = ["runc", "keepalived", "iptables", "conntrack", "ip", "tar", "mount", "losetup", "modprobe"];
 
-export const printSystem = sh`(
+const printProgramVersions = sh`command -v kubeadm >/dev/null && echo "kubeadm $(kubeadm version -o short)" &
+  command -v kubelet >/dev/null && echo "kubelet $(kubelet --version)" &
+  command -v kubectl >/dev/null && echo "kubectl $(kubectl version --client | head -n 1)" &`;
+
+const printWith = (versions: Script): Script => sh`(
   set +eu
   . /etc/os-release 2>/dev/null
   echo "os_id $ID"; echo "os_like $ID_LIKE"; echo "os_version $VERSION_ID"; echo "os_name $PRETTY_NAME"
   echo "os_codename $UBUNTU_CODENAME"; echo "os_codename $VERSION_CODENAME"
   echo "arch $(uname -m)"
   for name in apt-get dnf ${commands}; do command -v "$name" >/dev/null && echo "command $name"; done
-  command -v kubeadm >/dev/null && echo "kubeadm $(kubeadm version -o short)" &
-  command -v kubelet >/dev/null && echo "kubelet $(kubelet --version)" &
-  command -v kubectl >/dev/null && echo "kubectl $(kubectl version --client | head -n 1)" &
+  ${versions}
   command -v containerd >/dev/null && echo "containerd $(containerd --version | cut -d ' ' -f 3)" &
   command -v nvidia-container-runtime >/dev/null && echo "gpus $(timeout 30 nvidia-smi -L | grep -c '^GPU ')" &
   wait
   for file in /etc/kubernetes/kubelet.conf /etc/kubernetes/manifests/*.yaml; do [ -e "$file" ] && echo joined yes; done
   exit 0
 ) 2>/dev/null`;
+
+export const printSystem = printWith(printProgramVersions);
+/** Without the versions of Kubernetes' programs, whose start-up is most of the cost. */
+export const printRuntime = printWith(sh`:`);
 
 const architectures: Record<string, string> = { x86_64: "amd64", aarch64: "arm64" };
 

@@ -5,6 +5,7 @@ import { closePorts, openPorts } from "../../plugin/host/firewall.js";
 import { commentOutSwap, disableSwap, restoreSwap } from "../../plugin/host/kernel.js";
 import { claimMachine, markerFile } from "../../plugin/host/marker.js";
 import { releaseHost } from "../../plugin/host/release.js";
+import { raw } from "../../plugin/ssh/shell.js";
 import { Sandbox, specWith } from "./fixture.js";
 
 describe("managed files", () => {
@@ -103,8 +104,7 @@ describe("swap", () => {
     box.write("etc/swaps", "Filename Type Size\n/dev/zram0 partition 1024\n");
     box.write("var/lib/kubewright/.keep", "");
     box.program("swapoff", "");
-    const script = disableSwap("/etc/fstab");
-    box.run({ ...script, text: script.text.replace("/proc/swaps", "/etc/swaps") });
+    box.run(raw(disableSwap("/etc/fstab").text.replace("/proc/swaps", "/etc/swaps")));
     box.run(restoreSwap);
     assert.deepEqual(box.calls(), ["systemctl -q mask swap.target", "swapoff -a", "systemctl -q unmask swap.target"]);
   });
