@@ -34,7 +34,7 @@ network() {
     ((SECONDS < 900))
     sleep 0.2
   done
-  for host in "${hosts[@]}"; do start on "$host" "SELF=$host NODES=${nodes@Q}; $(cat "$here/routes.sh")"; done
+  for host in "${hosts[@]}"; do start on "$host" "FIRST_INSTALL=${1:-} SELF=$host NODES=${nodes@Q}; $(cat "$here/routes.sh")"; done
   finish
   kube "wait --for=condition=Ready node --all --timeout=600s"
 }
@@ -50,7 +50,7 @@ install() {
   for host in "${workers[@]}"; do start on "$host" "$join"; done
   for host in "${masters[@]:1}"; do on "$host" "$join --control-plane --certificate-key $key"; done
   finish
-  network
+  network first
   kube "-n kube-system wait --for=condition=Available deployment/coredns --timeout=600s"
 }
 

@@ -55,7 +55,7 @@
 
     - name: Set up the pod network
       ansible.builtin.shell: { cmd: "{{ lookup('file', 'routes.sh') }}" }
-      environment: { SELF: "{{ ansible_host }}", NODES: "{{ hostvars[master].nodes.stdout }}" }
+      environment: { FIRST_INSTALL: "yes", SELF: "{{ ansible_host }}", NODES: "{{ hostvars[master].nodes.stdout }}" }
 
     - name: Wait for the nodes and for DNS
       ansible.builtin.shell: >-
