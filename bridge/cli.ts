@@ -4,10 +4,10 @@ import { KubewrightError } from "../plugin/errors.js";
 import { LocalSecrets } from "../plugin/secrets/local.js";
 
 export function register(program: Command): void {
-  const plugin = program.command("plugin").description("use kubewright as a plugin of real Cloudify");
+  const plugin = program.command("plugin").description("Use kubewright as a plugin of real Cloudify");
   plugin
     .command("build")
-    .description("build the wagon and plugin.yaml that `cfy plugins upload` takes")
+    .description("Build the wagon and plugin.yaml that `cfy plugins upload` takes")
     .option("-o, --output <folder>", "where to put them", "kubewright-plugin")
     .action(async ({ output }: { output: string }) => {
       const { buildPlugin } = await import("./wagon.js");
@@ -15,16 +15,16 @@ export function register(program: Command): void {
       console.log(`${wagon}\n${pluginYaml}`);
     });
 
-  const secrets = plugin.command("secrets").description("the secrets of deployments that `cfy` runs in local mode");
+  const secrets = plugin.command("secrets").description("The secrets of deployments that `cfy` runs in local mode");
   secrets
     .command("list")
-    .description("print their names")
+    .description("Print their names")
     .action(async () => {
       for (const key of await new LocalSecrets().keys()) console.log(key);
     });
   secrets
     .command("get <key>")
-    .description("print a value")
+    .description("Print a value")
     .action(async (key: string) => {
       const value = await new LocalSecrets().get(key);
       if (value !== undefined) return console.log(value);
@@ -36,10 +36,10 @@ export function register(program: Command): void {
     });
   secrets
     .command("set <key>")
-    .description("store a value, read from standard input")
+    .description("Store a value, read from standard input")
     .action(async (key: string) => new LocalSecrets().set(key, (await text(process.stdin)).replace(/\r?\n$/, "")));
   secrets
     .command("delete <key>")
-    .description("delete one")
+    .description("Delete one")
     .action((key: string) => new LocalSecrets().delete(key));
 }

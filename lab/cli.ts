@@ -3,24 +3,24 @@ import type * as Commands from "./commands.js";
 import { DEFAULT_VERSION } from "./layout.js";
 
 const HOST_ACTIONS: Record<Commands.HostAction, string> = {
-  add: "make and boot hosts",
-  remove: "destroy hosts",
-  stop: "cut the power of hosts; their disks stay",
-  start: "boot stopped hosts",
-  reboot: "cut the power of hosts and boot them again",
-  cut: "take hosts off the network; they keep running",
-  mend: "put hosts back on the network",
-  replace: "put new, empty machines at the addresses of hosts",
+  add: "Make and boot hosts",
+  remove: "Destroy hosts",
+  stop: "Cut the power of hosts; their disks stay",
+  start: "Boot stopped hosts",
+  reboot: "Cut the power of hosts and boot them again",
+  cut: "Take hosts off the network; they keep running",
+  mend: "Put hosts back on the network",
+  replace: "Put new, empty machines at the addresses of hosts",
 };
 
 const commands = (): Promise<typeof Commands> => import("./commands.js");
 
 export function register(program: Command): void {
-  const lab = program.command("lab").description("run test hosts on this machine (needs Linux and root)");
+  const lab = program.command("lab").description("Run test hosts on this machine (needs Linux and root)");
 
   lab
     .command("up")
-    .description("start the network, the package and image servers and some hosts, and write an inputs file")
+    .description("Start the network, the package and image servers and some hosts, and write an inputs file")
     .option("--masters <count>", "hosts for masters", count, 1)
     .option("--workers <count>", "hosts for workers", count, 2)
     .option("--spares <count>", "spare hosts for workers", count, 0)
@@ -30,19 +30,19 @@ export function register(program: Command): void {
 
   lab
     .command("down")
-    .description("destroy every host, the servers and the network")
+    .description("Destroy every host, the servers and the network")
     .option("--purge", "also delete the cache")
     .action(async (options: { purge?: boolean }) => (await commands()).down(options));
 
   lab
     .command("status")
-    .description("list the hosts and what the lab serves")
+    .description("List the hosts and what the lab serves")
     .option("--json", "print JSON")
     .action(async (_options, command: Command) => (await commands()).status(command.optsWithGlobals()));
 
   lab
     .command("exec")
-    .description("run a command, or a shell, inside the lab's network")
+    .description("Run a command, or a shell, inside the lab's network")
     .usage("[options] -- [command...]")
     .argument("[command...]")
     .option("--publish <port>", "relay a loopback port into the lab: PORT or PORT:ADDRESS:PORT (repeatable)", collect)
@@ -52,7 +52,7 @@ export function register(program: Command): void {
 
   lab
     .command("ssh")
-    .description("log in to a host, or run a command on it")
+    .description("Log in to a host, or run a command on it")
     .usage("<host> -- [command...]")
     .argument("<host>", "a number, name or address")
     .argument("[command...]")
@@ -68,13 +68,13 @@ export function register(program: Command): void {
 
   lab
     .command("load")
-    .description("put images into the lab's registry")
+    .description("Put images into the lab's registry")
     .argument("<archives...>", "files made by `docker save`")
     .action(async (archives: string[]) => (await commands()).load(archives));
 
   lab
     .command("services")
-    .description("switch the package and image servers on or off")
+    .description("Switch the package and image servers on or off")
     .addArgument(new Argument("<state>").choices(["on", "off"]))
     .action(async (state: "on" | "off") => (await commands()).services(state));
 

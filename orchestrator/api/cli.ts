@@ -12,7 +12,7 @@ function wholeNumberUpTo(limit: number): (text: string) => number {
 export function register(program: Command): void {
   program
     .command("serve")
-    .description("offer the dashboard and Cloudify's REST API, and heal automatically")
+    .description("Offer the dashboard and Cloudify's REST API, and heal automatically")
     .option("--port <number>", "0 picks a free one", wholeNumberUpTo(65_535), 8080)
     .option("--host <address>", "any but loopback needs TLS", "127.0.0.1")
     .option("--tls-cert <file>", "the certificate chain, in PEM")
@@ -20,7 +20,7 @@ export function register(program: Command): void {
     .option("--new-password", "make a new password for admin, print it and exit")
     .action(async (options: ServeOptions) => (await import("./serve.js")).serve(options));
 
-  const description = "let a running `serve` heal a deployment by itself, or show whether it does";
+  const description = "Let a running `serve` heal a deployment by itself, or show whether it does";
   declare(
     program,
     "auto-heal",

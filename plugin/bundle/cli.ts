@@ -3,7 +3,7 @@ import type { Command } from "commander";
 export function register(program: Command): void {
   program
     .command("bundle")
-    .description("make one archive of programs and images, for machines without internet")
+    .description("Make one archive of programs and images, for machines without internet")
     .requiredOption("--kubernetes-version <version>", "such as 1.34.3")
     .requiredOption("-o, --output <file>", "the archive to write")
     .option("--arch <arch>", "of the machines: amd64, arm64, ppc64le or s390x", "amd64")
