@@ -263,7 +263,7 @@ node_types:
           inputs:
             script: {default: scripts/cluster/issue_kubeconfig.ts}
             user:
-              description: The user's name.
+              description: The user's name. Required.
               type: string
               default: ""
             groups:
