@@ -32,7 +32,7 @@ export async function checkTraffic(master: number, { from, to }: Route): Promise
   const manifest = JSON.stringify({ apiVersion: "v1", kind: "List", items });
   try {
     await waitFor("the API to accept two pods", 120, () => kubectl(["apply", "-f", "-"], manifest));
-    await kubectl(["wait", "pods", "-l", `check=${name}`, "--for=condition=Ready", "--timeout=300s"]);
+    await waitFor("both pods", 300, () => kubectl(["wait", "pods", "-l", `check=${name}`, "--for=condition=Ready"]));
     const answer = await waitFor(`${url} to answer ${nameOf(from)}`, 240, async () => {
       const text = await kubectl(["exec", `${name}-client`, "--", "timeout", "8", "wget", "-qO-", url]);
       if (text !== greeting) throw new Error(`it answered "${text}"`);

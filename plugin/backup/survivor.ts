@@ -20,7 +20,7 @@ async function refuseQuorum(cluster: Cluster, survivors: string[], sightings: Si
   // Where a majority is up, it may only be holding an election.
   const couldAgree = survivors.length > joinedMasters(cluster.record).length / 2;
   const again = async (): Promise<boolean> => anyQuorum(await sight(cluster, survivors));
-  if (!anyQuorum(sightings) && !(couldAgree && (await pollFor(cluster.ctx.signal, 20, again)))) return;
+  if (!anyQuorum(sightings) && !(couldAgree && (await pollFor(cluster.ctx.signal, 60, again)))) return;
   throw new KubewrightError({
     code: "quorum-intact",
     message: "etcd has quorum, so there is nothing to rebuild.",

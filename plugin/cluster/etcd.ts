@@ -44,7 +44,7 @@ etcdctl() {
 
 /** Prints what `parseMembers` reads. The plain format is used because JSON numbers cannot hold the 64-bit ids. */
 export const listMembers: Script = sh`etcdctl member list --command-timeout 4s 2>/dev/null &&
-  { etcdctl endpoint health --cluster --dial-timeout 2s --command-timeout 4s 2>&1 || true; }`;
+  { etcdctl endpoint health --cluster --dial-timeout 3s --command-timeout 4s 2>&1 || true; }`;
 
 export function parseMembers(output: string): EtcdMember[] {
   const healthy = [...output.matchAll(/^(\S+) is healthy/gm)].map(([, url]) => url);
@@ -117,7 +117,7 @@ export async function checkRemovable(
 ): Promise<{ members: EtcdMember[]; via: Member }> {
   let view: Awaited<ReturnType<typeof readEtcd>>;
   // A member answers late during an election, as just after another has left.
-  const safe = await pollFor(cluster.ctx.signal, 20, async () => {
+  const safe = await pollFor(cluster.ctx.signal, 45, async () => {
     view = await readEtcd(cluster, master.address);
     return view && canRemove(view.members, etcdMemberOf(view.members, master)) && view;
   });

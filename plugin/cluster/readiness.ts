@@ -10,6 +10,7 @@ interface ContainerStatus {
   name: string;
   restartCount: number;
   state?: { waiting?: { reason?: string; message?: string } };
+  lastState?: { terminated?: { startedAt: string; finishedAt: string } };
 }
 
 export interface Pod {
@@ -18,22 +19,28 @@ export interface Pod {
   status: { phase?: string; containerStatuses?: ContainerStatus[]; initContainerStatuses?: ContainerStatus[] };
 }
 
+/** These two end whenever the API is away for 10 s, and recover. With a wrong argument they end at once. */
+function lostItsLease({ name, lastState }: ContainerStatus): boolean {
+  const ran = lastState?.terminated;
+  if (!ran || !["kube-controller-manager", "kube-scheduler"].includes(name)) return false;
+  return Date.parse(ran.finishedAt) - Date.parse(ran.startedAt) >= 10_000;
+}
+
 /** Why pods do not run. A trouble is `lasting` if waiting will not mend it. */
 export function podTroubles(pods: Pod[], waitedSeconds: number): { text: string; lasting: boolean }[] {
   return pods.flatMap(({ metadata, spec, status }) =>
-    [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])].flatMap(
-      ({ state, restartCount }) => {
-        const { reason, message = "" } = state?.waiting ?? {};
-        if (!reason || reason === "PodInitializing") return [];
-        const pull = /ImagePull|InvalidImageName|ErrImageNeverPull/.test(reason);
-        const lasting = pull
-          ? waitedSeconds > 90 || /not found|denied|unauthorized|InvalidImageName/i.test(reason + message)
-          : reason === "CrashLoopBackOff" && restartCount >= 4 && waitedSeconds > 120;
-        return [
-          { text: `${metadata.namespace}/${metadata.name} on ${spec.nodeName}: ${reason} ${message}`.trim(), lasting },
-        ];
-      },
-    ),
+    [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])].flatMap((container) => {
+      const { state, restartCount } = container;
+      const { reason, message = "" } = state?.waiting ?? {};
+      if (!reason || reason === "PodInitializing") return [];
+      const pull = /ImagePull|InvalidImageName|ErrImageNeverPull/.test(reason);
+      const lasting = pull
+        ? waitedSeconds > 90 || /not found|denied|unauthorized|InvalidImageName/i.test(reason + message)
+        : reason === "CrashLoopBackOff" && restartCount >= 4 && waitedSeconds > 120 && !lostItsLease(container);
+      return [
+        { text: `${metadata.namespace}/${metadata.name} on ${spec.nodeName}: ${reason} ${message}`.trim(), lasting },
+      ];
+    }),
   );
 }
 

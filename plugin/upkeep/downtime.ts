@@ -1,6 +1,6 @@
 /** When a machine may be taken down, and when it counts as back. */
 import { type Cluster, note, type Place } from "../cluster/cluster.js";
-import { hasControl } from "../cluster/control.js";
+import { hasControl, listItems } from "../cluster/control.js";
 import { drainOptions, uncordon } from "../cluster/drain.js";
 import { etcdMemberOf, hasStackedEtcd, readEtcd } from "../cluster/etcd.js";
 import { findNode, isReady } from "../cluster/nodes.js";
@@ -32,7 +32,7 @@ export async function checkFitForUpkeep(cluster: Cluster): Promise<void> {
     .map(({ address }) => address);
   let faults: string[] = [];
   // A busy etcd member or a restarted kubelet can fail one look.
-  const fit = await pollFor(cluster.ctx.signal, 30, async () => {
+  const fit = await pollFor(cluster.ctx.signal, 60, async () => {
     const { machines, etcd } = await statusOf(cluster);
     faults = machines
       .filter(({ role }) => role === "master" || role === "worker")
@@ -110,11 +110,29 @@ export async function awaitMaster(place: Place): Promise<void> {
   });
 }
 
+/**
+ * The controller manager ends when its API server is away, and may come back minutes later. A drain in that time would
+ * leave the evicted pods in their Services. It has no lease if leader election is off.
+ */
+async function awaitControllers(cluster: Cluster): Promise<void> {
+  const path =
+    "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases?fieldSelector=metadata.name=kube-controller-manager";
+  const renewal = async (): Promise<string | undefined> =>
+    (await listItems<{ spec: { renewTime?: string } }>(cluster, "wait for the controller manager", path))[0]?.spec
+      .renewTime;
+  const first = await renewal();
+  if (!first || (await pollFor(cluster.ctx.signal, PEER_SECONDS, async () => (await renewal()) !== first))) return;
+  cluster.ctx.logger.warning(`No controller manager has renewed its lease in ${PEER_SECONDS} s.`);
+}
+
 export async function returnToService(place: Place): Promise<void> {
   const node = await awaitKubelet(place, 600);
   if (place.member.wasReady) await awaitReady(place.cluster, [node.metadata.name], 600);
   // A new kubelet may replace the control plane's containers just after its node shows Ready.
-  if (place.member.role === "master") await awaitMaster(place);
+  if (place.member.role === "master") {
+    await awaitMaster(place);
+    await awaitControllers(place.cluster);
+  }
   await uncordon(place.cluster, node.metadata.name);
   if (place.member.wasReady) await note(place, { wasReady: undefined });
 }

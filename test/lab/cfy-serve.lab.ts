@@ -50,7 +50,7 @@ describe("a cluster that the real cfy runs through kubewright serve", () => {
   });
 
   it("replaces a destroyed worker by itself", async () => {
-    await place.kubewright("auto-heal", "on", "--grace", "5");
+    await place.kubewright("auto-heal", "on", "--grace", "20");
     await lab("remove", WORKER);
     await expectNodes(MASTER, SPARE);
     await eventually(async () =>

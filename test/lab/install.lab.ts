@@ -127,7 +127,8 @@ chmod +x /usr/local/sbin/kubeadm`,
     const folder = join(site.folder, "packed");
     mkdirSync(folder);
     // The copy borrows the checkout's dependencies: the lab's network reaches no registry.
-    const pack = `npm pack --ignore-scripts --silent --pack-destination "$1" && tar -xzf "$1"/*.tgz -C "$1" && ln -s "$PWD/node_modules" "$1/package/"`;
+    // npm 10 runs `prepare` in spite of --ignore-scripts, which would rebuild dist/ under the other tests.
+    const pack = `npm pack --ignore-scripts --script-shell /bin/true --silent --pack-destination "$1" && tar -xzf "$1"/*.tgz -C "$1" && ln -s "$PWD/node_modules" "$1/package/"`;
     execFileSync("sh", ["-c", pack, "sh", folder]);
     const words = ["install", "cluster.yaml", "-d", "lab", "-i", site.inputsFile, "-i", "worker_count=0"];
     const env = { ...process.env, KUBEWRIGHT_HOME: site.home };

@@ -225,10 +225,14 @@ describe("SSH to real OpenSSH", () => {
   });
 
   it("makes the next run wait for the step of a cancelled one", async () => {
-    const first = node().runDetached("init", sh`touch /root/began; sleep 3; touch /root/ended`);
+    const first = node().runDetached(
+      "init",
+      sh`touch /root/began; until [ -e /root/cancelled ]; do sleep 0.1; done; sleep 3; touch /root/ended`,
+    );
     await eventually(() => exists("/root/began"));
     user.cancel.abort(new Error("cancelled"));
     await assert.rejects(first, /cancelled/);
+    await on(NODE, "touch /root/cancelled");
     user.cancel = new AbortController();
     const [second] = await Promise.all([
       node().runDetached("init", sh`test -e /root/ended`),

@@ -58,7 +58,7 @@ describe("upgrading from 1.33.4 to 1.34.3", () => {
     await h.kubectlApply(MASTER, deployment);
     await h.kubectl(MASTER, "expose", "deployment", "web", "--port=80", "--target-port=8080");
     await h.kubectl(MASTER, "create", "pdb", "web", "--selector=app=web", "--min-available=1");
-    await h.kubectl(MASTER, "rollout", "status", "deployment/web", "--timeout=300s");
+    await h.eventually(() => h.kubectl(MASTER, "rollout", "status", "deployment/web", "--timeout=30s"));
   });
 
   it("refuses a skipped minor and a downgrade, and a plan changes nothing", async () => {

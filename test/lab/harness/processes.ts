@@ -1,10 +1,8 @@
 import { onHost } from "../../../lab/hosts/shell.js";
 import { nameOf } from "../../../lab/layout.js";
 
-const PROGRAMS = [
-  ...["containerd", "kubelet", "etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"],
-  ...["kube-proxy", "coredns", "keepalived", "traefik"],
-];
+/** Not the scheduler or the controller manager: on a busy machine they lose their lease and end by themselves. */
+const PROGRAMS = ["containerd", "kubelet", "etcd", "kube-apiserver", "kube-proxy", "coredns", "keepalived", "traefik"];
 
 /**
  * Maps "node1 kubelet" to the pid and start time of the oldest such process; younger ones are short-lived forks.

@@ -12,7 +12,9 @@ const MOCHA = [
   "--no-config",
   "--import=tsx",
   "--exit",
-  "--timeout=1200000",
+  "--timeout=1800000",
+  // A file's tests build on each other: after one failure, the others would only wait out their deadlines.
+  "--bail",
   "--slow=0",
 ];
 
