@@ -122,7 +122,7 @@ async function awaitControllers(cluster: Cluster): Promise<void> {
       .renewTime;
   const first = await renewal();
   if (!first || (await pollFor(cluster.ctx.signal, PEER_SECONDS, async () => (await renewal()) !== first))) return;
-  cluster.ctx.logger.warning(`No controller manager has renewed its lease in ${PEER_SECONDS} s.`);
+  cluster.ctx.logger.warn(`No controller manager has renewed its lease in ${PEER_SECONDS} s.`);
 }
 
 export async function returnToService(place: Place): Promise<void> {

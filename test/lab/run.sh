@@ -1,6 +1,7 @@
 #!/bin/sh
 # Runs the tests that need real hosts, as root: run.sh [FILE...] [-- MOCHA_OPTION...]
-# LAB_JOBS=3 files run at once. LAB_VERBOSE=1 streams all output. KEEP_LAB=1 keeps the hosts.
+# LAB_JOBS=3 files run at once; one with three masters counts twice.
+# LAB_VERBOSE=1 streams all output. KEEP_LAB=1 keeps the hosts.
 set -eu
 cd "$(dirname "$0")/../.."
 exec sh test/lab/with-lab.sh node --import tsx test/lab/harness/runner.ts "$@"

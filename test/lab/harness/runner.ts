@@ -3,10 +3,12 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync } from "node:fs";
 import { basename } from "node:path";
-import pLimit from "p-limit";
 
 /** Longest first, so that the run does not end with one long file alone. Files not named here follow. */
 const LONGEST_FIRST = ["masters", "restore", "upgrade", "update", "workers", "install", "machines", "cfy-serve"];
+/** These run three masters, and take two places: on two cores, control planes starve each other of their leases. */
+const HEAVY = ["masters", "restore"];
+const PLACES = Number(process.env.LAB_JOBS || 3);
 const MOCHA = [
   "node_modules/mocha/bin/mocha.js",
   "--no-config",
@@ -17,6 +19,8 @@ const MOCHA = [
   "--bail",
   "--slow=0",
 ];
+
+if (!(PLACES >= 1)) throw new Error("LAB_JOBS must be a number, 1 or more.");
 
 const words = process.argv.slice(2);
 const divider = words.includes("--") ? words.indexOf("--") : words.length;
@@ -46,7 +50,26 @@ async function runFile(file: string): Promise<{ passed: boolean; line: string }>
   return { passed: status === 0, line };
 }
 
-const limit = pLimit(Number(process.env.LAB_JOBS || 3));
-const results = await Promise.all(files.map((file) => limit(() => runFile(file))));
+function placesOf(file: string): number {
+  return HEAVY.includes(basename(file, ".lab.ts")) ? Math.min(2, PLACES) : 1;
+}
+
+const results: Awaited<ReturnType<typeof runFile>>[] = [];
+const waiting = [...files];
+const running = new Map<string, Promise<unknown>>();
+while (waiting.length + running.size > 0) {
+  const free = PLACES - [...running.keys()].reduce((sum, file) => sum + placesOf(file), 0);
+  const next = waiting.findIndex((file) => placesOf(file) <= free);
+  if (next < 0) {
+    await Promise.race(running.values());
+    continue;
+  }
+  const [file] = waiting.splice(next, 1);
+  const ended = runFile(file).then((result) => {
+    results.push(result);
+    running.delete(file);
+  });
+  running.set(file, ended);
+}
 if (files.length > 1) console.log(results.map((result) => result.line).join("\n"));
 process.exitCode = results.length > 0 && results.every((result) => result.passed) ? 0 : 1;
