@@ -4,8 +4,9 @@ import { holdDnsBack } from "../cluster/readiness.js";
 import { writeSecret } from "../cluster/secrets.js";
 import { newToken, noteTokenLive } from "../cluster/ticket.js";
 import { isKubewrightError, KubewrightError, Retry } from "../errors.js";
+import { parseEndpoint } from "../settings/ranges.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
-import { clusterConfiguration, initDocuments } from "./config.js";
+import { clusterConfiguration, initDocuments, masterSans } from "./config.js";
 import { installNodeFiles } from "./join.js";
 import { parseJoinCommand } from "./join-command.js";
 import { markJoined, readMembership } from "./membership.js";
@@ -14,12 +15,23 @@ import { CONFIG_FILE, runKubeadm, writeConfig } from "./run.js";
 
 const ATTEMPTS = 3;
 
+/** `kubeadm init` talks to itself through the endpoint, which may lead to only one master as yet. */
+export function founder({ cluster, member, pool }: Place): string {
+  const host = parseEndpoint(cluster.settings.control_plane_endpoint)?.host.toLowerCase();
+  if (!host) return member.address;
+  const listed = pool.machines.map(({ address }) => address);
+  const masters = cluster.places("master");
+  const named = masters.find((master) => masterSans(master).includes(host));
+  const first = listed.find((address) => masters.some((master) => master.member.address === address));
+  return named?.member.address ?? first ?? member.address;
+}
+
 /** Makes the cluster. Only for one that has never come up: a failed attempt is wiped. */
 export async function initialise(place: Place): Promise<void> {
   const { cluster, member, host } = place;
   const chosen = await cluster.change((record) => {
     if (!Object.values(record.machines).some(({ address }) => address === record.initOn))
-      record.initOn = member.address;
+      record.initOn = founder(place);
     record.dnsHeldBack = cluster.settings.dns_enabled;
     return record.initOn;
   });

@@ -1,0 +1,27 @@
+import assert from "node:assert/strict";
+import { describe, it } from "mocha";
+import { founder } from "../../plugin/kubeadm/init.js";
+import { parseMachines } from "../../plugin/ssh/machine.js";
+import { Deployment } from "./deployment.js";
+
+describe("the master that runs kubeadm init, when the third is prepared first", () => {
+  const choice = (inputs: object): string => {
+    const place = new Deployment({ master: 3, worker: 0 }, inputs).place("m3");
+    const listed = ["192.0.2.9", "192.0.2.2", "192.0.2.1", "192.0.2.3"];
+    place.pool.machines = parseMachines(listed, place.cluster.requested.ssh, "master_hosts");
+    return founder(place);
+  };
+
+  it("is the one that the endpoint names, by address or host name", () => {
+    assert.equal(choice({ control_plane_endpoint: "192.0.2.1:6443" }), "192.0.2.1");
+    assert.equal(choice({ control_plane_endpoint: "M1" }), "192.0.2.1");
+  });
+
+  it("is the first listed that is no spare, behind any other endpoint", () => {
+    assert.equal(choice({ control_plane_endpoint: "api.example" }), "192.0.2.2");
+  });
+
+  it("is the third with a virtual IP, which follows it", () => {
+    assert.equal(choice({ virtual_ip: "192.0.2.100" }), "192.0.2.3");
+  });
+});
