@@ -68,7 +68,7 @@ async function signed(cluster: Cluster, request: string, expirationSeconds: numb
   const object = { apiVersion: "certificates.k8s.io/v1", kind: "CertificateSigningRequest", metadata: { name }, spec };
   const step = "sign the certificate";
   // The request stays as a record of who was let in, until Kubernetes clears it away an hour later.
-  await onMaster(cluster, step, sh`${serverSide("apply", [object])}; kubectl certificate approve ${name}`);
+  await onMaster(cluster, step, sh`${serverSide([object])}; kubectl certificate approve ${name}`);
   const certificate = await pollFor(cluster.ctx.signal, SIGNING_SECONDS, async () => {
     const encoded = await onMaster(cluster, step, sh`kubectl get csr ${name} -o ${"jsonpath={.status.certificate}"}`);
     return Buffer.from(encoded, "base64").toString() || undefined;

@@ -43,7 +43,7 @@ export async function applySet(cluster: Cluster, set: AppliedSet): Promise<void>
   const pruned = dropped.filter(({ keep }) => !keep).reverse();
   const settle =
     objects.length > 0
-      ? serverSide("apply", [inventoryObject(id, wanted)])
+      ? serverSide([inventoryObject(id, wanted)])
       : sh`kubectl -n kube-system delete configmap ${inventoryName(id)} --ignore-not-found`;
   await onMaster(cluster, `prune ${id}`, lines([...pruned.map((entry) => prune(id, entry)), settle]));
   if (objects.length === 0) await noteInUse(cluster, id, false);

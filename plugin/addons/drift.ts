@@ -54,7 +54,7 @@ async function changedAmong(
   live: KubeObject[],
 ): Promise<KubeObject[]> {
   if (objects.length === 0) return [];
-  const trial = sh`${serverSide("apply", objects)} --dry-run=server -o json`;
+  const trial = sh`${serverSide(objects)} --dry-run=server -o json`;
   const tried = objectsIn(await onMaster(cluster, `try applying ${id}`, trial));
   return tried.filter((object) => wouldChange(twinIn(live, object) ?? object, object));
 }

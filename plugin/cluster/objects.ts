@@ -33,10 +33,13 @@ export function parseObjects(text: string, source: string): KubeObject[] {
   return objects as KubeObject[];
 }
 
-/** Pipes objects into `kubectl apply` or `kubectl diff`. */
-export function serverSide(verb: "apply" | "diff", objects: KubeObject[]): Script {
+/**
+ * Pipes objects into `kubectl apply`. The server refuses unknown fields in such a request by itself,
+ * so kubectl is spared the download of the schemas.
+ */
+export function serverSide(objects: KubeObject[]): Script {
   const list = printJson({ apiVersion: "v1", kind: "List", items: objects });
-  return sh`${list} | kubectl ${verb} --server-side --force-conflicts --field-manager kubewright -f -`;
+  return sh`${list} | kubectl apply --validate=false --server-side --force-conflicts --field-manager kubewright -f -`;
 }
 
 /** Namespaces and definitions go first, since the other objects may need them. */
@@ -47,9 +50,9 @@ export async function applyObjects(cluster: Cluster, step: string, objects: Kube
   await onMaster(
     cluster,
     step,
-    sh`${first.length > 0 && serverSide("apply", first)}
+    sh`${first.length > 0 && serverSide(first)}
       ${definitions.length > 0 && sh`kubectl wait --for condition=Established --timeout 60s ${definitions}`}
-      ${rest.length > 0 && serverSide("apply", rest)}`,
+      ${rest.length > 0 && serverSide(rest)}`,
   );
 }
 

@@ -63,7 +63,7 @@ export function restartPending(units: string[]): Script {
   return lines(
     units.map(
       (unit) => sh`if [ -e ${noteOf(unit)} ]; then
-  systemctl daemon-reload
+  systemctl daemon-reload; unit_files_changed=
   systemctl reset-failed ${unit} 2>/dev/null || :
   systemctl restart ${unit} || { journalctl -q --no-pager -o cat -n 8 -u ${unit} >&2; exit 1; }
   rm -f ${noteOf(unit)}
@@ -72,8 +72,8 @@ fi`,
   );
 }
 
-/** Writes the files that differ, prints `changed PATH` for each, and restarts the units that they name. */
-export function syncFiles(files: ManagedFile[]): Script {
+/** Writes the files that differ and prints `changed PATH` for each. Reloading systemd and restarts are left to do. */
+export function writeChanged(files: ManagedFile[]): Script {
   const writes = files.map((file) =>
     lines([
       sh`if ${differs(file)}; then`,
@@ -84,11 +84,15 @@ export function syncFiles(files: ManagedFile[]): Script {
       sh`fi`,
     ]),
   );
+  return lines([sh`unit_files_changed=`, ...writes]);
+}
+
+/** Writes the files that differ, prints `changed PATH` for each, and restarts the units that they name. */
+export function syncFiles(files: ManagedFile[]): Script {
   return lines([
-    sh`unit_files_changed=`,
-    ...writes,
-    sh`if [ -n "$unit_files_changed" ]; then systemctl daemon-reload; fi`,
+    writeChanged(files),
     restartPending([...new Set(files.flatMap((file) => file.restart ?? []))]),
+    sh`if [ -n "$unit_files_changed" ]; then systemctl daemon-reload; fi`,
   ]);
 }
 

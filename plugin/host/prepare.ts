@@ -6,8 +6,16 @@ import { loadImages } from "./images.js";
 import { needsKeepalived, programs, type HostSpec } from "./settings.js";
 import { installSoftware } from "./software.js";
 
-/** Makes a machine ready for kubeadm. On one that is ready, it changes and restarts nothing. */
-export async function prepareHost(ctx: Context, host: Host, spec: HostSpec): Promise<{ packageVersion?: string }> {
+/**
+ * Makes a machine ready for kubeadm. On one that is ready, it changes and restarts nothing.
+ * Its images are loaded once `beforeImages` has ended.
+ */
+export async function prepareHost(
+  ctx: Context,
+  host: Host,
+  spec: HostSpec,
+  beforeImages?: () => Promise<unknown>,
+): Promise<{ packageVersion?: string }> {
   const before = await claimAndSurvey(host, spec);
   // Only an upgrade, which drains first, may replace what a node is running.
   const replaceable = (name: keyof typeof before.versions): boolean => !before.joined || !before.versions[name];
@@ -17,9 +25,11 @@ export async function prepareHost(ctx: Context, host: Host, spec: HostSpec): Pro
     keepalived: needsKeepalived(spec),
   });
   const files = await wantedFiles(ctx, host, spec, survey);
-  await loadImages(ctx, host, spec, survey, {
-    step: "configure the machine",
-    script: applyConfiguration(spec, files, survey),
-  });
+  const configure = { step: "configure the machine", script: applyConfiguration(spec, files, survey) };
+  if (beforeImages) {
+    await host.run(configure.step, configure.script);
+    await beforeImages();
+  }
+  await loadImages(ctx, host, spec, survey, beforeImages ? undefined : configure);
   return { packageVersion: spec.settings.install_from === "packages" ? survey.packageVersions.kubeadm : undefined };
 }

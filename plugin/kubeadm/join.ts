@@ -7,7 +7,7 @@ import { deleteNode } from "../cluster/nodes.js";
 import { joinedMasters, type Member } from "../cluster/record.js";
 import { joinTicket, type Ticket } from "../cluster/ticket.js";
 import { KubewrightError } from "../errors.js";
-import { syncFiles, writeFile } from "../host/files.js";
+import { writeChanged, writeFile } from "../host/files.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 import { DISCOVERY_FILE, initDocuments, joinConfiguration } from "./config.js";
 import { requireApi } from "./control-plane.js";
@@ -22,8 +22,8 @@ import { CONFIG_FILE, runKubeadm, writeConfig } from "./run.js";
 export async function installNodeFiles(place: Place): Promise<Script> {
   const files = (await nodeFiles(place)).map((file) => ({ ...file, restart: undefined }));
   return lines([
-    syncFiles(files),
-    sh`systemctl daemon-reload; systemctl enable -q kubelet`,
+    writeChanged(files),
+    sh`systemctl enable -q --no-reload kubelet; systemctl daemon-reload`,
     keepalivedFiles(place).length > 0 && sh`systemctl enable -q keepalived; systemctl restart keepalived`,
   ]);
 }

@@ -5,7 +5,7 @@ import { hasControl, onMaster } from "../cluster/control.js";
 import type { KubeObject } from "../cluster/objects.js";
 import { membersOf } from "../cluster/record.js";
 import { readSecret, writeSecret } from "../cluster/secrets.js";
-import { type ManagedFile, syncFiles } from "../host/files.js";
+import { type ManagedFile, restartPending, writeChanged } from "../host/files.js";
 import { renderKubeconfig } from "../kubeadm/kubeconfig.js";
 import { addressIn } from "../settings/ranges.js";
 import { readSource } from "../settings/sources.js";
@@ -61,5 +61,11 @@ export async function networkFiles({ cluster, member }: Place): Promise<ManagedF
 export async function attachToNetwork(place: Place): Promise<void> {
   const files = await networkFiles(place);
   if (files.length === 0) return;
-  await place.host.run("set up pod routes", lines([syncFiles(files), sh`systemctl enable -q --now ${ROUTES_UNIT}`]));
+  const script = lines([
+    writeChanged(files),
+    sh`systemctl -q is-enabled ${ROUTES_UNIT} || systemctl enable -q --no-reload ${ROUTES_UNIT}`,
+    restartPending([ROUTES_UNIT]),
+    sh`systemctl start ${ROUTES_UNIT}`,
+  ]);
+  await place.host.run("set up pod routes", script);
 }
