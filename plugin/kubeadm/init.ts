@@ -40,6 +40,12 @@ export async function initialise(place: Place): Promise<void> {
   const membership = await readMembership(place);
   if (membership === "member") return;
   if (membership === "half-joined") await resetNode(host);
+  // The endpoint may have been corrected since an attempt here failed.
+  const successor = founder(place);
+  if (successor !== member.address) {
+    await cluster.change((record) => void (record.initOn = successor));
+    throw new Retry(`Waiting for ${successor} to initialise the cluster`);
+  }
   for (let attempt = 1; ; attempt++) {
     try {
       return await runInit(place);

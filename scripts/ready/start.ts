@@ -12,7 +12,7 @@ export default async function start(ctx: Context): Promise<void> {
   if (isTakingOver(cluster)) return;
   await withLock(cluster, async () => {
     // Each worker has been seen Ready in its own start, so the second replica can start during the last look.
-    if (cluster.record.dnsHeldBack) await spreadDns(cluster);
+    if (cluster.record.dnsHeldBack && cluster.places("worker").length > 0) await spreadDns(cluster);
     const nodes = await Promise.all(
       cluster
         .places()
@@ -24,6 +24,7 @@ export default async function start(ctx: Context): Promise<void> {
         cluster,
         nodes.map((node) => node.metadata.name),
       );
+    if (cluster.record.dnsHeldBack) await spreadDns(cluster);
     if (!canBeReady(cluster))
       ctx.logger.info(
         `The nodes have registered. ${cluster.record.inherited ? "" : (remainingStep(cluster.settings) ?? "")}`,

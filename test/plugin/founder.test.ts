@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import { founder } from "../../plugin/kubeadm/init.js";
+import { founder, initialise } from "../../plugin/kubeadm/init.js";
 import { parseMachines } from "../../plugin/ssh/machine.js";
 import { Deployment } from "./deployment.js";
 
@@ -23,5 +23,27 @@ describe("the master that runs kubeadm init, when the third is prepared first", 
 
   it("is the third with a virtual IP, which follows it", () => {
     assert.equal(choice({ virtual_ip: "192.0.2.100" }), "192.0.2.3");
+  });
+});
+
+describe("an install whose endpoint was corrected after kubeadm init failed", () => {
+  const rerun = (membership: string) => {
+    const deployment = new Deployment({ master: 3, worker: 0 }, { control_plane_endpoint: "192.0.2.2" });
+    deployment.record.initOn = "192.0.2.1";
+    const place = deployment.place("m1");
+    place.host.run = () => Promise.resolve(`${membership}\n`);
+    return { deployment, done: initialise(place) };
+  };
+
+  it("moves on to the master that it names", async () => {
+    const { deployment, done } = rerun("outside");
+    await assert.rejects(done, /Waiting for 192.0.2.2/);
+    assert.equal(deployment.record.initOn, "192.0.2.2");
+  });
+
+  it("stays with a master on which it did finish", async () => {
+    const { deployment, done } = rerun("member");
+    await done;
+    assert.equal(deployment.record.initOn, "192.0.2.1");
   });
 });
