@@ -14,15 +14,6 @@ function percentile(values: number[], share: number): number {
   return Math.round(values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * share)] ?? NaN);
 }
 
-/** The processor time of the page's main thread in ms, which other work on the machine hardly changes. */
-async function threadTime(page: Page): Promise<number> {
-  const session = await page.context().newCDPSession(page);
-  await session.send("Performance.enable");
-  const { metrics } = await session.send("Performance.getMetrics");
-  await session.detach();
-  return (metrics.find(({ name }) => name === "ThreadTime")?.value ?? NaN) * 1000;
-}
-
 /** From the start of navigation to the first frame in which `selector` matches, by the page's own clock. */
 async function timeToShow(page: Page, path: string, selector: string): Promise<string> {
   const times: number[] = [];
@@ -39,7 +30,6 @@ async function timeToShow(page: Page, path: string, selector: string): Promise<s
 
 /** The time between frames while a table scrolls by 60 pixels a frame. */
 async function frameTimes(page: Page, table: string): Promise<string> {
-  const before = await threadTime(page);
   const gaps = await page.evaluate<number[]>(`(async () => {
     const table = document.querySelector('.table[aria-label="${table}"]');
     table.scrollIntoView();
@@ -51,8 +41,7 @@ async function frameTimes(page: Page, table: string): Promise<string> {
     }
     return times.slice(1).map((time, index) => time - times[index]);
   })()`);
-  const work = (((await threadTime(page)) - before) / FRAMES).toFixed(1);
-  return `median ${percentile(gaps, 0.5)} ms a frame, 95th percentile ${percentile(gaps, 0.95)} ms, main thread ${work} ms`;
+  return `median ${percentile(gaps, 0.5)} ms a frame, 95th percentile ${percentile(gaps, 0.95)} ms`;
 }
 
 const server = new Server();
