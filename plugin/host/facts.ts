@@ -58,17 +58,15 @@ ${printMarker}
 (
   set +e
   echo "hostname $(uname -n)"
-  tell() { while read -r line || [ -n "$line" ]; do printf '%s %s\n' "$1" "$line"; done; }
-  tell machine_id </etc/machine-id
-  tell product_uuid </sys/class/dmi/id/product_uuid
+  echo "machine_id $(cat /etc/machine-id)"
+  echo "product_uuid $(cat /sys/class/dmi/id/product_uuid)"
   [ -d /run/systemd/system ] && echo systemd yes
   echo "cpus $(nproc)"
-  while read -r name size _; do [ "$name" = MemTotal: ] && echo "memory $size" && break; done </proc/meminfo
-  df -Pk /var/lib/containerd /var/lib | awk 'NR > 1 { print "disk", $4 }'
+  sed -n 's/^MemTotal: *\([0-9]*\).*/memory \1/p' /proc/meminfo
+  for folder in /var/lib/containerd /var/lib; do df -Pk "$folder" | awk 'NR == 2 { print "disk", $4 }'; done
   if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
     echo cgroup 2
-    read -r names </sys/fs/cgroup/cgroup.controllers
-    printf 'controller %s\n' $names
+    tr ' ' '\n' </sys/fs/cgroup/cgroup.controllers | sed 's/^/controller /'
   else
     awk '$4 == 1 { print "controller", $1 }' /proc/cgroups
   fi
@@ -76,10 +74,11 @@ ${printMarker}
   [ -d /proc/sys/net/bridge ] || modprobe -qn br_netfilter || echo missing_module br_netfilter
   echo "iptables $(iptables --version)"
   [ -x /opt/cni/bin/loopback ] && echo cni_plugins yes
-  echo "containerd_config $(base64 -w 0 <${containerdConfigPath})"
+  echo "containerd_config $(base64 <${containerdConfigPath} | tr -d '\n')"
   grep -q '^cgroupDriver: cgroupfs' /var/lib/kubelet/config.yaml && echo cgroupfs yes
-  ip -o addr show scope global | tell address
-  { ip -o -4 route show; ip -o -6 route show; } | tell route
+  ip -o addr show scope global | sed 's/^/address /'
+  ip -o -4 route show | sed 's/^/route /'
+  ip -o -6 route show | sed 's/^/route /'
   cat /proc/net/tcp /proc/net/tcp6 | awk '$4 == "0A" { sub(/.*:/, "", $2); print "listening", $2 }'
   ${resolve}
   exit 0
