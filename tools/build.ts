@@ -1,6 +1,10 @@
 /** Builds dist/. Scripts share chunks with each other, so one process has one pool of SSH connections. */
 import { build } from "esbuild";
 import { chmodSync, existsSync, readdirSync, rmSync } from "node:fs";
+import manifest from "../package.json" with { type: "json" };
+
+/** Libraries of many small files that every workflow loads. Finding and reading those is a third of the start-up time. */
+const INLINED = ["zod", "ajv", "semver"];
 
 const scripts = existsSync("scripts") ? readdirSync("scripts", { recursive: true, encoding: "utf8" }) : [];
 const programs = ["index.ts", "bin/kubewright.ts", "bridge/runner.ts"].filter((file) => existsSync(file));
@@ -13,7 +17,7 @@ await build({
   chunkNames: "chunks/[name]-[hash]",
   bundle: true,
   splitting: true,
-  packages: "external",
+  external: Object.keys(manifest.dependencies).filter((name) => !INLINED.includes(name)),
   format: "esm",
   platform: "node",
   target: "node20",

@@ -1,7 +1,7 @@
 /** Puts the images of a `docker save` archive into the lab's registry. */
 import { open, readFile, realpath } from "node:fs/promises";
 import { join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { KubewrightError } from "../../plugin/errors.js";
 import { writeTree } from "../files.js";
 import { attempt } from "../programs.js";

@@ -1,5 +1,5 @@
 /** Cloudify's conventions for queries and lists. */
-import { z } from "zod";
+import * as z from "zod";
 import { refuseOptions } from "./requests.js";
 
 /** Cloudify's clients send true, "true" and "True" alike, and null for a flag that is not set. */

@@ -1,6 +1,6 @@
 import { dump, load } from "js-yaml";
 import { isDeepStrictEqual } from "node:util";
-import { z } from "zod";
+import * as z from "zod";
 import { KubewrightError } from "../../plugin/errors.js";
 
 const entries = z.array(z.looseObject({ name: z.string() })).nullish();

@@ -1,6 +1,6 @@
 /** Kubeconfigs for named users. The cluster signs a request, so the user's key reaches no machine. */
 import { randomUUID, X509Certificate } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import type { Cluster } from "../cluster/cluster.js";
 import { onMaster } from "../cluster/control.js";
 import { serverSide } from "../cluster/objects.js";

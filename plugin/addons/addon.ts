@@ -1,5 +1,5 @@
 /** What an Addon node asks for. */
-import { z } from "zod";
+import * as z from "zod";
 import { type KubeObject, parseObjects } from "../cluster/objects.js";
 import type { Context, NodeInfo } from "../context.js";
 import { KubewrightError } from "../errors.js";

@@ -1,5 +1,5 @@
 /** A pool's ingress controller, and its ports in the machines' firewalls. */
-import { z } from "zod";
+import * as z from "zod";
 import type { Cluster } from "../cluster/cluster.js";
 import { attemptOnMaster } from "../cluster/control.js";
 import { awaitPods } from "../cluster/readiness.js";

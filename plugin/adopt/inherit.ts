@@ -1,6 +1,6 @@
 /** Takes the settings that cannot change from the cluster, whatever the inputs say. */
 import semver from "semver";
-import { z } from "zod";
+import * as z from "zod";
 import type { Frozen } from "../cluster/record.js";
 import type { KubeadmDocument } from "../kubeadm/documents.js";
 import type { Settings } from "../settings/cluster.js";

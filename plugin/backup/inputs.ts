@@ -1,5 +1,5 @@
 /** The inputs of backup and restore. */
-import { z } from "zod";
+import * as z from "zod";
 import type { Cluster } from "../cluster/cluster.js";
 import { hasStackedEtcd } from "../cluster/etcd.js";
 import { KubewrightError } from "../errors.js";

@@ -1,5 +1,5 @@
 /** What an archive holds beside the snapshot. */
-import { z } from "zod";
+import * as z from "zod";
 import { type ClusterRecord, recordIn } from "../cluster/record.js";
 import { damaged } from "./seal.js";
 

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { mkdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { z } from "zod";
+import * as z from "zod";
 import { KubewrightError } from "../errors.js";
 import { writeArchive, type Entry, type Stored } from "./archive.js";
 import { downloadFailed, expectFound, saveVerified, wrongChecksum, type Transfer } from "./download.js";

@@ -1,5 +1,5 @@
 /** A bundle is a plain tar file: manifest.json, then the members that it lists. */
-import { z } from "zod";
+import * as z from "zod";
 
 export const MANIFEST_NAME = "manifest.json";
 export const FORMAT = 1;

@@ -1,6 +1,6 @@
 /** What `kubewright bundle` is asked to make. */
 import semver from "semver";
-import { z } from "zod";
+import * as z from "zod";
 import { KubewrightError } from "../errors.js";
 import { parseReference } from "./reference.js";
 

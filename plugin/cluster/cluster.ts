@@ -1,5 +1,5 @@
 /** An operation's view of the cluster that it belongs to: settings, record and machines. */
-import { z } from "zod";
+import * as z from "zod";
 import type { Context, NodeInfo } from "../context.js";
 import { KubewrightError } from "../errors.js";
 import { clusterSchema, type Settings } from "../settings/cluster.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Context } from "../context.js";
 import { KubewrightError } from "../errors.js";
 import { parseSettings } from "../settings/parse.js";

@@ -1,6 +1,6 @@
 /** Keeps a Node's labels and taints in step with its pool. An annotation remembers which of them are ours. */
 import { isDeepStrictEqual } from "node:util";
-import { z } from "zod";
+import * as z from "zod";
 import type { Taint } from "../settings/node.js";
 import { sh } from "../ssh/shell.js";
 import type { Place } from "./cluster.js";

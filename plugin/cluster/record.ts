@@ -17,6 +17,8 @@ export interface Member extends Identity {
   pool: string;
   role: Role;
   joined?: boolean;
+  /** The images to pull while its `kubeadm init` or `join` runs. */
+  imagesDue?: string[];
   /** Why heal must leave it alone, such as "stopped". */
   maintenance?: string;
   /** The rolling workflow that has begun on it, and not ended well. */

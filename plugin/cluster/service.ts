@@ -9,7 +9,7 @@ import { type Cluster, note, type Place } from "./cluster.js";
 import { hasControl } from "./control.js";
 import { cordonedByUs, drain, uncordon } from "./drain.js";
 import { applyMarks } from "./labels.js";
-import { awaitHeartbeat, awaitNode, findNode, type KubeNode } from "./nodes.js";
+import { awaitHeartbeat, awaitNode, findNode, isReady, type KubeNode } from "./nodes.js";
 import { awaitReady } from "./readiness.js";
 
 /** Nodes cannot be Ready before the network is there, nor while the operator still has to supply a part. */
@@ -46,7 +46,7 @@ export async function startNode(place: Place): Promise<void> {
     if (wasStopped) await awaitKubelet(place);
     const [node] = await Promise.all([applyMarks(place), attachToNetwork(place)]);
     if (cordonedByUs(node)) await uncordon(cluster, node.metadata.name);
-    if (canBeReady(cluster) && !wasStopped) await awaitReady(cluster, [node.metadata.name]);
+    if (canBeReady(cluster) && !wasStopped && !isReady(node)) await awaitReady(cluster, [node.metadata.name]);
     await equipNode(place);
   } else {
     await attachToNetwork(place);

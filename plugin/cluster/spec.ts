@@ -8,7 +8,7 @@ import { membersOf } from "./record.js";
 /** What a machine of that pool must be given. An upgrade passes the version that it is about to install. */
 export function hostSpec(cluster: Cluster, pool: Pool, version = cluster.settings.kubernetes_version): HostSpec {
   const { settings, record } = cluster;
-  const { kind, apiVersion, imageRepository, etcd, dns } = clusterConfiguration(cluster);
+  const { kind, apiVersion, imageRepository, etcd, dns, proxy } = clusterConfiguration(cluster);
   const listed = cluster.pools.flatMap(({ machines }) =>
     machines.map((m) => m.nodeAddress ?? m.address.replace(/:\d+$/, "")),
   );
@@ -26,7 +26,7 @@ export function hostSpec(cluster: Cluster, pool: Pool, version = cluster.setting
     version,
     packageVersion: record.packageVersion?.startsWith(`${version}-`) ? record.packageVersion : undefined,
     imageRepository: String(imageRepository),
-    kubeadmImagesConfig: toYaml([{ kind, apiVersion, kubernetesVersion: `v${version}`, imageRepository, etcd, dns }]),
+    kubeadmImagesConfig: toYaml([{ kind, apiVersion, kubernetesVersion: `v${version}`, imageRepository, etcd, dns, proxy }]),
     extraImages: networkImages(settings),
     podCidr: settings.pod_cidr,
     serviceCidr: settings.service_cidr,

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Cluster } from "../cluster/cluster.js";
 import { hasControl } from "../cluster/control.js";
 import { syncFence } from "../cluster/fence.js";

@@ -32,6 +32,11 @@ export function missingImages(spec: HostSpec, survey: Pick<Survey, "kubeadmImage
   return [...new Set(wanted)].filter((image) => !survey.images.includes(image));
 }
 
+/** Those that `ctr` can pull. It takes a password only on its command line, so the others are left to the kubelet. */
+function withoutPassword({ settings: { registries } }: HostSpec, images: string[]): string[] {
+  return images.filter((image) => !(registries[image.split("/")[0] ?? ""] ?? registries._default)?.password_secret);
+}
+
 /** Brings the role's images to the machine. `first` is a step to run before, in the same round trip where possible. */
 export async function loadImages(
   ctx: Context,
@@ -46,29 +51,47 @@ export async function loadImages(
     await importImages(host, spec, survey, missing);
     return;
   }
-  // ctr takes a password only on its command line. The kubelet pulls those images, with containerd's credentials.
-  const { registries } = spec.settings;
-  const open = missing.filter(
-    (image) => !(registries[image.split("/")[0] ?? ""] ?? registries._default)?.password_secret,
-  );
-  if (!first && open.length === 0) return;
+  if (!first && withoutPassword(spec, missing).length === 0) return;
+  // containerd pulls for kubeadm at half the cost of a pull by ctr, but kubeadm asks for all of a master's images.
+  const kubeadms = missingImages({ ...spec, extraImages: [] }, { ...survey, images: [] });
+  const byKubeadm = spec.role === "master" && kubeadms.every((image) => missing.includes(image));
   const script = lines([
-    ...(first ? [first.script] : []),
-    await downloadEnvironment(ctx, spec),
-    ...open.map(pull),
-    sh`wait`,
+    first?.script,
+    await startPulls(ctx, spec, byKubeadm ? missing.filter((image) => !kubeadms.includes(image)) : missing),
+    byKubeadm &&
+      orWarn(
+        "the control plane's images",
+        sh`printf %s ${spec.kubeadmImagesConfig} | timeout 800 kubeadm config images pull --config /dev/stdin`,
+      ),
+    awaitPulls,
   ]);
-  const stdout = await host.run(first?.step ?? "pull images", script, { timeoutSeconds: 900 });
+  warnOfUnpulled(host, await host.run(first?.step ?? "pull images", script, { timeoutSeconds: 900 }));
+}
+
+/** Pulls in the background, until `awaitPulls`. */
+export async function startPulls(ctx: Context, spec: HostSpec, images: string[]): Promise<Script> {
+  const open = withoutPassword(spec, images);
+  const pull = (image: string): Script =>
+    orWarn(image, sh`timeout 600 ctr -n k8s.io images pull --hosts-dir ${registriesFolder} ${image}`);
+  const pulls = open.map((image) => sh`{ ${pull(image)}; } &`);
+  if (pulls.length === 0) return sh`pulls=`;
+  return sh`(
+${lines([await downloadEnvironment(ctx, spec), ...pulls])}
+wait
+) & pulls=$!`;
+}
+
+export const awaitPulls = sh`[ -z "$pulls" ] || wait "$pulls"`;
+
+function orWarn(what: string, pull: Script): Script {
+  return sh`reason=$(${pull} 2>&1 >/dev/null) ||
+    printf 'unpulled %s: %s\n' ${what} "$(printf '%s\n' "$reason" | grep -v 'stack trace' | tail -n 1)"`;
+}
+
+export function warnOfUnpulled(host: Host, stdout: string): void {
   for (const failure of new Answers(stdout).all("unpulled")) {
     host.logger.warn(`Could not pull ${failure}. The kubelet tries again when it needs the image.`);
   }
-}
-
-function pull(image: string): Script {
-  return sh`{
-  reason=$(timeout 600 ctr -n k8s.io images pull --hosts-dir ${registriesFolder} ${image} 2>&1 >/dev/null) ||
-    printf 'unpulled %s: %s\n' ${image} "$(printf '%s\n' "$reason" | tail -n 1)"
-} &`;
 }
 
 /** An image that the cluster knows under another repository than the bundle does gets that name too. */

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { sh, type Script } from "../ssh/shell.js";
 import { syncFiles, type ManagedFile } from "./files.js";
 import type { HostSpec } from "./settings.js";

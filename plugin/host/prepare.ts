@@ -2,20 +2,26 @@ import type { Context } from "../context.js";
 import type { Host } from "../ssh/host.js";
 import { claimAndSurvey } from "./claim.js";
 import { applyConfiguration, wantedFiles } from "./configuration.js";
-import { loadImages } from "./images.js";
+import { loadImages, missingImages } from "./images.js";
 import { needsKeepalived, programs, type HostSpec } from "./settings.js";
 import { installSoftware } from "./software.js";
 
-/**
- * Makes a machine ready for kubeadm. On one that is ready, it changes and restarts nothing.
- * Its images are loaded once `beforeImages` has ended.
- */
+/** When to load the images: at once, after that wait, or beside `kubeadm init` or `join`. */
+export type ImageTiming = "now" | (() => Promise<unknown>) | "with-kubeadm";
+
+export interface Prepared {
+  packageVersion?: string;
+  /** The images to pull beside kubeadm. It pulls a master's own by itself, so those are not among them. */
+  imagesDue?: string[];
+}
+
+/** Makes a machine ready for kubeadm. On one that is ready, it changes and restarts nothing. */
 export async function prepareHost(
   ctx: Context,
   host: Host,
   spec: HostSpec,
-  beforeImages?: () => Promise<unknown>,
-): Promise<{ packageVersion?: string }> {
+  images: ImageTiming = "now",
+): Promise<Prepared> {
   const before = await claimAndSurvey(host, spec);
   // Only an upgrade, which drains first, may replace what a node is running.
   const replaceable = (name: keyof typeof before.versions): boolean => !before.joined || !before.versions[name];
@@ -26,10 +32,17 @@ export async function prepareHost(
   });
   const files = await wantedFiles(ctx, host, spec, survey);
   const configure = { step: "configure the machine", script: applyConfiguration(spec, files, survey) };
-  if (beforeImages) {
-    await host.run(configure.step, configure.script);
-    await beforeImages();
+  const packageVersion = spec.settings.install_from === "packages" ? survey.packageVersions.kubeadm : undefined;
+  if (images === "now" || spec.settings.install_from === "bundle") {
+    await loadImages(ctx, host, spec, survey, configure);
+    return { packageVersion };
   }
-  await loadImages(ctx, host, spec, survey, beforeImages ? undefined : configure);
-  return { packageVersion: spec.settings.install_from === "packages" ? survey.packageVersions.kubeadm : undefined };
+  await host.run(configure.step, configure.script);
+  if (images === "with-kubeadm") {
+    const kubeadmImages = spec.role === "master" ? [] : survey.kubeadmImages;
+    return { packageVersion, imagesDue: missingImages(spec, { ...survey, kubeadmImages }) };
+  }
+  await images();
+  await loadImages(ctx, host, spec, survey);
+  return { packageVersion };
 }

@@ -1,5 +1,5 @@
 import { parse } from "smol-toml";
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf } from "../errors.js";
 import { waivableChecks } from "./checks/finding.js";
 

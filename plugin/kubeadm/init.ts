@@ -5,13 +5,13 @@ import { writeSecret } from "../cluster/secrets.js";
 import { newToken, noteTokenLive } from "../cluster/ticket.js";
 import { isKubewrightError, KubewrightError, Retry } from "../errors.js";
 import { parseEndpoint } from "../settings/ranges.js";
-import { lines, type Script, sh } from "../ssh/shell.js";
+import { lines, type Script, sh, together } from "../ssh/shell.js";
 import { clusterConfiguration, initDocuments, masterSans } from "./config.js";
 import { installNodeFiles } from "./join.js";
 import { parseJoinCommand } from "./join-command.js";
 import { markJoined, readMembership } from "./membership.js";
 import { resetNode } from "./reset.js";
-import { CONFIG_FILE, runKubeadm, writeConfig } from "./run.js";
+import { CONFIG_FILE, runKubeadmAndPull, writeConfig } from "./run.js";
 
 const ATTEMPTS = 3;
 
@@ -72,6 +72,22 @@ export function uploadClusterConfiguration(place: Place): Script {
   return lines([writeConfig(documents), sh`kubeadm init phase upload-config kubeadm --config ${CONFIG_FILE}`]);
 }
 
+/**
+ * kubeadm's preflight pulls the images, and the keys are made meanwhile. The rest of init finds the keys and keeps
+ * them. A configuration that skips one of these phases gets a plain init.
+ */
+function initScript(place: Place): Script {
+  const init = sh`kubeadm init --config ${CONFIG_FILE}`;
+  const early = /^(preflight|certs|kubeconfig)(\/|$)/;
+  const skipped = initDocuments(place).flatMap(({ skipPhases }) => (skipPhases ?? []) as string[]);
+  if (skipped.some((name) => early.test(name))) return init;
+  const phase = (...words: string[]): Script => sh`kubeadm init phase ${words} --config ${CONFIG_FILE}`;
+  return lines([
+    together([phase("preflight"), lines([phase("certs", "all"), phase("kubeconfig", "all")])]),
+    sh`${init} --skip-phases ${["preflight", ...skipped].join(",")}`,
+  ]);
+}
+
 async function runInit(place: Place): Promise<void> {
   const { cluster, member, host } = place;
   const token = newToken();
@@ -81,12 +97,14 @@ async function runInit(place: Place): Promise<void> {
     writeConfig(initDocuments(place, token)),
     sh`said=$(kubeadm config validate --config ${CONFIG_FILE} 2>&1) || { echo "error:" ${BAD_CONFIG}: $(echo "$said" | grep -v 'stack trace'); exit 1; }`,
     await installNodeFiles(place),
-    sh`kubeadm init --config ${CONFIG_FILE}`,
-    uploadClusterConfiguration(place),
-    cluster.settings.dns_enabled && lines([localKubectl(member), holdDnsBack]),
+    initScript(place),
+    together([
+      uploadClusterConfiguration(place),
+      cluster.settings.dns_enabled && lines([localKubectl(member), holdDnsBack]),
+    ]),
     markJoined,
   ]);
-  const printed = parseJoinCommand(await runKubeadm(place, "kubeadm init", script));
+  const printed = parseJoinCommand(await runKubeadmAndPull(place, "kubeadm init", script));
   // kubeadm_config may have brought a token of its own.
   await writeSecret(cluster, "bootstrap_token", printed.token);
   await noteTokenLive(cluster);

@@ -1,6 +1,6 @@
 import { parseMasterFiles, printMasterFiles, writeMasterFiles } from "../backup/master-files.js";
 import { note, type Place } from "../cluster/cluster.js";
-import { hasControl, onMaster } from "../cluster/control.js";
+import { hasControl, localKubectl, onMaster } from "../cluster/control.js";
 import { checkRemovable, hasStackedEtcd, removeEtcdMember } from "../cluster/etcd.js";
 import { syncFence } from "../cluster/fence.js";
 import { deleteNode } from "../cluster/nodes.js";
@@ -8,22 +8,23 @@ import { joinedMasters, type Member } from "../cluster/record.js";
 import { joinTicket, type Ticket } from "../cluster/ticket.js";
 import { KubewrightError } from "../errors.js";
 import { writeChanged, writeFile } from "../host/files.js";
+import { attachBeforeJoin } from "../network/network.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 import { DISCOVERY_FILE, initDocuments, joinConfiguration } from "./config.js";
-import { requireApi } from "./control-plane.js";
+import { checkApi, requireApi } from "./control-plane.js";
 import { renderKubeconfig } from "./kubeconfig.js";
 import { markJoined, readMembership } from "./membership.js";
 import { keepalivedFiles, nodeFiles } from "./node-files.js";
 import { parseFiles, PKI, printFiles, SHARED_PKI, writePki } from "./pki.js";
 import { resetNode } from "./reset.js";
-import { CONFIG_FILE, runKubeadm, writeConfig } from "./run.js";
+import { CONFIG_FILE, runKubeadmAndPull, writeConfig } from "./run.js";
 
-/** Before kubeadm runs. It starts the kubelet itself. */
+/** Before kubeadm runs. It reloads systemd and starts the kubelet itself. */
 export async function installNodeFiles(place: Place): Promise<Script> {
   const files = (await nodeFiles(place)).map((file) => ({ ...file, restart: undefined }));
   return lines([
     writeChanged(files),
-    sh`systemctl enable -q --no-reload kubelet; systemctl daemon-reload`,
+    sh`systemctl enable -q --no-reload kubelet`,
     keepalivedFiles(place).length > 0 && sh`systemctl enable -q keepalived; systemctl restart keepalived`,
   ]);
 }
@@ -89,14 +90,31 @@ async function runJoin(place: Place, ticket: Ticket): Promise<void> {
   const script = lines([
     member.role === "master" && (await apiServerFiles(place)),
     await installNodeFiles(place),
-    member.role === "master" && (await masterCredentials(place)),
+    member.role === "master" ? await masterCredentials(place) : await attachBeforeJoin(place),
     discovery ? writeFile(discovery) : undefined,
     writeConfig([joinConfiguration(place, ticket)]),
-    sh`kubeadm join --config ${CONFIG_FILE}`,
+    member.role === "master" ? withPromptKubelet(member, kubeadmJoin) : kubeadmJoin,
     markJoined,
   ]);
   host.logger.info("Running kubeadm join");
-  await runKubeadm(place, "kubeadm join", script);
+  await runKubeadmAndPull(place, "kubeadm join", script);
+}
+
+const kubeadmJoin = sh`kubeadm join --config ${CONFIG_FILE}`;
+
+/**
+ * From Kubernetes 1.33, a master's kubelet asks its own API server for its certificate, which it has yet to start. By
+ * the time that one answers, the kubelet pauses for many seconds between tries. A restart ends the pause, and leaves
+ * the containers running.
+ */
+function withPromptKubelet(member: Member, script: Script): Script {
+  return sh`(
+  ${localKubectl(member)}
+  until [ -e /var/lib/kubelet/config.yaml ] && ${checkApi}; do sleep 0.3; done
+  [ -e /var/lib/kubelet/pki/kubelet-client-current.pem ] || systemctl try-restart kubelet
+) >/dev/null 2>&1 & prompter=$!
+${script}
+kill "$prompter" 2>/dev/null || :`;
 }
 
 /** What another master's API server reads beside the keys. It is written before `extra_files`, so that those win. */

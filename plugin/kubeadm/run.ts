@@ -1,7 +1,8 @@
-import type { Place } from "../cluster/cluster.js";
+import { note, type Place } from "../cluster/cluster.js";
 import { hostSpec } from "../cluster/spec.js";
 import { KubewrightError } from "../errors.js";
 import { writeFile } from "../host/files.js";
+import { awaitPulls, startPulls, warnOfUnpulled } from "../host/images.js";
 import { proxyEnvironment } from "../host/proxy.js";
 import { lastLines, redact } from "../ssh/redact.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
@@ -28,6 +29,7 @@ export async function runKubeadm({ cluster, host, pool }: Place, step: string, s
   const { code, stdout, stderr } = await host.runDetached(step, lines([environment, cleanUp, script]), {
     timeoutSeconds: 1800,
   });
+  warnOfUnpulled(host, stdout);
   if (code === 0) return stdout + stderr;
   throw new KubewrightError({
     code: "kubeadm-failed",
@@ -37,4 +39,14 @@ export async function runKubeadm({ cluster, host, pool }: Place, step: string, s
     advice:
       "Mend that, then run the command again. `journalctl -u kubelet` on the machine, or `kubewright logs`, tells more.",
   });
+}
+
+/** Like `runKubeadm`, and meanwhile pulls the images that the machine's preparation has left. */
+export async function runKubeadmAndPull(place: Place, step: string, script: Script): Promise<string> {
+  const { cluster, member, pool } = place;
+  if (!member.imagesDue) return runKubeadm(place, step, script);
+  const pulls = await startPulls(cluster.ctx, hostSpec(cluster, pool), member.imagesDue);
+  const output = await runKubeadm(place, step, lines([pulls, script, awaitPulls]));
+  await note(place, { imagesDue: undefined });
+  return output;
 }

@@ -9,7 +9,7 @@ import { type ManagedFile, restartPending, writeChanged } from "../host/files.js
 import { renderKubeconfig } from "../kubeadm/kubeconfig.js";
 import { addressIn } from "../settings/ranges.js";
 import { readSource } from "../settings/sources.js";
-import { lines, sh } from "../ssh/shell.js";
+import { lines, type Script, sh } from "../ssh/shell.js";
 import { readManifest } from "./manifest.js";
 import { routedFiles, routedObjects, ROUTES_SECRET, ROUTES_UNIT } from "./routed.js";
 import { weaveObjects } from "./weave.js";
@@ -53,6 +53,7 @@ export async function networkFiles({ cluster, member }: Place): Promise<ManagedF
   return routedFiles({
     nodeAddress: member.nodeAddress,
     podCidr: settings.pod_cidr,
+    serviceCidr: settings.service_cidr,
     apiAddress: addressIn(settings.service_cidr, 1),
     kubeconfig: renderKubeconfig("routes", endpoint, caCertificate, { token }),
   });
@@ -68,4 +69,12 @@ export async function attachToNetwork(place: Place): Promise<void> {
     sh`systemctl start ${ROUTES_UNIT}`,
   ]);
   await place.host.run("set up pod routes", script);
+}
+
+/** Lets the node be Ready as soon as it has registered. kubeadm reloads systemd, and `attachToNetwork` reports faults. */
+export async function attachBeforeJoin(place: Place): Promise<Script | undefined> {
+  const files = (await networkFiles(place)).map((file) => ({ ...file, restart: undefined }));
+  if (files.length === 0) return undefined;
+  return sh`${writeChanged(files)}
+    { systemctl enable -q --no-reload ${ROUTES_UNIT} && systemctl restart ${ROUTES_UNIT}; } 2>/dev/null || :`;
 }

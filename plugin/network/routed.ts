@@ -41,42 +41,49 @@ const BRIDGE = JSON.stringify({
 export interface RoutedNode {
   nodeAddress: string;
   podCidr: string;
+  serviceCidr: string;
   /** The API's address within the service range. */
   apiAddress: string;
   kubeconfig: string;
 }
 
 /** Our routes carry the protocol number 77, which tells them from all others. */
-function program({ nodeAddress, podCidr, apiAddress }: RoutedNode): string {
+function program({ nodeAddress, podCidr, serviceCidr, apiAddress }: RoutedNode): string {
   return String.raw`#!/bin/bash
 # Written by kubewright. Keeps a route to the pods of every other node.
-self=${quote(nodeAddress)} pods=${quote(podCidr)} api=${quote(apiAddress)}
+self=${quote(nodeAddress)} pods=${quote(podCidr)} services=${quote(serviceCidr)} api=${quote(apiAddress)}
 config=/etc/cni/net.d/10-kubewright-routed.conflist
 export KUBECONFIG=${KUBECONFIG} NO_PROXY='*' HOME=/run/${name}
 
-rule() {
-  local table=$1 chain=$2; shift 2
-  set -- "$@" -m comment --comment kubewright-routed
-  iptables -w -t "$table" -C "$chain" "$@" 2>/dev/null || iptables -w -t "$table" -A "$chain" "$@"
-}
-rule nat POSTROUTING -s "$pods" ! -d "$pods" -j MASQUERADE
-rule filter FORWARD -s "$pods" -j ACCEPT
-rule filter FORWARD -d "$pods" -j ACCEPT
+rules() { iptables -w "$@" -m comment --comment kubewright-routed; }
+rule() { rules -C "$@" 2>/dev/null || rules -A "$@"; }
+masquerade() { "$@" POSTROUTING -t nat -s "$pods" ! -d "$pods" -j MASQUERADE; }
+hold() { rules "$1" FORWARD -s "$pods" -d "$services" -j DROP; }
+
+# A call to a Service that leaves before kube-proxy has its rules is never translated, and hangs until it times out.
+# A dropped packet leaves no trace, so its retransmission is. The hold lasts from boot until the API's Service answers.
+masquerade rules -C 2>/dev/null || hold -C 2>/dev/null || hold -I
+masquerade rule
+rule FORWARD -s "$pods" -j ACCEPT
+rule FORWARD -d "$pods" -j ACCEPT
+if hold -C 2>/dev/null; then
+  until ((SECONDS > 240)) || timeout 1 bash -c ": </dev/tcp/$api/443" 2>/dev/null; do sleep 1; done
+  hold -D
+fi &
 
 bridge() {
   local wanted
   wanted=$(printf ${quote(BRIDGE)} "$1")
   [ "$(cat "$config" 2>/dev/null)" != "$wanted" ] || return 0
-  # A pod that starts before kube-proxy has its rules hangs for 30 s on its first call to the API.
-  for _ in $(seq 300); do timeout 0.3 bash -c ": </dev/tcp/$api/443" 2>/dev/null && break; sleep 0.1; done
   mkdir -p /etc/cni/net.d && echo "$wanted" >"$config.new" && mv "$config.new" "$config"
 }
 
 # Nodes that left while this service was away.
-live=$(kubectl get nodes --request-timeout 20s -o 'jsonpath={range .items[*]}{.spec.podCIDR}{"\n"}{end}') || exit 1
-ip -4 route show proto 77 | while read -r range _; do
-  grep -qxF "$range" <<<"$live" || ip route del "$range" proto 77
-done
+routes=$(ip -4 route show proto 77)
+if [ -n "$routes" ]; then
+  live=$(kubectl get nodes --request-timeout 20s -o 'jsonpath={range .items[*]}{.spec.podCIDR}{"\n"}{end}') || exit 1
+  while read -r range _; do grep -qxF "$range" <<<"$live" || ip route del "$range" proto 77; done <<<"$routes"
+fi
 
 # The watch ends after five minutes and systemd starts it again, which also puts back routes that were lost.
 kubectl get nodes --watch --output-watch-events --request-timeout 5m \
@@ -84,7 +91,7 @@ kubectl get nodes --watch --output-watch-events --request-timeout 5m \
   while read -r event range address _; do
     [[ $range == */* && -n $address ]] || continue
     if [ "$event" = DELETED ]; then ip route del "$range" proto 77 2>/dev/null
-    elif [ "$address" = "$self" ]; then ip route del "$range" proto 77 2>/dev/null; bridge "$range" &
+    elif [ "$address" = "$self" ]; then ip route del "$range" proto 77 2>/dev/null; bridge "$range"
     else ip route replace "$range" via "$address" proto 77
     fi
   done

@@ -1,5 +1,5 @@
 /** The properties of the Cluster node. Their defaults and descriptions are in plugin.yaml. */
-import { z } from "zod";
+import * as z from "zod";
 import { hostSettingsShape } from "../host/settings.js";
 import { sshSchema } from "../ssh/machine.js";
 import { typedDocuments } from "./kubeadm-values.js";

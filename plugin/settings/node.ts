@@ -1,5 +1,5 @@
 /** The properties of a Master or Worker: what applies to every node of one pool. */
-import { z } from "zod";
+import * as z from "zod";
 import { parseSettings } from "./parse.js";
 import { flag, flags, scalar } from "./values.js";
 

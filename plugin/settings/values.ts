@@ -1,5 +1,5 @@
 /** Shapes that several settings share, as people type them. */
-import { z } from "zod";
+import * as z from "zod";
 
 export const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
 

@@ -1,7 +1,7 @@
 /** Machines and SSH settings, as users write them. */
 import { closest, distance } from "fastest-levenshtein";
 import ipaddr from "ipaddr.js";
-import { z } from "zod";
+import * as z from "zod";
 import { KubewrightError } from "../errors.js";
 import { explainEmpty } from "../settings/parse.js";
 

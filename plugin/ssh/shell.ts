@@ -43,6 +43,17 @@ export function lines(parts: readonly (Script | false | undefined)[]): Script {
   return new Script(parts.flatMap((part) => (part ? [part.text] : [])).join("\n"));
 }
 
+/** Runs the parts side by side, each in a subshell, and waits for all. It fails if any of them does. */
+export function together(parts: readonly (Script | false | undefined)[]): Script {
+  const jobs = parts.map((part) => part && lines([sh`(`, part, sh`) & jobs="$jobs $!"`]));
+  return sh`(
+jobs= failure=0
+${lines(jobs)}
+for job in $jobs; do wait "$job" || failure=$?; done
+exit "$failure"
+)`;
+}
+
 /** For constant text only. */
 export function raw(text: string): Script {
   return new Script(text);

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Place } from "../cluster/cluster.js";
 import { Retry } from "../errors.js";
 import { lookAt } from "../health/look.js";

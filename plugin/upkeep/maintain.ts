@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Cluster, Place } from "../cluster/cluster.js";
 import type { Member } from "../cluster/record.js";
 import { pollFor } from "../cluster/wait.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { takeSnapshot } from "../backup/snapshot.js";
 import type { Cluster, Place } from "../cluster/cluster.js";
 import { hasStackedEtcd } from "../cluster/etcd.js";

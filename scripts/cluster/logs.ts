@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { saveLocally } from "../../plugin/access/local-file.js";
 import { supportArchive } from "../../plugin/access/logs.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import type { Context } from "../../plugin/context.js";
 import { parseSettings } from "../../plugin/settings/parse.js";

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { z } from "zod";
+import * as z from "zod";
 import { adminKubeconfig } from "../../plugin/access/admin.js";
 import { saveLocally } from "../../plugin/access/local-file.js";
 import { openTunnel, waysToApi } from "../../plugin/access/tunnel.js";

@@ -1,6 +1,6 @@
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { isTakingOver, withLock } from "../../plugin/cluster/lock.js";
-import { awaitNode } from "../../plugin/cluster/nodes.js";
+import { awaitNode, isReady, listNodes, nodeOf } from "../../plugin/cluster/nodes.js";
 import { remainingStep } from "../../plugin/cluster/published.js";
 import { awaitDns, awaitReady, spreadDns } from "../../plugin/cluster/readiness.js";
 import { canBeReady } from "../../plugin/cluster/service.js";
@@ -13,17 +13,11 @@ export default async function start(ctx: Context): Promise<void> {
   await withLock(cluster, async () => {
     // Each worker has been seen Ready in its own start, so the second replica can start during the last look.
     if (cluster.record.dnsHeldBack && cluster.places("worker").length > 0) await spreadDns(cluster);
-    const nodes = await Promise.all(
-      cluster
-        .places()
-        .filter(({ member }) => member.joined && !member.maintenance)
-        .map((place) => awaitNode(place)),
-    );
-    if (canBeReady(cluster))
-      await awaitReady(
-        cluster,
-        nodes.map((node) => node.metadata.name),
-      );
+    const joined = cluster.places().filter(({ member }) => member.joined && !member.maintenance);
+    const listed = await listNodes(cluster);
+    const nodes = await Promise.all(joined.map(async (place) => nodeOf(listed, place.member) ?? awaitNode(place)));
+    const unready = nodes.filter((node) => !isReady(node)).map((node) => node.metadata.name);
+    if (canBeReady(cluster) && unready.length > 0) await awaitReady(cluster, unready);
     if (cluster.record.dnsHeldBack) await spreadDns(cluster);
     if (!canBeReady(cluster))
       ctx.logger.info(

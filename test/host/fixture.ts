@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import type { Context } from "../../plugin/context.js";
 import { parseFacts, type Facts } from "../../plugin/host/facts.js";
 import { hostSettingsShape, type HostSpec } from "../../plugin/host/settings.js";

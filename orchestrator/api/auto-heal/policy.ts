@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Manager } from "../../manager/manager.js";
 import type { Deployment } from "../../manager/resources.js";
 

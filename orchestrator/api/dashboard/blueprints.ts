@@ -2,7 +2,7 @@ import type { FastifyInstance } from "fastify";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { KubewrightError } from "../../../plugin/errors.js";
 import { parseBlueprint } from "../../dsl/parse.js";
 import type { Blueprint } from "../../manager/resources.js";

@@ -1,5 +1,5 @@
 import type { FastifyInstance, FastifyReply } from "fastify";
-import { z } from "zod";
+import * as z from "zod";
 import { coerce } from "../../inputs/read.js";
 import type { Manager } from "../../manager/manager.js";
 import { list } from "../listing.js";

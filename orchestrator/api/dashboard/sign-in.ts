@@ -1,7 +1,7 @@
 import type { CookieSerializeOptions } from "@fastify/cookie";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { timingSafeEqual } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { KubewrightError } from "../../../plugin/errors.js";
 import type { Authentication } from "../authentication.js";
 import { csrfTokenOf, SESSION_SECONDS, type Sessions } from "./sessions.js";

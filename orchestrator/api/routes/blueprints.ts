@@ -3,7 +3,7 @@ import type { FastifyRequest } from "fastify";
 import { mkdtemp, readdir, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { KubewrightError } from "../../../plugin/errors.js";
 import type { Blueprint } from "../../manager/resources.js";
 import { ARCHIVE_LIMITS, extractArchive, tooLarge } from "../archive.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { coerce } from "../../inputs/read.js";
 import type { Deployment, Node, NodeInstance } from "../../manager/resources.js";
 import { Flag, list, OWNERSHIP, project } from "../listing.js";

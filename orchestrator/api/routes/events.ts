@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Many, page, Paging } from "../listing.js";
 import { refuseOptions } from "../requests.js";
 import type { Routes } from "./route.js";

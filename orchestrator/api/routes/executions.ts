@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf } from "../../../plugin/errors.js";
 import { coerce } from "../../inputs/read.js";
 import type { Execution } from "../../manager/resources.js";

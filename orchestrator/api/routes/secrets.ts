@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { SecretInfo } from "../../manager/resources.js";
 import { Flag, list, OWNERSHIP } from "../listing.js";
 import { refuseOptions } from "../requests.js";
