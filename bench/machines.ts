@@ -3,7 +3,8 @@ import assert from "node:assert/strict";
 import { repositoryOf } from "../lab/content/packages.js";
 import { addHost, removeHost } from "../lab/hosts/lifecycle.js";
 import { kubectlOn, onHost } from "../lab/hosts/shell.js";
-import { DEFAULT_VERSION, nameOf, REPOSITORY_URL } from "../lab/layout.js";
+import { DEFAULT_VERSION, folderOf, nameOf, REPOSITORY_URL } from "../lab/layout.js";
+import { run } from "../lab/programs.js";
 import { allFinished } from "../lab/wait.js";
 
 const PACKAGES = ["kubeadm", "kubelet", "kubectl"].map((name) => `${name}=${DEFAULT_VERSION}-1.1`).join(" ");
@@ -21,6 +22,8 @@ export async function removeMachines(hosts: number[]): Promise<void> {
 export async function freshMachines(hosts: number[]): Promise<void> {
   await removeMachines(hosts);
   await allFinished(hosts.map((host) => addHost(host).then(() => onHost(host, INSTALL))));
+  // Otherwise the first durable write on the clock waits for all of these.
+  await run(["sync", "--file-system", ...hosts.map(folderOf)]);
 }
 
 /** Asked once and without waiting, so a side cannot stop its clock early. */

@@ -11,7 +11,7 @@ import { membersOf } from "./record.js";
 const MANAGED = "kubewright.io/managed";
 export const POOL_LABEL = "kubewright.io/pool";
 export const GPU_LABEL = "kubewright.io/gpu";
-const MASTER_TAINT: Taint = { key: "node-role.kubernetes.io/control-plane", effect: "NoSchedule" };
+export const MASTER_TAINT: Taint = { key: "node-role.kubernetes.io/control-plane", effect: "NoSchedule" };
 
 export interface Marks {
   labels: Record<string, string>;

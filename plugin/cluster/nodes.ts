@@ -1,4 +1,5 @@
 /** The Node objects of the cluster's machines. */
+import { setImmediate } from "node:timers/promises";
 import { KubewrightError } from "../errors.js";
 import type { Taint } from "../settings/node.js";
 import { sh } from "../ssh/shell.js";
@@ -42,8 +43,10 @@ export function listNodes(cluster: Cluster, options?: ControlOptions): Promise<K
     reads.set(key, { running: result.then(settle, settle) });
     return result;
   };
-  const current = reads.get(key);
-  return current ? (current.next ??= current.running.then(start)) : start();
+  // The first read waits for the callers of the same moment.
+  const current = reads.get(key) ?? { running: setImmediate() };
+  reads.set(key, current);
+  return (current.next ??= current.running.then(start));
 }
 
 /** A Node's name may differ from its host's, so it is found by its Hostname address. */

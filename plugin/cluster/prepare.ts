@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { MANIFESTS } from "../backup/master-files.js";
 import { type ImageTiming, prepareHost } from "../host/prepare.js";
 import { founder } from "../kubeadm/init.js";
+import { API_PORT } from "../settings/ranges.js";
 import { sh } from "../ssh/shell.js";
 import { note, type Place } from "./cluster.js";
 import { hostSpec } from "./spec.js";
@@ -19,17 +19,16 @@ export async function prepareMachine(place: Place, images?: ImageTiming): Promis
 }
 
 const HEAD_START_SECONDS = 10;
-/** kubeadm writes the manifests once it has its images. */
-const awaitManifests = sh`for _ in $(seq ${HEAD_START_SECONDS * 5}); do
-  [ ! -e ${MANIFESTS}/kube-apiserver.yaml ] || break; sleep 0.2
+const awaitApiPort = sh`for _ in $(seq ${HEAD_START_SECONDS * 5}); do
+  [ -z "$(ss -Hltn sport = ${`:${API_PORT}`})" ] || break; sleep 0.2
 done`;
 
-/** Per execution: waits until the first master has its images. Operations in other processes do not see it. */
+/** Per execution: waits until the first master has started its API server. Operations in other processes do not see it. */
 const headStarts = new Map<string, () => Promise<unknown>>();
 
 /**
  * The first master of a new cluster, and a worker that can join at once, pull while kubeadm runs. The other machines of
- * a new cluster leave the registry to the first master for a moment, and pull while its control plane starts.
+ * a new cluster leave the registry to the first master for a moment, and pull while its control plane comes up.
  */
 export function prepareInOrder(place: Place): Promise<void> {
   const { cluster, member, host } = place;
@@ -42,7 +41,7 @@ export function prepareInOrder(place: Place): Promise<void> {
   let wait: Promise<unknown> | undefined;
   const watch = (): Promise<unknown> =>
     Promise.race([
-      work.then(() => host.attempt("wait for its images", awaitManifests)).catch(() => undefined),
+      work.then(() => host.attempt("wait for its API server to start", awaitApiPort)).catch(() => undefined),
       sleep(HEAD_START_SECONDS * 1000, undefined, { ref: false }),
     ]);
   headStarts.set(key, () => (wait ??= watch()));

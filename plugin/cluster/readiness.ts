@@ -3,7 +3,9 @@ import { KubewrightError } from "../errors.js";
 import { type Script, sh } from "../ssh/shell.js";
 import type { Cluster } from "./cluster.js";
 import { attemptOnMaster, listItems, onMaster } from "./control.js";
+import { MASTER_TAINT } from "./labels.js";
 import { isReady, listNodes } from "./nodes.js";
+import { Sharing } from "./sharing.js";
 import { pollFor } from "./wait.js";
 
 interface ContainerStatus {
@@ -111,6 +113,20 @@ export const holdDnsBack = sh`kubectl -n kube-system patch deployment coredns -p
     },
   },
 })}`;
+
+const releases = new Sharing<void>();
+
+/** Starts a new cluster's second CoreDNS replica, if there is a second node for it by now. */
+export function releaseDnsEarly(cluster: Cluster): Promise<void> {
+  if (!cluster.record.dnsHeldBack || !cluster.record.networkApplied) return Promise.resolve();
+  return releases.ask(cluster.ctx.executionId, async () => {
+    const open = (await listNodes(cluster)).filter(
+      (node) => isReady(node) && (node.spec.taints ?? []).every(({ key }) => key === MASTER_TAINT.key),
+    );
+    await cluster.refresh();
+    if (open.length >= 2 && cluster.record.dnsHeldBack) await spreadDns(cluster);
+  });
+}
 
 /** CoreDNS prefers to spread, but only a new pod can act on that. */
 export async function spreadDns(cluster: Cluster): Promise<void> {

@@ -26,7 +26,9 @@ export function hostSpec(cluster: Cluster, pool: Pool, version = cluster.setting
     version,
     packageVersion: record.packageVersion?.startsWith(`${version}-`) ? record.packageVersion : undefined,
     imageRepository: String(imageRepository),
-    kubeadmImagesConfig: toYaml([{ kind, apiVersion, kubernetesVersion: `v${version}`, imageRepository, etcd, dns, proxy }]),
+    kubeadmImagesConfig: toYaml([
+      { kind, apiVersion, kubernetesVersion: `v${version}`, imageRepository, etcd, dns, proxy },
+    ]),
     extraImages: networkImages(settings),
     podCidr: settings.pod_cidr,
     serviceCidr: settings.service_cidr,

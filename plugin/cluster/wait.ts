@@ -14,3 +14,9 @@ export async function pollFor<T>(
     await sleep(pause, undefined, { signal });
   }
 }
+
+/** Like `Promise.all`, but a failure is thrown only once nothing runs any more. */
+export async function allEnded(works: (Promise<unknown> | false)[]): Promise<void> {
+  for (const result of await Promise.allSettled(works.filter((work) => work !== false)))
+    if (result.status === "rejected") throw result.reason;
+}

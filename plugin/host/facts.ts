@@ -1,3 +1,4 @@
+import { isIP } from "node:net";
 import ipaddr from "ipaddr.js";
 import type { Host } from "../ssh/host.js";
 import { sh, type Script } from "../ssh/shell.js";
@@ -51,35 +52,41 @@ export interface Facts extends System {
   marker?: Marker;
 }
 
+/** Starting a program costs more than most of these answers, so the shell reads what it can. ss skips open connections. */
 function printFacts(address: string): Script {
   const resolve = ipaddr.isValid(address) ? sh`:` : sh`timeout 2 getent ahosts ${address} | sed 's/^/resolved /'`;
   return sh`${printSystem}
 ${printMarker}
 (
   set +e
-  echo "hostname $(uname -n)"
-  echo "machine_id $(cat /etc/machine-id)"
-  echo "product_uuid $(cat /sys/class/dmi/id/product_uuid)"
+  each() { while read -r line; do printf '%s %s\n' "$1" "$line"; done; }
+  each hostname </proc/sys/kernel/hostname
+  for file in machine_id:/etc/machine-id product_uuid:/sys/class/dmi/id/product_uuid; do
+    line=; read -r line <"\${file#*:}"; echo "\${file%%:*} $line"
+  done
   [ -d /run/systemd/system ] && echo systemd yes
-  echo "cpus $(nproc)"
-  sed -n 's/^MemTotal: *\([0-9]*\).*/memory \1/p' /proc/meminfo
-  for folder in /var/lib/containerd /var/lib; do df -Pk "$folder" | awk 'NR == 2 { print "disk", $4 }'; done
+  printf 'cpus '; nproc || echo
+  read -r _ memory _ </proc/meminfo && echo "memory $memory"
+  df -Pk /var/lib/containerd /var/lib | { read -r _; read -r _ _ _ free _ && echo "disk $free"; }
   if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
     echo cgroup 2
-    tr ' ' '\n' </sys/fs/cgroup/cgroup.controllers | sed 's/^/controller /'
+    read -r line </sys/fs/cgroup/cgroup.controllers; printf 'controller %s\n' $line
   else
-    awk '$4 == 1 { print "controller", $1 }' /proc/cgroups
+    while read -r name _ _ enabled; do [ "$enabled" = 1 ] && echo "controller $name"; done </proc/cgroups
   fi
   grep -qw overlay /proc/filesystems || modprobe -qn overlay || echo missing_module overlay
   [ -d /proc/sys/net/bridge ] || modprobe -qn br_netfilter || echo missing_module br_netfilter
   echo "iptables $(iptables --version)"
   [ -x /opt/cni/bin/loopback ] && echo cni_plugins yes
-  echo "containerd_config $(base64 <${containerdConfigPath} | tr -d '\n')"
-  grep -q '^cgroupDriver: cgroupfs' /var/lib/kubelet/config.yaml && echo cgroupfs yes
-  ip -o addr show scope global | sed 's/^/address /'
-  ip -o -4 route show | sed 's/^/route /'
-  ip -o -6 route show | sed 's/^/route /'
-  cat /proc/net/tcp /proc/net/tcp6 | awk '$4 == "0A" { sub(/.*:/, "", $2); print "listening", $2 }'
+  echo "containerd_config $(base64 -w 0 <${containerdConfigPath})"
+  [ -e /var/lib/kubelet/config.yaml ] && grep -q '^cgroupDriver: cgroupfs' /var/lib/kubelet/config.yaml && echo cgroupfs yes
+  ip -o addr show scope global | each address
+  { ip -o -4 route show; ip -o -6 route show; } | each route
+  if sockets=$(ss -Hltn); then
+    printf '%s\n' "$sockets" | while read -r _ _ _ local _; do printf 'listening %X\n' "\${local##*:}"; done
+  else
+    cat /proc/net/tcp /proc/net/tcp6 | awk '$4 == "0A" { sub(/.*:/, "", $2); print "listening", $2 }'
+  fi
   ${resolve}
   exit 0
 ) 2>/dev/null
@@ -131,7 +138,7 @@ function parseAddress(line: string): InterfaceAddress[] {
 function parseRoute(line: string): Route[] {
   const [, target] = /^(?:(?:blackhole|unreachable|prohibit|throw) )?(\S+)/.exec(line) ?? [];
   if (!target) return [];
-  const destination = ipaddr.isValid(target) ? `${target}/${target.includes(":") ? 128 : 32}` : target;
+  const destination = isIP(target) ? `${target}/${target.includes(":") ? 128 : 32}` : target;
   if (destination !== "default" && !ipaddr.isValidCIDR(destination)) return [];
   return [{ destination, interface: /\bdev (\S+)/.exec(line)?.[1] ?? "" }];
 }

@@ -78,6 +78,11 @@ const listFirewalld = lines(
   ),
 );
 
+/** ufw calls itself inactive if iptables lacks its chain, which iptables tells in a fiftieth of the time, by status 1. */
+const ufwIsActive = sh`command -v ufw >/dev/null &&
+  { iptables -w -n -L ufw-user-input >/dev/null 2>&1 || [ $? != 1 ]; } &&
+  ufw status 2>/dev/null | grep -q '^Status: active'`;
+
 function whereMissing(rules: Rule[], act: (rule: Rule, change: Change) => Script): Script {
   const each = (changesOf: (rule: Rule) => Change[]): Script =>
     lines(
@@ -85,7 +90,7 @@ function whereMissing(rules: Rule[], act: (rule: Rule, change: Change) => Script
         changesOf(rule).map((change) => sh`if ! ${change.present}; then ${act(rule, change)}; fi`),
       ),
     );
-  return sh`if command -v ufw >/dev/null && ufw status 2>/dev/null | grep -q '^Status: active'; then
+  return sh`if ${ufwIsActive}; then
   ufw_rules=$(ufw show added | sed 's/ comment .*//')
   ${each(ufwChanges)}
 elif command -v firewall-cmd >/dev/null && firewall-cmd -q --state 2>/dev/null; then

@@ -51,10 +51,10 @@ export async function loadImages(
     await importImages(host, spec, survey, missing);
     return;
   }
-  if (!first && withoutPassword(spec, missing).length === 0) return;
   // containerd pulls for kubeadm at half the cost of a pull by ctr, but kubeadm asks for all of a master's images.
   const kubeadms = missingImages({ ...spec, extraImages: [] }, { ...survey, images: [] });
-  const byKubeadm = spec.role === "master" && kubeadms.every((image) => missing.includes(image));
+  const byKubeadm = spec.role === "master" && kubeadms.length > 0 && kubeadms.every((image) => missing.includes(image));
+  if (!first && !byKubeadm && withoutPassword(spec, missing).length === 0) return;
   const script = lines([
     first?.script,
     await startPulls(ctx, spec, byKubeadm ? missing.filter((image) => !kubeadms.includes(image)) : missing),

@@ -33,7 +33,7 @@ export async function prepareHost(
   const files = await wantedFiles(ctx, host, spec, survey);
   const configure = { step: "configure the machine", script: applyConfiguration(spec, files, survey) };
   const packageVersion = spec.settings.install_from === "packages" ? survey.packageVersions.kubeadm : undefined;
-  if (images === "now" || spec.settings.install_from === "bundle") {
+  if (images === "now" || (images === "with-kubeadm" && spec.settings.install_from === "bundle")) {
     await loadImages(ctx, host, spec, survey, configure);
     return { packageVersion };
   }

@@ -31,7 +31,7 @@ const printWith = (versions: Script): Script => sh`(
   echo "arch $(uname -m)"
   for name in apt-get dnf ${commands}; do command -v "$name" >/dev/null && echo "command $name"; done
   ${versions}
-  command -v containerd >/dev/null && echo "containerd $(containerd --version | cut -d ' ' -f 3)" &
+  command -v containerd >/dev/null && { set -- $(containerd --version); echo "containerd $3"; } &
   command -v nvidia-container-runtime >/dev/null && echo "gpus $(timeout 30 nvidia-smi -L | grep -c '^GPU ')" &
   wait
   for file in /etc/kubernetes/kubelet.conf /etc/kubernetes/manifests/*.yaml; do [ -e "$file" ] && echo joined yes; done

@@ -6,6 +6,7 @@ import { newToken, noteTokenLive } from "../cluster/ticket.js";
 import { isKubewrightError, KubewrightError, Retry } from "../errors.js";
 import { parseEndpoint } from "../settings/ranges.js";
 import { lines, type Script, sh, together } from "../ssh/shell.js";
+import { addonsWanted } from "../update/network.js";
 import { clusterConfiguration, initDocuments, masterSans } from "./config.js";
 import { installNodeFiles } from "./join.js";
 import { parseJoinCommand } from "./join-command.js";
@@ -32,7 +33,7 @@ export async function initialise(place: Place): Promise<void> {
   const chosen = await cluster.change((record) => {
     if (!Object.values(record.machines).some(({ address }) => address === record.initOn))
       record.initOn = founder(place);
-    record.dnsHeldBack = cluster.settings.dns_enabled;
+    record.dnsHeldBack = addonsWanted(cluster).dns;
     return record.initOn;
   });
   if (chosen !== member.address) throw new Retry(`Waiting for ${chosen} to initialise the cluster`);
@@ -73,23 +74,31 @@ export function uploadClusterConfiguration(place: Place): Script {
 }
 
 /**
- * kubeadm's preflight pulls the images, and the keys are made meanwhile. The rest of init finds the keys and keeps
- * them. A configuration that skips one of these phases gets a plain init.
+ * `kubeadm init`, with the phases that do not need each other side by side: the preflight, which pulls the images,
+ * beside the keys, and each add-on beside the other. A configuration that skips phases of its own gets a plain init.
  */
-function initScript(place: Place): Script {
+export function initScript(place: Place): Script {
+  const { cluster, member } = place;
   const init = sh`kubeadm init --config ${CONFIG_FILE}`;
-  const early = /^(preflight|certs|kubeconfig)(\/|$)/;
-  const skipped = initDocuments(place).flatMap(({ skipPhases }) => (skipPhases ?? []) as string[]);
-  if (skipped.some((name) => early.test(name))) return init;
   const phase = (...words: string[]): Script => sh`kubeadm init phase ${words} --config ${CONFIG_FILE}`;
+  const { dns, proxy } = addonsWanted(cluster);
+  const holdBack = dns && lines([localKubectl(member), holdDnsBack]);
+  if (initDocuments(place).some(({ skipPhases }) => skipPhases))
+    return lines([init, uploadClusterConfiguration(place), holdBack]);
   return lines([
     together([phase("preflight"), lines([phase("certs", "all"), phase("kubeconfig", "all")])]),
-    sh`${init} --skip-phases ${["preflight", ...skipped].join(",")}`,
+    // This stores the add-ons as disabled, which the upload below puts right.
+    sh`${init} --skip-phases preflight,addon`,
+    together([
+      dns && lines([phase("addon", "coredns"), holdBack]),
+      proxy && phase("addon", "kube-proxy"),
+      uploadClusterConfiguration(place),
+    ]),
   ]);
 }
 
 async function runInit(place: Place): Promise<void> {
-  const { cluster, member, host } = place;
+  const { cluster, host } = place;
   const token = newToken();
   await writeSecret(cluster, "bootstrap_token", token);
   host.logger.info("Running kubeadm init");
@@ -98,10 +107,6 @@ async function runInit(place: Place): Promise<void> {
     sh`said=$(kubeadm config validate --config ${CONFIG_FILE} 2>&1) || { echo "error:" ${BAD_CONFIG}: $(echo "$said" | grep -v 'stack trace'); exit 1; }`,
     await installNodeFiles(place),
     initScript(place),
-    together([
-      uploadClusterConfiguration(place),
-      cluster.settings.dns_enabled && lines([localKubectl(member), holdDnsBack]),
-    ]),
     markJoined,
   ]);
   const printed = parseJoinCommand(await runKubeadmAndPull(place, "kubeadm init", script));

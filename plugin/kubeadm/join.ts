@@ -11,7 +11,7 @@ import { writeChanged, writeFile } from "../host/files.js";
 import { attachBeforeJoin } from "../network/network.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 import { DISCOVERY_FILE, initDocuments, joinConfiguration } from "./config.js";
-import { checkApi, requireApi } from "./control-plane.js";
+import { requireApi } from "./control-plane.js";
 import { renderKubeconfig } from "./kubeconfig.js";
 import { markJoined, readMembership } from "./membership.js";
 import { keepalivedFiles, nodeFiles } from "./node-files.js";
@@ -110,7 +110,8 @@ const kubeadmJoin = sh`kubeadm join --config ${CONFIG_FILE}`;
 function withPromptKubelet(member: Member, script: Script): Script {
   return sh`(
   ${localKubectl(member)}
-  until [ -e /var/lib/kubelet/config.yaml ] && ${checkApi}; do sleep 0.3; done
+  until [ -e /var/lib/kubelet/config.yaml ] &&
+    kubectl get --request-timeout 5s --raw /readyz/informer-sync; do sleep 0.3; done
   [ -e /var/lib/kubelet/pki/kubelet-client-current.pem ] || systemctl try-restart kubelet
 ) >/dev/null 2>&1 & prompter=$!
 ${script}

@@ -36,7 +36,9 @@ function namesHost(field: string, name: string): boolean {
     return createHmac("sha1", Buffer.from(salt, "base64")).update(name).digest("base64") === hash;
   }
   const matching = field.split(",").filter((pattern) => {
-    const literal = pattern.replace(/^!/, "").replace(/[.+^${}()|[\]\\]/g, "\\$&");
+    const positive = pattern.replace(/^!/, "");
+    if (!/[*?]/.test(positive)) return positive.toLowerCase() === name.toLowerCase();
+    const literal = positive.replace(/[.+^${}()|[\]\\]/g, "\\$&");
     return new RegExp(`^${literal.replaceAll("*", ".*").replaceAll("?", ".")}$`, "i").test(name);
   });
   return matching.length > 0 && !matching.some((pattern) => pattern.startsWith("!"));

@@ -82,8 +82,8 @@ async function machineSteps(place: Place): Promise<Step[]> {
   const script = lines([
     diffFiles([...supplied, ...kubeletFiles(place), ...others]),
     printFiles("/", [KUBELET_CONFIG, ...(isMaster ? [API_CERTIFICATE, ...STATIC_PODS.map(manifestOf)] : [])]),
-    sh`echo "kubeadm $(kubeadm version -o short)"
-      systemctl -q is-active kubelet || echo stopped kubelet
+    !isMaster && sh`echo "kubeadm $(kubeadm version -o short)"`,
+    sh`systemctl -q is-active kubelet || echo stopped kubelet
       if grep -sF ${KUBELET_CONFIG} ${GENERATED} | sha256sum -c 2>/dev/null | grep -q FAILED; then echo edited yes; fi
       for name in kubelet ${STATIC_PODS}; do
         if [ -e ${PENDING}/$name ]; then echo "due $name"; fi

@@ -3,10 +3,12 @@ import yaml from "js-yaml";
 import type { Cluster, Place } from "../cluster/cluster.js";
 import { localKubectl, onMaster } from "../cluster/control.js";
 import type { KubeObject } from "../cluster/objects.js";
+import { Sharing } from "../cluster/sharing.js";
 import { KubewrightError } from "../errors.js";
 import { clusterConfiguration, masterSans } from "../kubeadm/config.js";
 import { checkApi } from "../kubeadm/control-plane.js";
 import { CONFIG_FILE, runKubeadm, writeConfig } from "../kubeadm/run.js";
+import type { Result } from "../ssh/host.js";
 import { lines, sh } from "../ssh/shell.js";
 import { ownSans, sansOf } from "./certificate.js";
 import { because, differences, type Document, parseDocument, valueAt } from "./compare.js";
@@ -14,6 +16,8 @@ import { type Step, stepIf } from "./drift.js";
 import { render, wantedDocuments } from "./render.js";
 import { kubeletDifferences } from "./services.js";
 import { apiAnswers } from "./turn.js";
+
+const looks = new Sharing<Result>();
 
 /** A master whose API server is ready and whose kubeadm is of the cluster's release. */
 export async function workingMaster(cluster: Cluster): Promise<Place | undefined> {
@@ -23,7 +27,8 @@ export async function workingMaster(cluster: Cluster): Promise<Place | undefined
   for (const place of (await apiAnswers(cluster)) ? cluster.places("master") : []) {
     if (!place.member.joined || (await place.host.probe())) continue;
     const script = sh`${localKubectl(place.member)}; ${checkApi} >/dev/null; kubeadm version -o short`;
-    if ((await place.host.attempt("ask its API server", script)).stdout.startsWith(minor)) return place;
+    const ask = (): Promise<Result> => place.host.attempt("ask its API server", script);
+    if ((await looks.ask(`${ctx.executionId} ${place.member.address}`, ask)).stdout.startsWith(minor)) return place;
   }
   ctx.logger.warn("No API server answers, so only the machines are checked. Run the update again once one does.");
   return undefined;

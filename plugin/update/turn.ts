@@ -1,12 +1,15 @@
 /** When a machine may be updated. */
 import type { Cluster, Place } from "../cluster/cluster.js";
 import { hasControl, onMaster, unlessApiDown } from "../cluster/control.js";
+import { Sharing } from "../cluster/sharing.js";
 import { KubewrightError } from "../errors.js";
 import { checkApi } from "../kubeadm/control-plane.js";
 import { membershipIn, printMembership } from "../kubeadm/membership.js";
 import { sh } from "../ssh/shell.js";
 import { inRollingTurn } from "../upkeep/rolling.js";
 import { applySteps, type Step } from "./drift.js";
+
+const membershipLooks = new Sharing<string>();
 
 /** A broken machine is left out and does not fail the update, which may bring the spare that heal needs for it. */
 export async function canUpdate({ member, host, cluster }: Place): Promise<boolean> {
@@ -16,7 +19,9 @@ export async function canUpdate({ member, host, cluster }: Place): Promise<boole
     return false;
   }
   const silence = await host.probe({ strict: true });
-  const membership = silence ? undefined : membershipIn(await host.run("look at its membership", printMembership));
+  const look = (): Promise<string> => host.run("look at its membership", printMembership);
+  const key = `${cluster.ctx.executionId} ${member.address}`;
+  const membership = silence ? undefined : membershipIn(await membershipLooks.ask(key, look));
   if (!silence && (!member.joined || membership === "member")) return true;
   const why = silence ? `does not answer (${silence})` : "is not in the cluster";
   cluster.ctx.logger.warn(`${member.address} ${why}, so it is neither checked nor updated. Run \`kubewright heal\`.`);
@@ -42,21 +47,16 @@ export async function checkSomeMemberAnswers(cluster: Cluster): Promise<void> {
   });
 }
 
-/** Operations of one process that ask at the same moment share one request. */
-const asking = new Map<string, Promise<string | undefined>>();
+const apiChecks = new Sharing<string | undefined>();
 
 /** An update goes on without the API too, since it may be the one that brings it back. */
 export async function apiAnswers(cluster: Cluster): Promise<boolean> {
   const { executionId } = cluster.ctx;
   if (!cluster.record.initialised || !(await hasControl(cluster))) return false;
   const ready = sh`${checkApi} || { echo 'kubewright: no API server is ready' >&2; exit 1; }`;
-  const asked =
-    asking.get(executionId) ??
-    unlessApiDown(onMaster(cluster, "ask the API", ready, { patienceSeconds: 30 })).finally(() =>
-      asking.delete(executionId),
-    );
-  asking.set(executionId, asked);
-  return (await asked) !== undefined;
+  const ask = (): Promise<string | undefined> =>
+    unlessApiDown(onMaster(cluster, "ask the API", ready, { patienceSeconds: 30 }));
+  return (await apiChecks.ask(executionId, ask)) !== undefined;
 }
 
 /** Whether the objects of an add-on can be compared now. It warns if not. */

@@ -125,6 +125,13 @@ describe("ports", () => {
     assert.deepEqual(box.calls(/allow/), ["ufw allow 8000:8010/udp", "ufw delete allow 8000:8010/udp"]);
   });
 
+  it("are not asked of ufw while iptables lacks its chain", () => {
+    ufw("active");
+    box.program("iptables", "exit 1");
+    box.run(openPorts(["443/tcp"]));
+    assert.deepEqual(box.calls(/^ufw/), []);
+  });
+
   it("open in firewalld for now and for good, without a reload", () => {
     ufw("inactive");
     box.program("firewall-cmd", 'case "$*" in *list-all) echo "  ports: 80/tcp 8443/tcp" ;; esac');

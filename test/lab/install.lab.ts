@@ -41,6 +41,29 @@ chmod +x /usr/local/sbin/kubeadm`,
     assert.equal((await h.checkTraffic(MASTER, { from: A, to: B })).answer, `Hello from ${h.nameOf(B)}`);
   });
 
+  it("puts the two CoreDNS replicas on different nodes", async () => {
+    const pods = ["-n", "kube-system", "get", "pods", "-l", "k8s-app=kube-dns"];
+    const nodes = await h.kubectl(MASTER, ...pods, "-o", "jsonpath={.items[*].spec.nodeName}");
+    assert.equal(new Set(nodes.split(" ")).size, 2, nodes);
+  });
+
+  it("completes a pod's call to a Service that began before kube-proxy had its rules", async () => {
+    const spec = { nodeName: h.nameOf(A), terminationGracePeriodSeconds: 0 };
+    const overrides = ["--overrides", JSON.stringify({ spec })];
+    await h.kubectl(MASTER, "run", "early", "--image", h.BUSYBOX_IMAGE, ...overrides, "--", "sleep", "600");
+    await h.kubectl(MASTER, "wait", "pod/early", "--for=condition=Ready", "--timeout=300s");
+    // The packet filter as after a boot.
+    await h.on(A, "pkill -STOP -x kube-proxy; iptables -t nat -F; systemctl restart kubewright-routes");
+    const hold = () => h.on(A, "iptables-save -c | grep 'kubewright-routed.*DROP' || true");
+    await h.eventually(async () => assert.notEqual(await hold(), ""), 60);
+    const call = h.kubectl(MASTER, "exec", "early", "--", "nc", "-w", "120", "10.152.183.1", "443", "-e", "echo");
+    await h.eventually(async () => assert.match(await hold(), /^\[[1-9]/), 60);
+    await h.on(A, "pkill -KILL -x kube-proxy");
+    await call;
+    await h.eventually(async () => assert.equal(await hold(), ""), 60);
+    await h.kubectl(MASTER, "delete", "pod", "early", "--force");
+  });
+
   it("publishes secrets and properties, and gives the SSH user and root a kubeconfig", async () => {
     assert.equal(await secret("kubernetes_master_ip"), h.addressOf(MASTER));
     assert.equal(await secret("kubernetes_master_port"), "6443");

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import { founder, initialise } from "../../plugin/kubeadm/init.js";
+import { founder, initialise, initScript } from "../../plugin/kubeadm/init.js";
 import { parseMachines } from "../../plugin/ssh/machine.js";
 import { Deployment } from "./deployment.js";
 
@@ -45,5 +45,23 @@ describe("an install whose endpoint was corrected after kubeadm init failed", ()
     const { deployment, done } = rerun("member");
     await done;
     assert.equal(deployment.record.initOn, "192.0.2.1");
+  });
+});
+
+describe("the phases of kubeadm init", () => {
+  const commands = (inputs: object): string[] => {
+    const { text } = initScript(new Deployment({ master: 1, worker: 0 }, inputs).place("m1"));
+    return (text.match(/^kubeadm .*/gm) ?? []).map((line) => line.replace(/ --config \S+|'/g, "").slice(8));
+  };
+
+  it("leave out the add-ons that are turned off", () => {
+    const addons = (inputs: object) => commands(inputs).filter((command) => command.includes("phase addon"));
+    assert.deepEqual(addons({ kube_proxy: false, network: "none" }), ["init phase addon coredns"]);
+    assert.deepEqual(addons({ dns_enabled: false }), ["init phase addon kube-proxy"]);
+  });
+
+  it("are kubeadm's to run when the configuration skips some, since a flag would override that", () => {
+    const kubeadm_config = [{ kind: "InitConfiguration", skipPhases: ["certs"] }];
+    assert.deepEqual(commands({ kubeadm_config }), ["init", "init phase upload-config kubeadm"]);
   });
 });

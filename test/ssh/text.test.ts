@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { parseMachines, sshSchema } from "../../plugin/ssh/machine.js";
 import { newMarkers, payload, Sections } from "../../plugin/ssh/protocol.js";
 import { lastLines, redact } from "../../plugin/ssh/redact.js";
-import { lines, quote, raw, sh } from "../../plugin/ssh/shell.js";
+import { lines, quote, raw, sh, together } from "../../plugin/ssh/shell.js";
 
 describe("shell text", () => {
   it("brings any words to a real shell unchanged", () => {
@@ -23,6 +23,23 @@ describe("shell text", () => {
   it("nests scripts, keeps backslashes, and leaves out what is absent", () => {
     const script = lines([sh`a ${raw("| b")} ${0}${undefined}${false} ${""} \n \${x:-y}`, false, sh`c`]);
     assert.equal(script.text, "a | b '0' '' \\n ${x:-y}\nc");
+  });
+});
+
+describe("scripts run together", () => {
+  const run = (script) => spawnSync("sh", ["-euc", script.text], { encoding: "utf8", timeout: 5000 });
+
+  it("overlap, so that one can wait for the other", () => {
+    const pipe = sh`folder=$(mktemp -d); trap 'rm -r "$folder"' EXIT; mkfifo "$folder/pipe"`;
+    const both = together([sh`cat "$folder/pipe"`, false, sh`echo met >"$folder/pipe"`]);
+    assert.equal(run(lines([pipe, both, sh`echo after`])).stdout, "met\nafter\n");
+  });
+
+  it("fail with the one that fails, once the others have ended", () => {
+    const { status, stdout } = run(
+      lines([together([sh`(exit 3); echo went on`, sh`sleep 0.05; echo ended`]), sh`echo after`]),
+    );
+    assert.deepEqual({ status, stdout }, { status: 3, stdout: "ended\n" });
   });
 });
 
