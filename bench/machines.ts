@@ -14,6 +14,18 @@ echo 'deb [signed-by=/usr/share/keyrings/kubernetes.asc] ${REPOSITORY_URL}/${rep
 apt-get update -qq
 apt-get install -y -qq ${PACKAGES}`;
 
+/**
+ * On cgroup v1, systemd removes empty groups of the devices controller while the kubelet makes a pod's below them. That
+ * pod then starts 10 s or more late, on any side, by chance. A process in the group keeps it.
+ */
+const KEEP_CGROUP = `
+if [ -d /sys/fs/cgroup/devices ]; then
+  systemd-run -q --service-type exec --unit keep-cgroup sleep infinity
+  group=/sys/fs/cgroup/devices/kubepods.slice/kubepods-burstable.slice
+  mkdir -p $group
+  systemctl show -P MainPID keep-cgroup >$group/cgroup.procs
+fi`;
+
 export async function removeMachines(hosts: number[]): Promise<void> {
   await Promise.all(hosts.map(removeHost));
 }
@@ -21,7 +33,7 @@ export async function removeMachines(hosts: number[]): Promise<void> {
 /** New machines with Kubernetes' packages, an unconfigured containerd and no images. */
 export async function freshMachines(hosts: number[]): Promise<void> {
   await removeMachines(hosts);
-  await allFinished(hosts.map((host) => addHost(host).then(() => onHost(host, INSTALL))));
+  await allFinished(hosts.map((host) => addHost(host).then(() => onHost(host, INSTALL + KEEP_CGROUP))));
   // Otherwise the first durable write on the clock waits for all of these.
   await run(["sync", "--file-system", ...hosts.map(folderOf)]);
 }

@@ -5,13 +5,14 @@ import { API_PORT } from "../settings/ranges.js";
 import { sh } from "../ssh/shell.js";
 import { note, type Place } from "./cluster.js";
 import { hostSpec } from "./spec.js";
+import { pollFor } from "./wait.js";
 
 /** Installs and configures what a node needs. The first machine fixes the package version for all. */
 export async function prepareMachine(place: Place, images?: ImageTiming): Promise<void> {
   const { cluster, hostId, member, pool, host } = place;
   await cluster.ctx.updateTarget(hostId, (properties) => void (properties.ip = member.address));
   const { packageVersion, imagesDue } = await prepareHost(cluster.ctx, host, hostSpec(cluster, pool), images);
-  if (imagesDue?.length) await note(place, { imagesDue });
+  if (imagesDue ?? member.imagesDue) await note(place, { imagesDue });
   const current = packageVersion?.startsWith(`${cluster.settings.kubernetes_version}-`);
   if (current && packageVersion !== cluster.record.packageVersion) {
     await cluster.change((record) => void (record.packageVersion = packageVersion));
@@ -26,26 +27,36 @@ done`;
 /** Per execution: waits until the first master has started its API server. Operations in other processes do not see it. */
 const headStarts = new Map<string, () => Promise<unknown>>();
 
-/**
- * The first master of a new cluster, and a worker that can join at once, pull while kubeadm runs. The other machines of
- * a new cluster leave the registry to the first master for a moment, and pull while its control plane comes up.
- */
+/** When the machine loads its images. Those that wait for the first master have the time for it. */
+export function imageTurn({ cluster, member }: Place): "now" | "with-kubeadm" | "after-first-master" {
+  const { initialised, initOn } = cluster.record;
+  if (initialised) return member.role === "worker" ? "with-kubeadm" : "now";
+  const [master] = cluster.places("master");
+  return member.address === (initOn ?? (master && founder(master))) ? "with-kubeadm" : "after-first-master";
+}
+
+/** In a new cluster, the other machines leave the registry to the first master until its control plane starts. */
 export function prepareInOrder(place: Place): Promise<void> {
-  const { cluster, member, host } = place;
-  if (cluster.record.initialised) return prepareMachine(place, member.role === "worker" ? "with-kubeadm" : "now");
+  const { cluster } = place;
   const key = cluster.ctx.executionId;
-  if (member.role !== "master" || founder(place) !== member.address) {
-    return prepareMachine(place, async () => headStarts.get(key)?.());
-  }
-  const work = prepareMachine(place, "with-kubeadm");
+  const turn = imageTurn(place);
+  if (turn === "after-first-master") return prepareMachine(place, async () => headStarts.get(key)?.());
+  const work = prepareMachine(place, turn);
+  if (cluster.record.initialised) return work;
   let wait: Promise<unknown> | undefined;
   const watch = (): Promise<unknown> =>
     Promise.race([
-      work.then(() => host.attempt("wait for its API server to start", awaitApiPort)).catch(() => undefined),
+      work.then(() => awaitApiStart(place)).catch(() => undefined),
       sleep(HEAD_START_SECONDS * 1000, undefined, { ref: false }),
     ]);
   headStarts.set(key, () => (wait ??= watch()));
   const forget = (): void => void setTimeout(() => headStarts.delete(key), HEAD_START_SECONDS * 1000).unref();
   work.then(forget, forget);
   return work;
+}
+
+/** Those who wait may hold all of the engine's slots. Then the init cannot begin, and is not waited for. */
+async function awaitApiStart({ cluster, host }: Place): Promise<void> {
+  const begun = await pollFor(cluster.ctx.signal, 0.5, () => cluster.refresh().then(() => cluster.record.initOn));
+  if (begun) await host.attempt("wait for its API server to start", awaitApiPort);
 }

@@ -4,7 +4,7 @@ import { type Script, sh } from "../ssh/shell.js";
 import type { Cluster } from "./cluster.js";
 import { attemptOnMaster, listItems, onMaster } from "./control.js";
 import { MASTER_TAINT } from "./labels.js";
-import { isReady, listNodes } from "./nodes.js";
+import { isReady, type KubeNode, listNodes } from "./nodes.js";
 import { Sharing } from "./sharing.js";
 import { pollFor } from "./wait.js";
 
@@ -116,15 +116,20 @@ export const holdDnsBack = sh`kubectl -n kube-system patch deployment coredns -p
 
 const releases = new Sharing<void>();
 
-/** Starts a new cluster's second CoreDNS replica, if there is a second node for it by now. */
-export function releaseDnsEarly(cluster: Cluster): Promise<void> {
-  if (!cluster.record.dnsHeldBack || !cluster.record.networkApplied) return Promise.resolve();
-  return releases.ask(cluster.ctx.executionId, async () => {
-    const open = (await listNodes(cluster)).filter(
-      (node) => isReady(node) && (node.spec.taints ?? []).every(({ key }) => key === MASTER_TAINT.key),
+/** Starts a new cluster's second CoreDNS replica, if there is a second node for it now or within that time. */
+export function releaseDnsEarly(cluster: Cluster, seconds = 0): Promise<void> {
+  const { ctx, record } = cluster;
+  if (!record.dnsHeldBack || !record.networkApplied) return Promise.resolve();
+  const takesPods = (node: KubeNode): boolean =>
+    isReady(node) && (node.spec.taints ?? []).every(({ key }) => key === MASTER_TAINT.key);
+  return releases.ask(ctx.executionId, async () => {
+    const room = await pollFor(
+      ctx.signal,
+      seconds,
+      async () => (await listNodes(cluster)).filter(takesPods).length > 1,
     );
     await cluster.refresh();
-    if (open.length >= 2 && cluster.record.dnsHeldBack) await spreadDns(cluster);
+    if (room && cluster.record.dnsHeldBack) await spreadDns(cluster);
   });
 }
 

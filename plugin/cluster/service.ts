@@ -2,7 +2,7 @@
 import { syncTimer } from "../backup/timer.js";
 import { KubewrightError } from "../errors.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
-import { attachToNetwork } from "../network/network.js";
+import { attachToNetwork, awaitServices } from "../network/network.js";
 import { sh } from "../ssh/shell.js";
 import { equipNode } from "../update/members.js";
 import { type Cluster, note, type Place } from "./cluster.js";
@@ -10,7 +10,8 @@ import { hasControl } from "./control.js";
 import { cordonedByUs, drain, uncordon } from "./drain.js";
 import { applyMarks } from "./labels.js";
 import { awaitHeartbeat, awaitNode, findNode, isReady, type KubeNode } from "./nodes.js";
-import { awaitReady } from "./readiness.js";
+import { awaitReady, releaseDnsEarly } from "./readiness.js";
+import { allEnded } from "./wait.js";
 
 /** Nodes cannot be Ready before the network is there, nor while the operator still has to supply a part. */
 export function canBeReady({ settings, record }: Cluster): boolean {
@@ -47,6 +48,7 @@ export async function startNode(place: Place): Promise<void> {
     const [node] = await Promise.all([applyMarks(place), attachToNetwork(place)]);
     if (cordonedByUs(node)) await uncordon(cluster, node.metadata.name);
     if (canBeReady(cluster) && !wasStopped && !isReady(node)) await awaitReady(cluster, [node.metadata.name]);
+    if (canBeReady(cluster)) await allEnded([awaitServices(place), releaseDnsEarly(cluster)]);
     await equipNode(place);
   } else {
     await attachToNetwork(place);

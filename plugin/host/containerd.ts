@@ -3,6 +3,7 @@ import { parse, stringify } from "smol-toml";
 import type { ManagedFile } from "./files.js";
 import { loginsOf, registriesFolder, type Registry } from "./registries.js";
 
+export const CRI_SOCKET = "unix:///run/containerd/containerd.sock";
 export const containerdConfigPath = "/etc/containerd/config.toml";
 export const containerdConfigHeader = "# Written by kubewright. Change it through the input containerd_config.";
 

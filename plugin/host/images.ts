@@ -1,8 +1,10 @@
+import { dump } from "js-yaml";
 import type { Context } from "../context.js";
 import type { Host } from "../ssh/host.js";
 import { lines, sh, type Script } from "../ssh/shell.js";
 import { Answers } from "./answers.js";
 import { bundleFor } from "./bundle.js";
+import { CRI_SOCKET } from "./containerd.js";
 import { downloadEnvironment } from "./proxy.js";
 import { registriesFolder } from "./registries.js";
 import type { HostSpec } from "./settings.js";
@@ -51,21 +53,34 @@ export async function loadImages(
     await importImages(host, spec, survey, missing);
     return;
   }
-  // containerd pulls for kubeadm at half the cost of a pull by ctr, but kubeadm asks for all of a master's images.
-  const kubeadms = missingImages({ ...spec, extraImages: [] }, { ...survey, images: [] });
-  const byKubeadm = spec.role === "master" && kubeadms.length > 0 && kubeadms.every((image) => missing.includes(image));
-  if (!first && !byKubeadm && withoutPassword(spec, missing).length === 0) return;
+  if (!first && withoutPassword(spec, missing).length === 0) return;
+  const script = lines([first?.script, await startPulls(ctx, spec, missing), awaitPulls]);
+  warnOfUnpulled(host, await host.run(first?.step ?? "pull images", script, { timeoutSeconds: 900 }));
+}
+
+/**
+ * For a machine that has time. kubeadm has containerd pull, at half the processor time of a pull by ctr, but it takes
+ * one image after the other, and all of a master's.
+ */
+export async function loadImagesGently(ctx: Context, host: Host, spec: HostSpec, survey: Survey): Promise<void> {
+  const lacksAll = survey.kubeadmImages.every((image) => !survey.images.includes(qualify(image)));
+  if (spec.role !== "master" || !lacksAll || spec.settings.install_from === "bundle")
+    return loadImages(ctx, host, spec, survey);
+  const init = {
+    apiVersion: "kubeadm.k8s.io/v1beta4",
+    kind: "InitConfiguration",
+    nodeRegistration: { criSocket: CRI_SOCKET },
+  };
+  const config = `${spec.kubeadmImagesConfig}---\n${dump(init)}`;
   const script = lines([
-    first?.script,
-    await startPulls(ctx, spec, byKubeadm ? missing.filter((image) => !kubeadms.includes(image)) : missing),
-    byKubeadm &&
-      orWarn(
-        "the control plane's images",
-        sh`printf %s ${spec.kubeadmImagesConfig} | timeout 800 kubeadm config images pull --config /dev/stdin`,
-      ),
+    await startPulls(ctx, spec, missingImages(spec, { ...survey, kubeadmImages: [] })),
+    orWarn(
+      "the control plane's images",
+      sh`printf %s ${config} | timeout 800 kubeadm config images pull --config /dev/stdin`,
+    ),
     awaitPulls,
   ]);
-  warnOfUnpulled(host, await host.run(first?.step ?? "pull images", script, { timeoutSeconds: 900 }));
+  warnOfUnpulled(host, await host.run("pull images", script, { timeoutSeconds: 900 }));
 }
 
 /** Pulls in the background, until `awaitPulls`. */

@@ -42,7 +42,7 @@ export async function publishMaster({ cluster, hostId, host, pool }: Place): Pro
     record.version ??= settings.kubernetes_version;
     record.masterLabels = pool.settings.labels;
     record.masterTaints = pool.settings.taints;
-    Object.assign(record.machines[hostId] ?? {}, { joined: true });
+    Object.assign(record.machines[hostId] ?? {}, { joined: true, imagesDue: undefined });
   });
   const instance = pool.hosts.find(({ id }) => id === hostId)?.instance;
   if (!instance) return;

@@ -4,12 +4,12 @@ import type { Cluster, Place } from "../cluster/cluster.js";
 import { wantedMarks } from "../cluster/labels.js";
 import { dnsAddress } from "../cluster/published.js";
 import type { Ticket } from "../cluster/ticket.js";
+import { CRI_SOCKET } from "../host/containerd.js";
 import type { Settings } from "../settings/cluster.js";
 import { API_PORT, type Endpoint, formatEndpoint, parseEndpoint } from "../settings/ranges.js";
 import { type KubeadmDocument, mergeByKind } from "./documents.js";
 
 const apiVersion = "kubeadm.k8s.io/v1beta4";
-export const CRI_SOCKET = "unix:///run/containerd/containerd.sock";
 export const DISCOVERY_FILE = "/run/kubewright/discovery.conf";
 export const EXTERNAL_ETCD = {
   caFile: "/etc/kubewright/etcd/ca.crt",

@@ -71,7 +71,7 @@ export async function join(place: Place, { again = false } = {}): Promise<void> 
     if (cluster.record.fenced?.includes(member.name)) await syncFence(cluster);
     await runJoin(place, ticket);
   }
-  await note(place, { joined: true });
+  await note(place, { joined: true, imagesDue: undefined });
 }
 
 /** Once `forget` has removed its etcd member. Its kubelet may have registered the Node again meanwhile. */

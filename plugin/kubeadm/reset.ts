@@ -2,12 +2,12 @@ import { findData } from "../backup/etcd-data.js";
 import { removeTimer } from "../backup/timer.js";
 import type { Host } from "../ssh/host.js";
 import { KubewrightError } from "../errors.js";
+import { CRI_SOCKET } from "../host/containerd.js";
 import { ROUTES_UNIT, ROUTES_FILES } from "../network/routed.js";
 import { lastLines } from "../ssh/redact.js";
 import { type Script, sh } from "../ssh/shell.js";
 import { removeUserKubeconfigs } from "../update/viewer.js";
 import { removeAdminKubeconfig } from "./admin.js";
-import { CRI_SOCKET } from "./config.js";
 import { GENERATED, JOINED, STATE } from "./membership.js";
 import { KEEPALIVED_CONF, KUBELET_ARGS_FILE } from "./node-files.js";
 

@@ -1,4 +1,4 @@
-import { note, type Place } from "../cluster/cluster.js";
+import type { Place } from "../cluster/cluster.js";
 import { hostSpec } from "../cluster/spec.js";
 import { KubewrightError } from "../errors.js";
 import { writeFile } from "../host/files.js";
@@ -46,7 +46,5 @@ export async function runKubeadmAndPull(place: Place, step: string, script: Scri
   const { cluster, member, pool } = place;
   if (!member.imagesDue) return runKubeadm(place, step, script);
   const pulls = await startPulls(cluster.ctx, hostSpec(cluster, pool), member.imagesDue);
-  const output = await runKubeadm(place, step, lines([pulls, script, awaitPulls]));
-  await note(place, { imagesDue: undefined });
-  return output;
+  return runKubeadm(place, step, lines([pulls, script, awaitPulls]));
 }

@@ -1,7 +1,7 @@
 /** A network without images: a bridge on each node, and a small service that keeps a route to every other node's pods. */
 import { accountWithRole, type KubeObject } from "../cluster/objects.js";
 import type { ManagedFile } from "../host/files.js";
-import { quote } from "../ssh/shell.js";
+import { quote, sh } from "../ssh/shell.js";
 
 const name = "kubewright-routes";
 export const ROUTES_UNIT = `${name}.service`;
@@ -67,7 +67,11 @@ masquerade rule
 rule FORWARD -s "$pods" -j ACCEPT
 rule FORWARD -d "$pods" -j ACCEPT
 if hold -C 2>/dev/null; then
-  until ((SECONDS > 240)) || timeout 1 bash -c ": </dev/tcp/$api/443" 2>/dev/null; do sleep 1; done
+  # A probe that is too early hangs as well, so the next one does not wait for it.
+  until [ -e "$HOME/answered" ] || ((SECONDS > 240)); do
+    timeout 1 bash -c ": </dev/tcp/$api/443 && : >$HOME/answered" 2>/dev/null &
+    sleep 0.15
+  done
   hold -D
 fi &
 
@@ -97,6 +101,13 @@ kubectl get nodes --watch --output-watch-events --request-timeout 5m \
   done
 `;
 }
+
+/** Ends once the node's Services work, or fails after two minutes. */
+export const awaitHoldLifted = sh`for _ in $(seq 1200); do
+  rules=$(iptables -w -S FORWARD)
+  case $rules in *'kubewright-routed -j DROP'*) sleep 0.1 ;; *) exit 0 ;; esac
+done
+exit 1`;
 
 const UNIT = `[Unit]
 Description=Routes to the pods of the other Kubernetes nodes

@@ -4,7 +4,9 @@ import { awaitNode, isReady, listNodes, nodeOf } from "../../plugin/cluster/node
 import { remainingStep } from "../../plugin/cluster/published.js";
 import { awaitDns, awaitReady, spreadDns } from "../../plugin/cluster/readiness.js";
 import { canBeReady } from "../../plugin/cluster/service.js";
+import { allEnded } from "../../plugin/cluster/wait.js";
 import type { Context } from "../../plugin/context.js";
+import { awaitServices } from "../../plugin/network/network.js";
 
 /** Waits until every node is Ready and cluster DNS is available. */
 export default async function start(ctx: Context): Promise<void> {
@@ -23,6 +25,10 @@ export default async function start(ctx: Context): Promise<void> {
       ctx.logger.info(
         `The nodes have registered. ${cluster.record.inherited ? "" : (remainingStep(cluster.settings) ?? "")}`,
       );
-    else if (cluster.settings.dns_enabled) await awaitDns(cluster);
+    else {
+      // A new cluster's masters have started before there was a network.
+      const masters = joined.filter(({ member }) => member.role === "master");
+      await allEnded([...masters.map(awaitServices), cluster.settings.dns_enabled && awaitDns(cluster)]);
+    }
   });
 }

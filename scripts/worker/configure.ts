@@ -11,6 +11,6 @@ export default async function configure(ctx: Context): Promise<void> {
   const { cluster } = place;
   if (isTakingOver(cluster)) return;
   await withLock(cluster, () =>
-    allEnded([join(place), cluster.places("master").length > 1 && releaseDnsEarly(cluster)]),
+    allEnded([join(place), cluster.places("master").length > 1 && releaseDnsEarly(cluster, 1)]),
   );
 }

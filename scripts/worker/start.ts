@@ -1,8 +1,6 @@
 import { placeOf } from "../../plugin/cluster/cluster.js";
 import { isTakingOver, withLock } from "../../plugin/cluster/lock.js";
-import { releaseDnsEarly } from "../../plugin/cluster/readiness.js";
 import { startNode } from "../../plugin/cluster/service.js";
-import { allEnded } from "../../plugin/cluster/wait.js";
 import type { Context } from "../../plugin/context.js";
 import { markMasters } from "../../plugin/update/members.js";
 
@@ -12,7 +10,8 @@ export default async function start(ctx: Context): Promise<void> {
   const { cluster } = place;
   if (isTakingOver(cluster)) return;
   await withLock(cluster, async () => {
-    await allEnded([startNode(place), releaseDnsEarly(cluster)]);
+    await startNode(place);
+    // The masters need their taint only when the first worker comes.
     const amongOthers = cluster.pools.some(
       ({ role, hosts }) => role === "worker" && hosts.some(({ state }) => state === "started"),
     );

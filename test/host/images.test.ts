@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import type { Context } from "../../plugin/context.js";
-import { loadImages } from "../../plugin/host/images.js";
+import { loadImagesGently } from "../../plugin/host/images.js";
 import type { Survey } from "../../plugin/host/survey.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import { Sandbox, specWith } from "./fixture.js";
 
-describe("pulling a role's images", () => {
+describe("pulling a role's images while the first master initialises", () => {
   const box = new Sandbox();
   const [API, PROXY, PAUSE] = ["kube-apiserver:v1", "kube-proxy:v1", "pause:3"].map((name) => `k8s.example/${name}`);
 
@@ -14,7 +14,10 @@ describe("pulling a role's images", () => {
     const warnings: string[] = [];
     const host = { ...box.host, logger: { warn: (text) => warnings.push(text) } } as unknown as Host;
     const spec = specWith({ role, extraImages: ["net.example/agent:1"] });
-    await loadImages({} as Context, host, spec, { kubeadmImages: [API, PROXY, PAUSE], images: present } as Survey);
+    await loadImagesGently({} as Context, host, spec, {
+      kubeadmImages: [API, PROXY, PAUSE],
+      images: present,
+    } as Survey);
     return {
       pulled: box
         .calls(/ pull /)

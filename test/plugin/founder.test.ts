@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
 import { describe, it } from "mocha";
+import { imageTurn } from "../../plugin/cluster/prepare.js";
 import { founder, initialise, initScript } from "../../plugin/kubeadm/init.js";
 import { parseMachines } from "../../plugin/ssh/machine.js";
+import { Sandbox } from "../host/fixture.js";
 import { Deployment } from "./deployment.js";
 
 describe("the master that runs kubeadm init, when the third is prepared first", () => {
@@ -63,5 +66,42 @@ describe("the phases of kubeadm init", () => {
   it("are kubeadm's to run when the configuration skips some, since a flag would override that", () => {
     const kubeadm_config = [{ kind: "InitConfiguration", skipPhases: ["certs"] }];
     assert.deepEqual(commands({ kubeadm_config }), ["init", "init phase upload-config kubeadm"]);
+  });
+});
+
+describe("when the machines load their images", () => {
+  const turns = (inputs: object, record = {}): string[] => {
+    const deployment = new Deployment({ master: 3, worker: 1 }, inputs);
+    Object.assign(deployment.record, record);
+    return ["m1", "m2", "m3", "w1"].map((name) => imageTurn(deployment.place(name)));
+  };
+  const [first, later] = ["with-kubeadm", "after-first-master"];
+
+  it("in a new cluster one master goes first, with a virtual IP too", () => {
+    assert.deepEqual(turns({ virtual_ip: "192.0.2.100" }), [first, later, later, later]);
+    assert.deepEqual(turns({ control_plane_endpoint: "192.0.2.2" }), [later, first, later, later]);
+    assert.deepEqual(turns({ virtual_ip: "192.0.2.100" }, { initOn: "192.0.2.3" }), [later, later, first, later]);
+  });
+
+  it("in a running one, masters pull before their turn to join, and workers during the join", () => {
+    assert.deepEqual(turns({ virtual_ip: "192.0.2.100" }, { initialised: true }), ["now", "now", "now", first]);
+  });
+});
+
+describe("the first master's keys, which are made beside kubeadm's preflight", () => {
+  const box = new Sandbox();
+  const run = (preflight: string) => {
+    box.write("etc/kubernetes/.keep", "");
+    box.program("kubectl", "");
+    box.program("kubeadm", `case $3 in preflight) ${preflight} ;; kubeconfig) : >etc/kubernetes/kubelet.conf ;; esac`);
+    const { code } = box.attempt(initScript(new Deployment({ master: 1, worker: 0 }).place("m1")));
+    const inits = box.calls(/^kubeadm init --config/).length;
+    return { code, inits, isNode: existsSync(box.path("etc/kubernetes/kubelet.conf")) };
+  };
+
+  it("are there for the init", () => assert.deepEqual(run("true"), { code: 0, inits: 1, isNode: true }));
+
+  it("do not make a node of a machine that fails it", () => {
+    assert.deepEqual(run("exit 1"), { code: 1, inits: 0, isNode: false });
   });
 });

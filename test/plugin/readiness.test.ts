@@ -50,7 +50,7 @@ describe("a new cluster's second CoreDNS replica", () => {
     };
     const clusters = ["w1", "w2"].map((name) => deployment.place(name).cluster);
     for (const cluster of clusters) cluster.host = (address) => ({ address, attempt }) as unknown as Host;
-    await Promise.all(clusters.map(releaseDnsEarly));
+    await Promise.all(clusters.map((cluster) => releaseDnsEarly(cluster)));
     return { steps, heldBack: deployment.record.dnsHeldBack === true };
   }
 
