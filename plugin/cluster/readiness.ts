@@ -1,7 +1,9 @@
 /** Waits for nodes and cluster DNS, and says early why they will not come. */
 import { KubewrightError } from "../errors.js";
+import { checkServices } from "../network/routed.js";
+import { addressIn } from "../settings/ranges.js";
 import { type Script, sh } from "../ssh/shell.js";
-import type { Cluster } from "./cluster.js";
+import type { Cluster, Place } from "./cluster.js";
 import { attemptOnMaster, listItems, onMaster } from "./control.js";
 import { MASTER_TAINT } from "./labels.js";
 import { isReady, type KubeNode, listNodes } from "./nodes.js";
@@ -71,10 +73,14 @@ export async function awaitPods(
   });
   if (result === "done") return;
   const reasons = [...troubles.map((trouble) => trouble.text), ...((await explain?.()) ?? [])];
-  throw new KubewrightError({
+  throw notReady(step, [result ? "Pods cannot start." : `Nothing came of ${seconds} s of waiting.`, ...reasons]);
+}
+
+function notReady(step: string, reasons: string[]): KubewrightError {
+  return new KubewrightError({
     code: "not-ready",
     step,
-    message: [result ? "Pods cannot start." : `Nothing came of ${seconds} s of waiting.`, ...reasons].join("\n  "),
+    message: reasons.join("\n  "),
     advice:
       "Check that the machines can pull these images (see `registries`) and reach each other, then run the command again.",
   });
@@ -97,6 +103,25 @@ export function awaitReady(cluster: Cluster, names: string[], seconds?: number):
           (node) => `${node.metadata.name}: ${node.status.conditions?.find(({ type }) => type === "Ready")?.message}`,
         ),
   });
+}
+
+/** On the routed network, a node can be Ready before its kube-proxy has made the Services work. */
+export async function awaitServices({ cluster, host, member }: Place, seconds = 120): Promise<void> {
+  const { network, kube_proxy, service_cidr } = cluster.settings;
+  if (network !== "routed" || !kube_proxy) return;
+  const started = Date.now();
+  const step = `wait for the Services on ${member.name}`;
+  const working = await pollFor(cluster.ctx.signal, seconds, async () => {
+    if ((await host.attempt(step, checkServices(addressIn(service_cidr, 1)))).code === 0) return true;
+    const path = `${VITAL_PODS}&fieldSelector=spec.nodeName=${member.name}`;
+    const troubles = podTroubles(
+      await listItems<Pod>(cluster, "look at the pods", path),
+      (Date.now() - started) / 1000,
+    );
+    if (!troubles.some(({ lasting }) => lasting)) return false;
+    throw notReady(step, ["Pods cannot start.", ...troubles.map(({ text }) => text)]);
+  });
+  if (!working) host.logger.warn(`${member.address} does not reach the API's Service yet. Look at its kube-proxy.`);
 }
 
 export function awaitDns(cluster: Cluster): Promise<void> {

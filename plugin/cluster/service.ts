@@ -2,7 +2,7 @@
 import { syncTimer } from "../backup/timer.js";
 import { KubewrightError } from "../errors.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
-import { attachToNetwork, awaitServices } from "../network/network.js";
+import { attachToNetwork } from "../network/network.js";
 import { sh } from "../ssh/shell.js";
 import { equipNode } from "../update/members.js";
 import { type Cluster, note, type Place } from "./cluster.js";
@@ -10,7 +10,7 @@ import { hasControl } from "./control.js";
 import { cordonedByUs, drain, uncordon } from "./drain.js";
 import { applyMarks } from "./labels.js";
 import { awaitHeartbeat, awaitNode, findNode, isReady, type KubeNode } from "./nodes.js";
-import { awaitReady, releaseDnsEarly } from "./readiness.js";
+import { awaitReady, awaitServices, releaseDnsEarly } from "./readiness.js";
 import { allEnded } from "./wait.js";
 
 /** Nodes cannot be Ready before the network is there, nor while the operator still has to supply a part. */

@@ -87,7 +87,7 @@ export function initScript(place: Place): Script {
     return lines([init, uploadClusterConfiguration(place), holdBack]);
   return lines([
     // With a kubelet.conf, a machine that failed the preflight would pass for a node, whose programs must stay.
-    sh`(trap 'rm -f /etc/kubernetes/kubelet.conf' EXIT`,
+    sh`(trap 'rm -f /etc/kubernetes/kubelet.conf' EXIT; trap 'exit 143' TERM`,
     together([phase("preflight"), lines([phase("certs", "all"), phase("kubeconfig", "all")])]),
     sh`trap - EXIT)`,
     // This stores the add-ons as disabled, which the upload below puts right.

@@ -11,7 +11,7 @@ import { addressIn } from "../settings/ranges.js";
 import { readSource } from "../settings/sources.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 import { readManifest } from "./manifest.js";
-import { awaitHoldLifted, routedFiles, routedObjects, ROUTES_SECRET, ROUTES_UNIT } from "./routed.js";
+import { routedFiles, routedObjects, ROUTES_SECRET, ROUTES_UNIT } from "./routed.js";
 import { weaveObjects } from "./weave.js";
 
 export async function networkObjects({ ctx, settings, record }: Cluster): Promise<KubeObject[]> {
@@ -77,11 +77,4 @@ export async function attachBeforeJoin(place: Place): Promise<Script | undefined
   if (files.length === 0) return undefined;
   return sh`${writeChanged(files)}
     { systemctl enable -q --no-reload ${ROUTES_UNIT} && systemctl restart ${ROUTES_UNIT}; } 2>/dev/null || :`;
-}
-
-/** On the routed network a node can be Ready before its kube-proxy has made the Services work. */
-export async function awaitServices({ cluster: { settings }, host }: Place): Promise<void> {
-  if (settings.network !== "routed") return;
-  if ((await host.attempt("wait for kube-proxy", awaitHoldLifted)).code === 0) return;
-  host.logger.warn(`${host.address} does not reach the API's Service yet. Look at its kube-proxy.`);
 }

@@ -1,7 +1,7 @@
 /** A network without images: a bridge on each node, and a small service that keeps a route to every other node's pods. */
 import { accountWithRole, type KubeObject } from "../cluster/objects.js";
 import type { ManagedFile } from "../host/files.js";
-import { quote, sh } from "../ssh/shell.js";
+import { quote, type Script, sh } from "../ssh/shell.js";
 
 const name = "kubewright-routes";
 export const ROUTES_UNIT = `${name}.service`;
@@ -68,9 +68,9 @@ rule FORWARD -s "$pods" -j ACCEPT
 rule FORWARD -d "$pods" -j ACCEPT
 if hold -C 2>/dev/null; then
   # A probe that is too early hangs as well, so the next one does not wait for it.
-  until [ -e "$HOME/answered" ] || ((SECONDS > 240)); do
+  until [ -e "$HOME/answered" ]; do
     timeout 1 bash -c ": </dev/tcp/$api/443 && : >$HOME/answered" 2>/dev/null &
-    sleep 0.15
+    if ((SECONDS < 60)); then sleep 0.15; else sleep 2; fi
   done
   hold -D
 fi &
@@ -102,12 +102,13 @@ kubectl get nodes --watch --output-watch-events --request-timeout 5m \
 `;
 }
 
-/** Ends once the node's Services work, or fails after two minutes. */
-export const awaitHoldLifted = sh`for _ in $(seq 1200); do
-  rules=$(iptables -w -S FORWARD)
-  case $rules in *'kubewright-routed -j DROP'*) sleep 0.1 ;; *) exit 0 ;; esac
+/** Succeeds if the node's Services work within about ten seconds. A probe during the hold would only hang. */
+export function checkServices(apiAddress: string): Script {
+  return sh`for _ in $(seq 100); do
+  case $(iptables -w -S FORWARD) in *'kubewright-routed -j DROP'*) sleep 0.1 ;; *) break ;; esac
 done
-exit 1`;
+timeout 3 bash -c ': <"/dev/tcp/$0/443"' ${apiAddress}`;
+}
 
 const UNIT = `[Unit]
 Description=Routes to the pods of the other Kubernetes nodes

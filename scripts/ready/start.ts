@@ -2,11 +2,10 @@ import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { isTakingOver, withLock } from "../../plugin/cluster/lock.js";
 import { awaitNode, isReady, listNodes, nodeOf } from "../../plugin/cluster/nodes.js";
 import { remainingStep } from "../../plugin/cluster/published.js";
-import { awaitDns, awaitReady, spreadDns } from "../../plugin/cluster/readiness.js";
+import { awaitDns, awaitReady, awaitServices, spreadDns } from "../../plugin/cluster/readiness.js";
 import { canBeReady } from "../../plugin/cluster/service.js";
 import { allEnded } from "../../plugin/cluster/wait.js";
 import type { Context } from "../../plugin/context.js";
-import { awaitServices } from "../../plugin/network/network.js";
 
 /** Waits until every node is Ready and cluster DNS is available. */
 export default async function start(ctx: Context): Promise<void> {
@@ -28,7 +27,10 @@ export default async function start(ctx: Context): Promise<void> {
     else {
       // A new cluster's masters have started before there was a network.
       const masters = joined.filter(({ member }) => member.role === "master");
-      await allEnded([...masters.map(awaitServices), cluster.settings.dns_enabled && awaitDns(cluster)]);
+      await allEnded([
+        ...masters.map((master) => awaitServices(master)),
+        cluster.settings.dns_enabled && awaitDns(cluster),
+      ]);
     }
   });
 }

@@ -32,6 +32,7 @@ chmod +x /usr/local/sbin/kubeadm`,
     );
     const { output } = await site.install();
     await h.on(MASTER, "rm /usr/local/sbin/kubeadm");
+    for (const host of ALL) assert.match(await h.on(host, "iptables -t nat -S KUBE-SERVICES"), /10\.152\.183\.1\/32/);
     assert.match(output, /kubeadm init failed \(attempt 1 of 3\).*the disk hiccuped/);
     assert.match(output, /masters cannot be added/);
     await allReady();
