@@ -5,7 +5,7 @@ import { addHost, removeHost } from "../lab/hosts/lifecycle.js";
 import { kubectlOn, onHost } from "../lab/hosts/shell.js";
 import { DEFAULT_VERSION, folderOf, nameOf, REPOSITORY_URL } from "../lab/layout.js";
 import { run } from "../lab/programs.js";
-import { allFinished } from "../lab/wait.js";
+import { allFinished } from "../plugin/cluster/wait.js";
 
 const PACKAGES = ["kubeadm", "kubelet", "kubectl"].map((name) => `${name}=${DEFAULT_VERSION}-1.1`).join(" ");
 const INSTALL = `

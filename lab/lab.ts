@@ -15,7 +15,7 @@ import { run } from "./programs.js";
 import { type LabRecord, readRecord, writeRecord } from "./record.js";
 import { hasProgram, requirePrograms } from "./requirements.js";
 import { startServices, stopServices } from "./services.js";
-import { allFinished } from "./wait.js";
+import { allFinished } from "../plugin/cluster/wait.js";
 
 /** Starts the network and the services, or adds versions to those that run. */
 export async function labUp(versions: string[], say: (line: string) => void): Promise<void> {

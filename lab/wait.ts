@@ -16,9 +16,3 @@ export async function waitFor<T>(what: string, seconds: number, probe: () => Pro
     await sleep(pause);
   }
 }
-
-/** Like Promise.all, but reports a failure only when nothing is still at work, so that cleaning up is safe. */
-export async function allFinished<T>(work: Promise<T>[]): Promise<T[]> {
-  await Promise.allSettled(work);
-  return Promise.all(work);
-}

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { treeOf, writeTree } from "../files.js";
 import { SERVED } from "../layout.js";
-import { allFinished } from "../wait.js";
+import { allFinished } from "../../plugin/cluster/wait.js";
 import { describeDeb, signRepository } from "./apt.js";
 import { addonBinaries, kubernetesBinaries } from "./binaries.js";
 import { cached } from "./cache.js";

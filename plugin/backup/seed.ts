@@ -12,14 +12,11 @@ import { awaitControlPlane } from "../kubeadm/control-plane.js";
 import { uploadClusterConfiguration } from "../kubeadm/init.js";
 import { installNodeFiles } from "../kubeadm/join.js";
 import { JOINED, markJoined } from "../kubeadm/membership.js";
-import { CONFIG_FILE, runKubeadm, writeConfig } from "../kubeadm/run.js";
+import { CONFIG_FILE, phases, runKubeadm, writeConfig } from "../kubeadm/run.js";
 import { apiUrl } from "../settings/ranges.js";
-import { lines, type Script, sh } from "../ssh/shell.js";
+import { lines, sh } from "../ssh/shell.js";
 import { findData, keepData, restoreData } from "./etcd-data.js";
 import { keptFolder, type Restoration, STAGE } from "./restoration.js";
-
-const phases = (...names: string[]): Script =>
-  lines(names.map((name) => sh`kubeadm init phase ${name.split(" ")} --config ${CONFIG_FILE}`));
 
 /** The survivor keeps its certificates, its static pods and its other pods. */
 async function reviveSurvivor(place: Place, plan: Restoration): Promise<void> {

@@ -9,6 +9,7 @@ import type { Cluster } from "./cluster.js";
 import { attemptOnMaster, type ControlOptions, failureOf, onMaster, printJson, unlessApiDown } from "./control.js";
 import { EXECUTION, judgeLease, type Lease, LEASE_NAME, REVISION, secondsLeft, takenLease } from "./lease.js";
 import { joinedMasters } from "./record.js";
+import { Sharing } from "./sharing.js";
 
 const RENEW_MS = 20_000;
 const ONCE = { patienceSeconds: 0 };
@@ -84,8 +85,7 @@ async function acquire(cluster: Cluster, options: ControlOptions): Promise<void>
   });
 }
 
-/** Operations of one process that want the lock at the same moment share one request. */
-const acquiring = new Map<string, Promise<void>>();
+const acquiring = new Sharing<void>();
 
 async function hold(cluster: Cluster): Promise<void> {
   const { executionId, workflow, inputs, logger } = cluster.ctx;
@@ -99,10 +99,8 @@ async function hold(cluster: Cluster): Promise<void> {
   // A hiccup of the API must not let an outdated state destroy the cluster.
   const destroys = workflow === "uninstall" && joinedMasters(cluster.record).length > 0;
   const options = required ? {} : destroys ? { patienceSeconds: 20 } : ONCE;
-  const shared = acquiring.get(executionId) ?? acquire(cluster, options).finally(() => acquiring.delete(executionId));
-  acquiring.set(executionId, shared);
   try {
-    await shared;
+    await acquiring.ask(executionId, () => acquire(cluster, options));
   } catch (error) {
     if (!isKubewrightError(error, "api-unavailable", "kubectl-failed")) throw error;
     if (required) throw new KubewrightError({ ...error.problem, code: "cluster-lock-failed" });
@@ -140,7 +138,7 @@ export async function withLock<T>(cluster: Cluster, work: () => Promise<T>): Pro
 
 export async function releaseLock(cluster: Cluster): Promise<void> {
   const { executionId } = cluster.ctx;
-  await acquiring.get(executionId)?.catch(() => undefined);
+  await acquiring.underWay(executionId)?.catch(() => undefined);
   await cluster.refresh();
   if (cluster.record.lock.execution !== executionId) return;
   await cluster.change(({ lock }) => {

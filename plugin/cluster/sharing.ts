@@ -8,4 +8,8 @@ export class Sharing<T> {
     this.#running.set(key, running);
     return running;
   }
+
+  underWay(key: string): Promise<T> | undefined {
+    return this.#running.get(key);
+  }
 }

@@ -15,8 +15,8 @@ export async function pollFor<T>(
   }
 }
 
-/** Like `Promise.all`, but a failure is thrown only once nothing runs any more. */
-export async function allEnded(works: (Promise<unknown> | false)[]): Promise<void> {
-  for (const result of await Promise.allSettled(works.filter((work) => work !== false)))
-    if (result.status === "rejected") throw result.reason;
+/** Like Promise.all, but reports a failure only when nothing is still at work, so that cleaning up is safe. */
+export async function allFinished<T>(work: Promise<T>[]): Promise<T[]> {
+  await Promise.allSettled(work);
+  return Promise.all(work);
 }

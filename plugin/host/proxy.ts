@@ -49,7 +49,7 @@ export function proxyEnvironment(_ctx: Context, spec: HostSpec): Promise<Script>
   return Promise.resolve(lines([sh`unset ${names}`, ...exported(variablesOf(spec))]));
 }
 
-/** For apt, dnf, curl and ctr. Without a proxy in the inputs, the machine's own settings stay. */
+/** For apt, dnf, curl and ctr. Without a proxy in the inputs it changes nothing, so what the shell has set stays. */
 export async function downloadEnvironment(ctx: Context, spec: HostSpec): Promise<Script> {
   return lines([sh`:`, ...exported(await proxyVariables(ctx, spec))]);
 }

@@ -12,7 +12,7 @@ import { installNodeFiles } from "./join.js";
 import { parseJoinCommand } from "./join-command.js";
 import { markJoined, readMembership } from "./membership.js";
 import { resetNode } from "./reset.js";
-import { CONFIG_FILE, runKubeadmAndPull, writeConfig } from "./run.js";
+import { CONFIG_FILE, phases, runKubeadmAndPull, writeConfig } from "./run.js";
 
 const ATTEMPTS = 3;
 
@@ -80,7 +80,6 @@ export function uploadClusterConfiguration(place: Place): Script {
 export function initScript(place: Place): Script {
   const { cluster, member } = place;
   const init = sh`kubeadm init --config ${CONFIG_FILE}`;
-  const phase = (...words: string[]): Script => sh`kubeadm init phase ${words} --config ${CONFIG_FILE}`;
   const { dns, proxy } = addonsWanted(cluster);
   const holdBack = dns && lines([localKubectl(member), holdDnsBack]);
   if (initDocuments(place).some(({ skipPhases }) => skipPhases))
@@ -88,13 +87,13 @@ export function initScript(place: Place): Script {
   return lines([
     // With a kubelet.conf, a machine that failed the preflight would pass for a node, whose programs must stay.
     sh`(trap 'rm -f /etc/kubernetes/kubelet.conf' EXIT; trap 'exit 143' TERM`,
-    together([phase("preflight"), lines([phase("certs", "all"), phase("kubeconfig", "all")])]),
+    together([phases("preflight"), phases("certs all", "kubeconfig all")]),
     sh`trap - EXIT)`,
     // This stores the add-ons as disabled, which the upload below puts right.
     sh`${init} --skip-phases preflight,addon`,
     together([
-      dns && lines([phase("addon", "coredns"), holdBack]),
-      proxy && phase("addon", "kube-proxy"),
+      dns && lines([phases("addon coredns"), holdBack]),
+      proxy && phases("addon kube-proxy"),
       uploadClusterConfiguration(place),
     ]),
   ]);

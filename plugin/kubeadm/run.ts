@@ -15,6 +15,10 @@ export function writeConfig(documents: KubeadmDocument[]): Script {
   return writeFile({ path: CONFIG_FILE, content: toYaml(documents), mode: "0600" });
 }
 
+/** Phases of `kubeadm init`, one after the other, with the configuration that `writeConfig` wrote. */
+export const phases = (...names: string[]): Script =>
+  lines(names.map((name) => sh`kubeadm init phase ${name.split(" ")} --config ${CONFIG_FILE}`));
+
 /** kubeadm's own reason, without the usage and stack trace hints around it. */
 export function kubeadmReason(output: string): string {
   const text = redact(output);

@@ -1,10 +1,10 @@
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { isTakingOver, withLock } from "../../plugin/cluster/lock.js";
-import { awaitNode, isReady, listNodes, nodeOf } from "../../plugin/cluster/nodes.js";
+import { awaitNode, isReady } from "../../plugin/cluster/nodes.js";
 import { remainingStep } from "../../plugin/cluster/published.js";
 import { awaitDns, awaitReady, awaitServices, spreadDns } from "../../plugin/cluster/readiness.js";
 import { canBeReady } from "../../plugin/cluster/service.js";
-import { allEnded } from "../../plugin/cluster/wait.js";
+import { allFinished } from "../../plugin/cluster/wait.js";
 import type { Context } from "../../plugin/context.js";
 
 /** Waits until every node is Ready and cluster DNS is available. */
@@ -15,8 +15,7 @@ export default async function start(ctx: Context): Promise<void> {
     // Each worker has been seen Ready in its own start, so the second replica can start during the last look.
     if (cluster.record.dnsHeldBack && cluster.places("worker").length > 0) await spreadDns(cluster);
     const joined = cluster.places().filter(({ member }) => member.joined && !member.maintenance);
-    const listed = await listNodes(cluster);
-    const nodes = await Promise.all(joined.map(async (place) => nodeOf(listed, place.member) ?? awaitNode(place)));
+    const nodes = await Promise.all(joined.map(awaitNode));
     const unready = nodes.filter((node) => !isReady(node)).map((node) => node.metadata.name);
     if (canBeReady(cluster) && unready.length > 0) await awaitReady(cluster, unready);
     if (cluster.record.dnsHeldBack) await spreadDns(cluster);
@@ -27,9 +26,9 @@ export default async function start(ctx: Context): Promise<void> {
     else {
       // A new cluster's masters have started before there was a network.
       const masters = joined.filter(({ member }) => member.role === "master");
-      await allEnded([
+      await allFinished([
         ...masters.map((master) => awaitServices(master)),
-        cluster.settings.dns_enabled && awaitDns(cluster),
+        ...(cluster.settings.dns_enabled ? [awaitDns(cluster)] : []),
       ]);
     }
   });

@@ -1,7 +1,7 @@
 import { placeOf } from "../../plugin/cluster/cluster.js";
 import { isTakingOver, withLock } from "../../plugin/cluster/lock.js";
 import { releaseDnsEarly } from "../../plugin/cluster/readiness.js";
-import { allEnded } from "../../plugin/cluster/wait.js";
+import { allFinished } from "../../plugin/cluster/wait.js";
 import type { Context } from "../../plugin/context.js";
 import { join } from "../../plugin/kubeadm/join.js";
 
@@ -11,6 +11,6 @@ export default async function configure(ctx: Context): Promise<void> {
   const { cluster } = place;
   if (isTakingOver(cluster)) return;
   await withLock(cluster, () =>
-    allEnded([join(place), cluster.places("master").length > 1 && releaseDnsEarly(cluster, 1)]),
+    allFinished([join(place), ...(cluster.places("master").length > 1 ? [releaseDnsEarly(cluster, 1)] : [])]),
   );
 }
