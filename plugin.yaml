@@ -215,6 +215,11 @@ node_types:
         delete: {<<: *once, inputs: {script: {default: scripts/guard.ts}}}
       kubeadm:
         status: {<<: *once, inputs: {script: {default: scripts/cluster/status.ts}}}
+        verify:
+          <<: *once
+          inputs:
+            script: {default: scripts/cluster/verify.ts}
+            machines: *machines
         upgrade:
           <<: *waits
           inputs:
@@ -319,6 +324,20 @@ node_types:
               default: ""
       kubewright.workflow:
         plan: {<<: *once, inputs: {script: {default: scripts/cluster/plan.ts}}}
+        losses:
+          <<: *once
+          inputs:
+            script: {default: scripts/cluster/losses.ts}
+            workflow:
+              description: The workflow that is about to run.
+              type: string
+              default: ""
+            parameters:
+              description: Its parameters.
+              default: {}
+            instances:
+              description: The instances that it would remove or stop.
+              default: []
         finish: {<<: *once, inputs: {script: {default: scripts/cluster/finish.ts}}}
 
   # One machine of a pool, with containerd and the Kubernetes programs.
@@ -593,6 +612,10 @@ workflows:
       type_names: {default: []}
       node_ids: {default: []}
       node_instance_ids: {default: []}
+  # Proves on every node that a pod starts, resolves a Service's name and reaches a Service on another node.
+  verify:
+    mapping: default_workflows.cloudify.plugins.workflows.execute_operation
+    parameters: {<<: *parameters, operation: {default: kubeadm.verify}}
   # Drains each machine, runs a command, reboots if asked, and takes it back into service.
   maintain:
     mapping: default_workflows.cloudify.plugins.workflows.execute_operation

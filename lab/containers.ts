@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { open, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { RUNTIME } from "./layout.js";
+import { LAB_NAME, RUNTIME } from "./layout.js";
 import { attempt, type Command, commandFailed, run, SEARCH_PATH } from "./programs.js";
 import { waitFor } from "./wait.js";
 
@@ -98,7 +98,7 @@ function specOf({ name, root, command, capabilities, mounts, network, linux }: C
     mounts: [mount("/proc", "proc", "proc"), mount("/dev", "tmpfs", "tmpfs", "mode=755"), ...mounts],
     linux: {
       // A relative path keeps the container under the limits of whoever started it.
-      cgroupsPath: `kubewright-lab-${name}`,
+      cgroupsPath: `${LAB_NAME}-${name}`,
       namespaces: [
         ...["pid", "mount", "uts", "ipc", "cgroup"].map((type) => ({ type })),
         { type: "network", path: network },

@@ -5,16 +5,18 @@ import { packageRoot } from "../plugin/home.js";
 
 /** What is slow to build. It outlives `lab down`. */
 export const CACHE = "/var/cache/kubewright-lab";
-export const STATE = "/var/lib/kubewright-lab";
+/** Labs with different names run side by side, and share only the cache. */
+export const LAB_NAME = ["kubewright-lab", process.env.KUBEWRIGHT_LAB_NAME?.replace(/\W/g, "_")].filter(Boolean).join("-");
+export const STATE = `/var/lib/${LAB_NAME}`;
 /** Locks and runc's records, which must not outlive a restart of the machine. */
-export const RUNTIME = "/run/kubewright-lab";
+export const RUNTIME = `/run/${LAB_NAME}`;
 
 export const SERVED = join(STATE, "served");
 export const SSH_KEY = join(STATE, "id_ed25519");
 export const INPUTS_FILE = join(STATE, "inputs.yaml");
 export const SSH_USER = "ops";
 
-export const NAMESPACE = "kubewright-lab";
+export const NAMESPACE = LAB_NAME;
 export const NAMESPACE_FILE = `/run/netns/${NAMESPACE}`;
 export const GATEWAY = "10.77.0.1";
 export const REPOSITORY_URL = `http://${GATEWAY}`;

@@ -68,4 +68,6 @@ export type Operation = (ctx: Context) => Promise<unknown>;
 export interface Drift {
   machine?: string;
   changes: string[];
+  /** What the update would destroy for good, a sentence each. The user must agree to these first. */
+  losses?: string[];
 }

@@ -16,7 +16,7 @@ export function cachePath(name: string): string {
 export async function cached(name: string, build: (folder: string) => Promise<void>): Promise<string> {
   const folder = cachePath(name);
   if (existsSync(folder)) return folder;
-  return withLock(`cache-${name}`, async () => {
+  const fill = async (): Promise<string> => {
     if (existsSync(folder)) return folder;
     const partial = `${folder}.partial`;
     await run(["rm", "-rf", "--one-file-system", partial]);
@@ -24,5 +24,6 @@ export async function cached(name: string, build: (folder: string) => Promise<vo
     await build(partial);
     await rename(partial, folder);
     return folder;
-  });
+  };
+  return withLock(name, fill, join(CACHE, "locks"));
 }
