@@ -3,9 +3,9 @@ import type { Cluster } from "../cluster/cluster.js";
 import { GPU_LABEL } from "../cluster/labels.js";
 import type { KubeObject } from "../cluster/objects.js";
 import { membersOf } from "../cluster/record.js";
+import { IMAGES } from "../versions.js";
 import type { AppliedSet } from "./inventory.js";
 
-const IMAGE = "nvcr.io/nvidia/k8s-device-plugin:v0.17.1";
 const SOCKETS = "/var/lib/kubelet/device-plugins";
 const name = "kubewright-nvidia-device-plugin";
 const labels = { "app.kubernetes.io/name": name };
@@ -26,12 +26,12 @@ const devicePlugin: KubeObject = {
         containers: [
           {
             name: "device-plugin",
-            image: IMAGE,
+            image: IMAGES.nvidiaDevicePlugin,
             securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ["ALL"] } },
             volumeMounts: [{ name: "sockets", mountPath: SOCKETS }],
           },
         ],
-        volumes: [{ name: "sockets", hostPath: { path: SOCKETS } }],
+        volumes: [{ name: "sockets", hostPath: { path: SOCKETS, type: "Directory" } }],
       },
     },
   },

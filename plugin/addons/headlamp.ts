@@ -1,7 +1,7 @@
 /** Headlamp. Its account has no rights: whoever opens it logs in with a token of their own. */
 import type { KubeObject } from "../cluster/objects.js";
+import { IMAGES } from "../versions.js";
 
-const IMAGE = "ghcr.io/headlamp-k8s/headlamp:v0.36.0";
 const PORT = 4466;
 const name = "headlamp";
 const namespace = "kubewright-headlamp";
@@ -9,7 +9,7 @@ const labels = { "app.kubernetes.io/name": name };
 
 const container = {
   name,
-  image: IMAGE,
+  image: IMAGES.headlamp,
   args: ["-in-cluster", "-plugins-dir=/headlamp/plugins"],
   ports: [{ name: "http", containerPort: PORT, protocol: "TCP" }],
   readinessProbe: { httpGet: { path: "/", port: PORT } },

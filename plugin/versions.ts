@@ -1,0 +1,27 @@
+/**
+ * Every version of other software that kubewright pins. YAML cannot import these, so test/addons/versions.test.ts
+ * checks that plugin.yaml and the blueprints agree with them.
+ */
+export const VERSIONS = {
+  kubernetes: "1.37.4",
+  containerd: "2.3.5",
+  runc: "1.4.3",
+  cniPlugins: "1.9.1",
+  weave: "2.9.0",
+  traefik: "3.7.20",
+  headlamp: "0.45.0",
+  nvidiaDevicePlugin: "0.20.1",
+} as const;
+
+export const IMAGES = {
+  traefik: `docker.io/library/traefik:v${VERSIONS.traefik}`,
+  headlamp: `ghcr.io/headlamp-k8s/headlamp:v${VERSIONS.headlamp}`,
+  nvidiaDevicePlugin: `nvcr.io/nvidia/k8s-device-plugin:v${VERSIONS.nvidiaDevicePlugin}`,
+} as const;
+
+export const WEAVE_REGISTRY = "docker.io/rajchaudhuri";
+
+/** The image of Weave's router ("kube") or of its policy controller ("npc"). */
+export function weaveImage(part: "kube" | "npc", registry: string = WEAVE_REGISTRY): string {
+  return `${registry}/weave-${part}:${VERSIONS.weave}`;
+}
