@@ -25,6 +25,10 @@ export interface Member extends Identity {
   unfinished?: string;
   /** Its Node was Ready before the drain that it has yet to return from. */
   wasReady?: boolean;
+  /** The heal execution in which a restart did not mend it. */
+  restartFailed?: string;
+  /** From heal's reset until it is back: the labels and taints that were set on its Node by hand. */
+  rejoining?: { labels: Record<string, string>; taints: Taint[] };
   /** Made by plain kubeadm: its containerd configuration is its owner's. */
   adopted?: boolean;
 }
