@@ -18,7 +18,7 @@ dsl_definitions:
     type: boolean
     default: false
   force: &force
-    description: Drain without honouring disruption budgets.
+    description: Drain without honouring disruption budgets, and delete pods that have no controller.
     type: boolean
     default: false
   drain_timeout: &drain_timeout

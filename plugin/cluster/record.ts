@@ -94,6 +94,8 @@ export interface ClusterRecord {
   appliedSets?: string[];
   /** When the bootstrap token was last seen to be live. */
   tokenChecked?: { execution: string; at: number };
+  /** The names of the secrets that hold issued kubeconfigs. */
+  issued?: string[];
   turns: Record<string, Turn>;
   lock: {
     /** The execution that holds it. */
