@@ -17,9 +17,10 @@ const defineEtcdutl = sh`etcdutl() (
   release() { ctr -n k8s.io images unmount --rm "$root" >/dev/null 2>&1 || true; rmdir "$root" 2>/dev/null || true; }
   release; mkdir -p "$root"; trap release EXIT
   ctr -n k8s.io images mount "$image" "$root" >/dev/null || exit 1
-  tool=$root/usr/local/bin/etcdutl
-  [ -x "$tool" ] || tool=$root/usr/local/bin/etcdctl
-  "$tool" "$@"
+  for name in etcdutl etcdctl; do for folder in usr/local/bin usr/bin bin; do
+    if [ -x "$root/$folder/$name" ]; then "$root/$folder/$name" "$@"; exit; fi
+  done; done
+  echo "error: the image $image has neither etcdutl nor etcdctl" >&2; exit 1
 )`;
 
 /** Prints `revision N`, unless the member's database is unsound. A running etcd locks it, so a copy is read. */
@@ -30,7 +31,7 @@ cp "$data/member/snap/db" ${STAGE}/probe.db
 etcdutl snapshot status ${STAGE}/probe.db -w json | sed -n 's/.*"revision":\([0-9]*\).*/revision \1/p'`;
 
 /** etcd goes last and gently, so that it writes out what it has applied. Other pods keep running. */
-const stopControlPlane = sh`systemctl stop kubelet 2>/dev/null || true
+export const stopControlPlane = sh`systemctl stop kubelet 2>/dev/null || true
 tasks_of() {
   for task in $(ctr -n k8s.io containers ls -q "labels.\"io.kubernetes.container.name\"==$1,labels.\"io.kubernetes.pod.namespace\"==kube-system" 2>/dev/null); do
     ctr -n k8s.io tasks ls | awk -v task="$task" '$1 == task && $3 == "RUNNING" { print $1 }'

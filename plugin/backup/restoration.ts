@@ -28,7 +28,9 @@ export interface Restoration {
 /** Where the seed holds an archive's content until it has been restored. */
 export const STAGE = `${stateFolder}/restore`;
 
-export const keptFolder = ({ id }: Restoration): string => `${stateFolder}/replaced/${id}`;
+export const REPLACED = `${stateFolder}/replaced`;
+
+export const keptFolder = ({ id }: Restoration): string => `${REPLACED}/${id}`;
 
 /** Nothing, if this instance has no part in the restore, or has done it. */
 export async function partIn(ctx: Context): Promise<{ place: Place; plan: Restoration } | undefined> {

@@ -1,14 +1,17 @@
 /** What a restore finds on the machines, before it changes any. */
 import type { Cluster } from "../cluster/cluster.js";
+import { ADMIN_CONF } from "../cluster/control.js";
+import { unlessUnanswered } from "../cluster/drain-losses.js";
 import { listMembers, localEtcdctl, parseMembers } from "../cluster/etcd.js";
 import { isKubewrightError } from "../errors.js";
 import { Answers } from "../host/answers.js";
 import { type Marker, parseMarker, printMarker } from "../host/marker.js";
 import { JOINED, type Membership, membershipIn, printMembership } from "../kubeadm/membership.js";
+import { API_PORT } from "../settings/ranges.js";
 import { awaitRunningStep } from "../ssh/host.js";
-import { sh } from "../ssh/shell.js";
+import { lines, sh } from "../ssh/shell.js";
 import { findData } from "./etcd-data.js";
-import { printVersion } from "./master-files.js";
+import { MANIFESTS, printVersion } from "./master-files.js";
 
 export interface Sighting {
   marker?: Marker;
@@ -19,48 +22,82 @@ export interface Sighting {
   version: string;
   hasData: boolean;
   hasQuorum: boolean;
+  /** Where its own API server listens, if that is ready. */
+  apiAddress?: string;
+  /** Its kubelet neither runs nor starts at boot, and no etcd runs. */
+  isFenced: boolean;
 }
 
 /** By address. A machine that is gone has no entry. */
 export type Sightings = Map<string, Sighting>;
 
-const look = sh`${awaitRunningStep}
-${printMarker}
+const look = sh`${printMarker}
 ${printMembership}
 stat -c 'joined %Y' ${JOINED} 2>/dev/null || true
 ${printVersion} 2>/dev/null || true
 kubelet --version 2>/dev/null | sed -n 's/^Kubernetes v\([0-9.]*[0-9]\).*/version \1/p'
 ${findData}
 if [ -s "$data/member/snap/db" ] && [ -n "$image" ]; then echo data yes; fi
-${localEtcdctl}; { ${listMembers}; } || true`;
+${localEtcdctl}; { ${listMembers}; } || true
+systemctl -q is-active kubelet || systemctl -q is-enabled kubelet 2>/dev/null || find_etcd >/dev/null || echo fenced yes
+api=$(sed -n 's/^ *- --advertise-address=//p' ${MANIFESTS}/kube-apiserver.yaml 2>/dev/null || true)
+if [ -n "$api" ] && NO_PROXY='*' kubectl --kubeconfig ${ADMIN_CONF} --server "https://$api:"${API_PORT} get --request-timeout 4s --raw /readyz >/dev/null 2>&1; then
+  echo "api $api"
+fi`;
 
-/** A machine that answers but refuses us is not gone: it may be running the old cluster, so that is an error. */
-export async function sight(cluster: Cluster, addresses: string[]): Promise<Sightings> {
-  const found = await Promise.all(
-    addresses.map(async (address): Promise<[string, Sighting][]> => {
-      try {
-        const ask = (): Promise<string> => cluster.host(address).run("look at the machine", look);
-        // One lost packet must not cost a machine its place.
-        const output = await ask().catch((error: unknown) => {
-          if (isKubewrightError(error, "ssh-unreachable")) return ask();
-          throw error;
-        });
-        const answers = new Answers(output);
-        const sighting = {
-          marker: parseMarker(answers.text("marker")),
-          membership: membershipIn(output),
-          joinedAt: answers.number("joined"),
-          version: answers.text("version"),
-          hasData: answers.has("data"),
-          hasQuorum: parseMembers(output).some((member) => member.healthy),
-        };
-        return [[address, sighting]];
-      } catch (error) {
-        if (!isKubewrightError(error, "ssh-unreachable")) throw error;
-        cluster.ctx.logger.warn(`${address} counts as gone: ${error.problem.message}`);
-        return [];
-      }
-    }),
+function parseSighting(output: string): Sighting {
+  const answers = new Answers(output);
+  return {
+    marker: parseMarker(answers.text("marker")),
+    membership: membershipIn(output),
+    joinedAt: answers.number("joined"),
+    version: answers.text("version"),
+    hasData: answers.has("data"),
+    hasQuorum: parseMembers(output).some((member) => member.healthy),
+    apiAddress: answers.text("api") || undefined,
+    isFenced: answers.has("fenced"),
+  };
+}
+
+async function sightEach(
+  addresses: string[],
+  ask: (address: string) => Promise<string | undefined>,
+): Promise<Sightings> {
+  const outputs = await Promise.all(addresses.map(ask));
+  return new Map(
+    addresses.flatMap((address, index) => (outputs[index] ? [[address, parseSighting(outputs[index])]] : [])),
   );
-  return new Map(found.flat());
+}
+
+const STEP = "look at the machine";
+
+/**
+ * A machine that answers but refuses us is not gone: it may be running the old cluster, so that is an error. With
+ * `quick`, a machine gets one short try, and a step that still runs there is not waited for.
+ */
+export function sight(cluster: Cluster, addresses: string[], { quick = false } = {}): Promise<Sightings> {
+  return sightEach(addresses, async (address) => {
+    const host = cluster.host(address);
+    if (quick) return (await host.probe({ strict: true })) ? undefined : host.run(STEP, look);
+    const ask = (): Promise<string> => host.run(STEP, lines([awaitRunningStep, look]));
+    try {
+      // One lost packet must not cost a machine its place.
+      return await ask().catch((error: unknown) => {
+        if (isKubewrightError(error, "ssh-unreachable")) return ask();
+        throw error;
+      });
+    } catch (error) {
+      if (!isKubewrightError(error, "ssh-unreachable")) throw error;
+      cluster.ctx.logger.warn(`${address} counts as gone: ${error.problem.message}`);
+      return undefined;
+    }
+  });
+}
+
+/** For machines that may be somebody else's by now. One that refuses us has no entry, like one that is gone. */
+export function sightStrangers(cluster: Cluster, addresses: string[]): Promise<Sightings> {
+  return sightEach(addresses, async (address) => {
+    const host = cluster.host(address);
+    return (await host.probe()) ? undefined : unlessUnanswered(host.run(STEP, look));
+  });
 }

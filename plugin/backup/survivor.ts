@@ -46,6 +46,7 @@ async function mostRecent(cluster: Cluster, survivors: string[]): Promise<string
 export async function chooseSurvivor(
   cluster: Cluster,
   sightings: Sightings,
+  { quick = false } = {},
 ): Promise<{ address: string; id: string; version: string }> {
   const { record, pools } = cluster;
   const listed = pools.filter(({ role }) => role === "master").flatMap(({ machines }) => machines);
@@ -59,6 +60,7 @@ export async function chooseSurvivor(
   if (found.length === 0) throw noSurvivor("No master that answers holds this cluster's data.");
   if (new Set(found.map(({ id }) => id)).size > 1)
     throw noSurvivor(`${addresses.join(", ")} are masters of different clusters.`);
+  if (quick) return found[0]!;
   // A restore that stopped halfway may have brought quorum back itself.
   if (!record.restore?.pending.length) await refuseQuorum(cluster, addresses, sightings);
   const chosen = await mostRecent(cluster, addresses);

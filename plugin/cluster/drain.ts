@@ -4,10 +4,11 @@ import { KubewrightError } from "../errors.js";
 import { parseSettings } from "../settings/parse.js";
 import { flag } from "../settings/values.js";
 import { lastLines } from "../ssh/redact.js";
-import { sh } from "../ssh/shell.js";
+import { type Script, sh } from "../ssh/shell.js";
 import type { Cluster, Place } from "./cluster.js";
 import { attemptOnMaster, listItems, onMaster } from "./control.js";
 import { isReady, type KubeNode } from "./nodes.js";
+import { describeCost, drainCost, type Pod, podsOnPath, refuseUnmanaged } from "./pods.js";
 
 /** Marks a cordon as ours, so that we never lift one that an operator set. */
 const CORDONED = "kubewright.io/cordoned";
@@ -27,32 +28,69 @@ interface Budget {
   status?: { disruptionsAllowed: number; expectedPods: number };
 }
 
-/** Moves the node's pods away. If that fails, the node takes pods again. */
-export async function drain({ cluster, member }: Place, node: KubeNode): Promise<void> {
+/** Refuses pods that have no controller, unless `force` is set, and logs what the drain of these pods destroys. */
+export function weighDrain(
+  { cluster: { ctx }, member: { address } }: Place,
+  pods: Pod[],
+  { quietly = false } = {},
+): void {
+  const cost = drainCost(pods);
+  if (!drainOptions(ctx).force) refuseUnmanaged([{ address, cost }]);
+  if (!quietly) for (const loss of describeCost(address, cost)) ctx.logger.warn(loss);
+}
+
+/** What the node's pods would lose in a drain or a reset, a sentence for each kind of loss. */
+export async function podLosses(cluster: Cluster, name: string): Promise<string[]> {
+  return describeCost(name, drainCost(await listPods(cluster, name)));
+}
+
+function listPods(cluster: Cluster, name: string): Promise<Pod[]> {
+  return listItems<Pod>(cluster, `list the pods of ${name}`, podsOnPath(name));
+}
+
+export function cordon({ metadata, spec }: KubeNode): Script {
+  const patch = { metadata: { annotations: { [CORDONED]: "true" } }, spec: { unschedulable: true } };
+  return spec.unschedulable ? sh`:` : sh`kubectl patch node ${metadata.name} --type merge -p ${JSON.stringify(patch)}`;
+}
+
+export function drainBlocked({ member }: Place, message: string): KubewrightError {
+  return new KubewrightError({
+    code: "drain-blocked",
+    host: member.address,
+    step: "drain",
+    message,
+    advice: "The node takes pods again. Make room for its pods elsewhere, raise drain_timeout, or set force.",
+  });
+}
+
+/**
+ * Moves the node's pods away. If that fails, the node takes pods again. A kubelet that is down never confirms that a
+ * pod has ended, so that is not waited for. Its Node shows Ready for most of a minute more, hence `kubeletDown`.
+ */
+export async function drain(place: Place, node: KubeNode, { kubeletDown = !isReady(node) } = {}): Promise<void> {
+  const { cluster } = place;
   const { force, drain_timeout: seconds } = drainOptions(cluster.ctx);
   const { name } = node.metadata;
+  weighDrain(place, await listPods(cluster, name));
   cluster.ctx.logger.info(`Draining ${name}`);
-  const cordon = { metadata: { annotations: { [CORDONED]: "true" } }, spec: { unschedulable: true } };
+  // Without --force, kubectl also refuses a pod without a controller that has arrived since.
   const outcome = await attemptOnMaster(
     cluster,
     `drain ${name}`,
-    sh`${!node.spec.unschedulable && sh`kubectl patch node ${name} --type merge -p ${JSON.stringify(cordon)}`}
-      said=$(kubectl drain ${name} --ignore-daemonsets --delete-emptydir-data --force --timeout ${`${seconds}s`} ${force && "--disable-eviction"} ${!isReady(node) && "--skip-wait-for-delete-timeout=1"} 2>&1) && exit 0
+    sh`${cordon(node)}
+      said=$(kubectl drain ${name} --ignore-daemonsets --delete-emptydir-data --timeout ${`${seconds}s`} ${force && ["--force", "--disable-eviction"]} ${kubeletDown && "--skip-wait-for-delete-timeout=1"} 2>&1) && exit 0
       printf '%s\n' "$said"; exit 1`,
     { timeoutSeconds: seconds + 120 },
   );
   if (outcome.code === 0) return;
   await uncordon(cluster, name);
   const budgets = await blockingBudgets(cluster, outcome.stdout);
-  throw new KubewrightError({
-    code: "drain-blocked",
-    host: member.address,
-    step: "drain",
-    message: budgets.length
+  throw drainBlocked(
+    place,
+    budgets.length
       ? `The disruption budget ${budgets.join(", ")} allowed no eviction within ${seconds} s.`
       : lastLines(outcome.stdout + outcome.stderr, 5),
-    advice: "The node takes pods again. Make room for its pods elsewhere, raise drain_timeout, or set force.",
-  });
+  );
 }
 
 async function blockingBudgets(cluster: Cluster, drainOutput: string): Promise<string[]> {
@@ -74,11 +112,14 @@ export function cordonedByUs(node: KubeNode): boolean {
   return node.metadata.annotations?.[CORDONED] !== undefined;
 }
 
-/** Lifts our own cordon, if there is one. */
-export async function uncordon(cluster: Cluster, name: string): Promise<void> {
+export function liftCordon(name: string): Script {
   const patch = { metadata: { annotations: { [CORDONED]: null } }, spec: { unschedulable: null } };
   const path = `jsonpath={.metadata.annotations.${CORDONED.replaceAll(".", "\\.")}}`;
-  const script = sh`ours=$(kubectl get node ${name} -o ${path})
+  return sh`ours=$(kubectl get node ${name} --ignore-not-found -o ${path})
     [ -z "$ours" ] || kubectl patch node ${name} --type merge -p ${JSON.stringify(patch)}`;
-  await onMaster(cluster, `uncordon ${name}`, script);
+}
+
+/** Lifts our own cordon, if there is one. */
+export async function uncordon(cluster: Cluster, name: string): Promise<void> {
+  await onMaster(cluster, `uncordon ${name}`, liftCordon(name));
 }

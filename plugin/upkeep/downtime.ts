@@ -1,6 +1,7 @@
 /** When a machine may be taken down, and when it counts as back. */
 import { type Cluster, note, type Place } from "../cluster/cluster.js";
 import { hasControl, listItems } from "../cluster/control.js";
+import { drainLosses } from "../cluster/drain-losses.js";
 import { drainOptions, uncordon } from "../cluster/drain.js";
 import { etcdMemberOf, hasStackedEtcd, readEtcd } from "../cluster/etcd.js";
 import { findNode, isReady } from "../cluster/nodes.js";
@@ -87,11 +88,18 @@ export async function awaitPeers(place: Place): Promise<void> {
 }
 
 /** The pods of a cluster's only node have nowhere to go. */
+const isDrained = ({ cluster: { settings, record } }: Place): boolean =>
+  settings.existing || membersOf(record).length > 1;
+
+/** What taking these machines down in turn costs their pods. */
+export function downtimeLosses(places: Place[]): Promise<string[]> {
+  return drainLosses(places.filter(isDrained));
+}
+
 export async function drainUnlessAlone(place: Place): Promise<void> {
-  const { settings, record } = place.cluster;
   // Where the operator supplies the network or the cloud provider, only the Node tells whether Ready can be expected.
   if (!canBeReady(place.cluster) && isReady(await findNode(place))) await note(place, { wasReady: true });
-  if (settings.existing || membersOf(record).length > 1) await drainNode(place);
+  if (isDrained(place)) await drainNode(place);
 }
 
 /** Waits for this master's own API server and etcd member. */

@@ -8,11 +8,23 @@ import { flag, words } from "../settings/values.js";
 import type { Host } from "../ssh/host.js";
 import { lastLines, redact } from "../ssh/redact.js";
 import { sh } from "../ssh/shell.js";
-import { awaitPeers, checkCanDrain, checkFitForUpkeep, drainUnlessAlone, returnToService } from "./downtime.js";
+import {
+  awaitPeers,
+  checkCanDrain,
+  checkFitForUpkeep,
+  downtimeLosses,
+  drainUnlessAlone,
+  returnToService,
+} from "./downtime.js";
 import { inRollingTurn } from "./rolling.js";
 
 const schema = z
-  .object({ plan: flag, command: z.string().trim(), reboot: flag, machines: words })
+  .object({
+    plan: flag.default(false),
+    command: z.string().trim().default(""),
+    reboot: flag.default(false),
+    machines: words,
+  })
   .refine(({ command, reboot }) => command || reboot, {
     path: ["command"],
     error: "give a command, or ask for a reboot",
@@ -25,11 +37,10 @@ const goesBy = ({ address, name }: Member, given: string): boolean => given === 
 const isChosen = (member: Member, machines: string[]): boolean =>
   !machines.length || machines.some((given) => goesBy(member, given));
 
-export async function beginMaintenance(cluster: Cluster): Promise<void> {
-  const { plan, command, reboot, machines } = parseSettings(schema, cluster.ctx.inputs);
-  const { logger } = cluster.ctx;
-  const members = [...cluster.places("master"), ...cluster.places("worker")].map(({ member }) => member);
-  const unknown = machines.filter((given) => !members.some((member) => goesBy(member, given)));
+function chosenPlaces(cluster: Cluster): Place[] {
+  const { machines } = parseSettings(schema, cluster.ctx.inputs);
+  const places = [...cluster.places("master"), ...cluster.places("worker")];
+  const unknown = machines.filter((given) => !places.some(({ member }) => goesBy(member, given)));
   if (unknown.length > 0) {
     throw new KubewrightError({
       code: "bad-setting",
@@ -37,9 +48,20 @@ export async function beginMaintenance(cluster: Cluster): Promise<void> {
       advice: "Give addresses or names that `kubewright status` lists. No machine was changed.",
     });
   }
+  return places.filter(({ member }) => isChosen(member, machines));
+}
+
+export function maintenanceLosses(cluster: Cluster): Promise<string[]> {
+  return downtimeLosses(chosenPlaces(cluster));
+}
+
+export async function beginMaintenance(cluster: Cluster): Promise<void> {
+  const { plan, command, reboot } = parseSettings(schema, cluster.ctx.inputs);
+  const { logger } = cluster.ctx;
+  const chosen = chosenPlaces(cluster).map(({ member }) => member);
   await checkCanDrain(cluster);
   await checkFitForUpkeep(cluster);
-  const chosen = members.filter((member) => isChosen(member, machines));
+  for (const loss of await maintenanceLosses(cluster)) logger.warn(loss);
   const steps = ["drain", command && "run the command", reboot && "reboot", "uncordon"].filter(Boolean).join(", ");
   for (const { address } of chosen) logger.info(`${address}: ${plan ? "would" : "will"} ${steps}`);
   if (reboot && chosen.some(({ role }) => role === "master") && cluster.places("master").length < 3) {

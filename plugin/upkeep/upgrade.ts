@@ -1,11 +1,12 @@
 import * as z from "zod";
 import { takeSnapshot } from "../backup/snapshot.js";
 import type { Cluster, Place } from "../cluster/cluster.js";
+import { ASK_ONCE, unlessUnanswered } from "../cluster/drain-losses.js";
 import { hasStackedEtcd } from "../cluster/etcd.js";
 import { withLock } from "../cluster/lock.js";
 import { awaitNode, findNode, type KubeNode, listNodes, nodeOf } from "../cluster/nodes.js";
 import { hostSpec } from "../cluster/spec.js";
-import { pollFor } from "../cluster/wait.js";
+import { allFinished, pollFor } from "../cluster/wait.js";
 import { KubewrightError } from "../errors.js";
 import { ensureContainerd, fetchImages, installKubernetes } from "../host/software.js";
 import { publishMaster } from "../kubeadm/admin.js";
@@ -20,9 +21,11 @@ import {
   awaitPeers,
   checkCanDrain,
   checkFitForUpkeep,
+  downtimeLosses,
   drainUnlessAlone,
   returnToService,
 } from "./downtime.js";
+import { editedAddons, editedFiles } from "./edits.js";
 import { inRollingTurn } from "./rolling.js";
 import { checkSkew, chooseForUpgrade, STOPS } from "./skew.js";
 import { checkServerVersion, checkSoftwareAtHand } from "./upgrade-checks.js";
@@ -32,9 +35,9 @@ import { upgradeArguments } from "./upgrade-command.js";
 const UPGRADED = `${STATE}/upgraded`;
 
 const schema = z.object({
-  plan: flag,
+  plan: flag.default(false),
   version: kubernetesVersion,
-  stop_after: z.enum(STOPS, "must be masters or canary"),
+  stop_after: z.enum(STOPS, "must be masters or canary").default(""),
 });
 
 function upgradeOptions({ ctx, requested }: Cluster): z.output<typeof schema> {
@@ -44,6 +47,28 @@ function upgradeOptions({ ctx, requested }: Cluster): z.output<typeof schema> {
 const versionOf = (node: KubeNode | undefined): string | undefined =>
   node?.status.nodeInfo.kubeletVersion.replace(/^v/, "");
 
+const withKubelets = (cluster: Cluster, nodes: KubeNode[]): (Place & { kubelet?: string })[] =>
+  cluster.places().map((place) => ({ ...place, kubelet: versionOf(nodeOf(nodes, place.member)) }));
+
+async function lossesOf(cluster: Cluster, places: Place[], version: string): Promise<string[]> {
+  const found = await allFinished([
+    downtimeLosses(places),
+    ...places.map(editedFiles),
+    ...(version === cluster.settings.kubernetes_version ? [] : [editedAddons(cluster)]),
+  ]);
+  return found.flat();
+}
+
+/** What the upgrade's drains destroy, and the edits by hand that kubeadm discards. */
+export async function upgradeLosses(cluster: Cluster): Promise<string[]> {
+  const { version, stop_after } = upgradeOptions(cluster);
+  checkSkew(cluster.settings.kubernetes_version, version);
+  await checkCanDrain(cluster);
+  const nodes = await unlessUnanswered(listNodes(cluster, ASK_ONCE));
+  if (!nodes) return ["No API server answers, so the pods and the edits by hand that would be lost cannot be named."];
+  return lossesOf(cluster, chooseForUpgrade(withKubelets(cluster, nodes), version, stop_after), version);
+}
+
 /** Checks that the upgrade may run, says what it will do, and saves etcd's data first. */
 export async function beginUpgrade(cluster: Cluster): Promise<void> {
   const { plan, version, stop_after } = upgradeOptions(cluster);
@@ -51,8 +76,7 @@ export async function beginUpgrade(cluster: Cluster): Promise<void> {
   const { kubernetes_version: running, existing } = cluster.settings;
   checkSkew(running, version);
   await checkCanDrain(cluster);
-  const nodes = await listNodes(cluster);
-  const all = cluster.places().map((place) => ({ ...place, kubelet: versionOf(nodeOf(nodes, place.member)) }));
+  const all = withKubelets(cluster, await listNodes(cluster));
   checkSkew(
     running,
     version,
@@ -63,6 +87,7 @@ export async function beginUpgrade(cluster: Cluster): Promise<void> {
   if (places.length === 0) logger.info(`Nothing to upgrade to ${version}`);
   else await checkFitForUpkeep(cluster);
   await checkSoftwareAtHand(places, version);
+  for (const loss of await lossesOf(cluster, places, version)) logger.warn(loss);
   for (const { member } of places) {
     logger.info(`${member.address}: ${plan ? "would" : "will"} upgrade this ${member.role} to ${version}`);
   }

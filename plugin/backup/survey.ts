@@ -1,0 +1,107 @@
+/** What a restore would start from, and what it would do with each machine. It changes nothing. */
+import type { Cluster } from "../cluster/cluster.js";
+import { type ClusterRecord, frozenOf, type Member, membersOf } from "../cluster/record.js";
+import { checkSecretsFree } from "../cluster/secrets.js";
+import { KubewrightError } from "../errors.js";
+import { verifyArchive } from "./archive.js";
+import { type Cast, castMachines, type Scene } from "./casting.js";
+import { readRequest, type Request } from "./inputs.js";
+import type { Manifest } from "./manifest.js";
+import { isMasterOf, isSeparateCopy, mastersIn } from "./old-masters.js";
+import { sight, type Sightings, sightStrangers } from "./sighting.js";
+import { chooseSurvivor } from "./survivor.js";
+
+export type Backup = NonNullable<Request["archive"]> & { manifest: Manifest };
+
+export interface RestoreSurvey {
+  plan: boolean;
+  backup?: Backup;
+  /** The record of the restored cluster. Its machines are still those of before. */
+  record: ClusterRecord;
+  sightings: Sightings;
+  casts: Cast[];
+  seed: Cast;
+  /** The members that the deployment or the backup knows. */
+  former: Member[];
+  /** The masters that have no part in the restored cluster. */
+  oldMasters: { running: Member[]; unreachable: Member[] };
+}
+
+async function openBackup({ ctx, record }: Cluster, archive: NonNullable<Request["archive"]>): Promise<Backup> {
+  const manifest = await verifyArchive(archive.file, archive.passphrase, ctx.signal);
+  const { deployment, takenAt, record: saved } = manifest;
+  const taken = new Date(takenAt * 1000).toISOString();
+  ctx.logger.info(`${archive.file} is sound: ${deployment}, Kubernetes ${saved.version}, taken ${taken}`);
+  if (record.id === saved.id || membersOf(record).length === 0) return { ...archive, manifest };
+  throw new KubewrightError({
+    code: "foreign-backup",
+    message: `This is a backup of another cluster (${saved.id}) than the one that ${ctx.deploymentId} runs.`,
+    advice: "Choose another deployment with -d, or uninstall this one first. No machine was changed.",
+  });
+}
+
+/** The data fixes the version and the address ranges. The inputs may move the endpoint. */
+function recordFor(cluster: Cluster, saved: ClusterRecord): ClusterRecord {
+  const { record, requested } = cluster;
+  const { id, version, packageVersion, inherited, networkApplied, addons } = saved;
+  const { virtual_ip, control_plane_endpoint } = requested;
+  const frozen = { ...frozenOf(requested), ...saved.frozen, virtual_ip, control_plane_endpoint };
+  const replaced = isSeparateCopy(cluster, saved) ? [] : saved.replaced;
+  const base = record.initialised ? record : { ...saved, machines: record.machines, replaced };
+  return structuredClone({ ...base, id, version, packageVersion, inherited, networkApplied, addons, frozen });
+}
+
+async function sourceOf(
+  cluster: Cluster,
+  backup: Backup | undefined,
+  sightings: Sightings,
+  quick: boolean,
+): Promise<Pick<Scene, "from"> & { record: ClusterRecord }> {
+  if (backup) return { record: recordFor(cluster, backup.manifest.record), from: { takenAt: backup.manifest.takenAt } };
+  const { address, id, version } = await chooseSurvivor(cluster, sightings, { quick });
+  const record = structuredClone(cluster.record);
+  if (!record.initialised) {
+    const frozen = frozenOf(cluster.requested);
+    Object.assign(record, { id, version, initialised: true, networkApplied: true, frozen });
+  }
+  return { record, from: { survivor: address } };
+}
+
+/** A deployment that ran the cluster knows its masters better than an older backup does. */
+function knownMasters(cluster: Cluster, saved: ClusterRecord | undefined): Member[] {
+  const ofBackup = saved && !cluster.record.initialised && !isSeparateCopy(cluster, saved) ? mastersIn(saved) : [];
+  const all = [...ofBackup, ...mastersIn(cluster.record)];
+  return [...new Map(all.map((master) => [master.address, master])).values()];
+}
+
+/** With `quick`, each machine is asked once, and of several survivors any one stands for the most recent. */
+export async function surveyRestore(cluster: Cluster, { quick = false } = {}): Promise<RestoreSurvey> {
+  const { pools } = cluster;
+  const { plan, archive } = await readRequest(cluster);
+  const backup = archive && (await openBackup(cluster, archive));
+  await checkSecretsFree(cluster);
+  const saved = backup?.manifest.record;
+  const listed = [...pools.flatMap(({ machines }) => machines), ...membersOf(cluster.record)];
+  const addresses = [...new Set(listed.map(({ address }) => address))];
+  const masters = knownMasters(cluster, saved);
+  const unlisted = masters.map(({ address }) => address).filter((address) => !addresses.includes(address));
+  const [own, others] = await Promise.all([sight(cluster, addresses, { quick }), sightStrangers(cluster, unlisted)]);
+  const sightings = new Map([...own, ...others]);
+
+  const { record, from } = await sourceOf(cluster, backup, sightings, quick);
+  const { casts, seed } = castMachines({ pools, record, sightings, from });
+  const left = masters.filter(
+    (old) => !casts.some(({ address, part }) => address === old.address && part !== "vacant"),
+  );
+  const oldMasters = {
+    running: left.filter(({ address }) => isMasterOf(record.id, sightings.get(address))),
+    unreachable: left.filter(({ address }) => !sightings.has(address)),
+  };
+
+  const former = [...membersOf(cluster.record), ...(saved ? membersOf(saved) : [])];
+  const lost = former.filter(({ address }) => addresses.includes(address) && !sightings.has(address));
+  const aside = [...lost, ...oldMasters.running, ...oldMasters.unreachable, ...record.replaced];
+  const byAddress = new Map(aside.map((old) => [old.address, { ...old, joined: false }]));
+  record.replaced = [...byAddress.values()].filter((old) => !casts.some(({ address }) => address === old.address));
+  return { plan, backup, record, sightings, casts, seed, former, oldMasters };
+}

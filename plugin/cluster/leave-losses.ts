@@ -1,0 +1,44 @@
+/** What goes with machines that leave, beyond their reset, and what outlives a cluster. */
+import { REPLACED } from "../backup/restoration.js";
+import { SNAPSHOTS } from "../backup/snapshot.js";
+import { Answers } from "../host/answers.js";
+import { sh } from "../ssh/shell.js";
+import type { Cluster, Place } from "./cluster.js";
+import { drainLosses, unlessUnanswered } from "./drain-losses.js";
+
+const printCopies = sh`find ${SNAPSHOTS} -name '*.db' -printf 'snapshot %f\n' 2>/dev/null || true
+  find ${REPLACED} -mindepth 1 -maxdepth 1 -printf 'replaced %f\n' 2>/dev/null || true`;
+
+const keepsAll = (address: string, why: string): string =>
+  `${address} ${why}, so it cannot be wiped. It keeps the cluster's keys and Secrets that it holds.`;
+
+/** The copies of the cluster's data that the machine's release deletes. */
+async function copiesOn({ member: { address }, host }: Place): Promise<string[]> {
+  const output = (await host.probe()) ? undefined : await unlessUnanswered(host.run("look for snapshots", printCopies));
+  if (output === undefined) return [keepsAll(address, "does not answer")];
+  const found = new Answers(output);
+  const snapshots = found.all("snapshot").length;
+  return [
+    snapshots > 0 && `${address}: ${snapshots} etcd snapshot(s) in ${SNAPSHOTS} are deleted.`,
+    found.has("replaced") && `${address}: the data that restores have set aside in ${REPLACED} is deleted.`,
+  ].filter((sentence) => sentence !== false);
+}
+
+/** For machines that leave a cluster which goes on. */
+export async function leavingLosses(places: Place[]): Promise<string[]> {
+  return (await Promise.all([drainLosses(places), ...places.map(copiesOn)])).flat();
+}
+
+export async function uninstallLosses(cluster: Cluster, places: Place[]): Promise<string[]> {
+  const { record, settings } = cluster;
+  const { endpoints } = settings.external_etcd;
+  const issued = record.issued ?? [];
+  return [
+    ...(settings.existing ? await leavingLosses(places) : (await Promise.all(places.map(copiesOn))).flat()),
+    issued.length > 0 && `The issued kubeconfigs in these secrets are deleted: ${issued.join(", ")}.`,
+    ...record.replaced.map(({ address }) => keepsAll(address, "was replaced and has not been reclaimed")),
+    endpoints.length > 0 && `The external etcd at ${endpoints.join(", ")} keeps the cluster's data, Secrets included.`,
+    places.length > 0 &&
+      "Backup archives, images, and the files that pods wrote to hostPath or local volumes are not deleted.",
+  ].filter((sentence) => sentence !== false);
+}

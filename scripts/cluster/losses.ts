@@ -1,0 +1,57 @@
+import * as z from "zod";
+import { restoreLosses } from "../../plugin/backup/losses.js";
+import { type Cluster, clusterOf, type Place } from "../../plugin/cluster/cluster.js";
+import { drainLosses } from "../../plugin/cluster/drain-losses.js";
+import { leavingLosses, uninstallLosses } from "../../plugin/cluster/leave-losses.js";
+import type { Context, Properties } from "../../plugin/context.js";
+import { parseSettings } from "../../plugin/settings/parse.js";
+import { flag } from "../../plugin/settings/values.js";
+import { maintenanceLosses } from "../../plugin/upkeep/maintain.js";
+import { upgradeLosses } from "../../plugin/upkeep/upgrade.js";
+
+const schema = z.object({
+  workflow: z.string(),
+  parameters: z.record(z.string(), z.unknown()).default({}),
+  instances: z.array(z.string()).default([]),
+});
+
+/** A stop drains only workers. */
+const stopLosses = (_cluster: Cluster, places: Place[]): Promise<string[]> =>
+  drainLosses(places.filter(({ member }) => member.role === "worker"));
+
+const LOSSES: Record<string, (cluster: Cluster, places: Place[]) => Promise<string[]>> = {
+  scale: (_cluster, places) => leavingLosses(places),
+  update: (_cluster, places) => leavingLosses(places),
+  stop: stopLosses,
+  restart: stopLosses,
+  uninstall: uninstallLosses,
+  restore: restoreLosses,
+  upgrade: upgradeLosses,
+  maintain: maintenanceLosses,
+};
+
+/** Without a list of instances, these take every machine. */
+const TAKE_ALL = ["stop", "restart", "uninstall"];
+
+/** Cloudify's workflows have three names for the inputs that they pass on to operations. */
+function operationInputs({ operation_kwargs, operation_parms, stop_parms, ...own }: Properties): Properties {
+  return Object.assign(own, operation_kwargs, operation_parms, stop_parms);
+}
+
+/**
+ * Says what a workflow would destroy for good, a sentence each, so that the user can agree first. It changes nothing.
+ * What cannot be looked at becomes a sentence too. It fails only where the workflow itself would be refused.
+ */
+export default async function losses(ctx: Context): Promise<string[]> {
+  const { workflow, parameters, instances } = parseSettings(schema, ctx.inputs);
+  const inputs = operationInputs(parameters);
+  const find = LOSSES[workflow];
+  if (!find || flag.safeParse(inputs.plan).data) return [];
+  const cluster = await clusterOf({ ...ctx, inputs, parameters: {} });
+  const isChosen = ({ hostId, pool }: Place): boolean => {
+    if (instances.length === 0) return TAKE_ALL.includes(workflow);
+    const guest = pool.hosts.find(({ id }) => id === hostId)?.instance;
+    return instances.some((id) => id === hostId || id === guest);
+  };
+  return find(cluster, cluster.places().filter(isChosen));
+}
