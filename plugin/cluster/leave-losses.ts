@@ -1,7 +1,11 @@
 /** What goes with machines that leave, beyond their reset, and what outlives a cluster. */
+import * as z from "zod";
 import { REPLACED } from "../backup/restoration.js";
 import { SNAPSHOTS } from "../backup/snapshot.js";
 import { Answers } from "../host/answers.js";
+import { parseSettings } from "../settings/parse.js";
+import { words } from "../settings/values.js";
+import type { Host } from "../ssh/host.js";
 import { sh } from "../ssh/shell.js";
 import type { Cluster, Place } from "./cluster.js";
 import { drainLosses, unlessUnanswered } from "./drain-losses.js";
@@ -13,7 +17,8 @@ const keepsAll = (address: string, why: string): string =>
   `${address} ${why}, so it cannot be wiped. It keeps the cluster's keys and Secrets that it holds.`;
 
 /** The copies of the cluster's data that the machine's release deletes. */
-async function copiesOn({ member: { address }, host }: Place): Promise<string[]> {
+async function copiesOn({ host }: { host: Host }): Promise<string[]> {
+  const { address } = host;
   const output = (await host.probe()) ? undefined : await unlessUnanswered(host.run("look for snapshots", printCopies));
   if (output === undefined) return [keepsAll(address, "does not answer")];
   const found = new Answers(output);
@@ -27,6 +32,14 @@ async function copiesOn({ member: { address }, host }: Place): Promise<string[]>
 /** For machines that leave a cluster which goes on. */
 export async function leavingLosses(places: Place[]): Promise<string[]> {
   return (await Promise.all([drainLosses(places), ...places.map(copiesOn)])).flat();
+}
+
+export async function reclaimLosses(cluster: Cluster): Promise<string[]> {
+  const { machines } = parseSettings(z.object({ machines: words }), cluster.ctx.inputs);
+  const chosen = cluster.record.replaced.filter(
+    ({ address, name }) => machines.length === 0 || machines.includes(address) || machines.includes(name),
+  );
+  return (await Promise.all(chosen.map(({ address }) => copiesOn({ host: cluster.host(address) })))).flat();
 }
 
 export async function uninstallLosses(cluster: Cluster, places: Place[]): Promise<string[]> {

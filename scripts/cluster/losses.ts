@@ -2,8 +2,8 @@ import * as z from "zod";
 import { restoreLosses } from "../../plugin/backup/losses.js";
 import { type Cluster, clusterOf, type Place } from "../../plugin/cluster/cluster.js";
 import { drainLosses } from "../../plugin/cluster/drain-losses.js";
-import { leavingLosses, uninstallLosses } from "../../plugin/cluster/leave-losses.js";
-import type { Context, Properties } from "../../plugin/context.js";
+import { leavingLosses, reclaimLosses, uninstallLosses } from "../../plugin/cluster/leave-losses.js";
+import type { Context } from "../../plugin/context.js";
 import { parseSettings } from "../../plugin/settings/parse.js";
 import { flag } from "../../plugin/settings/values.js";
 import { maintenanceLosses } from "../../plugin/upkeep/maintain.js";
@@ -21,30 +21,23 @@ const stopLosses = (_cluster: Cluster, places: Place[]): Promise<string[]> =>
 
 const LOSSES: Record<string, (cluster: Cluster, places: Place[]) => Promise<string[]>> = {
   scale: (_cluster, places) => leavingLosses(places),
-  update: (_cluster, places) => leavingLosses(places),
   stop: stopLosses,
-  restart: stopLosses,
   uninstall: uninstallLosses,
+  reclaim: reclaimLosses,
   restore: restoreLosses,
   upgrade: upgradeLosses,
   maintain: maintenanceLosses,
 };
 
 /** Without a list of instances, these take every machine. */
-const TAKE_ALL = ["stop", "restart", "uninstall"];
-
-/** Cloudify's workflows have three names for the inputs that they pass on to operations. */
-function operationInputs({ operation_kwargs, operation_parms, stop_parms, ...own }: Properties): Properties {
-  return Object.assign(own, operation_kwargs, operation_parms, stop_parms);
-}
+const TAKE_ALL = ["stop", "uninstall"];
 
 /**
  * Says what a workflow would destroy for good, a sentence each, so that the user can agree first. It changes nothing.
  * What cannot be looked at becomes a sentence too. It fails only where the workflow itself would be refused.
  */
 export default async function losses(ctx: Context): Promise<string[]> {
-  const { workflow, parameters, instances } = parseSettings(schema, ctx.inputs);
-  const inputs = operationInputs(parameters);
+  const { workflow, parameters: inputs, instances } = parseSettings(schema, ctx.inputs);
   const find = LOSSES[workflow];
   if (!find || flag.safeParse(inputs.plan).data) return [];
   const cluster = await clusterOf({ ...ctx, inputs, parameters: {} });
