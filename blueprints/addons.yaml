@@ -29,7 +29,7 @@ inputs:
     type: boolean
     default: false
   addon_manifests:
-    description: 'What the cluster needs first, such as operators and their definitions: a list, each with a file, a url and optionally its sha256, or an object.'
+    description: 'What the cluster needs first, such as operators and their definitions: a list. Each has one of file, url, url_secret, secret and object, and optionally sha256.'
     type: list
     default: []
   app_manifests:
@@ -85,11 +85,11 @@ inputs:
     type: string
     default: weave
   weave:
-    description: 'Weave''s options: mtu, password_secret, fast_datapath, network_policy, registry, iptables_backend.'
+    description: 'Weave''s options: mtu, password_secret, fast_datapath, network_policy, multicast, registry, iptables_backend.'
     type: dict
     default: {}
   network_manifest:
-    description: 'For network manifest: file or url, and optionally sha256.'
+    description: 'For network manifest: one of file, url, url_secret and secret, and optionally sha256.'
     type: dict
     default: {}
   pod_cidr:
@@ -144,11 +144,11 @@ inputs:
     description: More flags for kube-proxy.
     default: {}
   extra_files:
-    description: Files for every machine, each with a path and one of file, secret and content. The control plane sees them at that path.
+    description: Files for the machines, each with a path, one of file, secret and content, and optionally roles. A file that only the control plane names goes to masters alone.
     type: list
     default: []
   kubeadm_config:
-    description: kubeadm, kubelet or kube-proxy documents, merged by kind over ours.
+    description: 'kubeadm, kubelet or kube-proxy documents, merged by kind over ours: mappings, YAML text, or {file: PATH}.'
     default: []
   snapshots:
     description: 'etcd snapshots on each master: schedule (a systemd calendar time, such as daily) and keep (7).'
@@ -182,6 +182,10 @@ inputs:
     default: {}
   worker_user_kubeconfig:
     description: Whether root and the SSH user get a kubeconfig that may only view.
+    type: boolean
+    default: false
+  prune_unasked:
+    description: Whether real Cloudify, which cannot ask first, may delete the objects that are dropped from the manifests.
     type: boolean
     default: false
 
@@ -297,6 +301,7 @@ node_templates:
     type: cloudify.nodes.kubeadm.Addon
     properties:
       manifests: {get_input: addon_manifests}
+      prune_unasked: {get_input: prune_unasked}
     relationships:
       - {type: cloudify.relationships.depends_on, target: cluster}
       - {type: cloudify.relationships.depends_on, target: ready}
@@ -305,6 +310,7 @@ node_templates:
     type: cloudify.nodes.kubeadm.Addon
     properties:
       manifests: {get_input: app_manifests}
+      prune_unasked: {get_input: prune_unasked}
     relationships:
       - {type: cloudify.relationships.depends_on, target: cluster}
       - {type: cloudify.relationships.depends_on, target: addons}

@@ -91,11 +91,11 @@ inputs:
     type: string
     default: weave
   weave:
-    description: 'Weave''s options: mtu, password_secret, fast_datapath, network_policy, registry, iptables_backend.'
+    description: 'Weave''s options: mtu, password_secret, fast_datapath, network_policy, multicast, registry, iptables_backend.'
     type: dict
     default: {}
   network_manifest:
-    description: 'For network manifest: file or url, and optionally sha256.'
+    description: 'For network manifest: one of file, url, url_secret and secret, and optionally sha256.'
     type: dict
     default: {}
   pod_cidr:
@@ -150,11 +150,11 @@ inputs:
     description: More flags for kube-proxy.
     default: {}
   extra_files:
-    description: Files for every machine, each with a path and one of file, secret and content. The control plane sees them at that path.
+    description: Files for the machines, each with a path, one of file, secret and content, and optionally roles. A file that only the control plane names goes to masters alone.
     type: list
     default: []
   kubeadm_config:
-    description: kubeadm, kubelet or kube-proxy documents, merged by kind over ours.
+    description: 'kubeadm, kubelet or kube-proxy documents, merged by kind over ours: mappings, YAML text, or {file: PATH}.'
     default: []
   snapshots:
     description: 'etcd snapshots on each master: schedule (a systemd calendar time, such as daily) and keep (7).'

@@ -86,11 +86,11 @@ inputs:
     type: boolean
     default: false
   extra_files:
-    description: Files for every machine, each with a path and one of file, secret and content. The control plane sees them at that path.
+    description: Files for the machines, each with a path, one of file, secret and content, and optionally roles. A file that only the control plane names goes to masters alone.
     type: list
     default: []
   kubeadm_config:
-    description: kubeadm, kubelet or kube-proxy documents, merged by kind over ours.
+    description: 'kubeadm, kubelet or kube-proxy documents, merged by kind over ours: mappings, YAML text, or {file: PATH}.'
     default: []
   batch_size:
     description: How many workers an update, upgrade or maintenance takes at a time.

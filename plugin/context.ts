@@ -46,6 +46,8 @@ export interface Context {
   /** The workflow's parameters, where the engine tells them. */
   parameters: Properties;
   retryNumber: number;
+  /** Whether this engine shows the user what a workflow would destroy, and goes on only with consent. Cloudify cannot. */
+  asksFirst?: boolean;
   node: NodeInfo;
   instance: InstanceInfo;
   inputs: Properties;

@@ -96,6 +96,8 @@ export interface ClusterRecord {
   tokenChecked?: { execution: string; at: number };
   /** The names of the secrets that hold issued kubeconfigs. */
   issued?: string[];
+  /** Whether `frozen` is what the cluster really has. If not, a value in `kubeadm_config` may have overridden it. */
+  frozenExact?: boolean;
   turns: Record<string, Turn>;
   lock: {
     /** The execution that holds it. */
