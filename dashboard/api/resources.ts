@@ -17,6 +17,8 @@ export interface Problem {
   host?: string;
   step?: string;
   input?: string;
+  /** With the code `not-confirmed`: what the user must agree to. */
+  losses?: string[];
 }
 
 /** The declaration of an input or a parameter. */
@@ -120,6 +122,7 @@ export interface Status {
 export interface Preview {
   kind: "install" | "update";
   changes: { machine?: string; node_id: string; changes: string[] }[];
+  losses: string[];
   changed_inputs: string[];
   warnings: string[];
 }

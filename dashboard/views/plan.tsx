@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Preview } from "../api/resources.js";
+import { Losses } from "../components/confirm.js";
 import { Card, Empty } from "../components/layout.js";
 import { Notice } from "../components/notice.js";
 
@@ -25,6 +26,7 @@ export function Plan({ preview, children }: { preview: Preview; children?: Compo
           <p class="prose">{warning}</p>
         </Notice>
       ))}
+      {preview.losses.length > 0 && <Losses losses={preview.losses} />}
       <Card title="Plan" tools={children}>
         {preview.changes.length + inputs.length === 0 ? (
           <Empty text="Nothing would change." />

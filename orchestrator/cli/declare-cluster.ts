@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { collect, declare, wholeNumber, type Action } from "./options.js";
+import { collect, declare, drainTimeout, wholeNumber, type Action } from "./options.js";
 
 const from =
   <Module>(load: () => Promise<Module>) =>
@@ -50,6 +50,7 @@ export function registerCluster(program: Command): void {
     "uninstall [deployment]",
     "Remove the cluster from its machines, and delete the deployment",
     install((m) => m.uninstall),
+    "drain",
     "deployment",
     "parameters",
     "yes",
@@ -77,14 +78,13 @@ export function registerCluster(program: Command): void {
     "scale <group> <count>",
     "Add or remove machines: +2, -1, or the number to end with",
     operate((m) => m.scale),
+    "drain",
     "deployment",
     "parameters",
     "yes",
     "run",
   )
     .option("--machine <address>", "the machine to remove; repeatable (default: the newest)", collect)
-    .option("--force", "remove it even if a disruption budget blocks the drain")
-    .option("--drain-timeout <seconds>", "how long a drain may take", wholeNumber(1))
     // Commander would take -1 for an option. The action checks both operands.
     .allowUnknownOption();
   declare(
@@ -94,11 +94,14 @@ export function registerCluster(program: Command): void {
     operate((m) => m.heal),
     "deployment",
     "parameters",
+    "yes",
     "run",
-  );
+  )
+    .option("--force", "reset machines even if pods or their data are lost, or many share the fault")
+    .addOption(drainTimeout());
 
-  const workflow = (name: string, description: string, load: () => Promise<Action>): Command =>
-    declare(program, name, description, load, "deployment", "parameters", "run").option(
+  const workflow = (name: string, description: string, load: () => Promise<Action>, ...more: "drain"[]): Command =>
+    declare(program, name, description, load, "deployment", "parameters", "yes", "run", ...more).option(
       "--plan",
       "only show what it would do",
     );
@@ -106,6 +109,7 @@ export function registerCluster(program: Command): void {
     "upgrade",
     "Upgrade Kubernetes, masters first",
     operate((m) => m.upgrade),
+    "drain",
   )
     .option("--to <version>", "the version to upgrade to")
     .option("-i, --inputs <file|key=value>", "inputs to take kubernetes_version and bundle_file from", collect);
@@ -113,6 +117,7 @@ export function registerCluster(program: Command): void {
     "maintain",
     "Drain, patch and reboot the machines in turn",
     operate((m) => m.shortForm("maintain")),
+    "drain",
   );
   workflow(
     "backup",
@@ -131,8 +136,7 @@ export function registerCluster(program: Command): void {
     .option("--file <file>", "the archive to restore")
     .option("--passphrase-file <file>", "a file that holds its passphrase")
     .option("--passphrase-secret <name>", "a secret that holds its passphrase")
-    .option("--from-survivor", "use the data of a surviving master in place of an archive")
-    .option("-y, --yes", "do not ask for confirmation");
+    .option("--from-survivor", "use the data of a surviving master in place of an archive");
   workflow(
     "renew-certificates",
     "Renew the certificates, one master at a time",

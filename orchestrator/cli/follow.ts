@@ -1,19 +1,40 @@
 /** Runs an execution in the foreground: shows its events, turns Ctrl-C into a cancel, and reports how it ended. */
+import { setImmediate } from "node:timers/promises";
 import type { Properties } from "../../plugin/context.js";
 import { describeProblem } from "../../plugin/errors.js";
 import { readInputs } from "../inputs/read.js";
 import { hasEnded, type Event, type Execution } from "../manager/resources.js";
+import type { RunOptions } from "../manager/surface.js";
+import type { User } from "../workflows/consent.js";
 import { Board, lineView, type View } from "./progress.js";
 import { onInterrupt, type Session } from "./session.js";
 import { asYaml, colors, duration, indent, printable } from "./text.js";
 
 const EXIT_CANCELLED = 130;
 
-export async function follow(session: Session, launch: () => Execution): Promise<Execution> {
+export async function follow(
+  session: Session,
+  deploymentId: string,
+  launch: (options: RunOptions) => Promise<Execution>,
+): Promise<Execution> {
   const { events, executions } = session.manager;
   let after = events.list({}, { size: 1, descending: true })[0]?.id ?? 0;
   let interrupts = 0;
-  const started = launch();
+  let view: View | undefined;
+  const user: User = {
+    advice: "Run it again on a terminal and type the deployment's name, or pass --yes.",
+    async confirm(losses) {
+      const shown = view;
+      if (!shown) return session.confirm(deploymentId, losses);
+      // An update asks as it runs. Its changes so far are shown first, and the live view must not redraw the question.
+      await setImmediate();
+      shown.close();
+      const answer = await session.confirm(deploymentId, losses);
+      view = viewFor(session, started);
+      return answer;
+    },
+  };
+  const started = await launch({ concurrency: session.flags.concurrency, user });
   const stopListening = onInterrupt(() => {
     if (hasEnded(executions.get(started.id))) return;
     if (interrupts === 0) process.stderr.write("\nCancelling. Press Ctrl-C again not to wait for running steps.\n");
@@ -21,10 +42,10 @@ export async function follow(session: Session, launch: () => Execution): Promise
   });
   session.say(`Running ${started.workflow_id} on ${started.deployment_id} ${colors.dim(`(execution ${started.id})`)}`);
 
-  const view = viewFor(session, started);
+  view = viewFor(session, started);
   const show = (event: Event): void => {
     after = event.id;
-    view.show(event);
+    view?.show(event);
   };
   const unsubscribe = events.subscribe({ executionId: started.id, after }, show);
   try {
@@ -43,9 +64,9 @@ export function runWorkflow(
   workflow: string,
   parameters: Properties = {},
 ): Promise<Execution> {
-  const { concurrency, dryRun, allowCustomParameters } = session.flags;
-  const request = { parameters, concurrency, dryRun, allowCustomParameters };
-  return follow(session, () => session.manager.executions.start(id, workflow, request));
+  const { dryRun, allowCustomParameters } = session.flags;
+  const request = { parameters, dryRun, allowCustomParameters };
+  return follow(session, id, (options) => session.manager.executions.start(id, workflow, { ...request, ...options }));
 }
 
 /** What -p gives, read with the types that the workflow declares. */
@@ -53,6 +74,11 @@ export function parametersFor(session: Session, id: string, name: string): Prope
   const workflow = session.manager.deployments.get(id).workflows.find((each) => each.name === name);
   const definitions = { ...workflow?.operation_inputs, ...workflow?.parameters };
   return readInputs(session.flags.parameters ?? [], definitions, { allowUnknown: true }).values;
+}
+
+/** The parameters that --force and --drain-timeout stand for. */
+export function drainFlags({ flags: { force, drainTimeout } }: Session): Properties {
+  return { ...(force && { force }), ...(drainTimeout !== undefined && { drain_timeout: drainTimeout }) };
 }
 
 export function succeeded({ status }: Execution): boolean {

@@ -8,8 +8,7 @@ import { preparePlan } from "../dsl/prepare.js";
 import type { Deployment, Execution } from "../manager/resources.js";
 import type { ReviseRequest } from "../manager/surface.js";
 import { changedInputs } from "../workflows/revision.js";
-import { conclude, describeOutputs, parametersFor, runWorkflow, succeeded } from "./follow.js";
-import { nameMachines } from "./machines.js";
+import { conclude, describeOutputs, drainFlags, parametersFor, runWorkflow, succeeded } from "./follow.js";
 import { misuse, type Session } from "./session.js";
 
 interface Target {
@@ -52,8 +51,8 @@ export async function uninstall(session: Session, operand?: string): Promise<voi
   const parameters = {
     ...parametersFor(session, id, "uninstall"),
     ...(session.flags.ignoreFailure && { ignore_failure: true }),
+    ...drainFlags(session),
   };
-  await confirmUninstall(session, id);
   const execution = await runWorkflow(session, id, "uninstall", parameters);
   if (succeeded(execution) && deployments.instances(id).every(({ state }) => state === "deleted")) {
     const { blueprint_id } = deployments.get(id);
@@ -64,11 +63,6 @@ export async function uninstall(session: Session, operand?: string): Promise<voi
   if (execution.status === "failed" && !parameters.ignore_failure) {
     process.stderr.write("To leave machines that cannot be reached behind, add --ignore-failure.\n");
   }
-}
-
-export function confirmUninstall(session: Session, id: string): Promise<void> {
-  const machines = nameMachines(session.manager.deployments.instances(id));
-  return session.confirm(id, `This removes ${id}, with all its data, from ${machines}.`);
 }
 
 export async function adopt(session: Session, file: string): Promise<void> {
@@ -111,13 +105,15 @@ export async function restore(session: Session, file?: string): Promise<void> {
     misuse("-i needs a blueprint.", "Run `kubewright restore BLUEPRINT -i FILE ...`.");
   const target = file === undefined ? undefined : await readTarget(session, file);
   const id = target?.id ?? session.deploymentId();
-  if (!flags.plan) await confirmRestore(session, id, target?.inputs);
 
   const undo = target ? await store(session, target, "keep") : () => undefined;
-  const run = (): Promise<Execution> =>
+  const run = async (): Promise<Execution> =>
     runWorkflow(session, id, "restore", { ...parametersFor(session, id, "restore"), ...workflowFlags(session) });
   if (flags.plan) return conclude(session, await run().finally(undo));
-  const execution = await run();
+  const execution = await run().catch((error: unknown) => {
+    undo();
+    throw error;
+  });
   const plan = manager.deployments
     .instances(id)
     .map(({ runtime_properties: { record } }) => (record as { restore?: RestorePlan } | undefined)?.restore)
@@ -128,13 +124,6 @@ export async function restore(session: Session, file?: string): Promise<void> {
   if (!succeeded(execution) || plan?.vacant.length) return conclude(session, execution);
   manager.deployments.revise(id, { instances: "redo-all" });
   await finishInstall(session, id);
-}
-
-export function confirmRestore(session: Session, id: string, inputs?: Properties): Promise<void> {
-  const listed =
-    inputs?.master_hosts === undefined ? undefined : `the masters among ${JSON.stringify(inputs.master_hosts)}`;
-  const machines = listed ?? (inputs ? "its machines" : nameMachines(session.manager.deployments.instances(id)));
-  return session.confirm(id, `This replaces the data of ${id} on ${machines}. Later changes to the cluster are lost.`);
 }
 
 /** The flags that stand for inputs of a workflow's operation. */

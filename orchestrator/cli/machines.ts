@@ -5,12 +5,6 @@ export function addressOf({ runtime_properties: { ip } }: NodeInstance): string 
   return typeof ip === "string" ? ip : undefined;
 }
 
-/** Names the machines of some instances, for a question. */
-export function nameMachines(instances: NodeInstance[]): string {
-  const addresses = new Set(instances.flatMap((instance) => addressOf(instance) ?? []));
-  return addresses.size > 0 ? [...addresses].join(", ") : "its machines";
-}
-
 /** The instance with this id, or the host that has this address. */
 export function findMachine(instances: NodeInstance[], name: string): NodeInstance {
   const found =

@@ -1,9 +1,10 @@
 /** The short forms of workflows. */
 import type { Properties } from "../../plugin/context.js";
+import { isKubewrightError } from "../../plugin/errors.js";
 import { storeInputs } from "../manager/upgrade.js";
-import { conclude, parametersFor, runWorkflow, succeeded } from "./follow.js";
+import { conclude, drainFlags, parametersFor, runWorkflow, succeeded } from "./follow.js";
 import { workflowFlags } from "./install.js";
-import { findMachine, nameMachines } from "./machines.js";
+import { findMachine } from "./machines.js";
 import type { Action } from "./options.js";
 import { misuse, type Session } from "./session.js";
 
@@ -19,26 +20,20 @@ export async function scale(session: Session, group: string, count: string): Pro
     scalable_entity_name: group,
     [/^[+-]/.test(count) ? "delta" : "count"]: Number(count),
     ...(flags.machine && { include_instances: flags.machine.map((name) => findMachine(instances, name).id) }),
-    ...(flags.force && { force: true }),
-    ...(flags.drainTimeout !== undefined && { drain_timeout: flags.drainTimeout }),
+    ...drainFlags(session),
   };
-  await confirmScale(session, id, parameters);
   conclude(session, await runWorkflow(session, id, "scale", parameters));
-}
-
-/** A scale-in names the machines that leave. It asks only a person: the cluster's data stays. */
-export async function confirmScale(session: Session, id: string, parameters: Properties): Promise<void> {
-  const leaving = session.manager.leaving(id, parameters);
-  if (leaving.length === 0) return;
-  const consequence = `This drains and resets ${nameMachines(leaving)}. Data on their own disks is lost.`;
-  if (process.stdin.isTTY && !session.flags.yes) await session.confirm(id, consequence);
-  else session.say(consequence);
 }
 
 export async function heal(session: Session, machine?: string): Promise<void> {
   const id = session.deploymentId();
   const scope = machine && { node_instance_id: findMachine(session.manager.deployments.instances(id), machine).id };
-  const parameters = { allow_reinstall: false, ...parametersFor(session, id, "heal"), ...scope };
+  const parameters = {
+    allow_reinstall: false,
+    ...parametersFor(session, id, "heal"),
+    ...drainFlags(session),
+    ...scope,
+  };
   conclude(session, await runWorkflow(session, id, "heal", parameters));
 }
 
@@ -47,7 +42,7 @@ export async function upgrade(session: Session): Promise<void> {
   const { flags, manager } = session;
   const id = session.deploymentId();
   const { inputs, blueprint_id } = manager.deployments.get(id);
-  const given = parametersFor(session, id, "upgrade");
+  const given = { ...parametersFor(session, id, "upgrade"), ...drainFlags(session) };
   const { kubernetes_version: fromInputs, bundle_file } = session.inputs(manager.blueprints.get(blueprint_id).plan);
   const version = flags.to?.replace(/^v/, "") ?? given.version ?? fromInputs ?? inputs.kubernetes_version;
   const parameters = { ...given, version };
@@ -65,13 +60,18 @@ export async function upgrade(session: Session): Promise<void> {
     if (onlyPlan || !succeeded(check)) return conclude(session, check);
     store({ ...source, kubernetes_version: version });
   }
-  conclude(session, await runWorkflow(session, id, "upgrade", parameters));
+  const execution = await runWorkflow(session, id, "upgrade", parameters).catch((error: unknown) => {
+    // It never began, so the inputs stay as they were.
+    if (!isKubewrightError(error, "execution-running")) store({});
+    throw error;
+  });
+  conclude(session, execution);
 }
 
 export function shortForm(workflow: string): Action {
   return async (session) => {
     const id = session.deploymentId();
-    const parameters = { ...parametersFor(session, id, workflow), ...workflowFlags(session) };
+    const parameters = { ...parametersFor(session, id, workflow), ...workflowFlags(session), ...drainFlags(session) };
     conclude(session, await runWorkflow(session, id, workflow, parameters));
   };
 }

@@ -60,13 +60,21 @@ export function wholeNumber(least: number): (text: string) => number {
   };
 }
 
+export function drainTimeout(): Option {
+  return new Option("--drain-timeout <seconds>", "how long a drain may take").argParser(wholeNumber(1));
+}
+
 const SHARED = {
   deployment: () => [new Option("-d, --deployment-id <id>", "the deployment; optional where there is only one")],
   inputs: () => [
     new Option("-i, --inputs <file|key=value>", "inputs; repeatable, and later ones win").argParser(collect),
   ],
   parameters: () => [new Option("-p, --parameters <file|key=value>", "parameters; repeatable").argParser(collect)],
-  yes: () => [new Option("-y, --yes", "do not ask for confirmation")],
+  yes: () => [new Option("-y, --yes", "agree to whatever it destroys, without being asked")],
+  drain: () => [
+    new Option("--force", "drain past disruption budgets, and delete pods that have no controller"),
+    drainTimeout(),
+  ],
   run: () => [
     new Option("--concurrency <n>", "how many operations run at once (default: 64)").argParser(wholeNumber(1)),
     new Option("-v, --verbose", "show every event, debug logs too"),

@@ -23,7 +23,7 @@ export async function plan(session: Session, blueprintFile?: string): Promise<vo
   if (preview.changes.length > 0) process.exitCode = EXIT_CHANGES;
 }
 
-function describePreview({ kind, changes, changed_inputs }: Preview): string {
+function describePreview({ kind, changes, losses, changed_inputs }: Preview): string {
   const byPlace = new Map<string, string[]>();
   for (const { machine, node_id, changes: lines } of changes) {
     byPlace.set(machine ?? node_id, [...(byPlace.get(machine ?? node_id) ?? []), ...lines]);
@@ -35,6 +35,8 @@ function describePreview({ kind, changes, changed_inputs }: Preview): string {
       colors.bold(printable(place)),
       ...lines.map((line) => `  - ${printable(line)}`),
     ]),
+    ...(losses.length > 0 ? [colors.red("Lost for good, once you confirm it")] : []),
+    ...losses.map((loss) => `  - ${printable(loss)}`),
     changes.length > 0 ? `Nothing was changed. \`${command}\` applies this.` : "No changes.",
   ].join("\n");
 }

@@ -83,13 +83,16 @@ export class Session {
     return only;
   }
 
-  /** Goes on only with --yes, or once the user has typed the deployment's name. */
-  async confirm(deploymentId: string, consequence: string): Promise<void> {
-    if (this.flags.yes) return;
-    process.stderr.write(`${printable(consequence)}\n`);
-    if ((await this.ask(`Type the deployment's name (${deploymentId}) to go on: `)) === deploymentId) return;
-    const advice = "Type the deployment's name, or pass --yes.";
-    throw new KubewrightError({ code: "not-confirmed", message: "Not confirmed. Nothing was changed.", advice });
+  get hasTerminal(): boolean {
+    return Boolean(process.stdin.isTTY);
+  }
+
+  /** --yes stands for the deployment's name. Otherwise only a person at a terminal can give it. */
+  async confirm(deploymentId: string, losses: string[]): Promise<string | undefined> {
+    if (this.flags.yes) return deploymentId;
+    if (!this.hasTerminal) return undefined;
+    process.stderr.write(`${printable(losses.join("\n"))}\n`);
+    return this.ask(`Type the deployment's name (${deploymentId}) to go on: `);
   }
 
   /** Undefined when standard input ends without an answer. */

@@ -8,6 +8,7 @@ import type { DataType, Definition, Definitions, Values } from "../dsl/plan.js";
 import { readText } from "../dsl/text.js";
 import { isMapping, mapValues, own, suggest } from "../dsl/values.js";
 import { loadYaml, locate, tabError, writtenAs } from "../dsl/yaml.js";
+import { isLocalPath } from "../workflows/local-files.js";
 import { coerce, isText } from "./coerce.js";
 import { type Pair, pairsInArgument, pairsInFile, valueOfPair } from "./pairs.js";
 
@@ -176,6 +177,5 @@ function anchorPaths(value: unknown, key: string, folder: string): unknown {
   // A manifest is data for the cluster, whatever its keys are called.
   if (isMapping(value) && "apiVersion" in value && "kind" in value) return value;
   if (isMapping(value)) return mapValues(value, (inner, name) => anchorPaths(inner, name, folder));
-  const isPath = typeof value === "string" && /(?:^|_)file$/.test(key) && !/^$|^[a-z]+:\/\//.test(value);
-  return isPath ? resolve(folder, expandHome(value)) : value;
+  return isLocalPath(key, value) ? resolve(folder, expandHome(value)) : value;
 }

@@ -2,6 +2,7 @@
 import { describeProblem, type Problem } from "../../plugin/errors.js";
 import type { ExecutionRecord } from "../store/records.js";
 import type { Workflow } from "../workflows/builtin.js";
+import type { Consent } from "../workflows/consent.js";
 import { Interrupted, problemsOf } from "../workflows/failure.js";
 import { tryWalk } from "../workflows/graph.js";
 import { Run } from "../workflows/run.js";
@@ -21,6 +22,7 @@ export class Driver {
   constructor(
     private readonly state: DeploymentState,
     private readonly execution: ExecutionRecord,
+    private readonly consent: Consent,
     concurrency: number | undefined,
   ) {
     this.#run = new Run({
@@ -31,6 +33,7 @@ export class Driver {
       signal: this.#cancel.signal,
       record: (event) => state.store.events.append(event),
       concurrency,
+      consent,
       dryRun: execution.is_dry_run,
     });
   }
@@ -39,6 +42,7 @@ export class Driver {
     const run = this.#run;
     const watcher = setInterval(() => this.#watch(), WATCH_MS);
     run.emit({ event_type: "workflow_started", message: `Starting '${run.workflow}' workflow execution` });
+    run.recordConsent(this.consent.agreed);
     let problems: Problem[] = [];
     let wasInterrupted = false;
     try {

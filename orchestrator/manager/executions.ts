@@ -5,12 +5,14 @@ import { KubewrightError } from "../../plugin/errors.js";
 import type { ExecutionRecord } from "../store/records.js";
 import type { Store } from "../store/store.js";
 import { builtinName, builtinWorkflow, type Workflow } from "../workflows/builtin.js";
+import { Consent } from "../workflows/consent.js";
 import { planScale } from "../workflows/scale.js";
 import { DeploymentState } from "../workflows/state.js";
 import { update } from "../workflows/update.js";
 import { currentVersion, discardFiles } from "./blueprints.js";
 import { Driver } from "./driver.js";
 import { lockDeployment, settled } from "./exclusion.js";
+import { losses } from "./inspection.js";
 import { findWorkflow, resolveParameters } from "./parameters.js";
 import { prepareUpdate } from "./preparation.js";
 import { hasEnded, type Execution } from "./resources.js";
@@ -19,14 +21,14 @@ import type { Executions, RunOptions, StartRequest, UpdateRequest } from "./surf
 const POLL_MS = 200;
 
 /** Workflows that change nothing, and so do not make an earlier execution out of date. */
-const READ_ONLY = ["check_status", "check_drift", "backup"];
+const READ_ONLY = ["check_status", "check_drift", "backup", "verify"];
 
 export class ExecutionService implements Executions {
   readonly #running = new Map<string, { driver: Driver; done: Promise<void> }>();
 
   constructor(private readonly store: Store) {}
 
-  start(deploymentId: string, name: string, request: StartRequest = {}): Execution {
+  start(deploymentId: string, name: string, request: StartRequest = {}): Promise<Execution> {
     const { parameters: given = {}, allowCustomParameters, dryRun = false } = request;
     if (name === "update") return this.update(deploymentId, request);
     return this.#launch(deploymentId, request, dryRun, (state) => {
@@ -38,7 +40,7 @@ export class ExecutionService implements Executions {
     });
   }
 
-  update(deploymentId: string, request: UpdateRequest & Pick<StartRequest, "dryRun"> = {}): Execution {
+  update(deploymentId: string, request: UpdateRequest & Pick<StartRequest, "dryRun"> = {}): Promise<Execution> {
     const { blueprintId, inputs = {}, dryRun = false } = request;
     return this.#launch(deploymentId, request, dryRun, (state) => {
       const blueprint = blueprintId === undefined ? state.deployment.blueprint : this.store.blueprints.get(blueprintId);
@@ -49,7 +51,7 @@ export class ExecutionService implements Executions {
     });
   }
 
-  resume(id: string, options: RunOptions = {}): Execution {
+  async resume(id: string, options: RunOptions = {}): Promise<Execution> {
     const { deployment_id, is_dry_run } = this.get(id);
     return this.#launch(deployment_id, options, is_dry_run, () => {
       const execution = this.store.executions.get(id);
@@ -100,20 +102,23 @@ export class ExecutionService implements Executions {
     clearTimeout(timer);
   }
 
-  #launch(
+  /** The deployment stays locked while the user is asked, so that what runs is what was agreed to. */
+  async #launch(
     id: string,
     options: RunOptions,
     dryRun: boolean,
     admit: (state: DeploymentState) => ExecutionRecord,
-  ): Execution {
+  ): Promise<Execution> {
     this.store.deployments.get(id);
     const lock = lockDeployment(this.store, id);
     try {
       const state = DeploymentState.load(this.store, id, dryRun ? "scratch" : "durable");
       const execution = admit(state);
       const workflow = execution.workflow_id === "update" ? this.#update : workflowOf(state, execution.workflow_id);
+      const consent = new Consent(id, options.user);
+      if (!dryRun) await consent.obtain(await losses(this.store, execution));
       this.store.executions.put(execution.id, execution);
-      const driver = new Driver(state, execution, options.concurrency);
+      const driver = new Driver(state, execution, consent, options.concurrency);
       const done = driver.drive(workflow).finally(() => {
         this.#running.delete(execution.id);
         lock.release();

@@ -2,21 +2,21 @@
 import { randomUUID } from "node:crypto";
 import type { Properties } from "../../plugin/context.js";
 import { describeProblem, KubewrightError } from "../../plugin/errors.js";
-import type { BlueprintRecord, DeploymentRecord } from "../store/records.js";
+import type { BlueprintRecord, DeploymentRecord, ExecutionRecord } from "../store/records.js";
 import type { Store } from "../store/store.js";
+import { builtinName } from "../workflows/builtin.js";
 import { asDrift } from "../workflows/checks.js";
 import { Failure } from "../workflows/failure.js";
 import { Layout } from "../workflows/layout.js";
 import { isLive } from "../workflows/lifecycle.js";
+import { lossesOf } from "../workflows/losses.js";
 import type { Revision } from "../workflows/revision.js";
 import { Run } from "../workflows/run.js";
-import { planScale } from "../workflows/scale.js";
 import { DeploymentState } from "../workflows/state.js";
 import { describeChanges, findChanges } from "../workflows/update.js";
 import { currentVersion, discardFiles, readBlueprint } from "./blueprints.js";
-import { findWorkflow, resolveParameters } from "./parameters.js";
 import { newDeployment, prepare, prepareUpdate } from "./preparation.js";
-import type { NodeInstance, Preview } from "./resources.js";
+import type { Preview } from "./resources.js";
 import type { InspectOptions, PlanRequest } from "./surface.js";
 
 const PLAN = "kubewright.workflow.plan";
@@ -52,12 +52,13 @@ export async function plan(store: Store, request: PlanRequest): Promise<Preview>
     const state = old && DeploymentState.load(store, deploymentId, "scratch");
     if (!state?.instances.some(isLive)) {
       const changes = await planInstall(store, deploymentId, next, options);
-      return { kind: "install", changes, changed_inputs: [], warnings };
+      return { kind: "install", changes, losses: [], changed_inputs: [], warnings };
     }
     const findings = await findChanges(scratchRun(state, "check_drift", options), next);
     return {
       kind: "update",
       changes: describeChanges(state.topology, findings),
+      losses: findings.losses,
       changed_inputs: findings.changedInputs,
       warnings: [...new Set([...findings.warnings, ...warnings])],
     };
@@ -68,13 +69,12 @@ export async function plan(store: Store, request: PlanRequest): Promise<Preview>
   }
 }
 
-export function leaving(store: Store, id: string, given: Properties): NodeInstance[] {
-  const state = DeploymentState.load(store, id, "scratch");
-  const { plan } = state.deployment;
-  const parameters = resolveParameters(plan, findWorkflow(plan, "scale", state.instances), given, true);
-  const { delta, instances } = planScale(state, parameters);
-  const chosen = state.instances.filter((instance) => delta < 0 && instances.includes(instance.id));
-  return chosen.map((instance) => state.topology.describe(instance));
+/** What the execution would destroy, or take out of service, if it began now. */
+export function losses(store: Store, execution: ExecutionRecord): Promise<string[]> {
+  const state = DeploymentState.load(store, execution.deployment_id, "scratch");
+  const definition = state.deployment.plan.workflows[execution.workflow_id];
+  const run = scratchRun(state, "inspect", {}).with({ parameters: execution.parameters });
+  return lossesOf(run, (definition && builtinName(definition)) ?? "").catch(asOneError);
 }
 
 async function blueprintFor(store: Store, request: PlanRequest, old?: DeploymentRecord): Promise<BlueprintRecord> {

@@ -4,8 +4,8 @@ import { Store } from "../store/store.js";
 import { BlueprintService } from "./blueprints.js";
 import { DeploymentService } from "./deployments.js";
 import { ExecutionService } from "./executions.js";
-import { inspect, leaving, plan } from "./inspection.js";
-import type { NodeInstance, Preview } from "./resources.js";
+import { inspect, plan } from "./inspection.js";
+import type { Preview } from "./resources.js";
 import type * as Surface from "./surface.js";
 
 /** The embedded engine, as the CLI and the REST API use it. Any number of processes may share one home. */
@@ -37,11 +37,6 @@ export class Manager {
   /** Says what an install or an update would do, and changes nothing. */
   plan(request: Surface.PlanRequest): Promise<Preview> {
     return plan(this.#store, request);
-  }
-
-  /** The instances that a scale with these parameters would remove. */
-  leaving(id: string, parameters: Properties): NodeInstance[] {
-    return leaving(this.#store, id, parameters);
   }
 
   /** Cancels the executions that run in this process, and waits for them. */

@@ -12,12 +12,22 @@ import type { Workflow } from "./resources.js";
 
 const optional = (type: string, description: string): Definitions[string] => ({ type, description, required: false });
 
+const DRAIN_TIMEOUT = optional("integer", "How long a drain may take, in seconds.");
+
 /** Parameters that this engine adds to Cloudify's. Operations read them from `ctx.parameters`. */
 const EXTRA: Record<string, Definitions> = {
   scale_entity: {
     count: optional("integer", "The number to end with, in place of delta."),
-    force: optional("boolean", "Remove a machine even if a disruption budget blocks its drain."),
-    drain_timeout: optional("integer", "How long a drain may take, in seconds."),
+    force: optional("boolean", "Drain past disruption budgets, and delete pods that have no controller."),
+    drain_timeout: DRAIN_TIMEOUT,
+  },
+  auto_heal_reinstall_node_subgraph: {
+    force: optional("boolean", "Reset machines even if pods or their data are lost, or many share the fault."),
+    drain_timeout: DRAIN_TIMEOUT,
+  },
+  uninstall: {
+    force: optional("boolean", "Drain past disruption budgets, and delete pods that have no controller."),
+    drain_timeout: DRAIN_TIMEOUT,
   },
 };
 
@@ -29,7 +39,7 @@ export function describeWorkflows(plan: Plan, instances: Instances): Workflow[] 
     .filter(([, definition]) => builtinName(definition))
     .map(([name, definition]) => ({
       name,
-      parameters: parametersOf(definition),
+      parameters: parametersOf(plan, definition),
       operation_inputs: operationInputs(plan, definition.parameters.operation?.default),
       is_available: isAvailable(plan, definition, instances),
       availability_rules: definition.availability_rules ?? null,
@@ -56,7 +66,7 @@ export function findWorkflow(plan: Plan, name: string, instances: Instances): Pl
 
 /** Converts, checks and completes parameters. Those that name inputs of the operation move into `operation_kwargs`. */
 export function resolveParameters(plan: Plan, workflow: PlanWorkflow, given: Properties, custom = false): Properties {
-  const declared = parametersOf(workflow);
+  const declared = parametersOf(plan, workflow);
   const inputs = operationInputs(plan, given.operation ?? declared.operation?.default);
   const part = (test: (name: string) => boolean): Properties =>
     Object.fromEntries(Object.entries(given).filter(([name]) => test(name)));
@@ -95,8 +105,11 @@ function convert(plan: Plan, values: Properties, definitions: Definitions): Prop
   }
 }
 
-function parametersOf(workflow: PlanWorkflow): Definitions {
-  const parameters = { ...EXTRA[builtinName(workflow) ?? ""], ...workflow.parameters };
+function parametersOf(plan: Plan, workflow: PlanWorkflow): Definitions {
+  // Cloudify needs an operation's inputs declared as parameters too. Here they are passed as inputs.
+  const inputs = operationInputs(plan, workflow.parameters.operation?.default);
+  const declared = Object.entries(workflow.parameters).filter(([name]) => !own(inputs, name));
+  const parameters = { ...EXTRA[builtinName(workflow) ?? ""], ...Object.fromEntries(declared) };
   // Cloudify leaves this flag untyped with a default of null, so the text "false" would be true.
   const flag = parameters.allow_kwargs_override;
   return flag ? { ...parameters, allow_kwargs_override: { type: "boolean", ...flag } } : parameters;

@@ -196,6 +196,8 @@ export interface Secret extends SecretInfo {
 export interface Preview {
   kind: "install" | "update";
   changes: (Drift & { node_id: string; node_instance_id?: string })[];
+  /** What the changes destroy for good. The update needs consent if there is any. */
+  losses: string[];
   /** The names of the inputs that differ from the stored ones. */
   changed_inputs: string[];
   warnings: string[];

@@ -1,9 +1,10 @@
 /**
  * The Manager's parts, as the CLI and the REST API see them. Failures are KubewrightErrors. The codes that a caller
  * tells apart: not-found, already-exists, in-use, execution-running, unknown-workflow, workflow-unavailable,
- * bad-parameters, illegal-action, missing-secret, unsupported, bad-id; and those of the DSL.
+ * bad-parameters, illegal-action, missing-secret, unsupported, bad-id, not-confirmed; and those of the DSL.
  */
 import type { Properties } from "../../plugin/context.js";
+import type { User } from "../workflows/consent.js";
 import type * as Rest from "./resources.js";
 
 export interface Blueprints {
@@ -47,6 +48,8 @@ export interface Deployments {
 export interface RunOptions {
   /** How many operations run at once. */
   concurrency?: number;
+  /** Who is asked before anything is destroyed. Without one, such an execution is refused. */
+  user?: User;
 }
 
 export interface StartRequest extends RunOptions {
@@ -66,12 +69,12 @@ export interface UpdateRequest extends RunOptions {
   ignoreFailure?: boolean;
 }
 
-/** `start`, `update` and `resume` return at once; the execution goes on in this process. */
+/** `start`, `update` and `resume` return once the execution has begun. It goes on in this process. */
 export interface Executions {
-  start(deploymentId: string, workflow: string, request?: StartRequest): Rest.Execution;
-  /** Its preview is the execution's first stage: if that fails, the deployment stays as it was. */
-  update(deploymentId: string, request?: UpdateRequest): Rest.Execution;
-  resume(id: string, options?: RunOptions): Rest.Execution;
+  start(deploymentId: string, workflow: string, request?: StartRequest): Promise<Rest.Execution>;
+  /** Its preview is the execution's first stage: if that fails or is not confirmed, the deployment stays as it was. */
+  update(deploymentId: string, request?: UpdateRequest): Promise<Rest.Execution>;
+  resume(id: string, options?: RunOptions): Promise<Rest.Execution>;
   /** Reaches other processes too. With `force`, operations that ignore their signal are not waited for. */
   cancel(id: string, options?: { force?: boolean }): Rest.Execution;
   wait(id: string): Promise<Rest.Execution>;

@@ -46,6 +46,9 @@ export function asDrift(result: unknown): Drift[] {
   if (Array.isArray(result)) return result.flatMap(asDrift);
   if (!result) return [];
   if (typeof result !== "object") return [{ changes: [typeof result === "string" ? result : "has drifted"] }];
-  if ("changes" in result && Array.isArray(result.changes)) return result.changes.length > 0 ? [result as Drift] : [];
+  if ("changes" in result && Array.isArray(result.changes)) {
+    const { changes, losses = [] } = result as Drift;
+    return changes.length + losses.length > 0 ? [result as Drift] : [];
+  }
   return Object.keys(result).length > 0 ? [{ changes: [JSON.stringify(result)] }] : [];
 }

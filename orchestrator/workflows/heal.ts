@@ -9,6 +9,8 @@ import type { Run } from "./run.js";
 import { namesIn } from "./selection.js";
 import type { Instances } from "./topology.js";
 
+const GUARD = "cloudify.interfaces.validation.delete";
+
 type Findings = Map<InstanceRecord, Problem[]>;
 
 /** Checks, heals what is unhealthy in dependency order, and reinstalls what that did not mend, if it may. */
@@ -62,8 +64,14 @@ function healInOrder(run: Run, instances: Instances): Promise<Outcome> {
 
 /** If the reinstall fails too, the user reads first why it was needed. */
 async function reinstall(run: Run, instances: Instances, causes: Problem[]): Promise<void> {
-  run.stage(`Reinstalling ${instances.map(({ id }) => id).join(", ")}.`);
+  const { topology } = run.state;
+  // A node with a guard decides for itself whether it may be deleted.
+  const unguarded = instances.filter(
+    (instance) => topology.implements(instance, lifecycle("delete")) && !topology.implements(instance, GUARD),
+  );
   try {
+    await run.confirm(unguarded.map(({ id }) => `This deletes ${id}, with all that it holds, and installs it anew.`));
+    run.stage(`Reinstalling ${instances.map(({ id }) => id).join(", ")}.`);
     await uninstallInstances(run, instances, { ignoreFailure: run.parameters.ignore_failure !== false });
     await installInstances(run, instances);
   } catch (error) {

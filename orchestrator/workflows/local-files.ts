@@ -1,12 +1,17 @@
-/** Copies a value, passing each local path in it through `convert`. A key named `file` or `*_file` holds one. */
+/** A key named `file` or `*_file` holds a local path. As in OpenSSH's `-F none`, that word stands for no file. */
+export function isLocalPath(key: string, value: unknown): value is string {
+  if (key === "config_file" && value === "none") return false;
+  return /(^|_)file$/.test(key) && typeof value === "string" && !/^$|^[a-z]+:\/\//.test(value);
+}
+
+/** Copies a value, passing each local path in it through `convert`. */
 export function mapLocalFiles<T>(value: T, convert: (path: string) => string): T {
   if (Array.isArray(value)) return value.map((item: unknown) => mapLocalFiles(item, convert)) as T;
   if (typeof value !== "object" || value === null) return value;
   // A manifest is data for the cluster, whatever its keys are called.
   if ("apiVersion" in value && "kind" in value) return value;
   const entries = Object.entries(value).map(([key, item]: [string, unknown]) => {
-    const isPath = /(^|_)file$/.test(key) && typeof item === "string" && item !== "";
-    return [key, isPath ? convert(item) : mapLocalFiles(item, convert)];
+    return [key, isLocalPath(key, item) ? convert(item) : mapLocalFiles(item, convert)];
   });
   return Object.fromEntries(entries) as T;
 }

@@ -1,8 +1,9 @@
-import { setMaxListeners } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Properties } from "../../plugin/context.js";
 import type { NewEvent } from "../store/events.js";
 import type { InstanceRecord } from "../store/records.js";
+import { Consent } from "./consent.js";
 import { Interrupted } from "./failure.js";
 import type { DeploymentState } from "./state.js";
 import { runTask, type Task } from "./task.js";
@@ -19,6 +20,7 @@ export interface RunSettings {
   record: (event: NewEvent) => void;
   concurrency?: number;
   dryRun?: boolean;
+  consent?: Consent;
   /** Shared with the runs that this one spawns. `open` turns false when the execution has ended. */
   progress?: Progress;
 }
@@ -89,6 +91,20 @@ export class Run {
   /** Ends an operation that has outlived a forced cancel. */
   assertOpen(): void {
     if (!this.progress.open) throw new Interrupted();
+  }
+
+  /** Goes on only if the user agrees to these losses, and records that. A cancel ends the wait for an answer. */
+  async confirm(losses: string[]): Promise<void> {
+    if (this.dryRun || losses.length === 0) return;
+    const { consent = new Consent(this.state.deployment.id) } = this.settings;
+    const cancelled = this.signal.aborted ? Promise.resolve() : once(this.signal, "abort");
+    const agreed = await Promise.race([consent.obtain(losses), cancelled.then(() => undefined)]);
+    if (!agreed) throw new Interrupted();
+    this.recordConsent(agreed);
+  }
+
+  recordConsent(losses: Iterable<string>): void {
+    for (const loss of losses) this.warn(`Confirmed: ${loss}`);
   }
 
   stage(message: string): void {

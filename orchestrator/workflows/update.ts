@@ -5,6 +5,7 @@ import { asDrift, CHECK_DRIFT, checkDrift, recordCheck } from "./checks.js";
 import { Failure, problemsOf } from "./failure.js";
 import { tryWalk, walk } from "./graph.js";
 import { installInstances, isLive, lifecycle, relate, uninstallInstances } from "./lifecycle.js";
+import { lossesOfRemoval } from "./losses.js";
 import { compare, type Difference, type Revision } from "./revision.js";
 import type { Run } from "./run.js";
 import { DeploymentState } from "./state.js";
@@ -19,6 +20,8 @@ const AS_SCALE = { workflow: "scale" };
 
 interface Findings extends Difference {
   drift: Map<string, Drift[]>;
+  /** What the changes destroy for good. */
+  losses: string[];
 }
 
 /** Asks every started instance how it differs from the new plan, on a scratch copy of the deployment. */
@@ -43,7 +46,17 @@ export async function findChanges(run: Run, next: Revision): Promise<Findings> {
   });
   const failures = started.filter((instance) => failed.has(instance)).map((instance) => failed.get(instance));
   if (failures.length > 0) throw new Failure(failures.flatMap(problemsOf));
-  return { ...difference, drift };
+  const unchanged = new DeploymentState(store, deployment, structuredClone(instances), "scratch", masker);
+  const uninstalled = run.parameters.skip_uninstall === true ? [] : difference.removed;
+  const losses = [
+    ...(await lossesOfRemoval(run.with({ state: unchanged }), uninstalled)),
+    ...lossesIn(started.flatMap(({ id }) => drift.get(id) ?? [])),
+  ];
+  return { ...difference, drift, losses: [...new Set(losses)] };
+}
+
+function lossesIn(drift: Drift[]): string[] {
+  return drift.flatMap(({ losses = [] }) => losses);
 }
 
 /** A node with nothing to create, configure or start has nothing that could be out of date. */
@@ -66,7 +79,7 @@ export function describeChanges(topology: Topology, findings: Findings): Preview
   ];
 }
 
-/** Nothing is stored until the preview has passed. A failed update leaves its drift for the next one to find. */
+/** Nothing is stored until the preview has passed, and its losses are agreed to. A failed update leaves its drift for the next one to find. */
 export async function update(run: Run, next: Revision): Promise<void> {
   const { state, parameters } = run;
   const findings = await findChanges(run, next);
@@ -78,6 +91,7 @@ export async function update(run: Run, next: Revision): Promise<void> {
     for (const message of lines) run.emit({ level: "info", message }, instance && { instance });
   }
   if (changes.length === 0) run.stage("Nothing needs to change on any machine.");
+  await run.confirm(findings.losses);
 
   // What leaves is uninstalled under the plan that it was installed with.
   if (findings.removed.length > 0 && parameters.skip_uninstall !== true) {
@@ -104,7 +118,9 @@ async function updateDrifted(run: Run, { drift }: Findings): Promise<void> {
   await walk(run, started, { order: "targets-first" }, async (instance, halt) => {
     const follows = topology.linksOf(instance).some(({ targets }) => targets.some((target) => affected.has(target)));
     if (follows || drift.has(instance.id)) affected.add(instance);
-    if (!drift.has(instance.id) && (!follows || (await checkDrift(run, instance, halt)).length === 0)) return;
+    const found = drift.get(instance.id) ?? (follows ? await checkDrift(run, instance, halt) : []);
+    if (found.length === 0) return;
+    await run.confirm(lossesIn(found));
     for (const operation of UPDATE) await run.operation(instance, operation, { halt });
     recordCheck(run, instance, "configuration_drift", true, null);
   });

@@ -1,8 +1,14 @@
 import { describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
+import type { Page } from "playwright-core";
 import { assertAccessible, badge, row } from "./chromium.js";
 import { useScene } from "./scene.js";
+
+async function confirm(page: Page, name: string, verb: string): Promise<void> {
+  await page.getByLabel("Deployment name").fill(name);
+  await page.getByRole("dialog").getByRole("button", { name: verb }).click();
+}
 
 describe("a deployment in the dashboard", () => {
   const scene = useScene();
@@ -68,16 +74,15 @@ describe("a deployment in the dashboard", () => {
     await page.getByRole("link", { name: "Scale" }).click();
     await page.getByText("More settings").click();
     await page.getByLabel("count", { exact: true }).fill("1");
-    await page.getByRole("button", { name: "Run scale", disabled: true }).waitFor();
-    await page.getByLabel("count", { exact: true }).fill("");
-    await page.getByRole("button", { name: "Run scale", disabled: false }).waitFor();
-    await page.getByLabel("delta").fill("-1");
-    await page.getByRole("button", { name: "Run scale", disabled: true }).waitFor();
-    await assertAccessible(page);
-    await page.getByLabel("delta").fill("-9");
-    await page.getByLabel("Deployment name").fill("growing");
     await page.getByRole("button", { name: "Run scale" }).click();
-    await page.getByRole("alert").first().waitFor();
+    const dialog = page.getByRole("dialog");
+    await dialog.getByText(/resets 192\.0\.2\.2\d, 192\.0\.2\.23\./).waitFor();
+    await assertAccessible(page);
+    await confirm(page, "grow", "Run scale");
+    await dialog.getByRole("alert").getByText("That is not the deployment's name.").waitFor();
+    await confirm(page, "growing", "Run scale");
+    await page.getByRole("link", { name: "Open the deployment" }).click();
+    await row(page, "Machines", "192.0.2.23").getByText("spare").waitFor();
   });
 
   it("applies edited inputs only after a preview of exactly those", async () => {
@@ -113,18 +118,16 @@ describe("a deployment in the dashboard", () => {
     await scene.server.install("doomed");
     const page = await scene.open("/deployments/doomed/workflows/restore");
     await page.getByLabel("file", { exact: true }).fill("/backups/monday");
-    await page.getByRole("button", { name: "Run restore", disabled: true }).waitFor();
-    await page.getByLabel("Deployment name").fill("doomed");
     await page.getByRole("button", { name: "Run restore" }).click();
+    await confirm(page, "doomed", "Run restore");
     await row(page, "Log", "Restoring /backups/monday").waitFor();
     await page.getByRole("link", { name: "Open the deployment" }).click();
 
     await page.getByRole("link", { name: "Workflows" }).click();
     await page.getByRole("link", { name: /^Uninstall/ }).click();
-    await page.getByText(/destroys the cluster.*Machines:.*192\.0\.2\.21/).waitFor();
-    await page.getByRole("button", { name: "Run uninstall", disabled: true }).waitFor();
-    await page.getByLabel("Deployment name").fill("doomed");
     await page.getByRole("button", { name: "Run uninstall" }).click();
+    await page.getByText(/removes doomed, with all its data, from .*192\.0\.2\.21/).waitFor();
+    await confirm(page, "doomed", "Run uninstall");
     await page.getByRole("link", { name: "Open the deployment" }).click();
     await badge(page, "Not installed").waitFor();
     await page.getByRole("button", { name: "Delete" }).click();

@@ -80,14 +80,17 @@ describe("the built CLI", () => {
     assert.match(JSON.parse(refused.stdout).message, /deployments update d/);
   });
 
-  it("scales in by a negative number, and uninstalls only once the deployment's name is typed", async () => {
+  it("scales in and uninstalls only with --yes when there is no terminal, and names the machines", async () => {
     await kubewright("install b.yaml -d d -i count=2");
-    const scaled = await kubewright("scale pool -1 --json");
+    for (const line of ["scale pool 1", "uninstall d", "executions start stop"]) {
+      const refused = await kubewright(line, "d\n");
+      assert.deepEqual([refused.code, trace().includes("app.stop")], [1, false]);
+      assert.match(refused.stderr, /not-confirmed[^]*192\.0\.2\.7[^]*--yes/);
+    }
+    const scaled = await kubewright("scale pool -1 --json --yes");
     assert.deepEqual([JSON.parse(scaled.stdout).parameters.delta, manager.deployments.instances("d").length], [-1, 3]);
-    const refused = await kubewright("uninstall d", "yes\n");
-    assert.deepEqual([refused.code, trace().includes("hub.stop")], [1, false]);
-    assert.match(refused.stderr, /from 192\.0\.2\.7/);
-    assert.equal((await kubewright("uninstall d", "d\n")).code, 0);
+    assert.match(scaled.stderr, /resets 192\.0\.2\.7/);
+    assert.equal((await kubewright("uninstall d --yes")).code, 0);
     assert.deepEqual([manager.deployments.list(), manager.blueprints.list()], [[], []]);
   });
 
@@ -105,7 +108,7 @@ describe("the built CLI", () => {
 
   it("keeps a second process out, and lets it cancel", async () => {
     const { run } = await held();
-    assert.throws(() => manager.executions.start("d", "install"), { code: "execution-running" });
+    await assert.rejects(manager.executions.start("d", "install"), { code: "execution-running" });
     manager.executions.cancel(manager.executions.list("d")[0]?.id ?? "");
     assert.deepEqual([(await run).code, statuses()], [130, ["cancelled"]]);
   });

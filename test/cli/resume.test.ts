@@ -12,7 +12,7 @@ describe("resuming an uninstall", () => {
 
   it("asks again after a cancel", async () => {
     f.on["app.stop"] = untilAborted;
-    const id = f.start("uninstall");
+    const id = await f.start("uninstall");
     await until(() => f.trace.includes("app.stop"));
     await f.manager.executions.wait(f.manager.executions.cancel(id).id);
     f.on = {};
@@ -21,11 +21,12 @@ describe("resuming an uninstall", () => {
     assert.deepEqual(f.states("hub"), ["deleted"]);
   });
 
-  it("does not ask after a failure", async () => {
+  it("asks again after a failure", async () => {
     f.on["app.stop"] = failWith(new KubewrightError({ code: "stuck", message: "Stuck." }));
     await f.run("uninstall");
     f.on = {};
-    await resume(sessionOn(f));
+    await assert.rejects(resume(sessionOn(f, {}, "yes")), { code: "not-confirmed" });
+    await resume(sessionOn(f, {}, "d"));
     assert.deepEqual(f.states("hub"), ["deleted"]);
   });
 });

@@ -23,7 +23,12 @@ describe("an update from a blueprint's file", () => {
   afterEach(() => f.close());
 
   it("removes no machine, and stores nothing, unless it is confirmed", async () => {
-    await assert.rejects(update(sessionOn(f, { blueprintId: hubOnly })), { code: "not-confirmed" });
+    await update(sessionOn(f, { blueprintId: hubOnly }));
+    assert.deepEqual(
+      [process.exitCode, f.manager.executions.list("d").at(-1)?.problems[0]?.code],
+      [1, "not-confirmed"],
+    );
+    process.exitCode = undefined;
     assert.deepEqual([stored(), f.states("host")], [["b 3"], ["started"]]);
   });
 

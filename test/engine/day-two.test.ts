@@ -4,7 +4,7 @@ import type { Execution } from "../../orchestrator/manager/resources.js";
 import type { UpdateRequest } from "../../orchestrator/manager/surface.js";
 import type { Properties } from "../../plugin/context.js";
 import { KubewrightError, Retry } from "../../plugin/errors.js";
-import { blueprint, failWith, Fixture, until, untilAborted } from "./fixture.js";
+import { AGREES, blueprint, failWith, Fixture, until, untilAborted } from "./fixture.js";
 
 const broken = (code: string): (() => never) => failWith(new KubewrightError({ code, message: `${code}.` }));
 const codes = ({ problems }: Execution): string[] => problems.map(({ code }) => code);
@@ -35,8 +35,8 @@ describe("a running deployment", () => {
       assert.deepEqual([f.ids("host"), f.instances("app").map(({ host_id }) => host_id)], [[second], [second]]);
     });
 
-    it("checks its limits before anything runs", () => {
-      for (const delta of [-2, 4]) assert.throws(() => scale(delta), { code: "scale-limit" });
+    it("checks its limits before anything runs", async () => {
+      for (const delta of [-2, 4]) await assert.rejects(scale(delta), { code: "scale-limit" });
     });
 
     it("uninstalls every new instance when one fails, the started ones too", async () => {
@@ -62,11 +62,11 @@ describe("a running deployment", () => {
     for (const how of ["the same command", "resume"]) {
       it(`is finished, not doubled, by ${how}`, async () => {
         f.on["app.configure"] = untilAborted;
-        const id = f.start("scale", { scalable_entity_name: "pool", delta: 1 });
+        const id = await f.start("scale", { scalable_entity_name: "pool", delta: 1 });
         await until(() => f.trace.includes("app.configure"));
         await f.manager.executions.wait(f.manager.executions.cancel(id).id);
         f.on = {};
-        await (how === "resume" ? f.manager.executions.wait(f.manager.executions.resume(id).id) : scale(1));
+        await (how === "resume" ? f.ended(f.manager.executions.resume(id)) : scale(1));
         assert.deepEqual(f.states("app"), ["started", "started", "started"]);
         await scale(1);
         assert.equal(f.ids("app").length, 4);
@@ -118,7 +118,7 @@ describe("a running deployment", () => {
   describe("update", () => {
     const update = (request: UpdateRequest): Promise<Execution> => {
       f.trace = [];
-      return f.manager.executions.wait(f.manager.executions.update("d", request).id);
+      return f.ended(f.manager.executions.update("d", { ...request, user: AGREES }));
     };
     const storedSetting = (): unknown => f.manager.deployments.get("d").inputs.setting;
     beforeEach(() => {

@@ -6,9 +6,12 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Manager } from "../../orchestrator/manager/manager.js";
 import type { Execution } from "../../orchestrator/manager/resources.js";
+import type { User } from "../../orchestrator/workflows/consent.js";
 import type { Context, Properties } from "../../plugin/context.js";
 
 type Behaviour = (ctx: Context) => unknown;
+
+export const AGREES: User = { confirm: async () => "d", advice: "" };
 
 const LIFECYCLE = ["create", "configure", "start", "stop", "delete", "heal", "check_drift", "update"];
 
@@ -117,13 +120,18 @@ export class Fixture {
     if (error) throw new Error(error);
   }
 
-  start(workflow: string, parameters: Properties = {}): string {
+  async start(workflow: string, parameters: Properties = {}): Promise<string> {
     this.trace = [];
-    return this.manager.executions.start("d", workflow, { parameters }).id;
+    return (await this.manager.executions.start("d", workflow, { parameters, user: AGREES })).id;
   }
 
-  run(workflow: string, parameters?: Properties): Promise<Execution> {
-    return this.manager.executions.wait(this.start(workflow, parameters));
+  async run(workflow: string, parameters?: Properties): Promise<Execution> {
+    return this.manager.executions.wait(await this.start(workflow, parameters));
+  }
+
+  /** Waits for the end of an execution that is being started. */
+  async ended(starting: Promise<Execution>): Promise<Execution> {
+    return this.manager.executions.wait((await starting).id);
   }
 
   states(node: string): string[] {

@@ -78,7 +78,7 @@ describe("the engine", () => {
       if (((await ctx.readTarget(hub)).turn ?? 0) !== turn) throw new Retry("Waiting for my turn.", 3600);
       await ctx.updateTarget(hub, (record) => (record.turn = turn + 1));
     };
-    const { id } = f.manager.executions.start("d", "install", { concurrency: 1 });
+    const { id } = await f.manager.executions.start("d", "install", { concurrency: 1 });
     assert.equal((await f.manager.executions.wait(id)).error, "");
     const waits = f.manager.events.list({ executionId: id }).filter((event) => event.event_type === "task_rescheduled");
     assert.equal(waits.length, 3);
@@ -103,7 +103,7 @@ describe("the engine", () => {
       await new Promise(setImmediate);
       running--;
     };
-    await f.manager.executions.wait(f.manager.executions.start("d", "install", { concurrency: 2 }).id);
+    await f.ended(f.manager.executions.start("d", "install", { concurrency: 2 }));
     assert.equal(most, 2);
   });
 
@@ -149,11 +149,11 @@ describe("the engine", () => {
     const levels: unknown[] = [];
     f.on = { "hub.patch": ({ inputs }) => levels.push(inputs.level), "app.patch": broken() };
     const parameters = { operation: "test.patch", run_by_dependency_order: "true" };
-    assert.throws(() => f.start("execute_operation", { ...parameters, level: "high" }), { code: "bad-parameters" });
-    assert.throws(() => f.start("execute_operation", { ...parameters, levl: "3" }), /level/);
+    await assert.rejects(f.start("execute_operation", { ...parameters, level: "high" }), { code: "bad-parameters" });
+    await assert.rejects(f.start("execute_operation", { ...parameters, levl: "3" }), /level/);
     const { id } = await f.run("execute_operation", { ...parameters, level: "3" });
     f.on["app.patch"] = ({ executionId }) => levels.push(executionId);
-    assert.equal((await f.manager.executions.wait(f.manager.executions.resume(id).id)).status, "terminated");
+    assert.equal((await f.ended(f.manager.executions.resume(id))).status, "terminated");
     assert.deepEqual(levels, [3, id]);
   });
 
@@ -161,9 +161,9 @@ describe("the engine", () => {
     const finish = { ...operation("finish"), inputs: { name: "finish" } };
     await f.deploy({}, withNodes({ hub: { type: "Thing", interfaces: { "kubewright.workflow": { finish } } } }));
     f.on = { "hub.create": untilAborted, "hub.finish": ({ signal }) => signal.throwIfAborted() };
-    const id = f.start("install");
+    const id = await f.start("install");
     await until(() => f.trace.length > 0);
-    assert.throws(() => f.manager.executions.start("d", "install"), { code: "execution-running" });
+    await assert.rejects(f.manager.executions.start("d", "install"), { code: "execution-running" });
     f.manager.executions.cancel(id);
     assert.equal((await f.manager.executions.wait(id)).status, "cancelled");
     const events = f.manager.events.list({ executionId: id }).slice(-2);
@@ -176,7 +176,7 @@ describe("the engine", () => {
 
   it("leaves no trace of a dry run or an inspection", async () => {
     await f.deploy();
-    const dry = await f.manager.executions.wait(f.manager.executions.start("d", "install", { dryRun: true }).id);
+    const dry = await f.ended(f.manager.executions.start("d", "install", { dryRun: true }));
     assert.deepEqual([dry.finished_operations, f.trace], [9, []]);
     f.on["hub.patch"] = async (ctx) => {
       await ctx.secrets.set("key", "value");

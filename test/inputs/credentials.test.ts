@@ -19,7 +19,7 @@ describe("an inline credential", () => {
   });
   after(() => f.close());
 
-  it("is refused before a deployment or an execution stores it, and is not shown", () => {
+  it("is refused before a deployment or an execution stores it, and is not shown", async () => {
     const { deployments, executions } = f.manager;
     const refusal = { code: "invalid-input", message: /^(?![^]*hunter2)/ };
     for (const given of [
@@ -29,7 +29,7 @@ describe("an inline credential", () => {
       { worker_hosts: ["ada:hunter2@192.0.2.3"] },
     ]) {
       assert.throws(() => deployments.create("e", { blueprintId: "b", inputs: { ...inputs, ...given } }), refusal);
-      assert.throws(() => executions.update("d", { inputs: given }), refusal);
+      await assert.rejects(executions.update("d", { inputs: given }), refusal);
     }
     assert.deepEqual([deployments.list().length, executions.list()], [1, []]);
   });

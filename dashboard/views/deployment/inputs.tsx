@@ -5,6 +5,7 @@ import { request, url } from "../../api/client.js";
 import type { Blueprint, Definitions, Deployment, Preview, Values } from "../../api/resources.js";
 import { useAction } from "../../api/use-action.js";
 import { useResource } from "../../api/use-resource.js";
+import { useConfirmedAction } from "../../components/confirm.js";
 import { Card } from "../../components/layout.js";
 import { Failure, Pending } from "../../components/notice.js";
 import { Fields } from "../../forms/fields.js";
@@ -24,6 +25,7 @@ function UpdateForm({ deployment, definitions }: { deployment: Deployment; defin
   const { route } = useLocation();
   const form = useForm(`inputs/${id}`, definitions, deployment.inputs);
   const action = useAction();
+  const applying = useConfirmedAction(id, "Apply the update");
   const [planned, setPlanned] = useState<{ texts: string; inputs: Values; preview: Preview }>();
   const texts = JSON.stringify(form.texts);
   const customised = Object.keys(definitions).filter(
@@ -33,6 +35,7 @@ function UpdateForm({ deployment, definitions }: { deployment: Deployment; defin
   const preview = (event: Event) => {
     event.preventDefault();
     action.clear();
+    applying.clear();
     setPlanned(undefined);
     const inputs = form.read();
     if (!inputs) return;
@@ -43,47 +46,53 @@ function UpdateForm({ deployment, definitions }: { deployment: Deployment; defin
       ),
     );
   };
-  const apply = async (inputs: Values) => {
+  const apply = async (inputs: Values, confirm?: string) => {
     const update = await request<{ execution_id: string }>("POST", url`/deployment-updates/${id}/update/initiate`, {
       inputs,
+      confirm,
     });
     form.reset();
     route(url`/executions/${update.execution_id}`);
   };
 
   return (
-    <form class="stack" onSubmit={preview}>
-      <Card title="Inputs">
-        <div class="padded">
-          <Fields form={form} upFront={[...COMMON_INPUTS, ...customised]} />
+    <>
+      <form class="stack" onSubmit={preview}>
+        <Card title="Inputs">
+          <div class="padded">
+            <Fields form={form} upFront={[...COMMON_INPUTS, ...customised]} />
+          </div>
+        </Card>
+        <Failure error={action.error ?? applying.error} />
+        <div class="row end">
+          <span class="muted" role="status">
+            {action.busy && "Checking…"}
+          </span>
+          <button class="button" type="button" onClick={form.reset}>
+            Discard edits
+          </button>
+          <button class="button primary" disabled={action.busy}>
+            Preview
+          </button>
         </div>
-      </Card>
-      <Failure error={action.error} />
-      <div class="row end">
-        <span class="muted" role="status">
-          {action.busy && "Checking…"}
-        </span>
-        <button class="button" type="button" onClick={form.reset}>
-          Discard edits
-        </button>
-        <button class="button primary" disabled={action.busy}>
-          Preview
-        </button>
-      </div>
-      {planned?.texts === texts && (
-        <Plan preview={planned.preview}>
-          {planned.preview.changes.length + planned.preview.changed_inputs.length > 0 && (
-            <button
-              class="button primary"
-              type="button"
-              disabled={action.busy}
-              onClick={() => action.run(() => apply(planned.inputs).catch(form.place))}
-            >
-              Apply
-            </button>
-          )}
-        </Plan>
-      )}
-    </form>
+        {planned?.texts === texts && (
+          <Plan preview={planned.preview}>
+            {planned.preview.changes.length + planned.preview.changed_inputs.length > 0 && (
+              <button
+                class="button primary"
+                type="button"
+                disabled={applying.busy}
+                onClick={() =>
+                  applying.run((confirm) => apply(planned.inputs, confirm).catch(form.place), planned.preview.losses)
+                }
+              >
+                Apply
+              </button>
+            )}
+          </Plan>
+        )}
+      </form>
+      {applying.question}
+    </>
   );
 }

@@ -1,15 +1,13 @@
 import type { VNode } from "preact";
 import { useLocation } from "preact-iso/router";
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import { request, url } from "../../api/client.js";
-import type { Definitions, Deployment, Execution, Workflow } from "../../api/resources.js";
-import { useAction } from "../../api/use-action.js";
+import type { Definitions, Execution, Workflow } from "../../api/resources.js";
+import { useConfirmedAction } from "../../components/confirm.js";
 import { Card, Empty } from "../../components/layout.js";
 import { Failure, Notice } from "../../components/notice.js";
-import { Field } from "../../forms/field.js";
 import { Fields, type Choice } from "../../forms/fields.js";
 import { useForm } from "../../forms/use-form.js";
-import type { Texts } from "../../forms/values.js";
 import { titleOf } from "../conditions.js";
 import { addressOf, type DeploymentView } from "./view.js";
 import { PURPOSES } from "./workflows.js";
@@ -40,26 +38,6 @@ function choicesOf({ deployment, instances }: DeploymentView, workflow: string):
   return {};
 }
 
-/** A count takes the place of the delta. */
-function deltaOf({ scaling_groups }: Deployment, { count, delta, scalable_entity_name: pool = "" }: Texts): number {
-  if (!count?.trim()) return Number(delta);
-  // A node that is scaled by its own name has no group here, so any count may be a smaller one.
-  return Number(count) - (scaling_groups[pool]?.properties.current_instances ?? Infinity);
-}
-
-/** What the user must be told before typing the deployment's name, if the run destroys data. */
-function lossOf({ deployment, instances }: DeploymentView, workflow: string, texts: Texts): string | undefined {
-  const machines = [...new Set(instances.map(addressOf).filter(Boolean))];
-  const named =
-    machines.length > 20 ? `${machines.slice(0, 20).join(", ")} and ${machines.length - 20} more` : machines.join(", ");
-  const where = named ? ` Machines: ${named}.` : "";
-  if (workflow === "uninstall") return `This destroys the cluster and all its data.${where}`;
-  if (workflow === "restore" && texts.plan !== "true")
-    return `This replaces the cluster's data with the snapshot's.${where}`;
-  if (workflow === "scale" && deltaOf(deployment, texts) < 0) return "The machines that leave are drained and reset.";
-  return undefined;
-}
-
 function WorkflowForm({ workflow, ...view }: DeploymentView & { workflow: Workflow }): VNode {
   const { deployment } = view;
   const { route, query, url: address } = useLocation();
@@ -68,18 +46,15 @@ function WorkflowForm({ workflow, ...view }: DeploymentView & { workflow: Workfl
   const upFront = ["delta", "node_instance_id", ...Object.keys(workflow.operation_inputs), ...Object.keys(query)];
   const preset = "workers" in deployment.scaling_groups ? { scalable_entity_name: "workers", ...query } : query;
   const form = useForm(address, definitions, undefined, preset);
-  const action = useAction();
-  const [typedName, setTypedName] = useState("");
-  const loss = lossOf(view, workflow.name, form.texts);
-  const confirmed = !loss || typedName.trim() === deployment.id;
+  const action = useConfirmedAction(deployment.id, `Run ${workflow.name.replaceAll("_", " ")}`);
 
   const submit = (event: Event) => {
     event.preventDefault();
     const parameters = form.read();
-    if (!parameters || !confirmed) return;
+    if (!parameters) return;
     const body = { deployment_id: deployment.id, workflow_id: workflow.name, parameters };
-    action.run(() =>
-      request<Execution>("POST", "/executions", body).then(({ id }) => {
+    action.run((confirm) =>
+      request<Execution>("POST", "/executions", { ...body, confirm }).then(({ id }) => {
         form.reset();
         route(url`/executions/${id}`);
       }, form.place),
@@ -94,32 +69,17 @@ function WorkflowForm({ workflow, ...view }: DeploymentView & { workflow: Workfl
           <Notice tone="warn">This workflow is not available in the deployment's present state.</Notice>
         )}
         <Fields form={form} upFront={upFront} choices={choices} />
-        {loss && (
-          <>
-            <Notice tone="warn">{loss}</Notice>
-            <Field label="Deployment name" hint={`Type ${deployment.id} to confirm.`}>
-              {(control) => (
-                <input
-                  {...control}
-                  class="mono"
-                  value={typedName}
-                  onInput={(event) => setTypedName(event.currentTarget.value)}
-                  autocomplete="off"
-                />
-              )}
-            </Field>
-          </>
-        )}
         <Failure error={action.error} />
         <div class="row end">
-          <button
-            class={loss ? "button destroy" : "button primary"}
-            disabled={action.busy || !confirmed || !workflow.is_available}
-          >
+          <span class="muted" role="status">
+            {action.busy && "Checking…"}
+          </span>
+          <button class="button primary" disabled={action.busy || !workflow.is_available}>
             Run {workflow.name.replaceAll("_", " ")}
           </button>
         </div>
       </form>
+      {action.question}
     </Card>
   );
 }

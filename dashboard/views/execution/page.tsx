@@ -6,12 +6,12 @@ import { useAction } from "../../api/use-action.js";
 import { useEvents } from "../../api/use-events.js";
 import { useResource } from "../../api/use-resource.js";
 import { Badge } from "../../components/badge.js";
+import { useConfirmedAction } from "../../components/confirm.js";
 import { Facts, Heading } from "../../components/layout.js";
 import { Explanation, Failure, Notice, Pending } from "../../components/notice.js";
 import { Ago, duration, useNow } from "../../components/time.js";
 import { EXECUTION, isRunning, titleOf } from "../conditions.js";
 import { Log } from "./log.js";
-import { ConfirmedResume, lossOf } from "./resume.js";
 import { laneNamer, lanesOf } from "./steps.js";
 import { Timeline } from "./timeline.js";
 
@@ -23,6 +23,7 @@ export function ExecutionPage({ id }: { id: string }): VNode {
   const events = useEvents(url`execution_id=${id}`);
   const action = useAction();
   const execution = resource.data;
+  const resuming = useConfirmedAction(execution?.deployment_id ?? "", `Resume ${execution?.workflow_id}`);
   if (!execution) {
     return (
       <>
@@ -32,6 +33,10 @@ export function ExecutionPage({ id }: { id: string }): VNode {
     );
   }
   const { deployment_id: deployment, status } = execution;
+  // An update learns its losses as it runs, and fails with them if nobody has agreed.
+  const losses = execution.problems.flatMap((problem) => problem.losses ?? []);
+  const resume = () =>
+    resuming.run((confirm) => request("POST", url`/executions/${id}`, { action: "resume", confirm }), losses);
   const button = (name: string, label: string, style: string) => (
     <button
       key={name}
@@ -55,15 +60,19 @@ export function ExecutionPage({ id }: { id: string }): VNode {
       >
         {status === "started" && button("cancel", "Cancel", "caution")}
         {status === "cancelling" && button("force-cancel", "Cancel without waiting", "caution")}
-        {(status === "failed" || status === "cancelled") &&
-          (lossOf(execution) ? <ConfirmedResume execution={execution} /> : button("resume", "Resume", "primary"))}
+        {(status === "failed" || status === "cancelled") && (
+          <button class="button primary" disabled={resuming.busy} onClick={resume}>
+            Resume
+          </button>
+        )}
         {status === "terminated" && (
           <a class="button" href={url`/deployments/${deployment}`}>
             Open the deployment
           </a>
         )}
       </Heading>
-      <Failure error={action.error} />
+      <Failure error={action.error ?? resuming.error} />
+      {resuming.question}
       {status === "failed" && <Problems execution={execution} />}
       <Summary execution={execution} />
       {events.data ? <Activity execution={execution} events={events.data} /> : <Pending on={[events]} />}

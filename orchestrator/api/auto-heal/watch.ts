@@ -60,7 +60,7 @@ export class Watch {
     }
 
     const parameters = { node_instance_id: decision.hostInstance, allow_reinstall: false };
-    const { id } = this.engine.executions.start(this.id, "heal", { parameters });
+    const { id } = await this.engine.executions.start(this.id, "heal", { parameters });
     this.#note("warning", `started execution ${id}: ${decision.reason}`);
     const { status, error } = await this.engine.executions.wait(id);
     this.#history = afterAttempt(this.#history, decision.hostInstance, this.now());
