@@ -29,6 +29,7 @@ export function contextFor(run: Run, task: Task, retryNumber: number, signal: Ab
     executionId: run.executionId,
     workflow: task.workflow ?? run.workflow,
     parameters: run.parameters,
+    asksFirst: true,
     retryNumber,
     node: nodeInfo(state, instance.node_id, instance),
     instance: instanceInfo(instance),
