@@ -7,6 +7,9 @@ export const VERSIONS = {
   containerd: "2.3.5",
   runc: "1.4.3",
   cniPlugins: "1.9.1",
+  /** The etcd images that an upgrade advises as a step toward the next series. */
+  etcdBefore36: "3.5.24-0",
+  etcdBefore37: "3.6.16-0",
   weave: "2.9.0",
   traefik: "3.7.20",
   headlamp: "0.45.0",
