@@ -29,3 +29,23 @@ export interface StatusReport {
   newestSnapshotAgeSeconds?: number;
   warnings: string[];
 }
+
+/** `skipped`: the way the cluster is set up rules the check out. `unknown`: the check could not run. */
+export type CheckResult = "passed" | "failed" | "skipped" | "unknown";
+
+export interface NodeCheck {
+  address: string;
+  name: string;
+  result: CheckResult;
+  /** What was proved, or why it was not. */
+  detail: string;
+  /** It failed only because the operator has yet to supply the network or the cloud's controller. */
+  awaitsOperator?: boolean;
+}
+
+/** What the Cluster's `kubeadm.verify` operation returns. */
+export interface VerifyReport {
+  nodes: NodeCheck[];
+  /** What is wrong with the system pods that the failed nodes rely on, with their last lines. */
+  pods: string[];
+}

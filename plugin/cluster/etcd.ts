@@ -1,9 +1,11 @@
 /** The etcd members on the masters. It is asked directly, so it answers when the API server does not. */
 import { isKubewrightError, KubewrightError } from "../errors.js";
+import { checkApi } from "../kubeadm/control-plane.js";
 import { apiUrl } from "../settings/ranges.js";
-import { lastLines } from "../ssh/redact.js";
+import { lastLines, redact } from "../ssh/redact.js";
 import { type Script, sh } from "../ssh/shell.js";
 import type { Cluster } from "./cluster.js";
+import { localKubectl } from "./control.js";
 import { joinedMasters, type Member } from "./record.js";
 import { pollFor } from "./wait.js";
 
@@ -34,17 +36,42 @@ export const defineFindEtcd: Script = sh`find_etcd() {
   return 1
 }`;
 
+/** The status with which `etcdctl` ends if etcd runs, but cannot be asked. A shell uses it and the next for that too. */
+const CANNOT_RUN = 126;
+
 /** Makes `etcdctl` work in a script on a master, borrowed from the running etcd's image. It sees the host's files. */
 export const localEtcdctl: Script = sh`${defineFindEtcd}
 etcdctl() {
+  command -v pgrep >/dev/null || { echo 'the machine lacks pgrep' >&2; return ${CANNOT_RUN}; }
   etcd_pid=$(find_etcd) || { echo 'etcd is not running' >&2; return 1; }
-  NO_PROXY='*' "/proc/$etcd_pid/root/usr/local/bin/etcdctl" --cacert /etc/kubernetes/pki/etcd/ca.crt \
-    --cert /etc/kubernetes/pki/etcd/healthcheck-client.crt --key /etc/kubernetes/pki/etcd/healthcheck-client.key "$@"
+  etcd_path=$(tr '\0' '\n' <"/proc/$etcd_pid/environ" | sed -n 's/^PATH=//p' | tr : ' ')
+  for etcd_folder in /usr/local/bin $etcd_path /usr/bin /bin; do
+    etcd_tool=/proc/$etcd_pid/root$etcd_folder/etcdctl
+    [ -x "$etcd_tool" ] || continue
+    NO_PROXY='*' "$etcd_tool" --cacert /etc/kubernetes/pki/etcd/ca.crt \
+      --cert /etc/kubernetes/pki/etcd/healthcheck-client.crt --key /etc/kubernetes/pki/etcd/healthcheck-client.key "$@"
+    return
+  done
+  echo "etcd's image has no etcdctl" >&2; return ${CANNOT_RUN}
 }`;
 
-/** Prints what `parseMembers` reads. The plain format is used because JSON numbers cannot hold the 64-bit ids. */
-export const listMembers: Script = sh`etcdctl member list --command-timeout 4s 2>/dev/null &&
-  { etcdctl endpoint health --cluster --dial-timeout 3s --command-timeout 4s 2>&1 || true; }`;
+/**
+ * Prints what `parseMembers` reads, or else what `whyUnasked` reads. The plain format is used because JSON numbers
+ * cannot hold the 64-bit ids.
+ */
+export const listMembers: Script = sh`if etcd_said=$(etcdctl member list --command-timeout 4s 2>&1); then
+  printf '%s\n' "$etcd_said"
+  etcdctl endpoint health --cluster --dial-timeout 3s --command-timeout 4s 2>&1 || true
+else
+  echo "etcdctl-failed $? $(printf '%s\n' "$etcd_said" | tail -n 1)"
+fi`;
+
+/** Why etcd could not be asked, as opposed to giving no answer. Beside a ready API server, any failure is of that kind. */
+export function whyUnasked(output: string, apiReady: boolean): string | undefined {
+  const [, status, said = ""] = /^etcdctl-failed (\d+) ?(.*)$/m.exec(output) ?? [];
+  if (status === undefined || (!apiReady && Number(status) < CANNOT_RUN)) return undefined;
+  return said === "etcd is not running" ? "its process was not found in a static pod's cgroup" : redact(said);
+}
 
 export function parseMembers(output: string): EtcdMember[] {
   const healthy = [...output.matchAll(/^(\S+) is healthy/gm)].map(([, url]) => url);
@@ -110,6 +137,32 @@ export function quorumLost(): KubewrightError {
   });
 }
 
+/** For when no master has shown a healthy member. That means a lost quorum only if they could be asked. */
+export async function explainNoQuorum(cluster: Cluster, except?: string): Promise<KubewrightError> {
+  const ask = async (master: Member): Promise<{ silent: boolean; why?: string }> => {
+    const host = cluster.host(master.address);
+    const silence = await host.probe();
+    if (silence) return { silent: true, why: `${master.address}: ${silence}` };
+    const script = sh`${localEtcdctl}; ${listMembers}; ${localKubectl(master)}; ${checkApi} >/dev/null`;
+    const { code, stdout } = await host.attempt("ask etcd", script);
+    const why = whyUnasked(stdout, code === 0);
+    return { silent: false, why: why && `${master.address}: ${why}` };
+  };
+  const masters = joinedMasters(cluster.record).filter(({ address }) => address !== except);
+  const answers = await Promise.all(masters.map(ask));
+  const answered = answers.filter(({ silent }) => !silent);
+  const reasons = (answered.length > 0 ? answered : answers).flatMap(({ why }) => why ?? []);
+  if (reasons.length === 0) return quorumLost();
+  return new KubewrightError({
+    code: "etcd-unasked",
+    message: ["etcd could not be asked, so its quorum is not known. No machine was changed.", ...reasons].join("\n  "),
+    advice:
+      answered.length > 0
+        ? "Mend that, then run the command again. etcd's image must hold etcdctl."
+        : "Mend the way to the masters, or power them on. If they are gone for good: kubewright restore --file BACKUP",
+  });
+}
+
 /** Refuses unless the cluster can do without this master's etcd member. */
 export async function checkRemovable(
   cluster: Cluster,
@@ -122,7 +175,7 @@ export async function checkRemovable(
     return view && canRemove(view.members, etcdMemberOf(view.members, master)) && view;
   });
   if (safe) return safe;
-  if (!view) throw quorumLost();
+  if (!view) throw await explainNoQuorum(cluster, master.address);
   const sick = view.members.filter((member) => !member.healthy).map((member) => member.name || member.peerUrls[0]);
   throw new KubewrightError({
     code: "quorum-at-risk",

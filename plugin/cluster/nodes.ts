@@ -17,6 +17,7 @@ export interface KubeNode {
   };
   spec: { unschedulable?: boolean; taints?: Taint[] };
   status: {
+    allocatable?: { pods?: string };
     addresses?: { type: string; address: string }[];
     conditions?: { type: string; status: string; message?: string }[];
     nodeInfo: {

@@ -1,52 +1,13 @@
 /** Waits for nodes and cluster DNS, and says early why they will not come. */
 import { KubewrightError } from "../errors.js";
-import { checkServices } from "../network/routed.js";
-import { addressIn } from "../settings/ranges.js";
 import { type Script, sh } from "../ssh/shell.js";
-import type { Cluster, Place } from "./cluster.js";
+import type { Cluster } from "./cluster.js";
 import { attemptOnMaster, listItems, onMaster } from "./control.js";
 import { MASTER_TAINT } from "./labels.js";
 import { isReady, type KubeNode, listNodes } from "./nodes.js";
+import { describeFailingPods, isStuck, type Pod, SYSTEM_PODS, VITAL_PODS } from "./pod-troubles.js";
 import { Sharing } from "./sharing.js";
 import { pollFor } from "./wait.js";
-
-interface ContainerStatus {
-  name: string;
-  restartCount: number;
-  state?: { waiting?: { reason?: string; message?: string } };
-  lastState?: { terminated?: { startedAt: string; finishedAt: string } };
-}
-
-export interface Pod {
-  metadata: { name: string; namespace: string; deletionTimestamp?: string };
-  spec: { nodeName?: string };
-  status: { phase?: string; containerStatuses?: ContainerStatus[]; initContainerStatuses?: ContainerStatus[] };
-}
-
-/** These two end whenever the API is away for 10 s, and recover. With a wrong argument they end at once. */
-function lostItsLease({ name, lastState }: ContainerStatus): boolean {
-  const ran = lastState?.terminated;
-  if (!ran || !["kube-controller-manager", "kube-scheduler"].includes(name)) return false;
-  return Date.parse(ran.finishedAt) - Date.parse(ran.startedAt) >= 10_000;
-}
-
-/** Why pods do not run. A trouble is `lasting` if waiting will not mend it. */
-export function podTroubles(pods: Pod[], waitedSeconds: number): { text: string; lasting: boolean }[] {
-  return pods.flatMap(({ metadata, spec, status }) =>
-    [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])].flatMap((container) => {
-      const { state, restartCount } = container;
-      const { reason, message = "" } = state?.waiting ?? {};
-      if (!reason || reason === "PodInitializing") return [];
-      const pull = /ImagePull|InvalidImageName|ErrImageNeverPull/.test(reason);
-      const lasting = pull
-        ? waitedSeconds > 90 || /not found|denied|unauthorized|InvalidImageName/i.test(reason + message)
-        : reason === "CrashLoopBackOff" && restartCount >= 4 && waitedSeconds > 120 && !lostItsLease(container);
-      return [
-        { text: `${metadata.namespace}/${metadata.name} on ${spec.nodeName}: ${reason} ${message}`.trim(), lasting },
-      ];
-    }),
-  );
-}
 
 export interface Awaited {
   what: string;
@@ -65,14 +26,14 @@ export async function awaitPods(
 ): Promise<void> {
   const started = Date.now();
   const step = `wait for ${what}`;
-  let troubles: { text: string; lasting: boolean }[] = [];
+  let seen: Pod[] = [];
   const result = await pollFor(cluster.ctx.signal, seconds, async () => {
     if ((await attemptOnMaster(cluster, step, check)).code === 0) return "done";
-    troubles = podTroubles(await listItems<Pod>(cluster, "look at the pods", pods), (Date.now() - started) / 1000);
-    return troubles.some((trouble) => trouble.lasting) && "stuck";
+    seen = await listItems<Pod>(cluster, "look at the pods", pods);
+    return seen.some((pod) => isStuck(pod, (Date.now() - started) / 1000)) && "stuck";
   });
   if (result === "done") return;
-  const reasons = [...troubles.map((trouble) => trouble.text), ...((await explain?.()) ?? [])];
+  const reasons = [...(await describeFailingPods(cluster, seen)), ...((await explain?.()) ?? [])];
   throw notReady(step, [result ? "Pods cannot start." : `Nothing came of ${seconds} s of waiting.`, ...reasons]);
 }
 
@@ -80,15 +41,11 @@ function notReady(step: string, reasons: string[]): KubewrightError {
   return new KubewrightError({
     code: "not-ready",
     step,
-    message: reasons.join("\n  "),
+    message: reasons.join("\n").replaceAll("\n", "\n  "),
     advice:
       "Check that the machines can pull these images (see `registries`) and reach each other, then run the command again.",
   });
 }
-
-const SYSTEM_PODS = "/api/v1/namespaces/kube-system/pods";
-/** Neither nodes nor DNS need the GPUs' device plugin, so its troubles do not end a wait for them. */
-const VITAL_PODS = `${SYSTEM_PODS}?labelSelector=app.kubernetes.io/name!=kubewright-nvidia-device-plugin`;
 
 export function awaitReady(cluster: Cluster, names: string[], seconds?: number): Promise<void> {
   return awaitPods(cluster, {
@@ -103,25 +60,6 @@ export function awaitReady(cluster: Cluster, names: string[], seconds?: number):
           (node) => `${node.metadata.name}: ${node.status.conditions?.find(({ type }) => type === "Ready")?.message}`,
         ),
   });
-}
-
-/** On the routed network, a node can be Ready before its kube-proxy has made the Services work. */
-export async function awaitServices({ cluster, host, member }: Place, seconds = 120): Promise<void> {
-  const { network, kube_proxy, service_cidr } = cluster.settings;
-  if (network !== "routed" || !kube_proxy) return;
-  const started = Date.now();
-  const step = `wait for the Services on ${member.name}`;
-  const working = await pollFor(cluster.ctx.signal, seconds, async () => {
-    if ((await host.attempt(step, checkServices(addressIn(service_cidr, 1)))).code === 0) return true;
-    const path = `${VITAL_PODS}&fieldSelector=spec.nodeName=${member.name}`;
-    const troubles = podTroubles(
-      await listItems<Pod>(cluster, "look at the pods", path),
-      (Date.now() - started) / 1000,
-    );
-    if (!troubles.some(({ lasting }) => lasting)) return false;
-    throw notReady(step, ["Pods cannot start.", ...troubles.map(({ text }) => text)]);
-  });
-  if (!working) host.logger.warn(`${member.address} does not reach the API's Service yet. Look at its kube-proxy.`);
 }
 
 export function awaitDns(cluster: Cluster): Promise<void> {

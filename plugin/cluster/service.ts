@@ -10,8 +10,7 @@ import { hasControl } from "./control.js";
 import { cordonedByUs, drain, uncordon } from "./drain.js";
 import { applyMarks } from "./labels.js";
 import { awaitHeartbeat, awaitNode, findNode, isReady, type KubeNode } from "./nodes.js";
-import { awaitReady, awaitServices, releaseDnsEarly } from "./readiness.js";
-import { allFinished } from "./wait.js";
+import { awaitReady, releaseDnsEarly } from "./readiness.js";
 
 /** Nodes cannot be Ready before the network is there, nor while the operator still has to supply a part. */
 export function canBeReady({ settings, record }: Cluster): boolean {
@@ -48,7 +47,7 @@ export async function startNode(place: Place): Promise<void> {
     const [node] = await Promise.all([applyMarks(place), attachToNetwork(place)]);
     if (cordonedByUs(node)) await uncordon(cluster, node.metadata.name);
     if (canBeReady(cluster) && !wasStopped && !isReady(node)) await awaitReady(cluster, [node.metadata.name]);
-    if (canBeReady(cluster)) await allFinished([awaitServices(place), releaseDnsEarly(cluster)]);
+    if (canBeReady(cluster)) await releaseDnsEarly(cluster);
     await equipNode(place);
   } else {
     await attachToNetwork(place);

@@ -2,6 +2,7 @@ import { cordonedByUs } from "../cluster/drain.js";
 import { isReady, type KubeNode } from "../cluster/nodes.js";
 import type { Member } from "../cluster/record.js";
 import type { MachineState } from "../report.js";
+import type { Finding } from "../verify/findings.js";
 import type { Look } from "./look.js";
 
 export interface Verdict {
@@ -18,6 +19,8 @@ export interface Evidence {
   node: KubeNode | "missing" | "unknown" | "unasked";
   /** What the operator has yet to do before it can be Ready. */
   awaited?: string;
+  /** What came of starting a pod there, if one was tried. */
+  pod?: Finding;
 }
 
 /** A blocked machine needs heal or a person. A waiting one needs something else to happen first. */
@@ -30,7 +33,7 @@ export function judge(evidence: Evidence): Verdict {
   return verdict.state === "blocked" && cordonedByUs(node) ? verdict : { state: "maintenance", reason: "cordoned" };
 }
 
-function judgeHealth({ member, look, started, node, awaited }: Evidence): Verdict {
+function judgeHealth({ member, look, started, node, awaited, pod }: Evidence): Verdict {
   const blocked = (reason: string): Verdict => ({ state: "blocked", reason });
   const known = typeof node === "object" ? node : undefined;
   if ("silence" in look)
@@ -43,7 +46,11 @@ function judgeHealth({ member, look, started, node, awaited }: Evidence): Verdic
   if (look.apiReady === false) return blocked("its API server or etcd is not ready");
   if (node === "unknown") return { state: "waiting", reason: "no API server answers" };
   if (node === "missing") return blocked("its Node is missing");
-  if (node === "unasked" || isReady(node)) return { state: "active", reason: "" };
+  if (node === "unasked" || isReady(node)) {
+    if (member.rejoining) return blocked("heal has not finished its rejoin");
+    if (pod?.result !== "failed") return { state: "active", reason: "" };
+    return { state: pod.awaitsOperator ? "waiting" : "blocked", reason: pod.detail.replaceAll("\n", " ") };
+  }
   const ready = node.status.conditions?.find(({ type }) => type === "Ready");
   if (awaited && ready?.status === "False") return { state: "waiting", reason: awaited };
   return { state: started ? "blocked" : "waiting", reason: `not Ready: ${ready?.message ?? "no status yet"}` };

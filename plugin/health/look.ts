@@ -1,7 +1,14 @@
 /** One look at a machine, in one command. It changes nothing. */
 import type { Place } from "../cluster/cluster.js";
 import { localKubectl } from "../cluster/control.js";
-import { type EtcdMember, hasStackedEtcd, listMembers, localEtcdctl, parseMembers } from "../cluster/etcd.js";
+import {
+  type EtcdMember,
+  hasStackedEtcd,
+  listMembers,
+  localEtcdctl,
+  parseMembers,
+  whyUnasked,
+} from "../cluster/etcd.js";
 import { isKubewrightError } from "../errors.js";
 import { checkApi } from "../kubeadm/control-plane.js";
 import { type Membership, membershipIn, printMembership, STATE } from "../kubeadm/membership.js";
@@ -16,9 +23,13 @@ export interface Seen {
   membership: Membership;
   /** Units that should run, and do not. */
   stopped: string[];
+  /** Containers outlive their kubelet and containerd, and a reset would end them. */
+  runsPods: boolean;
   /** Masters only. */
   apiReady?: boolean;
   etcd?: EtcdMember[];
+  /** Why etcd could not be asked, which says nothing of its health. */
+  etcdUnasked?: string;
   certificateDaysLeft?: number;
   snapshotAgeSeconds?: number;
 }
@@ -49,6 +60,7 @@ export async function lookAt(place: Place): Promise<Look> {
   const script = lines([
     sh`if grep -qsF ${cluster.record.id} /etc/kubewright/marker.json && command -v kubeadm kubelet >/dev/null; then echo prepared; fi
       ${printMembership}
+      if grep -qs kubepods /proc/[0-9]*/cgroup; then echo runs-pods; fi
       for unit in ${unitsOf(place)}; do
         case "$unit:$(systemctl is-active "$unit" || true)" in *:active | ${ROUTES_UNIT}:activating) ;; *) echo "stopped $unit" ;; esac
       done`,
@@ -58,7 +70,7 @@ export async function lookAt(place: Place): Promise<Look> {
         ${printFiles(PKI, CERTIFICATES)}
         find ${STATE}/snapshots -name '*.db' -printf 'snapshot %T@\n' 2>/dev/null || true
         if ${checkApi} >/dev/null 2>&1; then echo api-ready; fi`,
-    isMaster && hasStackedEtcd(cluster) && sh`${localEtcdctl}; { ${listMembers}; } || true`,
+    isMaster && hasStackedEtcd(cluster) && sh`${localEtcdctl}; ${listMembers}`,
   ]);
   const silence = await host.probe();
   if (silence) return { silence };
@@ -77,17 +89,20 @@ function parseLook(output: string, isMaster: boolean): Seen {
     prepared: values("prepared").length > 0,
     membership: membershipIn(output),
     stopped: values("stopped"),
+    runsPods: values("runs-pods").length > 0,
   };
   if (!isMaster) return seen;
   const now = Number(values("now")[0]);
   const ends = Object.values(parseFiles(output))
     .filter((pem) => pem.includes("END CERTIFICATE"))
     .map((pem) => Date.parse(new X509Certificate(pem).validTo) / 1000);
+  const apiReady = values("api-ready").length > 0;
   const snapshots = values("snapshot").map(Number);
   return {
     ...seen,
-    apiReady: values("api-ready").length > 0,
+    apiReady,
     etcd: parseMembers(output),
+    etcdUnasked: whyUnasked(output, apiReady),
     certificateDaysLeft: ends.length > 0 ? Math.floor((Math.min(...ends) - now) / 86_400) : undefined,
     snapshotAgeSeconds: snapshots.length > 0 ? Math.max(0, Math.round(now - Math.max(...snapshots))) : undefined,
   };

@@ -7,10 +7,14 @@ import { remainingStep } from "../cluster/published.js";
 import { frozenWarnings, joinedMasters } from "../cluster/record.js";
 import type { MachineStatus, StatusReport } from "../report.js";
 import { apiUrl } from "../settings/ranges.js";
+import type { Finding } from "../verify/findings.js";
 import { judge, type Verdict } from "./judge.js";
 import { type Look, lookAt, type Seen } from "./look.js";
+import { podStarts } from "./pod-starts.js";
 
-type Nodes = KubeNode[] | "unknown" | "unasked";
+export type Nodes = KubeNode[] | "unknown" | "unasked";
+
+export type Examined = Verdict & { look: Look; nodes: Nodes };
 
 /** Asks each master once: a check must not wait for a cluster that is down. */
 export async function readNodes(cluster: Cluster): Promise<Nodes> {
@@ -18,8 +22,9 @@ export async function readNodes(cluster: Cluster): Promise<Nodes> {
   return (await unlessApiDown(listNodes(cluster, { patienceSeconds: 0 }))) ?? "unknown";
 }
 
-function verdictOn({ cluster, hostId, member, pool }: Place, look: Look, nodes: Nodes): Verdict {
+export function verdictOn({ cluster, hostId, member, pool }: Place, look: Look, nodes: Nodes, pod?: Finding): Verdict {
   return judge({
+    pod,
     member,
     look,
     started: pool.hosts.find(({ id }) => id === hostId)?.state === "started",
@@ -28,7 +33,25 @@ function verdictOn({ cluster, hostId, member, pool }: Place, look: Look, nodes: 
   });
 }
 
-export async function examine(place: Place): Promise<Verdict & { look: Look; nodes: Nodes }> {
+/** Tries a pod on those of the nodes that otherwise seem well. */
+async function tryPodsOn(
+  cluster: Cluster,
+  looks: Map<Place, Look>,
+  nodes: Nodes,
+  maxAgeSeconds?: number,
+): Promise<Map<Place, Finding>> {
+  const well = [...looks].flatMap(([place, look]) => (verdictOn(place, look, nodes).state === "active" ? [place] : []));
+  return podStarts(cluster, well, Array.isArray(nodes) ? nodes : undefined, maxAgeSeconds);
+}
+
+/** Like `examine`, but it also starts a pod. */
+export async function examineWithPod(place: Place): Promise<Examined> {
+  const { look, nodes } = await examine(place);
+  const pod = (await tryPodsOn(place.cluster, new Map([[place, look]]), nodes)).get(place);
+  return { ...verdictOn(place, look, nodes, pod), look, nodes };
+}
+
+export async function examine(place: Place): Promise<Examined> {
   const [look, nodes] = await Promise.all([lookAt(place), readNodes(place.cluster)]);
   return { ...verdictOn(place, look, nodes), look, nodes };
 }
@@ -65,11 +88,15 @@ function etcdStatus(cluster: Cluster, seen: Seen[]): StatusReport["etcd"] {
   if (!hasStackedEtcd(cluster) || !cluster.record.initialised) return undefined;
   const healthyIn = ({ etcd = [] }: Seen): number => etcd.filter((member) => member.healthy).length;
   const best = seen.filter(({ etcd }) => etcd?.length).sort((a, b) => healthyIn(b) - healthyIn(a))[0];
-  if (!best?.etcd) return { members: joinedMasters(cluster.record).length, healthy: 0, quorum: false };
-  return { members: best.etcd.length, healthy: healthyIn(best), quorum: hasQuorum(best.etcd) };
+  if (best?.etcd) return { members: best.etcd.length, healthy: healthyIn(best), quorum: hasQuorum(best.etcd) };
+  // Only a master that was asked can tell that there is no quorum, and a ready API server shows that there is one.
+  const masters = seen.filter(({ etcd }) => etcd);
+  if (masters.length === 0 || masters.some(({ apiReady, etcdUnasked }) => apiReady || etcdUnasked)) return undefined;
+  return { members: joinedMasters(cluster.record).length, healthy: 0, quorum: false };
 }
 
-export async function statusOf(cluster: Cluster): Promise<StatusReport> {
+/** A node on which a pod was tried within `podMaxAgeSeconds`, by this process, is spared another. */
+export async function statusOf(cluster: Cluster, podMaxAgeSeconds = 0): Promise<StatusReport> {
   const { record, requested } = cluster;
   const places = cluster.places();
   const [looks, nodes, gone] = await Promise.all([
@@ -77,6 +104,12 @@ export async function statusOf(cluster: Cluster): Promise<StatusReport> {
     readNodes(cluster),
     replaced(cluster),
   ]);
+  const pods = await tryPodsOn(
+    cluster,
+    new Map(places.map((place, index) => [place, looks[index]!])),
+    nodes,
+    podMaxAgeSeconds,
+  );
   const members = places.map((place, index): MachineStatus => {
     const { hostId, member, pool } = place;
     const node = Array.isArray(nodes) ? nodeOf(nodes, member) : undefined;
@@ -88,7 +121,7 @@ export async function statusOf(cluster: Cluster): Promise<StatusReport> {
       version: node?.status.nodeInfo.kubeletVersion.replace(/^v/, ""),
       hostInstance: hostId,
       instance: pool.hosts.find(({ id }) => id === hostId)?.instance,
-      ...verdictOn(place, looks[index]!, nodes),
+      ...verdictOn(place, looks[index]!, nodes, pods.get(place)),
     };
   });
   const seen = looks.filter((look): look is Seen => !("silence" in look));
@@ -96,6 +129,7 @@ export async function statusOf(cluster: Cluster): Promise<StatusReport> {
   const days = certificateDaysLeft ?? Infinity;
   // With expired certificates etcd cannot be asked, which says nothing about its quorum.
   const etcd = days < 0 ? undefined : etcdStatus(cluster, seen);
+  const unasked = seen.find((look) => look.etcdUnasked)?.etcdUnasked;
   const machines = [...members, ...unclaimed(cluster), ...gone];
   const warnings = [
     ...frozenWarnings(record, requested),
@@ -103,6 +137,11 @@ export async function statusOf(cluster: Cluster): Promise<StatusReport> {
     record.version &&
       record.version !== requested.kubernetes_version &&
       `kubernetes_version is ${requested.kubernetes_version}, and the cluster runs ${record.version}. Only upgrade changes that.`,
+    !etcd && unasked && `etcd could not be asked, so its quorum is not known: ${unasked}`,
+    ...[...pods].map(
+      ([{ member }, { result, detail }]) =>
+        result === "unknown" && `It is not known whether a pod can start on ${member.address}. ${detail}`,
+    ),
     ...gone
       .filter(({ reason }) => reason.includes("back"))
       .map(({ address }) => `The replaced machine ${address} has come back.`),

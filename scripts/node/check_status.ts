@@ -2,13 +2,13 @@ import { placeOf } from "../../plugin/cluster/cluster.js";
 import { giveUpTurns } from "../../plugin/cluster/turns.js";
 import type { Context } from "../../plugin/context.js";
 import { unhealthy } from "../../plugin/health/check.js";
-import { examine } from "../../plugin/health/status.js";
+import { examineWithPod } from "../../plugin/health/status.js";
 
 /** Unhealthy when the node is blocked. One that waits or is under maintenance is left alone. */
 export default async function checkStatus(ctx: Context): Promise<string> {
   const place = await placeOf(ctx);
   await giveUpTurns(place.cluster);
-  const { state, reason } = await examine(place);
+  const { state, reason } = await examineWithPod(place);
   if (state === "blocked") throw unhealthy(reason, place.member.address);
   return reason ? `${state}: ${reason}` : state;
 }

@@ -1,13 +1,12 @@
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { isTakingOver, withLock } from "../../plugin/cluster/lock.js";
 import { awaitNode, isReady } from "../../plugin/cluster/nodes.js";
-import { remainingStep } from "../../plugin/cluster/published.js";
-import { awaitDns, awaitReady, awaitServices, spreadDns } from "../../plugin/cluster/readiness.js";
+import { awaitDns, awaitReady, spreadDns } from "../../plugin/cluster/readiness.js";
 import { canBeReady } from "../../plugin/cluster/service.js";
-import { allFinished } from "../../plugin/cluster/wait.js";
 import type { Context } from "../../plugin/context.js";
+import { verifyNodes } from "../../plugin/verify/verify.js";
 
-/** Waits until every node is Ready and cluster DNS is available. */
+/** Waits until every node is Ready and cluster DNS is available, and verifies that pods work. */
 export default async function start(ctx: Context): Promise<void> {
   const cluster = await clusterOf(ctx);
   if (isTakingOver(cluster)) return;
@@ -19,17 +18,7 @@ export default async function start(ctx: Context): Promise<void> {
     const unready = nodes.filter((node) => !isReady(node)).map((node) => node.metadata.name);
     if (canBeReady(cluster) && unready.length > 0) await awaitReady(cluster, unready);
     if (cluster.record.dnsHeldBack) await spreadDns(cluster);
-    if (!canBeReady(cluster))
-      ctx.logger.info(
-        `The nodes have registered. ${cluster.record.inherited ? "" : (remainingStep(cluster.settings) ?? "")}`,
-      );
-    else {
-      // A new cluster's masters have started before there was a network.
-      const masters = joined.filter(({ member }) => member.role === "master");
-      await allFinished([
-        ...masters.map((master) => awaitServices(master)),
-        ...(cluster.settings.dns_enabled ? [awaitDns(cluster)] : []),
-      ]);
-    }
+    const needsDns = cluster.settings.dns_enabled && canBeReady(cluster);
+    await verifyNodes(cluster, joined, { meanwhile: needsDns ? () => awaitDns(cluster) : undefined });
   });
 }

@@ -3,8 +3,9 @@ import { isTakingOver, withLock } from "../../plugin/cluster/lock.js";
 import { startNode } from "../../plugin/cluster/service.js";
 import type { Context } from "../../plugin/context.js";
 import { markMasters } from "../../plugin/update/members.js";
+import { verifyStarted } from "../../plugin/verify/started.js";
 
-/** Labels the worker, undoes a stop, and waits until it is Ready. */
+/** Labels the worker, undoes a stop, waits until it is Ready, and verifies it. */
 export default async function start(ctx: Context): Promise<void> {
   const place = await placeOf(ctx);
   const { cluster } = place;
@@ -16,5 +17,6 @@ export default async function start(ctx: Context): Promise<void> {
       ({ role, hosts }) => role === "worker" && hosts.some(({ state }) => state === "started"),
     );
     if (ctx.workflow === "scale" && !amongOthers) await markMasters(cluster);
+    await verifyStarted(place);
   });
 }

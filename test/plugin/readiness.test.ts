@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import { awaitServices, podTroubles, releaseDnsEarly } from "../../plugin/cluster/readiness.js";
+import { isStuck } from "../../plugin/cluster/pod-troubles.js";
+import { releaseDnsEarly } from "../../plugin/cluster/readiness.js";
 import type { Host } from "../../plugin/ssh/host.js";
-import { Sandbox } from "../host/fixture.js";
 import { Deployment, nodeWith } from "./deployment.js";
 
 function crashing(name: string, ranSeconds: number) {
@@ -24,15 +24,13 @@ describe("pods in the way of a wait", () => {
   it("gives up on a crash loop, unless a lost lease explains it", () => {
     const pods = [crashing("coredns", 40), crashing("kube-scheduler", 1), crashing("kube-scheduler", 40)];
     assert.deepEqual(
-      podTroubles(pods, 200).map(({ lasting }) => lasting),
+      pods.map((pod) => isStuck(pod, 200)),
       [true, true, false],
     );
   });
 
   it("waits out a crash loop at first", () => {
-    assert.deepEqual(podTroubles([crashing("coredns", 1)], 30), [
-      { text: "kube-system/coredns on a: CrashLoopBackOff", lasting: false },
-    ]);
+    assert.equal(isStuck(crashing("coredns", 1), 30), false);
   });
 });
 
@@ -65,43 +63,5 @@ describe("a new cluster's second CoreDNS replica", () => {
   it("waits while the others are not Ready, or still tainted so", async () => {
     const others = [nodeWith({ ready: "False" }), tainted("node.kubernetes.io/not-ready")];
     assert.deepEqual(await release([master, ...others]), { steps: ["list the nodes"], heldBack: true });
-  });
-});
-
-describe("the wait for a routed node's Services", () => {
-  const box = new Sandbox();
-
-  /** The hold shows in the first look at the packet filter. `timeout` stands in for the probe. */
-  async function wait(probeStatus: number, waiting?: object) {
-    box.program(
-      "iptables",
-      "mkdir held 2>/dev/null && echo '-A FORWARD -m comment --comment kubewright-routed -j DROP'",
-    );
-    box.program("timeout", `exit ${probeStatus}`);
-    const place = new Deployment({ master: 1, worker: 1 }, { network: "routed" }).place("w1");
-    const status = { containerStatuses: [{ name: "kube-proxy", restartCount: 0, state: { waiting } }] };
-    const items = [{ metadata: { name: "kube-proxy-a", namespace: "kube-system" }, spec: { nodeName: "w1" }, status }];
-    const listed = { code: 0, stdout: JSON.stringify({ items }), stderr: "" };
-    place.cluster.host = (address) => ({ address, attempt: () => Promise.resolve(listed) }) as unknown as Host;
-    const warnings: string[] = [];
-    const attempt = (_step, script) => Promise.resolve(box.attempt(script));
-    place.host = { attempt, logger: { warn: (text) => warnings.push(text) } } as unknown as Host;
-    await awaitServices(place, 0);
-    return warnings;
-  }
-
-  it("probes once the hold is lifted", async () => {
-    assert.deepEqual(await wait(0), []);
-    const programs = box.calls().map((call) => call.split(" ")[0]);
-    assert.deepEqual(programs, ["iptables", "iptables", "timeout"]);
-  });
-
-  it("fails when kube-proxy cannot start", async () => {
-    const waiting = { reason: "ErrImagePull", message: "not found" };
-    await assert.rejects(wait(1, waiting), { code: "not-ready", message: /kube-proxy-a on w1: ErrImagePull/ });
-  });
-
-  it("warns when the time is up for another reason", async () => {
-    assert.match((await wait(1)).join(), /192.0.2.2 does not reach the API's Service/);
   });
 });

@@ -1,0 +1,168 @@
+/** The checks of one run. Each node is tried until it passes or the time is up. */
+import type { Cluster, Place } from "../cluster/cluster.js";
+import { hasControl, listItems } from "../cluster/control.js";
+import { isReady, type KubeNode, listNodes, nodeOf } from "../cluster/nodes.js";
+import { isStarting, listVitalPods } from "../cluster/pod-troubles.js";
+import { dnsAddress, remainingStep } from "../cluster/published.js";
+import { pollFor } from "../cluster/wait.js";
+import { isKubewrightError } from "../errors.js";
+import { addressIn } from "../settings/ranges.js";
+import { lastLines, redact } from "../ssh/redact.js";
+import { failed, type Finding, judgeAnswers, judgeNode, type RemotePod } from "./findings.js";
+import { printOwnNode } from "./probe-scripts.js";
+import { Probes } from "./probes.js";
+
+export type Findings = Map<Place, Finding>;
+
+/** How long to wait for a pod of which the kubelet has reported nothing bad, and for a fault that is unlikely to pass. */
+const LIKELY_SECONDS = 60;
+const UNLIKELY_SECONDS = 15;
+/** While the network's own pods are still being pulled or started. */
+const LONGEST_SECONDS = 600;
+/** kube-proxy picks a DNS pod at random, so one on another node is almost surely asked among this many lookups. */
+const LOOKUPS_BESIDE_LOCAL_DNS = 8;
+
+interface EndpointSlice {
+  ports?: { port: number; protocol: string }[] | null;
+  endpoints?: { addresses: string[]; nodeName?: string; conditions?: { ready?: boolean } }[] | null;
+}
+
+export async function listDnsPods(cluster: Cluster): Promise<RemotePod[]> {
+  const path =
+    "/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices?labelSelector=kubernetes.io/service-name=kube-dns";
+  return (await listItems<EndpointSlice>(cluster, "find cluster DNS", path)).flatMap(({ ports, endpoints }) => {
+    const port = ports?.find(({ protocol }) => protocol === "TCP")?.port ?? 53;
+    return (endpoints ?? []).flatMap(({ addresses: [address], nodeName: node, conditions }) =>
+      address && node && conditions?.ready !== false ? { address, port, node } : [],
+    );
+  });
+}
+
+/** Without a kubeconfig, the machine's own kubelet is the only one who may ask. */
+export async function readOwnNode({ host }: Place): Promise<KubeNode | Finding> {
+  const { code, stdout, stderr } = await host.attempt("read its Node", printOwnNode);
+  if (code === 0) return JSON.parse(stdout) as KubeNode;
+  return failed(`Its kubelet cannot read its own Node: ${lastLines(redact(stderr), 1)}`);
+}
+
+export class Checks {
+  readonly findings: Findings = new Map();
+  readonly #probes: Probes;
+  readonly #nodeAt = new Map<Place, KubeNode>();
+  /** Nothing without a kubeconfig. */
+  #nodes?: KubeNode[];
+
+  /** `seconds` is how long a fault may take to pass. */
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly seconds: number,
+  ) {
+    this.#probes = new Probes(cluster);
+  }
+
+  /** `nodes` saves the first look at them. */
+  async startPods(places: Place[], nodes?: KubeNode[]): Promise<void> {
+    await this.#repeat(places, async (round) => {
+      if (round === 0 && nodes) this.#nodes = nodes;
+      else if (await hasControl(this.cluster)) this.#nodes = await listNodes(this.cluster);
+      return (place) => this.#start(place);
+    });
+  }
+
+  /** Goes on with the nodes on which a pod has started. */
+  async useNetwork(): Promise<void> {
+    const started = [...this.findings].filter(([, { result }]) => result === "passed").map(([place]) => place);
+    await this.#repeat(started, async (round) => {
+      const dns = this.#nodes && this.cluster.settings.dns_enabled ? await listDnsPods(this.cluster) : [];
+      // A call that leaves before kube-proxy has its rules hangs, so the first ones are given up soon.
+      return (place) => this.#ask(place, dns, Math.min(1 + Math.floor(round / 2), 4));
+    });
+  }
+
+  end(): Promise<void> {
+    return this.#probes.remove();
+  }
+
+  /** `prepare` asks a master once a round, for all nodes. */
+  async #repeat(
+    places: Place[],
+    prepare: (round: number) => Promise<(place: Place) => Promise<Finding>>,
+  ): Promise<void> {
+    const began = Date.now();
+    let [open, round] = [places, 0];
+    await pollFor(this.cluster.ctx.signal, LONGEST_SECONDS, async () => {
+      if (open.length === 0) return true;
+      const check = await prepare(round++);
+      await Promise.all(open.map(async (place) => this.findings.set(place, await check(place).catch(couldNotRun))));
+      const failing = open.filter((place) => this.findings.get(place)?.result === "failed");
+      open = await this.#worthWaitingFor(failing, (Date.now() - began) / 1000);
+      return open.length === 0;
+    });
+  }
+
+  async #worthWaitingFor(failing: Place[], waited: number): Promise<Place[]> {
+    const limits = {
+      likely: Math.max(this.seconds, LIKELY_SECONDS),
+      unlikely: Math.min(this.seconds, UNLIKELY_SECONDS),
+      usual: this.seconds,
+    };
+    const inTime = (place: Place): boolean => waited < limits[this.findings.get(place)?.passing ?? "usual"];
+    if (failing.every(inTime) || !this.#nodes || this.seconds < LIKELY_SECONDS) return failing.filter(inTime);
+    const starting = (await listVitalPods(this.cluster)).filter((pod) => isStarting(pod, waited));
+    const awaitsPods = (place: Place): boolean =>
+      starting.some(({ spec }) => spec.nodeName === this.#nodeAt.get(place)?.metadata.name);
+    return failing.filter((place) => inTime(place) || awaitsPods(place));
+  }
+
+  async #start(place: Place): Promise<Finding> {
+    const node = this.#nodes ? nodeOf(this.#nodes, place.member) : await readOwnNode(place);
+    if (!node) return failed("Its Node is missing.");
+    if ("result" in node) return node;
+    this.#nodeAt.set(place, node);
+    return judgeNode(node, remainingStep(this.cluster.settings)) ?? this.#probes.start(place, node);
+  }
+
+  async #ask(place: Place, dns: RemotePod[], seconds: number): Promise<Finding> {
+    const { settings } = this.cluster;
+    const node = this.#nodeAt.get(place)!;
+    const remote = dns.filter((pod) => pod.node !== node.metadata.name);
+    const mayBeLocal = remote.length < dns.length || !this.#nodes;
+    const ask = async (targets: RemotePod[], lookups: number): Promise<Finding> => {
+      const questions = { apiAddress: addressIn(settings.service_cidr, 1), lookups, targets, seconds };
+      const start = await this.#probes.start(place, node);
+      if (start.result !== "passed") return start;
+      const answers = await this.#probes.ask(place, questions);
+      if (!answers) return failed("A pod started, and ended before it could be used.", "likely");
+      const known = settings.existing ? undefined : dnsAddress(settings);
+      return judgeAnswers(answers, { dnsAddress: known, kubeProxy: settings.kube_proxy, targets });
+    };
+    const lookups = settings.dns_enabled ? (mayBeLocal ? LOOKUPS_BESIDE_LOCAL_DNS : 1) : 0;
+    let finding = await ask(remote.slice(0, 3), lookups);
+    if (remote.length > 0 || finding.result !== "passed") return finding;
+    // No other node has a DNS pod, so a probe pod there answers instead. A second node is tried if the first is at fault.
+    for (const peer of this.#peersOf(place)) {
+      const target = await this.#probes.serve(peer.place, peer.node).catch((error: unknown) => void couldNotRun(error));
+      if (target) finding = await ask([{ ...target, node: peer.node.metadata.name }], Math.min(lookups, 1));
+      if (target && finding.result === "passed") break;
+    }
+    return finding;
+  }
+
+  /** The two that come next in the record, so that no node has to serve many. */
+  #peersOf({ hostId }: Place): { place: Place; node: KubeNode }[] {
+    const all = this.cluster.places();
+    const at = all.findIndex((other) => other.hostId === hostId);
+    const peers = [];
+    for (const place of [...all.slice(at + 1), ...all.slice(0, at)]) {
+      const node = place.member.joined && !place.member.maintenance && nodeOf(this.#nodes ?? [], place.member);
+      if (node && isReady(node)) peers.push({ place, node });
+      if (peers.length === 2) break;
+    }
+    return peers;
+  }
+}
+
+function couldNotRun(error: unknown): Finding {
+  if (!isKubewrightError(error) || error.code === "api-unavailable") throw error;
+  return { result: "unknown", detail: `The check could not run: ${error.problem.message}` };
+}

@@ -1,0 +1,127 @@
+/** Proves that on a node a pod starts, resolves a Service's name and reaches a Service on another node. */
+import type { Cluster, Place } from "../cluster/cluster.js";
+import { hasControl } from "../cluster/control.js";
+import { type KubeNode, listNodes, nodeOf } from "../cluster/nodes.js";
+import { describeFailingPods, listVitalPods } from "../cluster/pod-troubles.js";
+import { remainingStep } from "../cluster/published.js";
+import { pollFor } from "../cluster/wait.js";
+import { isKubewrightError } from "../errors.js";
+import type { NodeCheck, VerifyReport } from "../report.js";
+import { Checks, type Findings, readOwnNode } from "./checks.js";
+import { failed, type Finding, isSupplied } from "./findings.js";
+import { verifyError } from "./report.js";
+
+/** After a change, pods and routes take a while to settle. Without a kubeconfig, nobody has waited for Ready before. */
+const SETTLE_SECONDS = 90;
+const UNWATCHED_SECONDS = 300;
+const AT_REST_SECONDS = 10;
+const SUPPLY_SECONDS = 60;
+
+export interface VerifyOptions {
+  /** Runs once the pods have started and before they are used, so that they start during that wait. */
+  meanwhile?: () => Promise<void>;
+}
+
+async function runChecks(
+  cluster: Cluster,
+  places: Place[],
+  seconds: number,
+  { meanwhile }: VerifyOptions = {},
+): Promise<VerifyReport> {
+  const checks = new Checks(cluster, seconds);
+  try {
+    await checks.startPods(places);
+    if ([...checks.findings.values()].every(({ result }) => result !== "failed")) await meanwhile?.();
+    await checks.useNetwork();
+  } finally {
+    await checks.end();
+  }
+  const nodes = places.map((place) => checkOf(place, checks.findings.get(place)!));
+  return { nodes, pods: await podsBehind(cluster, nodes) };
+}
+
+function checkOf({ member: { address, name } }: Place, { result, detail, awaitsOperator }: Finding): NodeCheck {
+  return { address, name, result, detail, ...(awaitsOperator && { awaitsOperator }) };
+}
+
+async function podsBehind(cluster: Cluster, checks: NodeCheck[]): Promise<string[]> {
+  const names = checks.filter(({ result }) => result === "failed").map(({ name }) => name);
+  if (names.length === 0 || !(await hasControl(cluster))) return [];
+  const pods = (await listVitalPods(cluster)).filter(
+    ({ metadata, spec }) => names.includes(spec.nodeName ?? "") || metadata.labels?.["k8s-app"] === "kube-dns",
+  );
+  return describeFailingPods(cluster, pods);
+}
+
+/** Where the operator supplies the network or the cloud's controller, only the nodes that have it can be checked. */
+async function suppliedAmong(cluster: Cluster, places: Place[]): Promise<Place[]> {
+  if (!(await hasControl(cluster))) {
+    const nodes = await Promise.all(places.map(readOwnNode));
+    return places.filter((_, index) => !("result" in nodes[index]!) && isSupplied(nodes[index]));
+  }
+  let supplied: Place[] = [];
+  // If other nodes have it, it is probably on its way to these.
+  await pollFor(cluster.ctx.signal, SUPPLY_SECONDS, async () => {
+    const nodes = await listNodes(cluster);
+    supplied = places.filter(({ member }) => isSupplied(nodeOf(nodes, member)));
+    return supplied.length === places.length || !nodes.some(isSupplied);
+  });
+  return supplied;
+}
+
+/** The last step of a workflow, for the nodes that it touched. It throws unless they work. */
+export async function verifyNodes(cluster: Cluster, places: Place[], options?: VerifyOptions): Promise<void> {
+  const { settings, ctx } = cluster;
+  const awaited = remainingStep(settings);
+  const inService = places.filter(({ member }) => member.joined && member.maintenance !== "stopped");
+  const chosen = awaited ? await suppliedAmong(cluster, inService) : inService;
+  const names = (some: Place[]): string => (some.length === 1 ? some[0]!.member.name : `${some.length} nodes`);
+  const left = inService.filter((place) => !chosen.includes(place));
+  if (left.length > 0) ctx.logger.info(`Pods cannot be tried on ${names(left)} yet. ${awaited}`);
+  if (chosen.length === 0) return;
+  const seconds = (await hasControl(cluster)) ? SETTLE_SECONDS : UNWATCHED_SECONDS;
+  const report = await runChecks(cluster, chosen, seconds, options);
+  for (const { address, result, detail } of report.nodes) {
+    if (result === "skipped") ctx.logger.warn(`${address} was not verified. ${detail}`);
+  }
+  const error = verifyError({ ...report, nodes: report.nodes.filter(({ result }) => result !== "skipped") });
+  if (error) throw error;
+  const passed = chosen.filter((_, index) => report.nodes[index]?.result === "passed");
+  if (passed.length > 0) ctx.logger.info(`Verified that pods work on ${names(passed)}`);
+}
+
+/** For `kubewright verify`: what holds now on each of these nodes. */
+export async function verifyReport(cluster: Cluster, places: Place[]): Promise<VerifyReport> {
+  const known = new Map<Place, Finding>();
+  for (const place of places) {
+    if (!place.member.joined) known.set(place, failed("It has not joined the cluster."));
+    else if (place.member.maintenance === "stopped") known.set(place, failed("It is stopped."));
+  }
+  const rest = places.filter((place) => !known.has(place));
+  let report: VerifyReport;
+  try {
+    if (await hasControl(cluster)) await listNodes(cluster, { patienceSeconds: AT_REST_SECONDS });
+    report = await runChecks(cluster, rest, AT_REST_SECONDS);
+  } catch (error) {
+    if (!isKubewrightError(error, "api-unavailable")) throw error;
+    const silences = await Promise.all(
+      cluster.places(cluster.settings.existing ? "worker" : "master").map(({ host }) => host.probe()),
+    );
+    // If it is SSH that fails, nothing is known of the cluster.
+    const finding: Finding = { result: silences.every(Boolean) ? "unknown" : "failed", detail: error.problem.message };
+    report = { nodes: rest.map((place) => checkOf(place, finding)), pods: [] };
+  }
+  const checked = (place: Place): NodeCheck => report.nodes[rest.indexOf(place)] ?? checkOf(place, known.get(place)!);
+  return { nodes: places.map(checked), pods: report.pods };
+}
+
+/** For status: whether a pod starts on each of these nodes, which are Ready. The first error counts. */
+export async function tryPods(cluster: Cluster, places: Place[], nodes?: KubeNode[]): Promise<Findings> {
+  const checks = new Checks(cluster, 0);
+  try {
+    await checks.startPods(places, nodes);
+  } finally {
+    await checks.end();
+  }
+  return checks.findings;
+}
