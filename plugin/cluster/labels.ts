@@ -16,17 +16,32 @@ export const MASTER_TAINT: Taint = { key: "node-role.kubernetes.io/control-plane
 export interface Marks {
   labels: Record<string, string>;
   taints: Taint[];
+  /** The label keys and taint ids among them that are only put back after a rejoin, and are not ours. */
+  restored?: string[];
 }
 
 export function wantedMarks({ cluster, pool, member }: Place): Marks {
   const hasWorkers = membersOf(cluster.record, "worker").length > 0;
   const reserved = pool.role === "master" && hasWorkers && !member.adopted;
   const taints = [...(reserved ? [MASTER_TAINT] : []), ...pool.settings.taints];
-  return {
-    labels: { ...pool.settings.labels, [POOL_LABEL]: pool.name, ...(member.gpus > 0 ? { [GPU_LABEL]: "true" } : {}) },
-    // Kubernetes refuses two taints of one key and effect.
-    taints: [...new Map(taints.map((taint) => [taintId(taint), taint])).values()],
+  const labels = {
+    ...pool.settings.labels,
+    [POOL_LABEL]: pool.name,
+    ...(member.gpus > 0 ? { [GPU_LABEL]: "true" } : {}),
   };
+  const kept = member.rejoining;
+  if (!kept) return { labels, taints: distinct(taints) };
+  const ours = [...Object.keys(labels), ...taints.map(taintId)];
+  return {
+    labels: { ...kept.labels, ...labels },
+    taints: distinct([...kept.taints, ...taints]),
+    restored: [...Object.keys(kept.labels), ...kept.taints.map(taintId)].filter((id) => !ours.includes(id)),
+  };
+}
+
+/** Kubernetes refuses two taints of one key and effect. The later one wins. */
+function distinct(taints: Taint[]): Taint[] {
+  return [...new Map(taints.map((taint) => [taintId(taint), taint])).values()];
 }
 
 const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
@@ -39,6 +54,25 @@ function ownedOn(node: KubeNode): { labels: string[]; taints: string[] } {
   } catch {
     return { labels: [], taints: [] };
   }
+}
+
+/** The kubelet, the controllers and some networks set these themselves, and would not take back a copy. */
+const AUTOMATIC_LABEL = /^((beta\.)?kubernetes\.io\/(hostname|os|arch)|node-role\.kubernetes\.io\/control-plane)$/;
+const AUTOMATIC_TAINT = /^(node\.(kubernetes|cloudprovider\.kubernetes|cilium)\.io\/|\w+ClusterAutoscaler$)/;
+
+/** What a new Node of this machine would lack. `earlier` is from a rejoin that failed, whose Node may lack it already. */
+export function marksSetByHand(node: KubeNode | undefined, earlier?: Marks): Marks {
+  const owned = node ? ownedOn(node) : { labels: [], taints: [] };
+  const labels = Object.entries(node?.metadata.labels ?? {}).filter(
+    ([key]) => !owned.labels.includes(key) && !AUTOMATIC_LABEL.test(key),
+  );
+  const taints = (node?.spec.taints ?? [])
+    .filter((taint) => !owned.taints.includes(taintId(taint)) && !AUTOMATIC_TAINT.test(taint.key))
+    .map(({ key, value, effect }) => ({ key, ...(value !== undefined && { value }), effect }));
+  return {
+    labels: { ...earlier?.labels, ...Object.fromEntries(labels) },
+    taints: distinct([...(earlier?.taints ?? []), ...taints]),
+  };
 }
 
 /** The changes in words, and the merge patch that makes them. No patch means that there is nothing to write. */
@@ -64,7 +98,8 @@ export function diffMarks(node: KubeNode, wanted: Marks): { changes: string[]; p
     ...dropped.map((taint) => `remove taint ${taintId(taint)}`),
     ...set.map((taint) => `set taint ${taintId(taint)}`),
   ];
-  const nowOwned = { labels: Object.keys(wanted.labels).sort(), taints: ids.sort() };
+  const isOurs = (id: string): boolean => !wanted.restored?.includes(id);
+  const nowOwned = { labels: Object.keys(wanted.labels).filter(isOurs).sort(), taints: ids.filter(isOurs).sort() };
   if (changes.length === 0 && isDeepStrictEqual(owned, nowOwned)) return { changes };
   const metadata = { labels, annotations: { [MANAGED]: JSON.stringify({ format: 1, ...nowOwned }) } };
   if (dropped.length + set.length === 0) return { changes, patch: { metadata } };

@@ -11,6 +11,7 @@ import { cordonedByUs, drain, uncordon } from "./drain.js";
 import { applyMarks } from "./labels.js";
 import { awaitHeartbeat, awaitNode, findNode, isReady, type KubeNode } from "./nodes.js";
 import { awaitReady, releaseDnsEarly } from "./readiness.js";
+import { drainAsKubelet, uncordonAsKubelet } from "./self-drain.js";
 
 /** Nodes cannot be Ready before the network is there, nor while the operator still has to supply a part. */
 export function canBeReady({ settings, record }: Cluster): boolean {
@@ -51,6 +52,7 @@ export async function startNode(place: Place): Promise<void> {
     await equipNode(place);
   } else {
     await attachToNetwork(place);
+    await uncordonAsKubelet(place);
   }
   if (member.role === "master") await syncTimer(place);
   if (member.maintenance) await note(place, { maintenance: undefined });
@@ -66,10 +68,7 @@ export async function stopNode(place: Place, { drainFirst }: { drainFirst: boole
 }
 
 export async function drainNode(place: Place): Promise<void> {
-  if (!(await hasControl(place.cluster))) {
-    place.host.logger.warn(`Without a kubeconfig, ${place.member.name} is not drained, and its Node stays.`);
-    return;
-  }
+  if (!(await hasControl(place.cluster))) return drainAsKubelet(place);
   const node = await findNode(place);
   if (node) await drain(place, node);
 }

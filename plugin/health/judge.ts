@@ -23,6 +23,13 @@ export interface Evidence {
   pod?: Finding;
 }
 
+const UNFINISHED = "heal has not finished its rejoin";
+
+/** Whether the machine itself is at fault. One that only awaits the end of its rejoin must not be reset again. */
+export function isBroken({ state, reason }: Verdict): boolean {
+  return state === "blocked" && reason !== UNFINISHED;
+}
+
 /** A blocked machine needs heal or a person. A waiting one needs something else to happen first. */
 export function judge(evidence: Evidence): Verdict {
   const { member, node } = evidence;
@@ -47,7 +54,7 @@ function judgeHealth({ member, look, started, node, awaited, pod }: Evidence): V
   if (node === "unknown") return { state: "waiting", reason: "no API server answers" };
   if (node === "missing") return blocked("its Node is missing");
   if (node === "unasked" || isReady(node)) {
-    if (member.rejoining) return blocked("heal has not finished its rejoin");
+    if (member.rejoining) return blocked(UNFINISHED);
     if (pod?.result !== "failed") return { state: "active", reason: "" };
     return { state: pod.awaitsOperator ? "waiting" : "blocked", reason: pod.detail.replaceAll("\n", " ") };
   }

@@ -23,8 +23,8 @@ export interface Seen {
   membership: Membership;
   /** Units that should run, and do not. */
   stopped: string[];
-  /** Containers outlive their kubelet and containerd, and a reset would end them. */
-  runsPods: boolean;
+  /** Pods run there, as they do without a kubelet, or their volumes are on its disk. A reset would destroy them. */
+  hasPods: boolean;
   /** Masters only. */
   apiReady?: boolean;
   etcd?: EtcdMember[];
@@ -60,7 +60,7 @@ export async function lookAt(place: Place): Promise<Look> {
   const script = lines([
     sh`if grep -qsF ${cluster.record.id} /etc/kubewright/marker.json && command -v kubeadm kubelet >/dev/null; then echo prepared; fi
       ${printMembership}
-      if grep -qs kubepods /proc/[0-9]*/cgroup; then echo runs-pods; fi
+      if grep -qs kubepods /proc/[0-9]*/cgroup || [ -n "$(ls /var/lib/kubelet/pods 2>/dev/null)" ]; then echo has-pods; fi
       for unit in ${unitsOf(place)}; do
         case "$unit:$(systemctl is-active "$unit" || true)" in *:active | ${ROUTES_UNIT}:activating) ;; *) echo "stopped $unit" ;; esac
       done`,
@@ -89,7 +89,7 @@ function parseLook(output: string, isMaster: boolean): Seen {
     prepared: values("prepared").length > 0,
     membership: membershipIn(output),
     stopped: values("stopped"),
-    runsPods: values("runs-pods").length > 0,
+    hasPods: values("has-pods").length > 0,
   };
   if (!isMaster) return seen;
   const now = Number(values("now")[0]);

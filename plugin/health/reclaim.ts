@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { fenceReturnedMasters } from "../backup/old-masters.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { hasControl } from "../cluster/control.js";
 import { syncFence } from "../cluster/fence.js";
@@ -27,6 +28,7 @@ export async function reclaimMachines(cluster: Cluster): Promise<void> {
   const chosen = record.replaced.filter(
     ({ address, name }) => !machines.length || machines.includes(address) || machines.includes(name),
   );
+  await fenceReturnedMasters(cluster);
   if (chosen.some(({ role }) => role === "master") && !(await statusOf(cluster)).healthy) {
     throw new KubewrightError({
       code: "unhealthy",

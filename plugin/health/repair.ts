@@ -1,122 +1,113 @@
 /** Repairs a Master or Worker by the least drastic step that works: restart, else reset and rejoin. */
-import type { Cluster, Place } from "../cluster/cluster.js";
+import { note, type Place } from "../cluster/cluster.js";
 import { hasControl } from "../cluster/control.js";
-import { hasStackedEtcd, quorumLost } from "../cluster/etcd.js";
+import { drain } from "../cluster/drain.js";
+import { marksSetByHand } from "../cluster/labels.js";
 import { withLock } from "../cluster/lock.js";
-import { nodeOf } from "../cluster/nodes.js";
+import { findNode, nodeOf } from "../cluster/nodes.js";
 import { spreadDns } from "../cluster/readiness.js";
-import { awaitKubelet, startNode } from "../cluster/service.js";
+import { startNode } from "../cluster/service.js";
 import { inTurn } from "../cluster/turns.js";
-import { pollFor } from "../cluster/wait.js";
-import { isKubewrightError, KubewrightError } from "../errors.js";
+import { isKubewrightError } from "../errors.js";
 import { publishMaster } from "../kubeadm/admin.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
-import { checkMayLeave, join, lastMaster } from "../kubeadm/join.js";
-import { sh } from "../ssh/shell.js";
-import { unhealthy } from "./check.js";
+import { checkMayLeave, join } from "../kubeadm/join.js";
+import { lacksNetworkObjects, unhealthy } from "./check.js";
+import { verifyHealed } from "./dns.js";
 import { awaitEndpoint } from "./endpoint.js";
-import { lookAt, type Seen, unitsOf } from "./look.js";
-import { examine, readNodes } from "./status.js";
+import { isBroken } from "./judge.js";
+import type { Seen } from "./look.js";
+import { checkMayReset, nameLostPods, quoteKubelet } from "./reset-guard.js";
+import { recovers, restartHelps } from "./restart.js";
+import { reviveControlPlane } from "./revive.js";
+import { examine, examineWithPod } from "./status.js";
 
-const RESTART_SECONDS = 120;
-
-/** containerd restarts only if the kubelet was running, so that something else must be wrong. */
-async function restartServices(place: Place, { stopped }: Seen): Promise<void> {
-  const units = stopped.length > 0 ? stopped : ["containerd", "kubelet"];
-  place.host.logger.info(`Restarting ${units.join(" and ")}`);
-  const script = sh`systemctl reset-failed ${units} || true; systemctl enable -q ${unitsOf(place)}; systemctl restart ${units}`;
-  await place.host.run("restart its services", script);
-}
-
-/** When no API server answers: restarts the masters' services, but only if enough of them are left to make a quorum. */
-export async function reviveControlPlane(cluster: Cluster): Promise<void> {
-  // Just after a master is lost, the others take some seconds to elect a leader.
-  if (await pollFor(cluster.ctx.signal, 15, async () => (await readNodes(cluster)) !== "unknown")) return;
-  const masters = cluster.places("master").filter(({ member }) => member.joined);
-  const looks = await Promise.all(masters.map(async (place) => ({ place, look: await lookAt(place) })));
-  const left = looks.flatMap(({ place, look }) =>
-    "silence" in look || look.membership !== "member" ? [] : { place, look },
-  );
-  if (masters.length === 1 && left.length === 0) throw lastMaster(masters[0]!.member);
-  if (left.length <= (hasStackedEtcd(cluster) ? masters.length / 2 : 0)) throw quorumLost();
-  if (left.some(({ look }) => (look.certificateDaysLeft ?? 0) < 0)) {
-    throw new KubewrightError({
-      code: "unhealthy",
-      message: "Certificates have expired.",
-      advice: "Run: kubewright renew-certificates",
-    });
-  }
-  await Promise.all(
-    left.filter(({ place }) => !place.member.maintenance).map(({ place, look }) => restartServices(place, look)),
-  );
-  if (await pollFor(cluster.ctx.signal, RESTART_SECONDS, async () => (await readNodes(cluster)) !== "unknown")) return;
-  throw masters.length === 1 ? lastMaster(masters[0]!.member) : quorumLost();
-}
-
-async function restartHelps(place: Place, look: Seen): Promise<boolean> {
-  try {
-    await restartServices(place, look);
-    if (await hasControl(place.cluster)) await awaitKubelet(place, RESTART_SECONDS);
-    return await recovers(place);
-  } catch (error) {
-    if (
-      !isKubewrightError(
-        error,
-        "command-failed",
-        "kubelet-silent",
-        "not-ready",
-        "node-missing",
-        "control-plane-unhealthy",
-      )
-    )
-      throw error;
-    place.host.logger.warn(`A restart did not help: ${error.problem.message}`);
-    return false;
-  }
-}
-
-/** A kubelet that has just started may report NotReady once. */
-async function recovers(place: Place): Promise<boolean> {
-  return (await pollFor(place.cluster.ctx.signal, 45, async () => (await examine(place)).state !== "blocked")) ?? false;
-}
-
-async function repair(place: Place, onRejoin?: () => void): Promise<void> {
+/** Labels the node if it has a new Node, and proves that it works. */
+async function finish(place: Place, { isNewNode }: { isNewNode: boolean }): Promise<void> {
   const { cluster, member } = place;
+  if (isNewNode) await startNode(place);
+  if (!(await recovers(place))) {
+    const { reason } = await examine(place);
+    throw unhealthy(`It is still broken: ${reason}.${await quoteKubelet(place)}`, member.address);
+  }
+  if (isNewNode && cluster.settings.dns_enabled && !cluster.settings.existing) await spreadDns(cluster);
+  // The Network is healed after the masters, and verifies them then.
+  const networkFollows = member.role === "master" && !cluster.ctx.parameters.node_instance_id;
+  if (!networkFollows || !(await lacksNetworkObjects(cluster))) await verifyHealed(cluster, [place]);
+  if (member.rejoining ?? member.restartFailed) await note(place, { rejoining: undefined, restartFailed: undefined });
+}
+
+async function rejoin(place: Place, { hasPods }: Seen): Promise<void> {
+  const { cluster, member } = place;
+  const node = (await hasControl(cluster)) ? await findNode(place) : undefined;
+  const earlier = member.rejoining;
+  await note(place, { rejoining: marksSetByHand(node, earlier) });
+  try {
+    if (node) await (hasPods ? drain(place, node, { kubeletDown: true }) : nameLostPods(place));
+  } catch (error) {
+    await note(place, { rejoining: earlier });
+    throw error;
+  }
+  await join(place, { again: member.joined });
+  if (member.role === "master") {
+    await awaitControlPlane(place);
+    await publishMaster(place);
+  }
+  await finish(place, { isNewNode: true });
+}
+
+/** Runs the work in the named turn. The machines that wait for it are left alone once `haltOthers` has been called. */
+function oneAtATime({ cluster }: Place, turn: string, work: (haltOthers: () => void) => Promise<void>): Promise<void> {
+  let halts = false;
+  return inTurn(cluster, turn, () => work(() => (halts = true)), { independent: () => !halts });
+}
+
+/** A refusal leaves the others to their repairs. But what fails one rejoin could fail theirs, after their reset. */
+async function resetAndRejoin(place: Place, look: Seen, haltOthers: () => void): Promise<void> {
+  try {
+    if (look.hasPods) await checkMayReset(place);
+  } catch (error) {
+    if (isKubewrightError(error, "shared-fault")) haltOthers();
+    throw error;
+  }
+  haltOthers();
+  await rejoin(place, look);
+}
+
+/** A master comes with its turn. A worker takes one only for a reset that would end pods. */
+async function repair(place: Place, haltMasters?: () => void): Promise<void> {
+  const { cluster, member } = place;
+  const { executionId, retryNumber } = cluster.ctx;
   let found = await examine(place);
   if (found.nodes === "unknown" && member.role === "master") {
     await reviveControlPlane(cluster);
     found = await examine(place);
   }
   const { state, reason, look, nodes } = found;
-  if (state === "active" || state === "maintenance") return;
+  if (state === "maintenance") return;
   if ("silence" in look || nodes === "unknown") throw unhealthy(`Nothing was changed: ${reason}.`, member.address);
+  // A Node that was deleted registers again without its labels.
+  const isNewNode = member.rejoining !== undefined || (Array.isArray(nodes) && !nodeOf(nodes, member));
+  const intact = member.joined && look.membership === "member";
   await withLock(cluster, async () => {
-    const intact = member.joined && look.membership === "member";
-    if (intact && (await restartHelps(place, look))) {
-      // A Node that was deleted registers again without its labels.
-      if (Array.isArray(nodes) && !nodeOf(nodes, member)) await startNode(place);
-      return;
+    if (intact && !isBroken(found)) {
+      // Its Node is Ready, so pods that cannot start have a cause on the machine that a reset would leave there.
+      if (isBroken(await examineWithPod(place))) await restartHelps(place, look);
+      return finish(place, { isNewNode });
     }
+    const restarted = retryNumber > 0 && member.restartFailed === executionId;
+    if (intact && !restarted && (await restartHelps(place, look))) return finish(place, { isNewNode });
+    if (look.hasPods) await note(place, { restartFailed: executionId });
     await checkMayLeave(place);
     const { wasAway } = await awaitEndpoint(place);
-    if (wasAway && intact && (await recovers(place))) return;
-    onRejoin?.();
-    await join(place, { again: member.joined });
-    if (member.role === "master") {
-      await awaitControlPlane(place);
-      await publishMaster(place);
-    }
-    await startNode(place);
-    if (!(await recovers(place)))
-      throw unhealthy(`After rejoining, it ${(await examine(place)).reason}.`, member.address);
-    if (cluster.settings.dns_enabled && !cluster.settings.existing) await spreadDns(cluster);
+    if (wasAway && intact && (await recovers(place))) return finish(place, { isNewNode });
+    if (haltMasters) return resetAndRejoin(place, look, haltMasters);
+    if (!look.hasPods) return rejoin(place, look);
+    return oneAtATime(place, "resets", (haltOthers) => resetAndRejoin(place, look, haltOthers));
   });
 }
 
 export function healNode(place: Place): Promise<void> {
   if (place.member.role === "worker") return repair(place);
-  // A refusal leaves the other masters to their repairs. What failed one rejoin could fail theirs, after their reset.
-  let rejoining = false;
-  const work = (): Promise<void> => repair(place, () => (rejoining = true));
-  return inTurn(place.cluster, "masters", work, { independent: () => !rejoining });
+  return oneAtATime(place, "masters", (haltOthers) => repair(place, haltOthers));
 }

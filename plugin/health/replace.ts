@@ -1,16 +1,19 @@
 /** Repairs a Host: starts its runtime, prepares a rebuilt machine again, or puts a spare in the place of a dead one. */
 import { checkClaims, sparesOf, supplySpareAdvice } from "../cluster/assign.js";
-import type { Place } from "../cluster/cluster.js";
+import { note, type Place } from "../cluster/cluster.js";
 import { hasControl } from "../cluster/control.js";
 import { syncFence } from "../cluster/fence.js";
+import { marksSetByHand } from "../cluster/labels.js";
 import { awaitDeath } from "../cluster/leave.js";
 import { withLock } from "../cluster/lock.js";
+import { findNode } from "../cluster/nodes.js";
 import { prepareMachine } from "../cluster/prepare.js";
 import { inTurn } from "../cluster/turns.js";
 import { KubewrightError } from "../errors.js";
 import { checkMayLeave, forget } from "../kubeadm/join.js";
 import type { Machine } from "../ssh/machine.js";
 import { sh } from "../ssh/shell.js";
+import { nameLostPods } from "./reset-guard.js";
 import { examine } from "./status.js";
 
 /** Gives the Host another machine, or the same one rebuilt. `beforeSwap` runs once that machine has passed its checks. */
@@ -20,7 +23,8 @@ async function swapIn(place: Place, machine: Machine, beforeSwap?: () => Promise
   await beforeSwap?.();
   await cluster.change((record) => {
     Object.assign(record.machines, checked);
-    if (machine.address !== member.address) record.replaced.push({ ...member, joined: false });
+    if (machine.address !== member.address) record.replaced.push({ ...member, joined: false, rejoining: undefined });
+    else if (member.rejoining) record.machines[hostId]!.rejoining = member.rejoining;
   });
   return cluster.place(hostId)!;
 }
@@ -54,6 +58,7 @@ async function replace(place: Place, silence: string): Promise<void> {
   const { cluster, member } = place;
   await checkMayLeave(place);
   await awaitDeath(place, silence);
+  await nameLostPods(place);
   await withLock(cluster, async () => {
     const next = await oneMasterAtATime(place, () => swapInSpare(place, () => forget(place)));
     cluster.ctx.logger.info(`Replacing ${member.address} with the spare ${next.member.address}`);
@@ -79,6 +84,9 @@ export async function healHost(place: Place): Promise<void> {
     await checkMayLeave(place);
     await withLock(cluster, async () => {
       const machine = cluster.machine(member.address);
+      const node = (await hasControl(cluster)) ? await findNode(place) : undefined;
+      await nameLostPods(place);
+      await note(place, { rejoining: marksSetByHand(node, member.rejoining) });
       await prepareMachine(await oneMasterAtATime(place, () => swapIn(place, machine, () => forget(place))));
     });
   }

@@ -3,6 +3,7 @@
  * or admission rule stops it. It runs the pause image, so the machine's own programs do the asking, from inside the
  * pod's network namespace.
  */
+import { kubeletKubectl } from "../cluster/self-drain.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 
 export const PROBE_PREFIX = "kubewright-verify";
@@ -23,9 +24,6 @@ export interface RunningPod {
   container: string;
   pid: string;
 }
-
-/** The kubelet may read its own Node and that Node's pods. */
-const kubeletKubectl = sh`kubectl() { NO_PROXY='*' command kubectl --kubeconfig /etc/kubernetes/kubelet.conf --cache-dir /var/cache/kubewright --request-timeout 15s "$@"; }`;
 
 export const printOwnNode: Script = sh`${kubeletKubectl}
 user=$(kubectl auth whoami -o 'jsonpath={.status.userInfo.username}')

@@ -1,0 +1,45 @@
+/** Brings the API back when no API server answers. */
+import type { Cluster } from "../cluster/cluster.js";
+import { explainNoQuorum, hasStackedEtcd, readEtcd } from "../cluster/etcd.js";
+import { pollFor } from "../cluster/wait.js";
+import { KubewrightError } from "../errors.js";
+import { awaitControlPlane } from "../kubeadm/control-plane.js";
+import { lastMaster } from "../kubeadm/join.js";
+import { lookAt } from "./look.js";
+import { RESTART_SECONDS, restartServices } from "./restart.js";
+import { readNodes } from "./status.js";
+
+/** Restarts the masters' services, but only if enough of them are left to make a quorum. */
+export async function reviveControlPlane(cluster: Cluster): Promise<void> {
+  const answers = async (seconds: number): Promise<boolean | undefined> =>
+    pollFor(cluster.ctx.signal, seconds, async () => (await readNodes(cluster)) !== "unknown");
+  // Just after a master is lost, the others take some seconds to elect a leader.
+  if (await answers(15)) return;
+  const masters = cluster.places("master").filter(({ member }) => member.joined);
+  const looks = await Promise.all(masters.map(async (place) => ({ place, look: await lookAt(place) })));
+  const left = looks.flatMap(({ place, look }) =>
+    "silence" in look || look.membership !== "member" ? [] : { place, look },
+  );
+  const [only] = looks.length === 1 ? looks : [];
+  if (only && left.length === 0) {
+    const { problem } = lastMaster(only.place.member);
+    const silence = "silence" in only.look ? `SSH fails (${only.look.silence}). ` : "";
+    throw new KubewrightError({ ...problem, message: `${silence}${problem.message}` });
+  }
+  if (left.length <= (hasStackedEtcd(cluster) ? masters.length / 2 : 0)) throw await explainNoQuorum(cluster);
+  if (left.some(({ look }) => (look.certificateDaysLeft ?? 0) < 0)) {
+    throw new KubewrightError({
+      code: "unhealthy",
+      message: "Certificates have expired.",
+      advice: "Run: kubewright renew-certificates",
+    });
+  }
+  await Promise.all(
+    left.filter(({ place }) => !place.member.maintenance).map(({ place, look }) => restartServices(place, look)),
+  );
+  if (await answers(RESTART_SECONDS)) return;
+  // While the data is well, or is not ours to judge, the fault is the API server's and a restore is the wrong advice.
+  if (!hasStackedEtcd(cluster) || (await readEtcd(cluster))) return awaitControlPlane(left[0]!.place, { seconds: 0 });
+  const error = await explainNoQuorum(cluster);
+  throw only && error.code === "quorum-lost" ? lastMaster(only.place.member) : error;
+}
