@@ -1,6 +1,9 @@
 /** Gives machines to Host instances. */
 import { KubewrightError } from "../errors.js";
 import { preflight } from "../host/preflight.js";
+import { etcdDataFolder } from "../kubeadm/config.js";
+import { checkInputs } from "../kubeadm/input-faults.js";
+import { validateConfiguration } from "../kubeadm/validate.js";
 import { inputPrefix } from "../settings/node.js";
 import type { Machine } from "../ssh/machine.js";
 import type { Cluster, Pool } from "./cluster.js";
@@ -85,7 +88,12 @@ export async function checkClaims(cluster: Cluster, claims: Claim[]): Promise<Re
   );
   const identities = await preflight(
     cluster.ctx,
-    claims.map(({ machine, pool, rebuilt }) => ({ machine, rebuilt, spec: hostSpec(cluster, pool) })),
+    claims.map(({ machine, pool, rebuilt }) => ({
+      machine,
+      rebuilt,
+      spec: hostSpec(cluster, pool),
+      etcdData: pool.role === "master" ? etcdDataFolder(cluster) : undefined,
+    })),
     staying.map(([, member]) => member),
   );
   return Object.fromEntries(
@@ -99,7 +107,10 @@ export async function assignMachines(cluster: Cluster): Promise<void> {
   const claims = planClaims(cluster);
   if (claims.length === 0) return;
   cluster.ctx.logger.info(`Checking ${claims.map((claim) => claim.machine.address).join(", ")}`);
+  // A file that kubeadm_config names may have been edited since the inputs were last checked.
+  if (cluster.record.frozenExact) checkInputs(cluster);
   const members = await checkClaims(cluster, claims);
+  await validateConfiguration(cluster, members);
   await cluster.change((record) => {
     Object.assign(record.machines, members);
     delete record.refusal;

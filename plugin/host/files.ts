@@ -2,28 +2,32 @@ import { createHash } from "node:crypto";
 import { posix } from "node:path";
 import { lines, sh, type Script } from "../ssh/shell.js";
 import { Answers } from "./answers.js";
+import { noteExtraFile } from "./extra-files.js";
+
+export { extraFileList } from "./extra-files.js";
 
 export const stateFolder = "/var/lib/kubewright";
 const pendingFolder = `${stateFolder}/pending`;
-/** The users' files that were not there before we wrote them. */
-export const extraFileList = `${stateFolder}/extra-files`;
 
-export interface ManagedFile {
+export interface ManagedFile<Content = string> {
   path: string;
-  content: string;
+  content: Content;
   /** In octal. The default is 0644. */
   mode?: string;
   /** The systemd unit that must restart when this file changes. */
   restart?: string;
-  /** One of `extra_files`. It goes when the machine is released, unless it has replaced a file of the machine's own. */
+  /** One of `extra_files`. It is entered in the machine's ledger, so that it can be taken back. */
   extra?: boolean;
 }
 
-const modeOf = (file: ManagedFile): string => parseInt(file.mode ?? "644", 8).toString(8);
+/** A file of text, or one of the user's that may hold any bytes. */
+export type AnyFile = ManagedFile<string | Buffer>;
+
+const modeOf = (file: AnyFile): string => parseInt(file.mode ?? "644", 8).toString(8);
 const noteOf = (unit: string): string => `${pendingFolder}/${unit}`;
 
 /** What `printState` prints for a file that is as it should be. */
-export function stateOf(file: ManagedFile): string {
+export function stateOf(file: AnyFile): string {
   return `${modeOf(file)}:${createHash("sha256").update(file.content).digest("hex")}`;
 }
 
@@ -35,22 +39,23 @@ export function printState(path: Script): Script {
 /** Prints `pending PATH` for each file that was written although its unit has not restarted since. */
 export const printPending = sh`cat ${pendingFolder}/* 2>/dev/null | sed 's/^/pending /'`;
 
-function differs(file: ManagedFile): Script {
+function differs(file: AnyFile): Script {
   return sh`[ "$(${printState(sh`${file.path}`)})" != ${stateOf(file)} ]`;
 }
 
 /** Replaces the file in one step. The content passes through a shell builtin, so no command line shows it. */
-export function writeFile(file: ManagedFile): Script {
+export function writeFile(file: AnyFile): Script {
   const folder = posix.dirname(file.path);
   // The kubelet takes every file in its manifests folder for a pod, unless the name starts with a dot.
   const draft = sh`${`${folder}/.${posix.basename(file.path)}.`}$$`;
-  const note = sh`[ -e ${file.path} ] || { mkdir -p ${stateFolder}; printf '%s\n' ${file.path} >>${extraFileList}; }`;
-  const write = sh`(umask 022; mkdir -p ${folder})
-(umask 077; printf %s ${file.content} >${draft})
+  const { content } = file;
+  const print =
+    typeof content === "string" ? sh`printf %s ${content}` : sh`printf %s ${content.toString("base64")} | base64 -d`;
+  return sh`(umask 022; mkdir -p ${folder})
+(umask 077; ${print} >${draft})
 chmod ${modeOf(file)} ${draft}
 sync ${draft} 2>/dev/null || :
 mv -f ${draft} ${file.path}`;
-  return file.extra ? lines([note, write]) : write;
 }
 
 /** Notes a restart before its cause takes effect, so that a crash in between does not lose it. */
@@ -73,9 +78,10 @@ fi`,
 }
 
 /** Writes the files that differ and prints `changed PATH` for each. Reloading systemd and restarts are left to do. */
-export function writeChanged(files: ManagedFile[]): Script {
+export function writeChanged(files: AnyFile[]): Script {
   const writes = files.map((file) =>
     lines([
+      file.extra && noteExtraFile(file.path),
       sh`if ${differs(file)}; then`,
       ...(file.restart ? [noteRestart(file.restart, file.path)] : []),
       writeFile(file),
@@ -88,7 +94,7 @@ export function writeChanged(files: ManagedFile[]): Script {
 }
 
 /** Writes the files that differ, prints `changed PATH` for each, and restarts the units that they name. */
-export function syncFiles(files: ManagedFile[]): Script {
+export function syncFiles(files: AnyFile[]): Script {
   return lines([
     writeChanged(files),
     restartPending([...new Set(files.flatMap((file) => file.restart ?? []))]),
@@ -97,7 +103,7 @@ export function syncFiles(files: ManagedFile[]): Script {
 }
 
 /** Prints `changed PATH` for each file that differs or still awaits its restart. Writes nothing. */
-export function diffFiles(files: ManagedFile[]): Script {
+export function diffFiles(files: AnyFile[]): Script {
   const tests = files.map((file) => {
     const pending = file.restart ? sh`grep -qsxF ${file.path} ${noteOf(file.restart)}` : sh`false`;
     return sh`if ${differs(file)} || ${pending}; then printf 'changed %s\n' ${file.path}; fi`;

@@ -5,6 +5,7 @@ import type { Machine } from "../ssh/machine.js";
 import { bundleFor, bundleMisfit } from "./bundle.js";
 import { checkCapacity } from "./checks/capacity.js";
 import { waivableChecks, type Finding } from "./checks/finding.js";
+import { checkForeignFiles, printForeignFiles } from "./checks/foreign-files.js";
 import { checkNodeAddress, checkPorts, checkRanges, checkRoutes } from "./checks/network.js";
 import { checkOwnership } from "./checks/ownership.js";
 import { checkClocks, checkDuplicates, checkNodeName } from "./checks/peers.js";
@@ -23,10 +24,14 @@ export interface Candidate {
   spec: HostSpec;
   /** It will be prepared anew, even if it runs as a node now. */
   rebuilt?: boolean;
+  /** The folder that its etcd member would use, if it is to have one. */
+  etcdData?: string;
 }
 
 export interface Examined extends Candidate {
   facts: Facts;
+  /** Its files that are in the way, should it be a new machine. */
+  foreignFiles?: Finding[];
 }
 
 /** Checks all machines at once and changes none. Returns their identities in order, or throws every finding. */
@@ -53,12 +58,13 @@ export async function preflight(ctx: Context, candidates: Candidate[], existing:
 }
 
 export function judgeMachines(examined: Examined[], existing: Identity[]): Finding[] {
-  const own = examined.flatMap(({ machine, facts, spec, rebuilt }) => {
+  const own = examined.flatMap(({ machine, facts, spec, rebuilt, foreignFiles = [] }) => {
     // A running node holds Kubernetes' ports and routes itself, and has used up some of its disk.
     const running = facts.joined || (facts.marked && facts.marker?.cluster === spec.clusterId);
     const checks = running ? (rebuilt ? [checkSoftware] : []) : [checkCapacity, checkSoftware, checkPorts, checkRoutes];
     return [
       ...checkOwnership(facts, spec),
+      ...(facts.marked || facts.joined ? [] : foreignFiles),
       ...[checkPlatform, checkRuntime, ...checks].flatMap((check) => check(facts, spec)),
       ...checkNodeAddress(machine, facts, spec),
       ...checkNodeName(identify(machine, facts, spec)),
@@ -71,7 +77,12 @@ export function judgeMachines(examined: Examined[], existing: Identity[]): Findi
 
 async function examine(ctx: Context, candidate: Candidate): Promise<Examined | Finding> {
   try {
-    return { ...candidate, facts: await readFacts(hostFor(ctx, candidate.machine)) };
+    const host = hostFor(ctx, candidate.machine);
+    const [facts, files] = await Promise.all([
+      readFacts(host),
+      host.run("look for files in the way", printForeignFiles(candidate.spec, candidate.etcdData)),
+    ]);
+    return { ...candidate, facts, foreignFiles: checkForeignFiles(files) };
   } catch (error) {
     const advice = "Check that the machine is up and that ssh reaches it.";
     return { ...findingOf("ssh", error, advice), machine: candidate.machine.address };

@@ -38,7 +38,7 @@ export async function publishMaster({ cluster, hostId, host, pool }: Place): Pro
   const { settings } = cluster;
   await cluster.change((record) => {
     Object.assign(record, { initialised: true, endpoint, caCertificate, caHashes: [hash] });
-    record.frozen ??= frozenOf(settings);
+    if (!record.frozen) Object.assign(record, { frozen: frozenOf(settings), frozenExact: true });
     record.version ??= settings.kubernetes_version;
     record.masterLabels = pool.settings.labels;
     record.masterTaints = pool.settings.taints;

@@ -4,18 +4,24 @@ import type { Cluster, Place } from "../cluster/cluster.js";
 import { wantedMarks } from "../cluster/labels.js";
 import { dnsAddress } from "../cluster/published.js";
 import type { Ticket } from "../cluster/ticket.js";
+import { ETCD_DATA } from "../host/checks/foreign-files.js";
 import { CRI_SOCKET } from "../host/containerd.js";
 import type { Settings } from "../settings/cluster.js";
+import { overlaysOf } from "../settings/kubeadm-inputs.js";
+import { V1BETA4 } from "../settings/kubeadm-v1beta3.js";
 import { API_PORT, type Endpoint, formatEndpoint, parseEndpoint } from "../settings/ranges.js";
-import { type KubeadmDocument, mergeByKind } from "./documents.js";
+import { type Document, type KubeadmDocument, mergeByKind, valueAt } from "./documents.js";
 
-const apiVersion = "kubeadm.k8s.io/v1beta4";
+const apiVersion = V1BETA4;
 export const DISCOVERY_FILE = "/run/kubewright/discovery.conf";
 export const EXTERNAL_ETCD = {
   caFile: "/etc/kubewright/etcd/ca.crt",
   certFile: "/etc/kubewright/etcd/client.crt",
   keyFile: "/etc/kubewright/etcd/client.key",
 };
+
+/** With a number, the name of the volume by which the control plane sees one of `extra_files`. */
+export const FILE_VOLUME = "kubewright-file-";
 
 type View = Pick<Cluster, "settings" | "record">;
 
@@ -29,20 +35,18 @@ export function stableEndpoint({ virtual_ip, control_plane_endpoint }: Settings)
 /** Our defaults, or what an adopted cluster had; then what the inputs say; then `kubeadm_config`. */
 function layered({ settings, record }: View, defaults: KubeadmDocument, fromInputs: object): KubeadmDocument {
   const base = record.inherited?.find(({ kind }) => kind === defaults.kind) ?? defaults;
-  return mergeByKind(base, [{ ...fromInputs, kind: defaults.kind }, ...settings.kubeadm_config]);
+  return mergeByKind(base, [{ ...fromInputs, kind: defaults.kind }, ...overlaysOf(settings)]);
 }
 
 /** `sans` are the names of the one master that the document is for. The document kept in the cluster has none. */
 export function clusterConfiguration(cluster: View, sans: string[] = []): KubeadmDocument {
   const { settings } = cluster;
   const endpoint = stableEndpoint(settings);
-  const extraVolumes = settings.extra_files.map(({ path }, index) => ({
-    name: `kubewright-file-${index}`,
-    hostPath: path,
-    mountPath: path,
-    readOnly: true,
-    pathType: "File",
-  }));
+  const extraVolumes = settings.extra_files.flatMap(({ path, roles = ["master"] }, index) =>
+    roles.includes("master")
+      ? { name: `${FILE_VOLUME}${index}`, hostPath: path, mountPath: path, readOnly: true, pathType: "File" }
+      : [],
+  );
   const { endpoints, ca_file } = settings.external_etcd;
   const cloud: Record<string, string> = settings.external_cloud_provider ? { "cloud-provider": "external" } : {};
   const defaults = {
@@ -75,6 +79,27 @@ export function clusterConfiguration(cluster: View, sans: string[] = []): Kubead
   });
 }
 
+/** Where a master keeps etcd's data. Nothing, if etcd is external. */
+export function etcdDataFolder(cluster: View): string | undefined {
+  const { etcd } = clusterConfiguration(cluster);
+  if (cluster.settings.existing || valueAt(etcd, "external")) return undefined;
+  const given = valueAt(etcd, "local.dataDir");
+  return typeof given === "string" && given ? given : ETCD_DATA;
+}
+
+/** From 1.35 the kubelet refuses cgroup v1 unless told this. Earlier releases know the field, so it is set on all. */
+export function cgroupSettings({ ignore_checks }: Settings): Document {
+  return ignore_checks.includes("cgroups") ? { failCgroupV1: false } : {};
+}
+
+export const SYSTEMD_RESOLV_CONF = "/run/systemd/resolve/resolv.conf";
+
+/** kubeadm gives this path to each node that runs systemd-resolved. On any other node it does not exist. */
+export function withoutSystemdResolver<T extends Document>(kubelet: T): T {
+  const { resolvConf, ...rest } = kubelet;
+  return resolvConf === SYSTEMD_RESOLV_CONF ? (rest as T) : kubelet;
+}
+
 export function kubeletConfiguration(cluster: View): KubeadmDocument {
   const { settings } = cluster;
   const defaults = {
@@ -82,7 +107,8 @@ export function kubeletConfiguration(cluster: View): KubeadmDocument {
     kind: "KubeletConfiguration",
     cgroupDriver: "systemd",
   };
-  return layered(cluster, { ...defaults, clusterDNS: [dnsAddress(settings)] }, {});
+  const ours = { ...defaults, clusterDNS: [dnsAddress(settings)] };
+  return withoutSystemdResolver(layered(cluster, ours, cgroupSettings(settings)));
 }
 
 export function proxyConfiguration(cluster: View): KubeadmDocument {
@@ -117,6 +143,17 @@ function nodeRegistration(place: Place): object {
   };
 }
 
+/** kubeadm refuses a data folder that holds only the lost+found of its own disk. `requireEmptyEtcdData` checks instead. */
+function withoutDirCheck(document: KubeadmDocument, { cluster, member }: Place): KubeadmDocument {
+  const folder = member.role === "master" && etcdDataFolder(cluster);
+  const own = folder ? [`DirAvailable-${folder.replaceAll("/", "-")}`] : [];
+  const waived = valueAt(document, "nodeRegistration.ignorePreflightErrors");
+  if (!Array.isArray(waived)) return document;
+  // kubeadm takes no other name beside "all".
+  const ignorePreflightErrors = waived.includes("all") ? ["all"] : [...new Set([...(waived as unknown[]), ...own])];
+  return { ...document, nodeRegistration: { ...(document.nodeRegistration as Document), ignorePreflightErrors } };
+}
+
 /** All four documents, for `kubeadm init` and its phases on this master. */
 export function initDocuments(place: Place, token?: string): KubeadmDocument[] {
   const { cluster, member } = place;
@@ -128,7 +165,7 @@ export function initDocuments(place: Place, token?: string): KubeadmDocument[] {
     nodeRegistration: nodeRegistration(place),
   };
   return [
-    mergeByKind(init, cluster.settings.kubeadm_config),
+    withoutDirCheck(mergeByKind(init, overlaysOf(cluster.settings)), place),
     clusterConfiguration(cluster, masterSans(place)),
     kubeletConfiguration(cluster),
     proxyConfiguration(cluster),
@@ -151,16 +188,17 @@ export function joinConfiguration(place: Place, { endpoint, token, caCertificate
     nodeRegistration: nodeRegistration(place),
     timeouts: { discovery: "90s" },
   };
-  return mergeByKind(join, cluster.settings.kubeadm_config);
+  return withoutDirCheck(mergeByKind(join, overlaysOf(cluster.settings)), place);
 }
 
 /** The folder of patches and the waived checks that this node was initialised or joined with. */
 export function registrationOf(place: Place): { patches?: string; ignoredChecks: string[] } {
   const { settings, record } = place.cluster;
   const kind = record.initOn === place.member.address ? "InitConfiguration" : "JoinConfiguration";
-  const merged = mergeByKind({ kind, nodeRegistration: nodeRegistration(place) }, settings.kubeadm_config) as {
+  const merged = mergeByKind({ kind, nodeRegistration: nodeRegistration(place) }, overlaysOf(settings)) as {
     patches?: { directory?: string };
     nodeRegistration?: { ignorePreflightErrors?: string[] };
   };
-  return { patches: merged.patches?.directory, ignoredChecks: merged.nodeRegistration?.ignorePreflightErrors ?? [] };
+  const waived = merged.nodeRegistration?.ignorePreflightErrors ?? [];
+  return { patches: merged.patches?.directory, ignoredChecks: waived.includes("all") ? ["all"] : waived };
 }

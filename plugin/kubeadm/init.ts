@@ -8,11 +8,13 @@ import { parseEndpoint } from "../settings/ranges.js";
 import { lines, type Script, sh, together } from "../ssh/shell.js";
 import { addonsWanted } from "../update/network.js";
 import { clusterConfiguration, initDocuments, masterSans } from "./config.js";
-import { installNodeFiles } from "./join.js";
+import { isPermanent, refusedSetting } from "./failure.js";
+import { installNodeFiles, requireEmptyEtcdData } from "./join.js";
 import { parseJoinCommand } from "./join-command.js";
 import { markJoined, readMembership } from "./membership.js";
 import { resetNode } from "./reset.js";
 import { CONFIG_FILE, phases, runKubeadmAndPull, writeConfig } from "./run.js";
+import { validateOn } from "./validate.js";
 
 const ATTEMPTS = 3;
 
@@ -47,15 +49,18 @@ export async function initialise(place: Place): Promise<void> {
     await cluster.change((record) => void (record.initOn = successor));
     throw new Retry(`Waiting for ${successor} to initialise the cluster`);
   }
+  await validateOn(place);
   for (let attempt = 1; ; attempt++) {
     try {
       return await runInit(place);
     } catch (error) {
       if (!isKubewrightError(error, "kubeadm-failed")) throw error;
       const { problem } = error;
-      // The last attempt stays as it is, to be looked at. A faulty config would fail the same way each time.
-      if (attempt === ATTEMPTS || problem.message.includes(BAD_CONFIG)) {
-        throw new KubewrightError({ ...problem, step: `kubeadm init, attempt ${attempt}` });
+      const refused = isPermanent(problem.message) ? undefined : await refusedSetting(host);
+      // The last attempt stays as it is, to be looked at.
+      if (attempt === ATTEMPTS || refused || isPermanent(problem.message)) {
+        const message = [problem.message, ...(refused ? [refused] : [])].join("\n");
+        throw new KubewrightError({ ...problem, message, step: `kubeadm init, attempt ${attempt}` });
       }
       host.logger.warn(`kubeadm init failed (attempt ${attempt} of ${ATTEMPTS}): ${problem.message}`);
       await resetNode(host);
@@ -63,7 +68,8 @@ export async function initialise(place: Place): Promise<void> {
   }
 }
 
-const BAD_CONFIG = "kubeadm refuses the configuration";
+/** `kubeadm init` stores the resolver that it chose for this master too, and every other node would be given it. */
+const uploadKubeletConfiguration = sh`if systemctl -q is-active systemd-resolved; then ${phases("upload-config kubelet")}; fi`;
 
 /** `kubeadm init` stores this master's own names too, and `kubeadm join` would demand them of every other master. */
 export function uploadClusterConfiguration(place: Place): Script {
@@ -83,7 +89,7 @@ export function initScript(place: Place): Script {
   const { dns, proxy } = addonsWanted(cluster);
   const holdBack = dns && lines([localKubectl(member), holdDnsBack]);
   if (initDocuments(place).some(({ skipPhases }) => skipPhases))
-    return lines([init, uploadClusterConfiguration(place), holdBack]);
+    return lines([init, uploadClusterConfiguration(place), uploadKubeletConfiguration, holdBack]);
   return lines([
     // With a kubelet.conf, a machine that failed the preflight would pass for a node, whose programs must stay.
     sh`(trap 'rm -f /etc/kubernetes/kubelet.conf' EXIT; trap 'exit 143' TERM`,
@@ -94,7 +100,7 @@ export function initScript(place: Place): Script {
     together([
       dns && lines([phases("addon coredns"), holdBack]),
       proxy && phases("addon kube-proxy"),
-      uploadClusterConfiguration(place),
+      lines([uploadClusterConfiguration(place), uploadKubeletConfiguration]),
     ]),
   ]);
 }
@@ -106,7 +112,7 @@ async function runInit(place: Place): Promise<void> {
   host.logger.info("Running kubeadm init");
   const script = lines([
     writeConfig(initDocuments(place, token)),
-    sh`said=$(kubeadm config validate --config ${CONFIG_FILE} 2>&1) || { echo "error:" ${BAD_CONFIG}: $(echo "$said" | grep -v 'stack trace'); exit 1; }`,
+    requireEmptyEtcdData(place),
     await installNodeFiles(place),
     initScript(place),
     markJoined,

@@ -7,17 +7,21 @@ import { deleteNode } from "../cluster/nodes.js";
 import { joinedMasters, type Member } from "../cluster/record.js";
 import { joinTicket, type Ticket } from "../cluster/ticket.js";
 import { KubewrightError } from "../errors.js";
+import { printFirstFile } from "../host/checks/foreign-files.js";
+import { noteCopiedFile } from "../host/extra-files.js";
 import { writeChanged, writeFile } from "../host/files.js";
 import { attachBeforeJoin } from "../network/network.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
-import { DISCOVERY_FILE, initDocuments, joinConfiguration } from "./config.js";
+import { DISCOVERY_FILE, etcdDataFolder, initDocuments, joinConfiguration } from "./config.js";
 import { requireApi } from "./control-plane.js";
 import { renderKubeconfig } from "./kubeconfig.js";
+import { dropForeignResolver, mendSharedKubeletConfig } from "./kubelet-config.js";
 import { markJoined, readMembership } from "./membership.js";
 import { keepalivedFiles, nodeFiles } from "./node-files.js";
 import { parseFiles, PKI, printFiles, SHARED_PKI, writePki } from "./pki.js";
 import { resetNode } from "./reset.js";
 import { CONFIG_FILE, runKubeadmAndPull, writeConfig } from "./run.js";
+import { validateOn } from "./validate.js";
 
 /** Before kubeadm runs. It reloads systemd and starts the kubelet itself. */
 export async function installNodeFiles(place: Place): Promise<Script> {
@@ -27,6 +31,14 @@ export async function installNodeFiles(place: Place): Promise<Script> {
     sh`systemctl enable -q --no-reload kubelet`,
     keepalivedFiles(place).length > 0 && sh`systemctl enable -q keepalived; systemctl restart keepalived`,
   ]);
+}
+
+/** In place of kubeadm's own check, which `initDocuments` and `joinConfiguration` waive. */
+export function requireEmptyEtcdData({ cluster, member }: Place): Script | false {
+  const folder = member.role === "master" && etcdDataFolder(cluster);
+  if (!folder) return false;
+  return sh`found=$(${printFirstFile(sh`${folder}`)})
+[ -z "$found" ] || { echo "[ERROR EtcdData]: the folder for etcd's data is not empty: it holds $found"; exit 1; }`;
 }
 
 export function lastMaster({ address }: Member): KubewrightError {
@@ -61,6 +73,8 @@ export async function join(place: Place, { again = false } = {}): Promise<void> 
   const membership = await readMembership(place);
   if (membership !== "member" || again) {
     if (member.joined) await checkMayLeave(place);
+    // `kubeadm join` only warns of a field that it does not know.
+    else if (cluster.settings.kubeadm_config.some(({ kind }) => kind === "JoinConfiguration")) await validateOn(place);
     const ticket = await joinTicket(cluster);
     if (membership !== "outside" || member.joined) {
       // A running kubelet would register its Node again.
@@ -87,13 +101,17 @@ async function runJoin(place: Place, ticket: Ticket): Promise<void> {
     path: DISCOVERY_FILE,
     content: renderKubeconfig("cluster", endpoint, caCertificate),
   };
+  // A master's static pods must start during the join, so its kubelet's configuration cannot be mended afterwards.
+  if (member.role === "master") await mendSharedKubeletConfig(place.cluster);
   const script = lines([
+    requireEmptyEtcdData(place),
     member.role === "master" && (await apiServerFiles(place)),
     await installNodeFiles(place),
     member.role === "master" ? await masterCredentials(place) : await attachBeforeJoin(place),
     discovery ? writeFile(discovery) : undefined,
     writeConfig([joinConfiguration(place, ticket)]),
     member.role === "master" ? withPromptKubelet(member, kubeadmJoin) : kubeadmJoin,
+    dropForeignResolver,
     markJoined,
   ]);
   host.logger.info("Running kubeadm join");
@@ -125,7 +143,7 @@ async function apiServerFiles({ cluster, member }: Place): Promise<Script> {
     await onMaster(cluster, "read the API server's files", read, { except: member.address }),
   );
   for (const name of SHARED_PKI) delete files[`${PKI}/${name}`];
-  return writeMasterFiles(files);
+  return lines([...Object.keys(files).map(noteCopiedFile), writeMasterFiles(files)]);
 }
 
 /** The shared keys, and an API certificate with this master's own names, which `kubeadm join` would not know. */

@@ -3,7 +3,7 @@ import type { Place } from "../cluster/cluster.js";
 import type { ClusterRecord } from "../cluster/record.js";
 import { KubewrightError } from "../errors.js";
 import { Answers } from "../host/answers.js";
-import { describeOwner, parseMarker, printMarker } from "../host/marker.js";
+import { describeOwner, markerPath, parseMarker, printMarker } from "../host/marker.js";
 import { awaitRunningStep } from "../ssh/host.js";
 import { type Script, sh } from "../ssh/shell.js";
 import { caHash, parseFiles, PKI, printFiles } from "./pki.js";
@@ -22,9 +22,10 @@ export const recordGenerated: Script = sh`mkdir -p ${STATE}
 
 export const markJoined: Script = sh`${recordGenerated}; echo 1 >${JOINED}; sync ${JOINED} /etc/kubernetes/kubelet.conf || true`;
 
-/** Prints `member`, `half-joined` or `outside` on a line. */
+/** Prints `member`, `half-joined` or `outside` on a line. etcd's data is a trace of a join only on a master. */
 export const printMembership: Script = sh`if [ -e ${JOINED} ] && [ -s /etc/kubernetes/kubelet.conf ]; then echo member
-  elif [ -e ${JOINED} ] || [ -n "$(find /etc/kubernetes /var/lib/etcd/member -type f ! -name '.*' 2>/dev/null | head -n 1)" ]; then echo half-joined
+  elif [ -e ${JOINED} ] || [ -n "$(find /etc/kubernetes -type f ! -name '.*' 2>/dev/null | head -n 1)" ]; then echo half-joined
+  elif [ -d /var/lib/etcd/member ] && grep -qs '"role": *"master"' ${markerPath}; then echo half-joined
   else echo outside; fi`;
 
 /** Why the machine is not this cluster's to change. Until the cluster has a CA, only the marker can tell. */

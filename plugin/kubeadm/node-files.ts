@@ -1,19 +1,21 @@
 /** The files that a node needs before kubeadm runs, apart from those of its Host. */
 import { createHash } from "node:crypto";
-import type { Cluster, Place } from "../cluster/cluster.js";
-import type { Role } from "../cluster/record.js";
-import type { ManagedFile } from "../host/files.js";
-import { readSource } from "../settings/sources.js";
-import { EXTERNAL_ETCD } from "./config.js";
+import type { Place } from "../cluster/cluster.js";
+import type { AnyFile, ManagedFile } from "../host/files.js";
+import { documentOf } from "../settings/kubeadm-inputs.js";
+import { suppliedFiles } from "./supplied-files.js";
 
 export const KUBELET_ARGS_FILE = "/etc/kubewright/kubelet.env";
 
 export function kubeletFiles({ cluster: { settings }, member, pool }: Place): ManagedFile[] {
+  const hasResolver = settings.dns_enabled || documentOf(settings.kubeadm_config, "KubeletConfiguration").clusterDNS;
   const args = {
     "node-ip": member.nodeAddress,
     "hostname-override": member.name,
     ...(settings.external_cloud_provider ? { "cloud-provider": "external" } : {}),
-    ...(settings.dns_enabled ? {} : { "cluster-dns": "" }),
+    ...(hasResolver ? {} : { "cluster-dns": "" }),
+    // The kubelets of a cluster that was made elsewhere take their configuration from there, so this needs a flag.
+    ...(settings.existing && settings.ignore_checks.includes("cgroups") ? { "fail-cgroupv1": "false" } : {}),
     ...pool.settings.kubeletArgs,
   };
   // systemd unquotes twice: when it reads the file, and when it splits the variable into words.
@@ -29,27 +31,6 @@ export function kubeletFiles({ cluster: { settings }, member, pool }: Place): Ma
       restart: "kubelet",
     },
   ];
-}
-
-/** Users' `extra_files`, and on masters the credentials for external etcd. */
-export async function suppliedFiles({ ctx, settings }: Cluster, role: Role): Promise<ManagedFile[]> {
-  const sources = settings.extra_files.map((entry) => ({ ...entry, input: "extra_files" }));
-  const { ca_file, cert_file, key_file, key_secret } = settings.external_etcd;
-  if (ca_file && role === "master") {
-    sources.push(
-      { input: "external_etcd", path: EXTERNAL_ETCD.caFile, file: ca_file },
-      { input: "external_etcd", path: EXTERNAL_ETCD.certFile, file: cert_file },
-      { input: "external_etcd", path: EXTERNAL_ETCD.keyFile, file: key_file, secret: key_secret },
-    );
-  }
-  return Promise.all(
-    sources.map(async ({ path, content, input, ...source }) => ({
-      path,
-      content: content ?? (await readSource(ctx, input, source)),
-      mode: "0600",
-      extra: input === "extra_files",
-    })),
-  );
 }
 
 export const KEEPALIVED_CONF = "/etc/keepalived/keepalived.conf";
@@ -94,7 +75,7 @@ vrrp_instance kubewright {
   ];
 }
 
-export async function nodeFiles(place: Place): Promise<ManagedFile[]> {
+export async function nodeFiles(place: Place): Promise<AnyFile[]> {
   return [
     ...kubeletFiles(place),
     ...keepalivedFiles(place),

@@ -14,8 +14,8 @@ export interface NodeSettings {
   taints: Taint[];
   kubeletArgs: Record<string, string>;
   userKubeconfig: boolean;
-  /** Malformed items of a string, which were skipped. */
-  skipped: string[];
+  /** Malformed items of a string. They do not stop a stored deployment from being read, and validation refuses them. */
+  faults: { input: string; message: string }[];
 }
 
 const NAME = "[A-Za-z0-9](?:[\\w.-]{0,61}[A-Za-z0-9])?";
@@ -23,7 +23,10 @@ const KEY = `(?:[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?/)?${NAME}`;
 const LABEL = new RegExp(`^(${KEY})=(${NAME})?$`);
 const TAINT = new RegExp(`^(${KEY})(?:=(${NAME})?)?:(NoSchedule|PreferNoSchedule|NoExecute)$`);
 
-/** A string is taken item by item later. A mapping or list has no excuse for a malformed item. */
+const LABEL_FORM = "key=value";
+const TAINT_FORM = "key=value:NoSchedule, or with PreferNoSchedule or NoExecute";
+
+/** A string is judged item by item later. */
 function items(pattern: RegExp, example: string, join: (key: string, value: string) => string): z.ZodType<string[]> {
   const strict = z
     .union([
@@ -46,8 +49,8 @@ function items(pattern: RegExp, example: string, join: (key: string, value: stri
 }
 
 const schema = z.object({
-  labels: items(LABEL, "key=value", (key, value) => `${key}=${value}`),
-  taints: items(TAINT, "key=value:NoSchedule", (key, value) => `${key}${value.includes(":") ? "=" : ":"}${value}`),
+  labels: items(LABEL, LABEL_FORM, (key, value) => `${key}=${value}`),
+  taints: items(TAINT, TAINT_FORM, (key, value) => `${key}${value.includes(":") ? "=" : ":"}${value}`),
   kubelet_args: flags,
   user_kubeconfig: flag.default(false),
 });
@@ -59,17 +62,22 @@ export function parseNodeSettings(properties: unknown, pool: string): NodeSettin
     taints: [],
     kubeletArgs: given.kubelet_args,
     userKubeconfig: given.user_kubeconfig,
-    skipped: [],
+    faults: [],
   };
+  const refuse = (key: string, item: string, form: string): void =>
+    void settings.faults.push({
+      input: `${inputPrefix(pool)}_${key}`,
+      message: `"${item}" is not of the form ${form}`,
+    });
   for (const item of given.labels) {
     const [, key, value = ""] = LABEL.exec(item) ?? [];
     if (key) settings.labels[key] = value;
-    else settings.skipped.push(item);
+    else refuse("labels", item, LABEL_FORM);
   }
   for (const item of given.taints) {
     const [, key, value, effect] = TAINT.exec(item) ?? [];
     if (key && effect) settings.taints.push({ key, ...(value ? { value } : {}), effect });
-    else settings.skipped.push(item);
+    else refuse("taints", item, TAINT_FORM);
   }
   return settings;
 }

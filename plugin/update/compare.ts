@@ -1,24 +1,7 @@
 /** Compares configuration documents by what they mean. It names what differs and never a value, which may be secret. */
-import yaml from "js-yaml";
+import { isMapping } from "../kubeadm/documents.js";
 
-export type Document = Record<string, unknown>;
-
-const isMapping = (value: unknown): value is Document =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-
-/** A file that is missing, or that an edit has ruined, holds nothing. */
-export function parseDocument(text = ""): Document {
-  try {
-    const value = yaml.load(text, { schema: yaml.CORE_SCHEMA });
-    return isMapping(value) ? value : {};
-  } catch {
-    return {};
-  }
-}
-
-export function valueAt(document: unknown, path: string): unknown {
-  return path.split(".").reduce((value, key) => (value as Document | null | undefined)?.[key], document);
-}
+export { type Document, parseDocument, valueAt } from "../kubeadm/documents.js";
 
 /** The order of flags and of named items means nothing, except among those of one name. */
 function entriesOf(value: unknown, path: string): [string, unknown][] | undefined {

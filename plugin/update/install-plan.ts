@@ -8,6 +8,8 @@ import { wantedMarks } from "../cluster/labels.js";
 import { checkSecretsFree } from "../cluster/secrets.js";
 import { validateSettings } from "../cluster/validate.js";
 import type { Drift } from "../context.js";
+import { suppliedFiles } from "../kubeadm/supplied-files.js";
+import { validateConfiguration } from "../kubeadm/validate.js";
 
 /** The record is changed only in memory, so that the machines can be described as members. */
 export async function planInstall(cluster: Cluster): Promise<Drift[]> {
@@ -16,6 +18,7 @@ export async function planInstall(cluster: Cluster): Promise<Drift[]> {
   if (settings.existing) Object.assign(record, await locateExisting(cluster));
   else await checkSecretsFree(cluster);
   Object.assign(record.machines, await checkClaims(cluster, planClaims(cluster)));
+  await validateConfiguration(cluster);
 
   const first = cluster.places("master")[0];
   const software = {
@@ -23,13 +26,14 @@ export async function planInstall(cluster: Cluster): Promise<Drift[]> {
     bundle: "install, from the bundle, containerd and",
     preinstalled: "use the preinstalled containerd and",
   }[settings.install_from];
+  const files = { master: await suppliedFiles(cluster, "master"), worker: await suppliedFiles(cluster, "worker") };
   const machines = cluster.places().map((place) => {
     const { member, hostId } = place;
     const { labels, taints } = wantedMarks(place);
     const changes = [
       `${software} Kubernetes ${settings.kubernetes_version}`,
       "configure the kernel, the firewall and containerd",
-      ...settings.extra_files.map(({ path }) => `write ${path}`),
+      ...files[member.role].map(({ path }) => `write ${path}`),
       `${hostId === first?.hostId ? "initialise the cluster" : "join"} as the ${member.role} ${member.name} (${member.nodeAddress})`,
       ...Object.entries(labels).map(([key, value]) => `set label ${key}=${value}`),
       ...taints.map(({ key, effect }) => `set taint ${key}:${effect}`),

@@ -9,11 +9,14 @@ import { findNode } from "../cluster/nodes.js";
 import { awaitKubelet } from "../cluster/service.js";
 import { KubewrightError } from "../errors.js";
 import { Answers } from "../host/answers.js";
-import { diffFiles, type ManagedFile, noteRestart, syncFiles } from "../host/files.js";
+import { printExtraFiles, takeBackFiles } from "../host/extra-files.js";
+import { type AnyFile, diffFiles, noteRestart, syncFiles } from "../host/files.js";
+import { dropForeignResolver } from "../kubeadm/kubelet-config.js";
 import { GENERATED } from "../kubeadm/membership.js";
-import { keepalivedFiles, kubeletFiles, suppliedFiles } from "../kubeadm/node-files.js";
+import { keepalivedFiles, kubeletFiles } from "../kubeadm/node-files.js";
 import { parseFiles, printFiles } from "../kubeadm/pki.js";
 import { runKubeadm } from "../kubeadm/run.js";
+import { filesRead, pathsInUse, suppliedFiles } from "../kubeadm/supplied-files.js";
 import { networkFiles } from "../network/network.js";
 import { lines, sh } from "../ssh/shell.js";
 import { awaitMaster, awaitPeers } from "../upkeep/downtime.js";
@@ -24,7 +27,7 @@ import { inheritedDocuments, type Part, render, wantedDocuments } from "./render
 import { PENDING, restartServices, servesApi, TAKEN_OVER } from "./restart.js";
 import {
   commandOf,
-  filesRead,
+  foreignResolver,
   imageTagOf,
   KUBELET_CONFIG,
   kubeletDifferences,
@@ -70,7 +73,7 @@ interface Comparison {
   wanted: Record<string, string>;
   /** On an adopted machine, what the configuration that it came with gives. */
   inherited?: Record<string, string>;
-  supplied: ManagedFile[];
+  supplied: AnyFile[];
 }
 
 async function machineSteps(place: Place): Promise<Step[]> {
@@ -89,6 +92,7 @@ async function machineSteps(place: Place): Promise<Step[]> {
         if [ -e ${PENDING}/$name ]; then echo "due $name"; fi
         if [ -e ${TAKEN_OVER}$name ]; then echo "ours $name"; fi
       done`,
+    printExtraFiles,
     !isMaster && printUserKubeconfigs,
   ]);
   const output = await host.run("look for drift", script);
@@ -116,16 +120,16 @@ async function machineSteps(place: Place): Promise<Step[]> {
     ...stepIf(writes, () => host.run("write its files", syncFiles(stale))),
     ...fetchKubeletConfig(comparison),
     ...restartSteps(
-      place,
-      staleAmong(supplied, seen),
+      comparison,
       restarts.filter(({ reasons }) => reasons.length > 0),
     ),
+    ...takeBackSteps(comparison),
     ...stepIf(isMaster ? await timerDrift(place) : [], () => syncTimer(place)),
     ...(isMaster ? certificateSteps(place, live[API_CERTIFICATE]) : await viewerSteps(place, seen)),
   ];
 }
 
-function staleAmong(files: ManagedFile[], seen: Answers): ManagedFile[] {
+function staleAmong<File extends AnyFile>(files: File[], seen: Answers): File[] {
   return files.filter(({ path }) => seen.all("changed").includes(path));
 }
 
@@ -147,7 +151,9 @@ function kubeletRestart(comparison: Comparison): Restart {
   const owners = isOwners(comparison, "kubelet");
   const content = wanted["config.yaml"];
   const keep = !content || (owners && kubeletDifferences(inherited?.["config.yaml"], content).length === 0);
-  const reasons = keep ? [] : kubeletDifferences(live[KUBELET_CONFIG], content);
+  const reasons = keep
+    ? []
+    : [kubeletDifferences, foreignResolver].flatMap((find) => find(live[KUBELET_CONFIG], content));
   const files = reasons.length > 0 && content ? [{ path: KUBELET_CONFIG, content }] : [];
   const asked = Object.keys(place.pool.settings.kubeletArgs).length > 0;
   const flags = owners && !asked && reasons.length === 0 ? [] : staleAmong(kubeletFiles(place), seen);
@@ -161,7 +167,11 @@ function kubeletRestart(comparison: Comparison): Restart {
 /** The kubelets of a cluster that was made elsewhere follow that cluster's configuration, not ours. */
 function fetchKubeletConfig({ place, seen }: Comparison): Step[] {
   const changes = place.cluster.settings.existing && seen.has("edited") ? [`write ${KUBELET_CONFIG}`] : [];
-  const script = lines([noteRestart("kubelet", KUBELET_CONFIG), sh`kubeadm upgrade node phase kubelet-config`]);
+  const script = lines([
+    noteRestart("kubelet", KUBELET_CONFIG),
+    sh`kubeadm upgrade node phase kubelet-config`,
+    dropForeignResolver,
+  ]);
   return stepIf(changes, () => runKubeadm(place, "fetch the kubelet's configuration", script));
 }
 
@@ -189,16 +199,29 @@ function podRestarts(comparison: Comparison): Restart[] {
   });
 }
 
-function restartSteps(place: Place, supplied: ManagedFile[], restarts: Restart[]): Step[] {
+/** After the restarts, when no static pod mounts them any more. A file that a service still reads stays. */
+function takeBackSteps({ place, seen, supplied }: Comparison): Step[] {
+  const replaced = seen.all("replaced");
+  const unlisted = [...seen.all("created"), ...replaced].filter((path) => !supplied.some((file) => file.path === path));
+  const inUse = pathsInUse(place.cluster, place.member.role, supplied, unlisted);
+  const paths = [...new Set(unlisted)].filter((path) => !inUse.includes(path));
+  const changes = paths.map((path) =>
+    replaced.includes(path) ? `put the machine's own ${path} back` : `remove ${path}`,
+  );
+  return stepIf(changes, () => place.host.run("take back extra files", takeBackFiles(paths)));
+}
+
+function restartSteps({ place, seen, supplied }: Comparison, restarts: Restart[]): Step[] {
+  const stale = staleAmong(supplied, seen);
   const changes = [
-    ...supplied.map(({ path }) => `write ${path}`),
+    ...stale.map(({ path }) => `write ${path}`),
     ...restarts.flatMap(({ name, reasons }) => because(`restart ${name}`, reasons)),
   ];
   return stepIf(changes, async () => {
     const isMaster = place.member.role === "master";
     // A master whose API server is down serves nobody, so it need not wait for the others to be well.
     if (isMaster && restarts.length > 0 && (await servesApi(place))) await awaitPeers(place);
-    await restartServices(place, supplied, restarts);
+    await restartServices(place, { supplied, stale }, restarts);
     if (restarts.length === 0 || !(await hasControl(place.cluster))) return;
     await awaitKubelet(place, 600);
     if (isMaster) await awaitMaster(place);

@@ -2,7 +2,8 @@
 import type { Place } from "../cluster/cluster.js";
 import { pollFor } from "../cluster/wait.js";
 import { KubewrightError } from "../errors.js";
-import { type ManagedFile, noteRestart, restartPending, stateFolder, writeFile } from "../host/files.js";
+import { listEncryptionKey, noteExtraFile } from "../host/extra-files.js";
+import { type AnyFile, noteRestart, restartPending, stateFolder, writeFile } from "../host/files.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
 import { recordGenerated } from "../kubeadm/membership.js";
 import { lastLines, redact } from "../ssh/redact.js";
@@ -16,7 +17,7 @@ export const PENDING = `${stateFolder}/pending`;
 export const TAKEN_OVER = `${stateFolder}/applied-`;
 const START_SECONDS = 600;
 
-function replace(file: ManagedFile): Script {
+function replace(file: AnyFile): Script {
   return sh`[ ! -e ${file.path} ] || cp -pL --parents ${file.path} ${FORMER}
     ${writeFile(file)}`;
 }
@@ -27,12 +28,17 @@ function putBack(path: string, otherwise: Script): Script {
     else ${otherwise}; fi`;
 }
 
-/** `supplied` are the extra files that differ. They come first, since every static pod mounts all of them. */
-export async function restartServices(place: Place, supplied: ManagedFile[], restarts: Restart[]): Promise<void> {
+/** `stale` are those of the user's files that differ. They come first, since every static pod mounts all of them. */
+export async function restartServices(
+  place: Place,
+  { supplied, stale }: { supplied: AnyFile[]; stale: AnyFile[] },
+  restarts: Restart[],
+): Promise<void> {
   const { host } = place;
   const notes = restarts.flatMap(({ name, reads }) => reads.map((path) => noteRestart(name, path)));
   const begin = sh`rm -rf ${FORMER}; (umask 077; mkdir -p ${FORMER})`;
-  await host.run("write the extra files", lines([begin, ...notes, ...supplied.map(replace)]));
+  const ledger = [listEncryptionKey, ...supplied.map(({ path, extra }) => extra && noteExtraFile(path))];
+  await host.run("write the extra files", lines([begin, ...ledger, ...notes, ...stale.map(replace)]));
   const inUse = new Set<string>();
   for (const restart of restarts) {
     const { name, files, reads } = restart;

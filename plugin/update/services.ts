@@ -1,10 +1,11 @@
 /** Decides which of a node's services must restart, and with which files. */
 import { KubewrightError } from "../errors.js";
 import type { ManagedFile } from "../host/files.js";
+import { SYSTEMD_RESOLV_CONF } from "../kubeadm/config.js";
 import { toYaml } from "../kubeadm/documents.js";
 import { differences, type Document, parseDocument, valueAt } from "./compare.js";
 
-export const KUBELET_CONFIG = "/var/lib/kubelet/config.yaml";
+export { KUBELET_CONFIG } from "../kubeadm/kubelet-config.js";
 export const STATIC_PODS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 export const manifestOf = (name: string): string => `/etc/kubernetes/manifests/${name}.yaml`;
 
@@ -21,7 +22,7 @@ export interface Restart {
 /** kubeadm fills these in by itself, at init, join and upgrade in different ways. */
 const AUTOMATIC: Record<string, string> = {
   containerRuntimeEndpoint: "unix:///run/containerd/containerd.sock",
-  resolvConf: "/run/systemd/resolve/resolv.conf",
+  resolvConf: SYSTEMD_RESOLV_CONF,
 };
 
 export function kubeletDifferences(live: string | undefined, wanted: string | undefined): string[] {
@@ -29,6 +30,12 @@ export function kubeletDifferences(live: string | undefined, wanted: string | un
     Object.fromEntries(Object.entries(parseDocument(text)).filter(([key, value]) => AUTOMATIC[key] !== value));
   const [before, after] = [essence(live), essence(wanted)];
   return before.kind ? differences(before, after) : ["write its configuration anew"];
+}
+
+/** A node that was given systemd-resolved's file by the first master, while its own kubeadm would not choose it. */
+export function foreignResolver(live: string | undefined, wanted: string | undefined): string[] {
+  const isForeign = parseDocument(live).resolvConf === SYSTEMD_RESOLV_CONF && !("resolvConf" in parseDocument(wanted));
+  return isForeign ? ["remove resolvConf"] : [];
 }
 
 interface Container {
@@ -75,14 +82,6 @@ export function revisePod(
   };
   const reasons = differences(essence(before), essence(after));
   return { reasons, content: name === "etcd" ? toYaml([after]) : rendered };
-}
-
-/** The files that a service's settings name, and those that these name in turn, as an OIDC configuration names a CA. */
-export function filesRead(settings: string, files: ManagedFile[]): string[] {
-  const words = new Set(settings.split(/[^\w./@-]+/));
-  const named = files.filter(({ path }) => words.has(path));
-  const rest = files.filter((file) => !named.includes(file));
-  return [...new Set(named.flatMap(({ path, content }) => [path, ...filesRead(content, rest)]))];
 }
 
 export const commandOf = (manifest: string): string => (containerOf(parseDocument(manifest)).command ?? []).join(" ");

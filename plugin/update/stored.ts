@@ -3,6 +3,7 @@ import yaml from "js-yaml";
 import type { Cluster, Place } from "../cluster/cluster.js";
 import { localKubectl, onMaster } from "../cluster/control.js";
 import type { KubeObject } from "../cluster/objects.js";
+import { FROZEN, frozenOf } from "../cluster/record.js";
 import { Sharing } from "../cluster/sharing.js";
 import { KubewrightError } from "../errors.js";
 import { clusterConfiguration, masterSans } from "../kubeadm/config.js";
@@ -66,6 +67,14 @@ export function checkFixed(live: Document, wanted: Document): void {
   });
 }
 
+/** An older record has the inputs' ranges and endpoint, even where `kubeadm_config` gave the cluster others. */
+function recordSteps(cluster: Cluster): Step[] {
+  const { record, settings } = cluster;
+  const stale = FROZEN.filter((input) => record.frozen && record.frozen[input] !== settings[input]);
+  const changes = stale.map((input) => `note that ${input} is ${settings[input]}, as kubeadm_config set it`);
+  return stepIf(changes, () => cluster.change((each) => void (each.frozen = frozenOf(settings))));
+}
+
 export async function storedSteps(master: Place): Promise<Step[]> {
   const { cluster } = master;
   // Each master's own names are no part of what is stored, since a joining master would need them too.
@@ -95,5 +104,8 @@ export async function storedSteps(master: Place): Promise<Step[]> {
     ...because("store the kubelets' configuration", kubelet),
   ];
   const upload = sh`kubeadm init phase upload-config all --config ${CONFIG_FILE}`;
-  return stepIf(changes, () => runKubeadm(master, "store the configuration", lines([writeConfig(documents), upload])));
+  return [
+    ...recordSteps(cluster),
+    ...stepIf(changes, () => runKubeadm(master, "store the configuration", lines([writeConfig(documents), upload]))),
+  ];
 }

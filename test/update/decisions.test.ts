@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { dump } from "js-yaml";
 import { describe, it } from "mocha";
+import { filesRead } from "../../plugin/kubeadm/supplied-files.js";
 import { because, differences, parseDocument, valueAt } from "../../plugin/update/compare.js";
-import { filesRead, imageTagOf, kubeletDifferences, revisePod } from "../../plugin/update/services.js";
+import { imageTagOf, kubeletDifferences, revisePod } from "../../plugin/update/services.js";
 import { checkFixed } from "../../plugin/update/stored.js";
 
 const pod = (command: string[], container = {}): string =>

@@ -1,0 +1,60 @@
+/** Finds files on a new machine in the places that Kubernetes takes over, and that a reset of the node empties. */
+import { type Script, sh } from "../../ssh/shell.js";
+import { Answers } from "../answers.js";
+import type { HostSpec } from "../settings.js";
+import type { Finding } from "./finding.js";
+
+export const ETCD_DATA = "/var/lib/etcd";
+const EMPTIED = [
+  "/etc/kubernetes/manifests",
+  "/etc/kubernetes/pki",
+  "/etc/kubernetes/tmp",
+  "/var/lib/kubelet",
+  "/var/lib/cni",
+  "/var/lib/weave",
+];
+const KEEPALIVED_CONF = "/etc/keepalived/keepalived.conf";
+
+/** Prints one file under the path. A file system's lost+found and a package's placeholder are nobody's data. */
+export function printFirstFile(path: Script): Script {
+  return sh`if [ -e ${path} ]; then
+    find -H ${path} -name lost+found -prune -o ! -type d ! -name '.*keep' -print -quit
+  fi`;
+}
+
+/** `etcdData` is the folder that this machine's etcd member would use, if it is to have one. */
+export function printForeignFiles(spec: HostSpec, etcdData?: string): Script {
+  const etcd = [...(etcdData ? [etcdData] : []), ...(etcdData === ETCD_DATA ? [] : [`${ETCD_DATA}/member`])];
+  // The rpm package brings a sample, which is nobody's until it is edited.
+  const keepalived = sh`if [ -s ${KEEPALIVED_CONF} ] && ! rpm -Vf ${KEEPALIVED_CONF} >/dev/null 2>&1; then
+    echo foreign ${KEEPALIVED_CONF}
+  fi`;
+  return sh`look() {
+  key=$1; shift
+  for path; do
+    found=$(${printFirstFile(sh`"$path"`)})
+    [ -z "$found" ] || printf '%s %s\n' "$key" "$found"
+  done
+}
+look etcd ${etcd}
+look foreign ${EMPTIED} /etc/kubernetes/*.conf
+${spec.role === "master" && Boolean(spec.virtualIp) && keepalived}`;
+}
+
+export function checkForeignFiles(output: string): Finding[] {
+  const answers = new Answers(output);
+  const finding = (key: string, describe: (paths: string) => string, advice: string): Finding[] =>
+    answers.has(key) ? [{ check: "ownership", message: describe(answers.all(key).join(", ")), advice }] : [];
+  return [
+    ...finding(
+      "etcd",
+      (paths) => `etcd's data folder holds files that kubewright did not make, such as ${paths}.`,
+      "Use another machine. If that etcd is no longer needed, stop it and move its data away.",
+    ),
+    ...finding(
+      "foreign",
+      (paths) => `The node would overwrite or delete files that kubewright did not make, such as ${paths}.`,
+      "Move them and the files beside them away, or use another machine. A file that the node needs belongs in extra_files.",
+    ),
+  ];
+}

@@ -1,0 +1,41 @@
+/** Refuses inputs that can be read, so that a cluster which has them stays operable, but that must not be applied. */
+import { posix } from "node:path";
+import type { Cluster } from "../cluster/cluster.js";
+import { KubewrightError } from "../errors.js";
+import type { ConfigFault } from "../settings/kubeadm-inputs.js";
+import { configFaults } from "./config-faults.js";
+
+function extraFileFaults({ settings }: Cluster): ConfigFault[] {
+  const taken = new Set<string>();
+  return settings.extra_files.flatMap(({ path, roles = ["master", "worker"] }) => {
+    const input = "extra_files";
+    if (path !== posix.resolve(path)) return { input, message: `${path} must be written as ${posix.resolve(path)}.` };
+    const places = roles.map((role) => `${role} ${path}`);
+    const isRepeated = places.some((place) => taken.has(place));
+    for (const place of places) taken.add(place);
+    return isRepeated ? { input, message: `${path} is listed twice for one role.` } : [];
+  });
+}
+
+export function checkInputs(cluster: Cluster): void {
+  const { ctx, record, pools } = cluster;
+  const faults: ConfigFault[] = [
+    ...pools.flatMap(({ settings }) => settings.faults),
+    ...extraFileFaults(cluster),
+    ...configFaults(cluster),
+  ];
+  const describe = ({ input = "kubeadm_config", message }: ConfigFault): string => `${input}: ${message}`;
+  // The stored inputs of a cluster that needs a restore cannot be updated first.
+  const isRescue = ctx.workflow === "restore" && record.initialised;
+  const isOlder = record.initialised && !record.frozenExact && !cluster.settings.existing;
+  const refused = faults.filter(({ runs }) => !isRescue && !(runs && isOlder));
+  for (const fault of faults.filter((each) => !refused.includes(each)))
+    ctx.logger.warn(`${describe(fault)} This cluster keeps it, because it was built with it.`);
+  if (refused.length === 0) return;
+  throw new KubewrightError({
+    code: "bad-setting",
+    message: refused.map(describe).join("\n"),
+    advice: "Correct the inputs and run the command again. No machine was changed.",
+    input: refused[0]?.input ?? "kubeadm_config",
+  });
+}
