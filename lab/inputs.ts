@@ -30,7 +30,9 @@ export function labInputs(pools: Pools, lab: LabRecord = requireLab()): Record<s
       // The size of the connection table belongs to the machine, not to a host.
       { kind: "KubeProxyConfiguration", conntrack: { maxPerCore: 0 } },
     ],
-    // Without CAP_SYS_RESOURCE, no process can lower its OOM score.
-    containerd_config: '[plugins."io.containerd.grpc.v1.cri"]\nrestrict_oom_score_adj = true\n',
+    // Without CAP_SYS_RESOURCE, no process can lower its OOM score. containerd 2 reads the first table, and 1.7 the second.
+    containerd_config: ["io.containerd.cri.v1.runtime", "io.containerd.grpc.v1.cri"]
+      .map((plugin) => `[plugins."${plugin}"]\nrestrict_oom_score_adj = true\n`)
+      .join(""),
   };
 }

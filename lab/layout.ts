@@ -6,7 +6,9 @@ import { packageRoot } from "../plugin/home.js";
 /** What is slow to build. It outlives `lab down`. */
 export const CACHE = "/var/cache/kubewright-lab";
 /** Labs with different names run side by side, and share only the cache. */
-export const LAB_NAME = ["kubewright-lab", process.env.KUBEWRIGHT_LAB_NAME?.replace(/\W/g, "_")].filter(Boolean).join("-");
+export const LAB_NAME = ["kubewright-lab", process.env.KUBEWRIGHT_LAB_NAME?.replace(/\W/g, "_")]
+  .filter(Boolean)
+  .join("-");
 export const STATE = `/var/lib/${LAB_NAME}`;
 /** Locks and runc's records, which must not outlive a restart of the machine. */
 export const RUNTIME = `/run/${LAB_NAME}`;

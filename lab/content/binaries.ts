@@ -12,7 +12,7 @@ import { cached } from "./cache.js";
 
 export const NODE_PROGRAMS = ["kubeadm", "kubelet", "kubectl"];
 export const CONTROL_PLANE = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
-export const TRAEFIK_VERSION = "3.7.1";
+const TRAEFIK_VERSION = "3.7.1";
 const COREDNS_VERSION = "1.8.4";
 
 interface Source {

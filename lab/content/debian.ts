@@ -1,4 +1,4 @@
-/** The Debian 13 system that hosts boot, and from which the lab takes containerd, etcd and the registry. */
+/** The Debian 13 system that hosts boot, and from which the lab takes runc, etcd and the registry. */
 import { mkdir, readdir, rename } from "node:fs/promises";
 import { join } from "node:path";
 import { removeTree, type Tree, writeTree } from "../files.js";
@@ -11,6 +11,7 @@ const PACKAGES = [
   "containernetworking-plugins etcd-server etcd-client busybox-static catatonit docker-registry",
 ].flatMap((line) => line.split(" "));
 
+export const DEBIAN_MIRROR = process.env.KUBEWRIGHT_LAB_MIRROR || "http://deb.debian.org/debian";
 export const DEBIAN_ROOT = join(cachePath("debian"), "root");
 /** The packages of containerd and runc, as Debian ships them. */
 export const DEBIAN_DEBS = join(cachePath("debian"), "debs");
@@ -27,10 +28,9 @@ export async function buildDebian(say: (line: string) => void): Promise<void> {
     say("Building the Debian 13 system; this takes a minute or two, once");
     const root = join(folder, "root");
     await writeTree(root, { "etc/dpkg/dpkg.cfg.d/lab": "force-unsafe-io\n" });
-    const mirror = process.env.KUBEWRIGHT_LAB_MIRROR || "http://deb.debian.org/debian";
     // In a mount namespace of its own, an interrupted debootstrap leaves no /proc or /sys mounted in the cache.
     const options = ["--variant=minbase", `--include=${PACKAGES.join(",")}`];
-    await run(["unshare", "--mount", "debootstrap", ...options, "trixie", root, mirror]);
+    await run(["unshare", "--mount", "debootstrap", ...options, "trixie", root, DEBIAN_MIRROR]);
 
     const archives = join(root, "var/cache/apt/archives");
     await mkdir(join(folder, "debs"));
@@ -45,13 +45,12 @@ export async function buildDebian(say: (line: string) => void): Promise<void> {
 }
 
 /** The upstream versions of what Debian packaged. */
-export async function componentVersions(): Promise<Components> {
-  const versionOf = async (name: string): Promise<string> => {
-    const version = await run(["chroot", DEBIAN_ROOT, "dpkg-query", "--show", "--showformat=${Version}", name]);
-    return /\d+\.\d+\.\d+/.exec(version)?.[0] ?? version;
-  };
+export async function componentVersions(containerdDeb: string): Promise<Components> {
+  const upstream = (version: string): string => /\d+\.\d+\.\d+/.exec(version)?.[0] ?? version;
+  const versionOf = async (name: string): Promise<string> =>
+    upstream(await run(["chroot", DEBIAN_ROOT, "dpkg-query", "--show", "--showformat=${Version}", name]));
   return {
-    containerd: await versionOf("containerd"),
+    containerd: upstream(await run(["dpkg-deb", "--field", containerdDeb, "Version"])),
     runc: await versionOf("runc"),
     cni: await versionOf("containernetworking-plugins"),
     etcd: await versionOf("etcd-server"),

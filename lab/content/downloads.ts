@@ -3,6 +3,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { sha256Of, writeTree } from "../files.js";
 import { run } from "../programs.js";
+import { CONTAINERD_LAYER } from "./additions.js";
 import { NODE_PROGRAMS } from "./binaries.js";
 import { type Components, DEBIAN_ROOT, debianFile } from "./debian.js";
 import type { ImageTags } from "./images.js";
@@ -12,11 +13,11 @@ export async function mirrorRuntime(www: string, { containerd, runc, cni }: Comp
     join(www, "files/github.com", project, "releases/download", `v${version}`);
 
   const daemon = join(release("containerd/containerd", containerd), `containerd-${containerd}-linux-amd64.tar.gz`);
-  await archive(daemon, "usr", ["bin/containerd", "bin/containerd-shim-runc-v2", "bin/ctr"]);
+  await archive(daemon, join(CONTAINERD_LAYER, "usr"), ["bin/containerd", "bin/containerd-shim-runc-v2", "bin/ctr"]);
   await writeChecksum(daemon, `${daemon}.sha256sum`);
 
   const plugins = join(release("containernetworking/plugins", cni), `cni-plugins-linux-amd64-v${cni}.tgz`);
-  await archive(plugins, "usr/lib/cni", ["."]);
+  await archive(plugins, join(DEBIAN_ROOT, "usr/lib/cni"), ["."]);
   await writeChecksum(plugins, `${plugins}.sha256`);
 
   const folder = release("opencontainers/runc", runc);
@@ -41,7 +42,7 @@ export async function mirrorKubernetes(www: string, version: string, binaries: s
 
 async function archive(file: string, folder: string, members: string[]): Promise<void> {
   await mkdir(dirname(file), { recursive: true });
-  await run(["tar", "--use-compress-program=gzip -1", "-cf", file, "-C", join(DEBIAN_ROOT, folder), ...members]);
+  await run(["tar", "--use-compress-program=gzip -1", "-cf", file, "-C", folder, ...members]);
 }
 
 async function writeChecksum(file: string, checksumFile: string): Promise<void> {

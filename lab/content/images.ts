@@ -1,8 +1,9 @@
 /** Packs real programs as the images that a kubeadm cluster pulls. */
 import { join } from "node:path";
+import { IMAGES } from "../../plugin/versions.js";
 import { type Tree, treeOf } from "../files.js";
 import { run } from "../programs.js";
-import { CONTROL_PLANE, TRAEFIK_VERSION } from "./binaries.js";
+import { CONTROL_PLANE } from "./binaries.js";
 import { DEBIAN_ROOT, debianFile, withLibraries } from "./debian.js";
 import { MEDIA_TYPES, RegistryStorage } from "./registry.js";
 
@@ -56,7 +57,7 @@ export async function packSharedImages(served: string, addons: string, etcdVersi
     { name: BUSYBOX_IMAGE, config: { Cmd: ["sh"] } },
     { name: `registry.k8s.io/etcd:${etcdTag(etcdVersion)}`, files: await withLibraries(Object.fromEntries(etcdTools)) },
     {
-      name: `docker.io/library/traefik:v${TRAEFIK_VERSION}`,
+      name: IMAGES.traefik,
       files: program(addons, "traefik"),
       config: { Entrypoint: ["traefik"] },
     },

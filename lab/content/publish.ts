@@ -3,6 +3,8 @@ import { join } from "node:path";
 import { treeOf, writeTree } from "../files.js";
 import { SERVED } from "../layout.js";
 import { allFinished } from "../../plugin/cluster/wait.js";
+import { VERSIONS } from "../../plugin/versions.js";
+import { buildAdditions, CONTAINERD_DEB, OPTIONAL_DEBS } from "./additions.js";
 import { describeDeb, signRepository } from "./apt.js";
 import { addonBinaries, kubernetesBinaries } from "./binaries.js";
 import { cached } from "./cache.js";
@@ -24,8 +26,9 @@ export async function buildContent(
   versions: string[],
   say: (line: string) => void,
 ): Promise<{ components: Components; shared: Content; releases: Map<string, Content> }> {
-  await allFinished<unknown>([buildDebian(say), addonBinaries(), ...versions.map(kubernetesBinaries)]);
-  const components = await componentVersions();
+  const system = buildDebian(say).then(() => buildAdditions(say));
+  await allFinished<unknown>([system, addonBinaries(), ...versions.map(kubernetesBinaries)]);
+  const components = await componentVersions(CONTAINERD_DEB);
   // One after the other: they link the same files, and tar takes a new link for a change of the file that it reads.
   const shared = await buildShared(components);
   const releases = new Map<string, Content>();
@@ -39,9 +42,11 @@ export async function publish({ folder, repository }: Content): Promise<void> {
 }
 
 async function buildShared(components: Components): Promise<Content> {
-  const folder = await cached("served", async (folder) => {
+  const folder = await cached(`served-shared-traefik-${VERSIONS.traefik}`, async (folder) => {
     const repository = join(folder, "www", DISTRIBUTION);
-    const debs = await treeOf(DEBIAN_DEBS);
+    // apt saves a package with an epoch under a name with %3a in it, which a web server would decode.
+    const saved = Object.entries({ ...(await treeOf(DEBIAN_DEBS)), ...(await treeOf(OPTIONAL_DEBS)) });
+    const debs = Object.fromEntries(saved.map(([name, file]) => [name.replace(/\d+%3a/, ""), file]));
     await writeTree(repository, debs);
     await allFinished([
       ...Object.keys(debs).map((file) => describeDeb(repository, file)),

@@ -2,6 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { CONTAINERD_LAYER } from "../content/additions.js";
 import { SIGNING_KEY } from "../content/apt.js";
 import { DEBIAN_ROOT } from "../content/debian.js";
 import { DISTRIBUTION } from "../content/publish.js";
@@ -37,7 +38,7 @@ export async function createDisk(host: number): Promise<void> {
   const root = join(folder, "root");
   for (const name of ["root", "upper", "work", "containerd", "kubelet"])
     await mkdir(join(folder, name), { recursive: true });
-  const layers = `lowerdir=${DEBIAN_ROOT},upperdir=${folder}/upper,workdir=${folder}/work`;
+  const layers = `lowerdir=${CONTAINERD_LAYER}:${DEBIAN_ROOT},upperdir=${folder}/upper,workdir=${folder}/work`;
   const overlay = (options: string): Command => ["mount", "-t", "overlay", "overlay", "-o", options, root];
   // `volatile` (Linux 5.10) skips every fsync, so etcd does not wait for a disk that all hosts share.
   if ((await attempt(overlay(`${layers},volatile`))).status !== 0) await run(overlay(layers));

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { VERSIONS } from "../versions.js";
 
 export function register(program: Command): void {
   program
@@ -11,9 +12,9 @@ export function register(program: Command): void {
     .option("--image <reference...>", "more images, such as those of an ingress controller or add-ons", [])
     .option("--mirror <url>", "a server that has each download at URL/HOST/PATH")
     .option("--registry-mirror <url>", "a registry that has all the images")
-    .option("--containerd-version <version>", "the release of containerd", "2.3.5")
-    .option("--runc-version <version>", "the release of runc", "1.4.3")
-    .option("--cni-version <version>", "the release of the CNI plugins", "1.9.1")
+    .option("--containerd-version <version>", "the release of containerd", VERSIONS.containerd)
+    .option("--runc-version <version>", "the release of runc", VERSIONS.runc)
+    .option("--cni-version <version>", "the release of the CNI plugins", VERSIONS.cniPlugins)
     .action(async (options: { output: string }) => {
       const { parseRecipe } = await import("./recipe.js");
       const { buildBundle } = await import("./build.js");

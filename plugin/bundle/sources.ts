@@ -2,6 +2,7 @@
 import { posix } from "node:path";
 import semver from "semver";
 import { isKubewrightError } from "../errors.js";
+import { weaveImage } from "../versions.js";
 import { downloadFailed, fetchText } from "./download.js";
 import type { SOFTWARE } from "./manifest.js";
 import type { Recipe } from "./recipe.js";
@@ -12,7 +13,7 @@ export interface Download {
   sha256: string;
 }
 
-const WEAVE_IMAGES = ["docker.io/rajchaudhuri/weave-kube:2.9.0", "docker.io/rajchaudhuri/weave-npc:2.9.0"];
+const WEAVE_IMAGES = [weaveImage("kube"), weaveImage("npc")];
 const VERSIONED_IMAGES = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"];
 
 function urlOf({ mirror }: Recipe, hostAndPath: string): string {
