@@ -7,15 +7,17 @@ import { removeTree } from "./files.js";
 import { listHosts } from "./hosts/lifecycle.js";
 import { kubectlOn } from "./hosts/shell.js";
 import { addPools, labUp } from "./lab.js";
-import { cliCommand, DEFAULT_VERSION, INPUTS_FILE, nameOf, STATE } from "./layout.js";
+import { cliCommand, DEFAULT_VERSION, INPUTS_FILE, STATE } from "./layout.js";
 import { requireRoot } from "./requirements.js";
-import { checkTraffic } from "./traffic.js";
 
-const [MASTER, CLIENT, SERVER, SPARE] = [1, 2, 3, 4];
+const MASTER = 1;
+const WORKERS = [2, 3];
+const SPARE = 4;
 /** The deployment's records are kept with its hosts, so that `lab down` removes both. */
 const DEMO_HOME = join(STATE, "demo");
 const CLI = "dist/bin/kubewright.js";
 const INSTALL = ["install", "blueprints/cluster.yaml", "-d", "demo", "-i", INPUTS_FILE];
+const VERIFY = ["verify", "-d", "demo"];
 
 function heading(text: string): void {
   console.log(`\n${pc.bold(text)}`);
@@ -47,15 +49,14 @@ async function demo(): Promise<void> {
   heading("1/3 Starting the lab: a master, two workers and a spare, on a sealed network");
   await labUp([DEFAULT_VERSION], (line) => console.log(line));
   if (!listHosts().includes(MASTER)) await removeTree(DEMO_HOME);
-  await addPools({ masters: [MASTER], workers: [CLIENT, SERVER], spareWorkers: [SPARE] });
+  await addPools({ masters: [MASTER], workers: WORKERS, spareWorkers: [SPARE] });
 
   heading(`2/3 kubewright ${INSTALL.join(" ")}`);
   if ((await execInLab([...cliCommand(), ...INSTALL])) !== 0) throw new Error("The install failed.");
   console.log(`\n${await kubectlOn(MASTER, ["get", "nodes"])}`);
 
-  heading(`3/3 A pod on ${nameOf(CLIENT)} calls a Service on ${nameOf(SERVER)} by its DNS name`);
-  const { url, answer } = await checkTraffic(MASTER, { from: CLIENT, to: SERVER });
-  console.log(`$ wget -qO- ${url}\n${answer}`);
+  heading(`3/3 kubewright ${VERIFY.join(" ")}`);
+  if ((await execInLab([...cliCommand(), ...VERIFY])) !== 0) throw new Error("The cluster does not work.");
 
   heading(`The cluster is up, after ${Math.round(process.uptime())} s. Try next:`);
   console.log(nextSteps(home));

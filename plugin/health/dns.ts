@@ -5,7 +5,7 @@ import { canBeReady } from "../cluster/service.js";
 import { Sharing } from "../cluster/sharing.js";
 import { isKubewrightError } from "../errors.js";
 import { sh } from "../ssh/shell.js";
-import { listDnsPods } from "../verify/checks.js";
+import { listDnsPods } from "../verify/cluster-state.js";
 import { verifyNodes } from "../verify/verify.js";
 
 const restarts = new Sharing<string>();

@@ -56,7 +56,7 @@ function judgeHealth({ member, look, started, node, awaited, pod }: Evidence): V
   if (node === "unasked" || isReady(node)) {
     if (member.rejoining) return blocked(UNFINISHED);
     if (pod?.result !== "failed") return { state: "active", reason: "" };
-    return { state: pod.awaitsOperator ? "waiting" : "blocked", reason: pod.detail.replaceAll("\n", " ") };
+    return { state: pod.awaitsOperator || !started ? "waiting" : "blocked", reason: pod.detail.replaceAll("\n", " ") };
   }
   const ready = node.status.conditions?.find(({ type }) => type === "Ready");
   if (awaited && ready?.status === "False") return { state: "waiting", reason: awaited };

@@ -4,8 +4,11 @@ import type { KubeNode } from "../cluster/nodes.js";
 import type { Finding } from "../verify/findings.js";
 import { tryPods } from "../verify/verify.js";
 
+/** A failure is tried again sooner. */
+const FAILURE_SECONDS = 60;
+
 /** By cluster and address. It spares the nodes a pod each time that `serve` polls; any other process starts empty. */
-const remembered = new Map<string, { at: number; execution?: string; finding: Finding }>();
+const remembered = new Map<string, { at: number; execution: string; finding: Finding }>();
 
 /** What came of starting a pod on each node, now or within `maxAgeSeconds`. A workflow in between makes that void. */
 export async function podStarts(
@@ -15,10 +18,12 @@ export async function podStarts(
   maxAgeSeconds = 0,
 ): Promise<Map<Place, Finding>> {
   const keyOf = ({ member }: Place): string => `${cluster.record.id} ${member.address}`;
-  const execution = cluster.record.lock.revisions.at(-1);
+  const { lock } = cluster.record;
+  const execution = `${lock.revisions.at(-1)} ${lock.execution}`;
   const isFresh = (place: Place): boolean => {
     const last = remembered.get(keyOf(place));
-    return last !== undefined && last.execution === execution && Date.now() - last.at < maxAgeSeconds * 1000;
+    const seconds = last?.finding.result === "passed" ? maxAgeSeconds : Math.min(maxAgeSeconds, FAILURE_SECONDS);
+    return last?.execution === execution && Date.now() - last.at < seconds * 1000;
   };
   const due = places.filter((place) => !isFresh(place));
   for (const [place, finding] of await tryPods(cluster, due, nodes)) {

@@ -7,6 +7,7 @@ import { withLock } from "../cluster/lock.js";
 import { findNode, nodeOf } from "../cluster/nodes.js";
 import { spreadDns } from "../cluster/readiness.js";
 import { startNode } from "../cluster/service.js";
+import { joinTicket } from "../cluster/ticket.js";
 import { inTurn } from "../cluster/turns.js";
 import { isKubewrightError } from "../errors.js";
 import { publishMaster } from "../kubeadm/admin.js";
@@ -39,6 +40,8 @@ async function finish(place: Place, { isNewNode }: { isNewNode: boolean }): Prom
 
 async function rejoin(place: Place, { hasPods }: Seen): Promise<void> {
   const { cluster, member } = place;
+  // No pod is moved for a join that could not begin.
+  await joinTicket(cluster);
   const node = (await hasControl(cluster)) ? await findNode(place) : undefined;
   const earlier = member.rejoining;
   await note(place, { rejoining: marksSetByHand(node, earlier) });

@@ -1,6 +1,6 @@
 /** The checks of one run. Each node is tried until it passes or the time is up. */
 import type { Cluster, Place } from "../cluster/cluster.js";
-import { hasControl, listItems } from "../cluster/control.js";
+import { hasControl } from "../cluster/control.js";
 import { isReady, type KubeNode, listNodes, nodeOf } from "../cluster/nodes.js";
 import { isStarting, listVitalPods } from "../cluster/pod-troubles.js";
 import { dnsAddress, remainingStep } from "../cluster/published.js";
@@ -8,6 +8,7 @@ import { pollFor } from "../cluster/wait.js";
 import { isKubewrightError } from "../errors.js";
 import { addressIn } from "../settings/ranges.js";
 import { lastLines, redact } from "../ssh/redact.js";
+import { idleControllers, listDnsPods, policiesOnProbe } from "./cluster-state.js";
 import { failed, type Finding, judgeAnswers, judgeNode, type RemotePod } from "./findings.js";
 import { printOwnNode } from "./probe-scripts.js";
 import { Probes } from "./probes.js";
@@ -19,24 +20,12 @@ const LIKELY_SECONDS = 60;
 const UNLIKELY_SECONDS = 15;
 /** While the network's own pods are still being pulled or started. */
 const LONGEST_SECONDS = 600;
+/** The longest pause that the kubelet makes before it restarts a container, and a little more. */
+const BACK_OFF_SECONDS = 360;
+/** A fault that lasts this many rounds may be the work of a NetworkPolicy. */
+const POLICY_ROUND = 2;
 /** kube-proxy picks a DNS pod at random, so one on another node is almost surely asked among this many lookups. */
 const LOOKUPS_BESIDE_LOCAL_DNS = 8;
-
-interface EndpointSlice {
-  ports?: { port: number; protocol: string }[] | null;
-  endpoints?: { addresses: string[]; nodeName?: string; conditions?: { ready?: boolean } }[] | null;
-}
-
-export async function listDnsPods(cluster: Cluster): Promise<RemotePod[]> {
-  const path =
-    "/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices?labelSelector=kubernetes.io/service-name=kube-dns";
-  return (await listItems<EndpointSlice>(cluster, "find cluster DNS", path)).flatMap(({ ports, endpoints }) => {
-    const port = ports?.find(({ protocol }) => protocol === "TCP")?.port ?? 53;
-    return (endpoints ?? []).flatMap(({ addresses: [address], nodeName: node, conditions }) =>
-      address && node && conditions?.ready !== false ? { address, port, node } : [],
-    );
-  });
-}
 
 /** Without a kubeconfig, the machine's own kubelet is the only one who may ask. */
 export async function readOwnNode({ host }: Place): Promise<KubeNode | Finding> {
@@ -62,20 +51,36 @@ export class Checks {
 
   /** `nodes` saves the first look at them. */
   async startPods(places: Place[], nodes?: KubeNode[]): Promise<void> {
-    await this.#repeat(places, async (round) => {
+    const { cluster } = this;
+    await this.#repeat(places, async (round, open) => {
       if (round === 0 && nodes) this.#nodes = nodes;
-      else if (await hasControl(this.cluster)) this.#nodes = await listNodes(this.cluster);
-      return (place) => this.#start(place);
+      else if (await hasControl(cluster)) this.#nodes = await listNodes(cluster);
+      const idle = open.some(({ member }) => member.role === "master") ? idleControllers(cluster) : undefined;
+      // It is awaited only once a master's pod has started.
+      idle?.catch(() => undefined);
+      return async (place) => {
+        const finding = await this.#start(place);
+        const fault = place.member.role === "master" && finding.result === "passed" && (await idle);
+        return fault ? failed(fault, "slowly") : finding;
+      };
     });
   }
 
   /** Goes on with the nodes on which a pod has started. */
   async useNetwork(): Promise<void> {
     const started = [...this.findings].filter(([, { result }]) => result === "passed").map(([place]) => place);
+    let policies: string[] = [];
     await this.#repeat(started, async (round) => {
       const dns = this.#nodes && this.cluster.settings.dns_enabled ? await listDnsPods(this.cluster) : [];
       // A call that leaves before kube-proxy has its rules hangs, so the first ones are given up soon.
-      return (place) => this.#ask(place, dns, Math.min(1 + Math.floor(round / 2), 4));
+      const seconds = Math.min(1 + Math.floor(round / 2), 4);
+      if (round === POLICY_ROUND && this.#nodes) policies = await policiesOnProbe(this.cluster);
+      return async (place) => {
+        const finding = await this.#ask(place, dns, seconds);
+        if (finding.result !== "failed" || policies.length === 0) return finding;
+        const held = `The NetworkPolicy kube-system/${policies.join(", ")} holds for the probe pod, and may be the cause.`;
+        return { result: "skipped", detail: `${finding.detail}\n${held}` };
+      };
     });
   }
 
@@ -86,13 +91,13 @@ export class Checks {
   /** `prepare` asks a master once a round, for all nodes. */
   async #repeat(
     places: Place[],
-    prepare: (round: number) => Promise<(place: Place) => Promise<Finding>>,
+    prepare: (round: number, open: Place[]) => Promise<(place: Place) => Promise<Finding>>,
   ): Promise<void> {
     const began = Date.now();
     let [open, round] = [places, 0];
     await pollFor(this.cluster.ctx.signal, LONGEST_SECONDS, async () => {
       if (open.length === 0) return true;
-      const check = await prepare(round++);
+      const check = await prepare(round++, open);
       await Promise.all(open.map(async (place) => this.findings.set(place, await check(place).catch(couldNotRun))));
       const failing = open.filter((place) => this.findings.get(place)?.result === "failed");
       open = await this.#worthWaitingFor(failing, (Date.now() - began) / 1000);
@@ -104,6 +109,7 @@ export class Checks {
     const limits = {
       likely: Math.max(this.seconds, LIKELY_SECONDS),
       unlikely: Math.min(this.seconds, UNLIKELY_SECONDS),
+      slowly: this.seconds < LIKELY_SECONDS ? this.seconds : BACK_OFF_SECONDS,
       usual: this.seconds,
     };
     const inTime = (place: Place): boolean => waited < limits[this.findings.get(place)?.passing ?? "usual"];
@@ -119,7 +125,15 @@ export class Checks {
     if (!node) return failed("Its Node is missing.");
     if ("result" in node) return node;
     this.#nodeAt.set(place, node);
-    return judgeNode(node, remainingStep(this.cluster.settings)) ?? this.#probes.start(place, node);
+    const { settings } = this.cluster;
+    if (!this.#nodes && settings.network === "routed" && !isReady(node)) {
+      const cure = `Store it as the secret ${settings.secret_prefix}kubeconfig.`;
+      return failed(
+        `Its Node is not Ready, and the routed network needs the cluster's kubeconfig. ${cure}`,
+        "unlikely",
+      );
+    }
+    return judgeNode(node, remainingStep(settings)) ?? this.#probes.start(place, node);
   }
 
   async #ask(place: Place, dns: RemotePod[], seconds: number): Promise<Finding> {

@@ -6,8 +6,11 @@ import { redact } from "../ssh/redact.js";
 import { SERVICE_NAME, type Target } from "./probe-scripts.js";
 
 export interface Finding extends Omit<NodeCheck, "address" | "name"> {
-  /** `likely` while nothing has gone wrong yet, `unlikely` if the cause is known and only a person can mend it. */
-  passing?: "likely" | "unlikely";
+  /**
+   * Whether a failure will pass by itself, if that is known: `likely` while nothing has gone wrong yet, `slowly` for a
+   * container that waits to be restarted, and `unlikely` if a person must mend the cause.
+   */
+  passing?: "likely" | "slowly" | "unlikely";
 }
 
 export interface RemotePod extends Target {
@@ -56,7 +59,7 @@ export function judgeStart(answers: Answers): Finding {
   const [first, ...others] = answers.all("cni");
   if (others.length === 0 || !/network/i.test(cause)) return failed(cause);
   const hint = `containerd uses /etc/cni/net.d/${first}, which sorts before ${others.join(" and ")}. If it is left over from another network, remove it.`;
-  return failed(`${cause}\n${hint}`, "unlikely");
+  return failed(`${cause}.\n${hint}`, "unlikely");
 }
 
 export interface Expected {

@@ -35,6 +35,7 @@ chmod +x /usr/local/sbin/kubeadm`,
     for (const host of ALL) assert.match(await h.on(host, "iptables -t nat -S KUBE-SERVICES"), /10\.152\.183\.1\/32/);
     assert.match(output, /kubeadm init failed \(attempt 1 of 3\).*the disk hiccuped/);
     assert.match(output, /masters cannot be added/);
+    assert.match(output, /Verified that pods work on 3 nodes/);
     await allReady();
   });
 
@@ -46,6 +47,52 @@ chmod +x /usr/local/sbin/kubeadm`,
     const pods = ["-n", "kube-system", "get", "pods", "-l", "k8s-app=kube-dns"];
     const nodes = await h.kubectl(MASTER, ...pods, "-o", "jsonpath={.items[*].spec.nodeName}");
     assert.equal(new Set(nodes.split(" ")).size, 2, nodes);
+  });
+
+  const probeTraces = async () => {
+    const look =
+      "ls /etc/kubernetes/manifests /run; systemctl list-units --all --plain; ctr -n k8s.io containers ls -q 'labels.\"kubewright.io/verify\"' | sed s/^/kubewright-verify-/";
+    const seen = [
+      ...(await Promise.all(ALL.map((host) => h.on(host, look)))),
+      await h.kubectl(MASTER, "get", "pods", "-A"),
+    ];
+    return seen.join("\n").match(/kubewright-verify\S*/g) ?? [];
+  };
+
+  it("verifies nodes that are tainted and cordoned, under Pod Security, and leaves nothing even after a kill", async () => {
+    await h.kubectl(MASTER, "taint", "node", h.nameOf(A), "only=db:NoSchedule");
+    await h.kubectl(MASTER, "cordon", h.nameOf(B));
+    await h.kubectl(MASTER, "label", "namespace", "kube-system", "pod-security.kubernetes.io/enforce=restricted");
+    // This getent holds the run until it has been killed.
+    await h.on(
+      A,
+      "printf '#!/bin/sh\\ntouch /run/asked; sleep 5' >/usr/local/sbin/getent; chmod +x /usr/local/sbin/getent",
+    );
+    const killed = site.spawn(["verify"]);
+    await h.eventually(() => h.on(A, "test -e /run/asked && rm /usr/local/sbin/getent"));
+    killed.child.kill("SIGKILL");
+    assert.notDeepEqual(await probeTraces(), []);
+    const { output } = await site.run("verify");
+    assert.equal(output.match(/passed +A pod started, resolved .* and a pod on node/g)?.length, 3, output);
+    await h.kubectl(MASTER, "label", "namespace", "kube-system", "pod-security.kubernetes.io/enforce-");
+    await h.kubectl(MASTER, "uncordon", h.nameOf(B));
+    await h.kubectl(MASTER, "taint", "node", h.nameOf(A), "only-");
+    await h.eventually(async () => assert.deepEqual(await probeTraces(), []));
+  });
+
+  it("names a node where no pod starts and one that reaches no Service, with etcdctl in /usr/bin", async () => {
+    const calico = JSON.stringify({ name: "k8s-pod-network", cniVersion: "0.3.1", plugins: [{ type: "calico" }] });
+    const drop = "PREROUTING -t raw -d 10.152.183.1 -j DROP";
+    await h.on(A, "cat >/etc/cni/net.d/10-calico.conflist", { input: calico });
+    await h.on(B, `iptables -I ${drop}`);
+    await h.on(MASTER, "cd /proc/$(pgrep -x etcd)/root/usr; mkdir -p bin; mv local/bin/etcdctl bin/");
+    const [verify, status] = await Promise.all([site.attempt("verify"), site.attempt("status")]);
+    await h.on(A, "rm /etc/cni/net.d/10-calico.conflist");
+    await h.on(B, `iptables -D ${drop}`);
+    assert.deepEqual([verify.status, status.status], [2, 2], verify.output + status.output);
+    assert.match(verify.output, new RegExp(`${h.addressOf(A)}: No pod can start: .*"calico".*\\n.*10-calico.conflist`));
+    assert.match(verify.output, new RegExp(`${h.addressOf(B)}: A pod cannot reach the Service kubernetes`));
+    assert.match(status.output, new RegExp(`${h.addressOf(A)}.*blocked +No pod can start[^]*1 of 1 members healthy`));
   });
 
   it("completes a pod's call to a Service that began before kube-proxy had its rules", async () => {
@@ -111,7 +158,7 @@ chmod +x /usr/local/sbin/kubeadm`,
     const uids = () => h.kubectl(MASTER, "get", "nodes", "-o", "jsonpath={.items[*].metadata.uid}");
     const before = await uids();
     await h.kubectl(MASTER, "create", "configmap", "kept");
-    await site.run("executions", "start", "stop", "-d", site.deployment);
+    await site.run("executions", "start", "stop", "-d", site.deployment, "--yes");
     assert.equal(await h.on(A, "systemctl is-active kubelet || true"), "inactive");
     await site.run("executions", "start", "start", "-d", site.deployment);
     await allReady();
@@ -163,5 +210,16 @@ chmod +x /usr/local/sbin/kubeadm`,
     });
     assert.equal(await h.kubectl(MASTER, "get", "nodes", "-o", "jsonpath={.items[*].spec.taints}"), "");
     assert.equal(await h.kubectl(MASTER, "get", "configmap", "kept", "--ignore-not-found"), "");
+  });
+
+  it("does not take wiped machines for an installed cluster", async () => {
+    await h.on(MASTER, "kubeadm reset -f");
+    const given = ["-d", "lab", "-i", site.inputsFile, "-i", "worker_count=0"];
+    const runs = ["install", "plan"].map((command) => site.attempt(command, "blueprints/cluster.yaml", ...given));
+    for (const { status, output } of await Promise.all(runs)) {
+      assert.equal(status, 1, output);
+      assert.match(output, /No API server answers|not healthy/);
+      assert.doesNotMatch(output, /No changes|nothing to do/);
+    }
   });
 });

@@ -42,22 +42,43 @@ describe("scaling and healing workers", () => {
   it("scales out from 2 to 4 with the first token deleted", async () => {
     const [first, before] = [await token(), await h.processIdentities([MASTER, A, B])];
     await h.kubectl(MASTER, "-n", "kube-system", "delete", "secret", `bootstrap-token-${first.split(".")[0]}`);
-    await site.run("scale", "workers", "+2");
+    const { output } = await site.run("scale", "workers", "+2");
+    for (const host of [C, D]) assert.ok(output.includes(`Verified that pods work on ${h.nameOf(host)}`), output);
     await clusterIs(A, B, C, D);
     assert.notEqual(await token(), first);
     assert.deepEqual(await h.processIdentities([MASTER, A, B]), before);
   });
 
+  it("resets no worker when a drop-in has broken the kubelet on all of them", async () => {
+    const workers = [A, B, C, D];
+    const dropIn = "/etc/systemd/system/kubelet.service.d/99-bad.conf";
+    const pods = () => h.processIdentities(workers, ["kube-proxy"]);
+    const before = await pods();
+    const script = `mkdir -p $(dirname ${dropIn}); printf '[Service]\\nExecStartPre=/bin/false\\n' >${dropIn}
+      systemctl daemon-reload; systemctl restart kubelet || true`;
+    await Promise.all(workers.map((host) => h.on(host, script)));
+    assert.match((await site.fail("heal")).output, /shared-fault.*4 machines are broken at once/);
+    assert.deepEqual(await pods(), before);
+    await Promise.all(
+      workers.map((host) => h.on(host, `rm ${dropIn}; systemctl daemon-reload; systemctl restart kubelet`)),
+    );
+    await clusterIs(...workers);
+  });
+
   it("names the budget that blocks a drain, and uncordons", async () => {
     const metadata = { name: "guarded", labels: { app: "guarded" } };
     const containers = [{ name: "main", image: h.BUSYBOX_IMAGE, command: ["sleep", "9999"] }];
+    const spec = {
+      nodeSelector: { "kubernetes.io/hostname": h.nameOf(D) },
+      containers,
+      terminationGracePeriodSeconds: 1,
+    };
     await h.kubectlApply(MASTER, {
-      apiVersion: "v1",
-      kind: "Pod",
+      apiVersion: "apps/v1",
+      kind: "Deployment",
       metadata,
-      spec: { nodeName: h.nameOf(D), containers, terminationGracePeriodSeconds: 1 },
+      spec: { selector: { matchLabels: metadata.labels }, template: { metadata, spec } },
     });
-    await h.kubectl(MASTER, "wait", "pod/guarded", "--for=condition=Ready", "--timeout=300s");
     await h.kubectl(MASTER, "create", "pdb", "guarded", "--selector=app=guarded", "--min-available=1");
     await h.kubectl(MASTER, "wait", "pdb/guarded", "--for=jsonpath={.status.currentHealthy}=1", "--timeout=300s");
     const { output } = await site.fail(
@@ -93,20 +114,22 @@ describe("scaling and healing workers", () => {
     await clusterIs(A);
   });
 
-  it("adds a worker from a pasted join command, and removes it with a kubeconfig", async () => {
+  it("adds a worker from a pasted join command, which on the routed network works only with a kubeconfig", async () => {
     const run = async (...words: string[]) => (await other.run(...words)).output;
     other.setInputs({
       join_command_file: other.write("join.txt", await h.on(MASTER, "kubeadm token create --print-join-command")),
     });
-    assert.match(await run(...other.installWords("blueprints/workers.yaml")), /cannot make tokens, set labels, drain/);
-    await h.eventually(async () => (await nodes()).includes(h.nameOf(D)));
-    await run(
-      "secrets",
-      "create",
-      "kubeconfig",
-      "-f",
-      other.write("admin.conf", await h.on(MASTER, "cat /etc/kubernetes/admin.conf")),
+    const install = other.installWords("blueprints/workers.yaml");
+    assert.match(
+      (await other.fail(...install)).output,
+      /verify-failed[^]*routed network needs the cluster's kubeconfig/,
     );
+    const file = other.write("admin.conf", await h.on(MASTER, "cat /etc/kubernetes/admin.conf"));
+    await run("secrets", "create", "kubeconfig", "-f", file);
+    assert.match(await run(...install), /Verified that pods work/);
+    await run("secrets", "delete", "kubeconfig");
+    assert.match(await run("verify"), /passed +A pod started, resolved/);
+    await run("secrets", "create", "kubeconfig", "-f", file);
     await run("uninstall", "added", "--yes");
     await clusterIs(A);
   });
@@ -130,11 +153,15 @@ describe("scaling and healing workers", () => {
     assert.equal(await uid(), before);
   });
 
-  it("heals a wiped worker by joining it again, though SSH is cut meanwhile", async () => {
+  it("heals a wiped worker by joining it again with its labels and taints, though SSH is cut meanwhile", async () => {
+    await h.kubectl(MASTER, "label", "node", h.nameOf(A), "rack=r2");
+    await h.kubectl(MASTER, "taint", "node", h.nameOf(A), "old=disk:PreferNoSchedule");
     await h.on(A, "kubeadm reset -f");
     await interrupt(site, ["heal", h.addressOf(A)], A, "cut");
     await clusterIs(A);
     assert.equal(await h.on(A, "systemctl is-active kubelet"), "active");
+    const marks = "jsonpath={.metadata.labels.rack} {.spec.taints[?(@.key=='old')].value}";
+    assert.equal(await h.kubectl(MASTER, "get", "node", h.nameOf(A), "-o", marks), "r2 disk");
   });
 
   it("does not replace a machine that only SSH cannot reach", async () => {
@@ -153,7 +180,7 @@ describe("scaling and healing workers", () => {
     );
     assert.match((await h.eventually(() => site.run("status"))).output, /has come back/);
     await clusterIs(B);
-    await site.run("executions", "start", "reclaim", "-d", site.deployment);
+    await site.run("executions", "start", "reclaim", "-d", site.deployment, "--yes");
     assert.match((await site.run("status")).output, new RegExp(`${h.addressOf(A)}.*spare`));
   });
 

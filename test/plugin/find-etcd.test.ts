@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, describe, it } from "mocha";
-import { defineFindEtcd } from "../../plugin/cluster/etcd.js";
+import { defineFindEtcd, listMembers, localEtcdctl, whyUnasked } from "../../plugin/cluster/etcd.js";
 
 const HASH = "fbffa60784e750713478d7a0b398a6f4";
 const slice = (uid: string) =>
@@ -39,4 +39,16 @@ describe("the process that lends its etcdctl", () => {
   });
 
   it("is never another pod's or a user's", () => assert.equal(find("pod user"), "none"));
+
+  it("may keep it in any folder of its PATH, and is not blamed if it has none", () => {
+    const script = `pgrep() { echo systemd; }\n${localEtcdctl.text.replaceAll("/proc/", "./")}\n${listMembers.text}`;
+    const ask = () => execFileSync("sh", ["-eu"], { input: script, cwd: proc, encoding: "utf8" });
+    writeFileSync(join(proc, "systemd/environ"), "HOME=/\0PATH=/opt/etcd/bin:/sbin\0");
+    assert.equal(whyUnasked(ask(), false), "etcd's image has no etcdctl");
+    for (const folder of ["usr/bin", "opt/etcd/bin"]) {
+      mkdirSync(join(proc, "systemd/root", folder), { recursive: true });
+      writeFileSync(join(proc, "systemd/root", folder, "etcdctl"), `#!/bin/sh\necho ${folder}`, { mode: 0o755 });
+      assert.equal(ask(), `${folder}\n${folder}\n`);
+    }
+  });
 });

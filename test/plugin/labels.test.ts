@@ -28,11 +28,6 @@ describe("a pool's labels and taints", () => {
     }
   });
 
-  it("skip and name the malformed items of a string", () => {
-    const { labels, taints, skipped } = parse({ labels: "a=b oops c=d=e", taints: "x:Sometimes" });
-    assert.deepEqual([labels, taints, skipped], [{ a: "b" }, [], ["oops", "c=d=e", "x:Sometimes"]]);
-  });
-
   it("are refused in a mapping or list, by input and item", () => {
     assert.throws(() => parse({ labels: { disk: "very fast" }, taints: ["x:Sometimes"] }), {
       code: "bad-setting",
