@@ -1,53 +1,143 @@
-/** Reads OpenSSH's client configuration. */
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
-import SSHConfig, { glob } from "ssh-config";
-import { expandHome } from "../home.js";
+/** Asks OpenSSH's own client, with `ssh -G`, what its configuration says about a host. */
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { homedir, tmpdir, userInfo } from "node:os";
+import { join, resolve } from "node:path";
 import { KubewrightError, messageOf } from "../errors.js";
+import { expandHome } from "../home.js";
+import type { Address } from "./machine.js";
 
-/** The values of a directive, by its name in lower case. */
+/** The values of a directive, by its name in lower case, as `ssh -G` prints them. */
 export type Directives = (name: string) => string[];
 
-const MAX_INCLUDE_DEPTH = 16;
+const SYSTEM_CONFIG = "/etc/ssh/ssh_config";
+/** With one IdentityFile given, ssh does not add its default ones, so the others are those of the configuration. */
+const PLACEHOLDER_KEY = "/dev/null";
+const MATCH_EXEC_MS = 60_000;
+/** Every operation looks up its machines again. A server must still notice an edit of an included file. */
+const CACHE_MS = 60_000;
+const cache = new Map<string, string>();
 
-function matchingPaths(pattern: string): string[] {
-  if (!/[*?]/.test(pattern)) return existsSync(pattern) ? [pattern] : [];
-  return matchingPaths(dirname(pattern))
-    .filter((folder) => statSync(folder).isDirectory())
-    .flatMap((folder) =>
-      readdirSync(folder)
-        .filter((name) => !name.startsWith(".") && glob(basename(pattern), name))
-        .sort()
-        .map((name) => join(folder, name)),
-    );
+interface Source {
+  file: string;
+  /** Without -F, ssh reads the system's configuration after the user's. */
+  flags: string[];
 }
 
-function readWithIncludes(file: string, section = "Host *", depth = 0): string {
-  if (depth > MAX_INCLUDE_DEPTH) throw new Error("Include is nested too deeply");
-  const expand = (line: string): string => {
-    if (/^\s*(host|match)[\s=]/i.test(line)) section = line;
-    const patterns = /^\s*include[\s=]+(.*)/i.exec(line)?.[1]?.match(/"[^"]*"|\S+/g);
-    if (!patterns) return line;
-    return patterns
-      .flatMap((pattern) => matchingPaths(resolve(expandHome("~/.ssh"), expandHome(pattern.replaceAll('"', "")))))
-      .filter((path) => statSync(path).isFile())
-      .map((path) => `${readWithIncludes(path, section, depth + 1)}\n${section}`)
-      .join("\n");
-  };
-  return readFileSync(file, "utf8").split(/\r?\n/).map(expand).join("\n");
+/** The shell in which ssh runs `Match exec` and ProxyCommand. A service's account has none. */
+export function userShell(): string {
+  const { SHELL } = process.env;
+  return !SHELL || /\/(nologin|false)$/.test(SHELL) ? "/bin/sh" : SHELL;
 }
 
-export function directivesFor(alias: string, configFile: string | undefined): Directives {
-  const file = expandHome(configFile ?? "~/.ssh/config");
-  if (configFile === "none" || (configFile === undefined && !existsSync(file))) return () => [];
+function sourceOf(configFile: string | undefined): Source | undefined {
+  if (configFile === "none") return undefined;
+  const file = resolve(expandHome(configFile ?? "~/.ssh/config"));
+  // ssh looks in the account's home, and we follow $HOME.
+  const isDefault = configFile === undefined && homedir() === accountHome();
+  if (isDefault) return existsSync(file) || existsSync(SYSTEM_CONFIG) ? { file, flags: [] } : undefined;
+  return configFile !== undefined || existsSync(file) ? { file, flags: ["-F", file] } : undefined;
+}
+
+/** A container may run under a number that has no account. */
+function accountHome(): string | undefined {
   try {
-    const found = SSHConfig.parse(readWithIncludes(file)).compute(alias, { ignoreCase: true });
-    return (name) => [found[name] ?? []].flat();
-  } catch (cause) {
-    throw new KubewrightError({
-      code: "ssh-config-invalid",
-      message: `${file} cannot be read: ${messageOf(cause)}.`,
-      advice: "Correct the file, or set ssh.config_file to another one or to none.",
-    });
+    return userInfo().homedir;
+  } catch {
+    return undefined;
   }
+}
+
+function invalid(message: string, advice = "Correct the file"): KubewrightError {
+  return new KubewrightError({
+    code: "ssh-config-invalid",
+    message,
+    advice: `${advice}, or set ssh.config_file to another file or to none.`,
+  });
+}
+
+function textOf(file: string): string {
+  try {
+    return existsSync(file) ? readFileSync(file, "utf8") : "";
+  } catch (cause) {
+    throw invalid(`${file} cannot be read: ${messageOf(cause)}.`);
+  }
+}
+
+function runSsh(words: string[]): string {
+  const { error, status, stdout, stderr } = spawnSync("ssh", ["-G", "-T", ...words], {
+    encoding: "utf8",
+    env: { ...process.env, SHELL: userShell() },
+    stdio: ["ignore", "pipe", "pipe"],
+    timeout: MATCH_EXEC_MS,
+  });
+  if (error && "code" in error && error.code === "ENOENT") {
+    throw invalid("The SSH configuration is read by OpenSSH's client, and ssh is not on the PATH.", "Install it");
+  }
+  if (error) throw invalid(`ssh -G did not finish reading the SSH configuration: ${error.message}.`);
+  if (status === 0) return stdout;
+  // "Host *" with a ProxyJump matches the bastion too.
+  if (stderr.includes("jumphost loop") && words[0] !== "-oProxyJump=none")
+    return runSsh(["-oProxyJump=none", ...words]);
+  const said = stderr.trim().split(/\r?\n/).slice(0, 5).join("\n");
+  // ssh prints the bytes of a byte order mark in octal.
+  const marked = /\\357\\273\\277|\\377\\376|\\376\\377/.test(said);
+  throw invalid(
+    `OpenSSH refuses the SSH configuration:\n${said}`,
+    marked ? "Save the file as UTF-8 without a byte order mark" : undefined,
+  );
+}
+
+function parse(output: string): Directives {
+  const lines = output.split("\n").filter((line) => line !== `identityfile ${PLACEHOLDER_KEY}`);
+  return (name) => lines.filter((line) => line.startsWith(`${name} `)).map((line) => line.slice(name.length + 1));
+}
+
+/** `Match` sees the user and the port of `target`. With no configuration to read, every directive is empty. */
+export function directivesFor(target: Address, configFile: string | undefined): Directives {
+  const source = sourceOf(configFile);
+  if (!source) return () => [];
+  const words = [
+    ...source.flags,
+    `-oIdentityFile=${PLACEHOLDER_KEY}`,
+    ...(target.user === undefined ? [] : ["-l", target.user]),
+    ...(target.port === undefined ? [] : ["-p", `${target.port}`]),
+    ...["--", target.host],
+  ];
+  const key = JSON.stringify([words, textOf(source.file)]);
+  if (!cache.has(key)) {
+    cache.set(key, runSsh(words));
+    setTimeout(() => cache.delete(key), CACHE_MS).unref();
+  }
+  return parse(cache.get(key)!);
+}
+
+/** The User that the configuration sets. `ssh -G` alone cannot tell, since it prints the local name where none is set. */
+export function configuredUser(target: Address, configFile: string | undefined): string | undefined {
+  const [user] = directivesFor(target, configFile)("user");
+  const source = sourceOf(configFile);
+  if (!source || user !== userInfo().username) return user;
+  if (!existsSync(source.file)) return undefined;
+  const folder = mkdtempSync(join(tmpdir(), "kubewright-ssh-"));
+  try {
+    const wrapper = join(folder, "config");
+    // A copy, because Include would apply stricter rules to the file's permissions than -F does.
+    writeFileSync(wrapper, `${textOf(source.file)}\nHost *\n User not-${user}\n`);
+    return parse(runSsh(["-F", wrapper, "--", target.host]))("user")[0] === user ? user : undefined;
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}
+
+/** ssh prints these paths on one line and without quotes, so only a space before / or ~ divides them. */
+export function knownHostsFiles(directives: Directives): string[] {
+  const listed = (name: string, defaults: string[]): string[] => {
+    const [line] = directives(name);
+    const isDefault = line === undefined || line === defaults.join(" ").replaceAll("~", accountHome() ?? "~");
+    return isDefault ? defaults : line.split(/ (?=[/~])/).filter((path) => path !== "none");
+  };
+  return [
+    ...listed("userknownhostsfile", ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"]),
+    ...listed("globalknownhostsfile", ["/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2"]),
+  ];
 }

@@ -1,13 +1,15 @@
 /** Finds the keys and passwords to log in with, and the order to offer them in. */
-import { createHash, createPrivateKey } from "node:crypto";
-import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import ssh2, { type AnyAuthMethod, type BaseAgent, type ParsedKey } from "ssh2";
+import type { AnyAuthMethod, ParsedKey } from "ssh2";
 import type { Secrets } from "../context.js";
 import { KubewrightError, messageOf } from "../errors.js";
 import { expandHome } from "../home.js";
+import { agentKeys } from "./agent.js";
+import { type Certificate, certificateFault, parseCertificate } from "./certificate.js";
+import { privateKeyIn, publicKeyIn, unusableKey } from "./keys.js";
 import type { SshSettings } from "./machine.js";
 import { describeRoute, type Route } from "./route.js";
+import { asKey, type Signer, signerOf } from "./signer.js";
 
 export interface Offer {
   /** For the message when all are refused. */
@@ -15,9 +17,22 @@ export interface Offer {
   method: AnyAuthMethod;
 }
 
-type Kind = "key" | "passphrase" | "password" | "sudo_password";
+type Kind = "key" | "certificate" | "passphrase" | "password" | "sudo_password";
 
-const DEFAULT_KEYS = ["~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"];
+/** A key that the settings or the configuration name, or one in a usual place. */
+interface NamedKey {
+  label: string;
+  path?: string;
+  text: string;
+  privateKey?: ParsedKey;
+  publicKey?: Buffer;
+}
+
+interface NamedCertificate extends Certificate {
+  label: string;
+}
+
+const DEFAULT_KEYS = ["ed25519", "ecdsa", "rsa", "ed25519_sk", "ecdsa_sk"].map((type) => `~/.ssh/id_${type}`);
 
 /** Reads `KIND_secret` or `KIND_file`. */
 export async function readCredential(kind: Kind, ssh: SshSettings, secrets: Secrets): Promise<string | undefined> {
@@ -43,120 +58,168 @@ export async function readCredential(kind: Kind, ssh: SshSettings, secrets: Secr
       });
     });
   }
+  if (value?.includes("\0")) {
+    throw new KubewrightError({
+      code: "ssh-credential-missing",
+      message: `What ${kind}_${secret === undefined ? "file" : "secret"} names is in UTF-16, or is not text.`,
+      advice: "Save it as UTF-8.",
+    });
+  }
   return value?.replace(/^\uFEFF|\r?\n$/g, "");
 }
 
-/** Decrypting a key is slow on purpose and blocks the process, so it is done once for all machines. */
-const parsedKeys = new Map<string, ParsedKey | Error>();
-
-function parseKey(written: string, passphrase?: string): ParsedKey | Error {
-  const id = createHash("sha256").update(`${written}\0${passphrase}`).digest("hex");
-  if (!parsedKeys.has(id)) {
-    const text = written.trim().replaceAll("\r\n", "\n");
-    const key = ssh2.utils.parseKey(fromPkcs8(text, passphrase) ?? text, passphrase);
-    parsedKeys.set(id, key instanceof Error && text.includes("ENCRYPTED") ? new Error("needs its passphrase") : key);
-  }
-  return parsedKeys.get(id)!;
+function textIn(path: string): Promise<string> {
+  return readFile(path, "utf8").catch(() => "");
 }
 
-/** Some clouds hand out PKCS #8 keys, which OpenSSH reads and ssh2 does not. */
-function fromPkcs8(text: string, passphrase?: string): string | undefined {
-  if (!/^-----BEGIN (ENCRYPTED )?PRIVATE KEY/.test(text)) return undefined;
-  try {
-    const key = createPrivateKey({ key: text, passphrase: passphrase ?? "" });
-    return key.export({ type: key.asymmetricKeyType === "ec" ? "sec1" : "pkcs1", format: "pem" }).toString();
-  } catch {
-    return undefined;
-  }
+async function namedKey(label: string, path: string | undefined, text: string, passphrase?: string): Promise<NamedKey> {
+  const privateKey = privateKeyIn(text, passphrase);
+  const beside = path && (await textIn(`${path}.pub`));
+  return {
+    label,
+    path,
+    text,
+    privateKey,
+    publicKey: privateKey?.getPublicSSH() ?? publicKeyIn(text) ?? publicKeyIn(beside ?? ""),
+  };
 }
 
-async function keyIn(file: string, passphrase?: string): Promise<ParsedKey | undefined> {
-  const key = parseKey(await readFile(file, "utf8").catch(() => ""), passphrase);
-  return key instanceof Error ? undefined : key;
+/** The key of the settings comes first. The usual places count only where nothing names a key. */
+async function keysFor({ login, identityFiles }: Route, secrets: Secrets, passphrase?: string): Promise<NamedKey[]> {
+  const text = await readCredential("key", login, secrets);
+  const paths = text === undefined && identityFiles.length === 0 ? DEFAULT_KEYS.map(expandHome) : identityFiles;
+  const inFiles = paths
+    .filter((path) => path !== "none")
+    .map(async (path) => namedKey(path, path, await textIn(path), passphrase));
+  if (text === undefined) return Promise.all(inFiles);
+  const given = login.key_secret
+    ? namedKey(`the secret ${login.key_secret}`, undefined, text, passphrase)
+    : namedKey(login.key_file!, expandHome(login.key_file!), text, passphrase);
+  return Promise.all([given, ...inFiles]);
 }
 
-/** Servers allow about six tries, so the agent's keys that match `files` go first. */
-async function agentOffers(route: Route, files: string[]): Promise<Offer[]> {
-  if (!route.agentSocket || route.login.agent === false) return [];
-  const agent = ssh2.createAgent(route.agentSocket) as BaseAgent<ParsedKey>;
-  const held = await new Promise<ParsedKey[]>((resolve) => {
-    agent.getIdentities((_error, keys) => resolve((keys ?? []) as ParsedKey[]));
-  });
-  const named = await Promise.all(files.flatMap((file) => [keyIn(`${file}.pub`), keyIn(file)]));
-  const wanted = held.filter((key) => named.some((other) => other?.getPublicSSH().equals(key.getPublicSSH())));
-  const keys = route.identitiesOnly && wanted.length > 0 ? wanted : [...new Set([...wanted, ...held])];
-  if (keys.length === 0) return [];
-  agent.getIdentities = (done) => done(undefined, keys);
-  return [{ label: "the agent's keys", method: { type: "agent", username: route.user, agent } }];
+function certificateIn(label: string, text: string): NamedCertificate[] {
+  const blob = publicKeyIn(text);
+  const certificate = blob && parseCertificate(blob);
+  return certificate ? [{ ...certificate, label }] : [];
 }
 
-function unusableKey(label: string, key: ParsedKey | Error, passphrase?: string): KubewrightError {
-  if (key instanceof Error && /passphrase/i.test(key.message)) {
-    return new KubewrightError({
-      code: "ssh-key-encrypted",
-      message: passphrase === undefined ? `${label} is encrypted.` : `The passphrase does not open ${label}.`,
-      advice: "Load the key with ssh-add, or set ssh.passphrase_secret or ssh.passphrase_file.",
+/** They are read for each connection, since some are renewed every few minutes. */
+async function certificatesFor(route: Route, keys: NamedKey[], secrets: Secrets): Promise<NamedCertificate[]> {
+  const { login, certificateFiles } = route;
+  const text = await readCredential("certificate", login, secrets);
+  const label = login.certificate_file ?? `the secret ${login.certificate_secret}`;
+  const given = certificateIn(label, text ?? "");
+  if (text !== undefined && given.length === 0) {
+    throw new KubewrightError({
+      code: "ssh-key-invalid",
+      message: `${label} is not an SSH certificate.`,
+      advice: "Name the file that your certificate authority issued. It usually ends in -cert.pub.",
     });
   }
-  return new KubewrightError({
-    code: "ssh-key-invalid",
-    message: `${label} is not a private key that can be read.`,
-    advice: "Name the private key, not the .pub file. Use a hardware key through the agent.",
-  });
+  const paths = new Set([...certificateFiles, ...keys.flatMap(({ path }) => (path ? [`${path}-cert.pub`] : []))]);
+  const found = await Promise.all([...paths].map(async (path) => certificateIn(path, await textIn(path))));
+  return [...given, ...found.flat()];
 }
 
-export async function offersFor(route: Route, secrets: Secrets): Promise<Offer[]> {
-  const { login, user: username } = route;
+/** Servers allow about six tries, so the agent's keys that match a named one go first. */
+async function heldKeys(route: Route, keys: NamedKey[], remarks: string[]): Promise<Signer[]> {
+  const { agentSocket, identitiesOnly, login } = route;
+  if (!agentSocket || login.agent === false) return [];
+  const held = await agentKeys(agentSocket).catch((cause: unknown) => {
+    remarks.push(`The agent at ${agentSocket} did not list its keys (${messageOf(cause)}).`);
+    return [];
+  });
+  const wanted = held.filter(({ blob }) =>
+    keys.some(({ publicKey }) => publicKey?.equals(blob) || publicKey?.equals(parseCertificate(blob)?.key ?? blob)),
+  );
+  // An encrypted key in an old format hides its public half, so any key of the agent may be the one that is meant.
+  const hidden = keys.some(({ text, publicKey }) => text.includes("ENCRYPTED") && !publicKey);
+  const chosen =
+    identitiesOnly && (wanted.length > 0 || !(login.agent || hidden)) ? wanted : [...new Set([...wanted, ...held])];
+  return chosen.map(({ blob, sign }) => ({
+    blob,
+    sign: (data) =>
+      sign(data).catch((cause: unknown) => {
+        remarks.push(`The agent did not sign with a key that the server accepts (${messageOf(cause)}).`);
+        throw cause;
+      }),
+  }));
+}
+
+/** Certificates go before plain keys, and a key that is both in a file and in the agent is offered once. */
+function keyOffers(
+  user: string,
+  keys: NamedKey[],
+  held: Signer[],
+  certificates: NamedCertificate[],
+  remarks: string[],
+): Offer[] {
+  const offers = new Map<string, Offer>();
+  const offer = (label: string, key: ParsedKey): void => {
+    const blob = key.getPublicSSH();
+    if (offers.has(blob.toString("base64"))) return;
+    offers.set(blob.toString("base64"), { label, method: { type: "publickey", username: user, key } });
+    const certificate = parseCertificate(blob);
+    const fault = certificate && certificateFault(certificate, user);
+    if (fault) remarks.push(`The certificate in ${label} ${fault}.`);
+  };
+  const signers = [...keys.flatMap(({ privateKey }) => (privateKey ? [signerOf(privateKey)] : [])), ...held];
+  for (const { label, blob, key } of certificates) {
+    const signer = signers.find((signer) => signer.blob.equals(key)) ?? held.find((signer) => signer.blob.equals(blob));
+    if (signer) offer(label, asKey({ blob, sign: signer.sign }));
+    else remarks.push(`The certificate in ${label} belongs to none of the keys.`);
+  }
+  for (const { label, privateKey } of keys) if (privateKey) offer(label, privateKey);
+  for (const signer of held) offer("the agent's keys", asKey(signer));
+  return [...offers.values()];
+}
+
+function passwordOffers(username: string, password: string): Offer[] {
+  return [
+    { label: "the password", method: { type: "password", username, password } },
+    {
+      label: "the password",
+      method: {
+        type: "keyboard-interactive",
+        username,
+        prompt: (_name, _instructions, _language, prompts, answer) =>
+          answer(prompts.map(({ prompt }) => (/\bnew\b/i.test(prompt) ? "" : password))),
+      },
+    },
+  ];
+}
+
+/** `remarks` may explain a refusal. The agent adds to them during the login. */
+export async function offersFor(route: Route, secrets: Secrets): Promise<{ offers: Offer[]; remarks: string[] }> {
+  const { login, user } = route;
   const passphrase = await readCredential("passphrase", login, secrets);
   const password = await readCredential("password", login, secrets);
-  const keyText = await readCredential("key", login, secrets);
-  const keyOffer = (label: string, key: ParsedKey): Offer => ({ label, method: { type: "publickey", username, key } });
-  const fileOffers = async (files: string[]): Promise<Offer[]> => {
-    const keys = await Promise.all(files.map((file) => keyIn(file, passphrase)));
-    return keys.flatMap((key, i) => (key?.isPrivateKey() ? [keyOffer(files[i]!, key)] : []));
-  };
+  const byPassword = password === undefined ? [] : passwordOffers(user, password);
+  const hasKey = (login.key_file ?? login.key_secret) !== undefined;
+  const remarks: string[] = [];
+  if (!hasKey && password !== undefined && !login.agent) return { offers: byPassword, remarks };
 
-  const offers: Offer[] = [];
-  if (keyText !== undefined) {
-    const label = login.key_secret ? `the secret ${login.key_secret}` : login.key_file!;
-    const key = parseKey(keyText, passphrase);
-    const usable = !(key instanceof Error) && key.isPrivateKey();
-    if (usable) offers.push(keyOffer(label, key));
-    if (usable ? login.agent : passphrase === undefined) {
-      offers.push(...(await agentOffers(route, login.key_file ? [expandHome(login.key_file)] : [])));
-    }
-    if (offers.length === 0) throw unusableKey(label, key, passphrase);
-    offers.push(...(await fileOffers(route.identityFiles)));
-  } else if (password === undefined || login.agent) {
-    const files = route.identityFiles.length > 0 ? route.identityFiles : DEFAULT_KEYS.map(expandHome);
-    offers.push(...(await fileOffers(files)), ...(await agentOffers(route, files)));
-    const skipped = files.find((file) => existsSync(file));
-    if (offers.length === 0 && password === undefined && skipped) {
-      throw unusableKey(skipped, parseKey(await readFile(skipped, "utf8").catch(() => ""), passphrase), passphrase);
-    }
-  }
-  if (password !== undefined) {
-    offers.push(
-      { label: "the password", method: { type: "password", username, password } },
-      {
-        label: "the password",
-        method: {
-          type: "keyboard-interactive",
-          username,
-          prompt: (_name, _instructions, _language, prompts, answer) =>
-            answer(prompts.map(({ prompt }) => (/\bnew\b/i.test(prompt) ? "" : password))),
-        },
-      },
-    );
-  }
-  return offers;
+  const keys = await keysFor(route, secrets, passphrase);
+  const given = hasKey ? keys[0] : undefined;
+  const asksAgent = !given || (given.privateKey ? login.agent : passphrase === undefined);
+  const held = asksAgent ? await heldKeys(route, keys, remarks) : [];
+  const unusable = keys
+    .filter((key) => !key.privateKey && (key.text !== "" || key === given))
+    .filter(({ publicKey }) => !held.some(({ blob }) => publicKey?.equals(blob)))
+    .map(({ label, text }) => unusableKey(label, text, passphrase));
+  const offers = [...keyOffers(user, keys, held, await certificatesFor(route, keys, secrets), remarks), ...byPassword];
+  const isHopeless = offers.length === 0 || (given && !given.privateKey && held.length === 0);
+  if (isHopeless && unusable[0]) throw unusable[0];
+  remarks.push(...unusable.map(({ problem }) => `${problem.message} ${problem.advice}`));
+  return { offers, remarks };
 }
 
-export function loginRefused(route: Route, tried: string[]): KubewrightError {
+export function loginRefused(route: Route, tried: string[], remarks: string[] = []): KubewrightError {
   const what = tried.length > 0 ? `refused ${tried.join(", ")}` : "wants a key or password that was not given";
   return new KubewrightError({
     code: "ssh-auth-failed",
-    message: `The login as ${describeRoute(route)} failed: the server ${what}.`,
+    message: [`The login as ${describeRoute(route)} failed: the server ${what}.`, ...new Set(remarks)].join("\n"),
     advice: `Check user, and key_file or password_secret, under ${route.isBastion ? "ssh.bastion" : "ssh"}.`,
   });
 }

@@ -5,11 +5,14 @@ import { KubewrightError } from "../errors.js";
 import { loginRefused, type Offer } from "./credentials.js";
 import { Interruption } from "./interruption.js";
 import { describeRoute, type Route } from "./route.js";
+import { enableSigners } from "./signer.js";
 
 export interface Handshake {
   route: Route;
   stream: Duplex;
   offers: Offer[];
+  /** What may explain a refusal, such as a key that could not be offered. */
+  remarks?: string[];
   algorithms: ServerHostKeyAlgorithm[];
   /** Throws to refuse the key. */
   checkKey(key: Buffer): void;
@@ -30,7 +33,7 @@ export function handshake(options: Handshake): Promise<Client> {
     if (allowed === null) return { type: "none", username: route.user };
     // A wrong password is sent once, not once for each method: failures count towards locking the account.
     const index = waiting.findIndex(
-      ({ label, method }) => !tried.has(label) && allowed.includes(method.type === "agent" ? "publickey" : method.type),
+      ({ label, method }) => allowed.includes(method.type) && (method.type === "publickey" || !tried.has(label)),
     );
     if (index < 0) return false;
     const [offer] = waiting.splice(index, 1);
@@ -54,9 +57,8 @@ export function handshake(options: Handshake): Promise<Client> {
     if (stream.destroyed) return hangUp("before the handshake");
 
     client.on("error", (error) => {
-      if (error.level === "agent") return;
       if (error.level === "client-authentication" || /too many authentication/i.test(error.message)) {
-        return fail(loginRefused(route, [...tried]));
+        return fail(loginRefused(route, [...tried], options.remarks));
       }
       if (!/no matching/i.test(error.message)) return hangUp(error.message);
       fail(
@@ -96,5 +98,6 @@ export function handshake(options: Handshake): Promise<Client> {
         return true;
       },
     });
+    enableSigners(client);
   });
 }

@@ -1,10 +1,22 @@
 /** Checks and records host keys, in OpenSSH's known_hosts format. */
+import { spawnSync } from "node:child_process";
 import { createHash, createHmac } from "node:crypto";
-import { appendFileSync, existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
 import type { ServerHostKeyAlgorithm } from "ssh2";
 import { KubewrightError, messageOf } from "../errors.js";
 import type { HostKeyPolicy, Route } from "./route.js";
+import { typeOf } from "./wire.js";
 
 export interface KnownKey {
   file: string;
@@ -24,10 +36,6 @@ export const HOST_KEY_ALGORITHMS: ServerHostKeyAlgorithm[] = [
 
 export function fingerprintOf(key: Buffer): string {
   return `SHA256:${createHash("sha256").update(key).digest("base64").replace(/=+$/, "")}`;
-}
-
-function typeOf(key: Buffer): string {
-  return key.length < 4 ? "" : key.toString("latin1", 4, 4 + key.readUInt32BE(0));
 }
 
 function namesHost(field: string, name: string): boolean {
@@ -51,23 +59,51 @@ function withFile<T>(file: string, use: () => T): T {
     throw new KubewrightError({
       code: "ssh-known-hosts-unusable",
       message: `${file} cannot be used for host keys: ${messageOf(cause)}.`,
-      advice: "Correct its permissions, or set ssh.known_hosts_file.",
+      advice: "Correct the file or its permissions, or set ssh.known_hosts_file.",
     });
   }
 }
 
 function linesOf(file: string): string[] {
-  return existsSync(file) ? withFile(file, () => readFileSync(file, "utf8")).split("\n") : [];
+  if (!existsSync(file)) return [];
+  return withFile(file, () => {
+    const text = readFileSync(file, "utf8");
+    // No line would match, and so a changed key would pass for a new one.
+    if (/(\w\0){8}/.test(text)) throw new Error("it is in UTF-16, not UTF-8");
+    return text.split("\n");
+  });
 }
 
-export function knownKeys({ name, files }: HostKeyPolicy): KnownKey[] {
+function entriesFor({ name, files }: HostKeyPolicy): (KnownKey & { isAuthority: boolean })[] {
   return files.flatMap((file) =>
     linesOf(file).flatMap((text, index) => {
       const [, marker, hosts, key] = /^\s*(?:(@\S+)\s+)?([^#\s]\S*)\s+\S+\s+(\S+)/.exec(text) ?? [];
-      if (!hosts || !key || marker === "@cert-authority" || !namesHost(hosts, name)) return [];
-      return [{ file, line: index + 1, revoked: marker === "@revoked", key: Buffer.from(key, "base64") }];
+      if (!hosts || !key || !namesHost(hosts, name)) return [];
+      const kind = { revoked: marker === "@revoked", isAuthority: marker === "@cert-authority" };
+      return [{ file, line: index + 1, ...kind, key: Buffer.from(key, "base64") }];
     }),
   );
+}
+
+export function knownKeys(policy: HostKeyPolicy): KnownKey[] {
+  return entriesFor(policy).filter(({ isAuthority }) => !isAuthority);
+}
+
+/** RevokedHostKeys. As in OpenSSH, a file that cannot be read refuses every key. */
+function isInRevocationFile(file: string, key: Buffer): boolean {
+  return withFile(file, () => {
+    const text = readFileSync(file, "latin1");
+    if (!text.startsWith("SSHKRL")) return text.replace(/^\s*#.*/gm, "").includes(key.toString("base64"));
+    const folder = mkdtempSync(join(tmpdir(), "kubewright-ssh-"));
+    try {
+      writeFileSync(join(folder, "key.pub"), `${typeOf(key)} ${key.toString("base64")}\n`);
+      const query = spawnSync("ssh-keygen", ["-Q", "-f", file, join(folder, "key.pub")], { encoding: "utf8" });
+      if (query.status !== 0 && query.status !== 1) throw query.error ?? new Error(query.stderr.trim());
+      return query.status === 1;
+    } finally {
+      rmSync(folder, { recursive: true });
+    }
+  });
 }
 
 /** A server has a key of each type, so asking for a type that is not on record would look like a change. */
@@ -81,10 +117,12 @@ export function preferredAlgorithms(known: KnownKey[]): ServerHostKeyAlgorithm[]
 
 export function refuseRevoked(route: Route, known: KnownKey[], key: Buffer): void {
   const entry = known.find((entry) => entry.revoked && entry.key.equals(key));
-  if (!entry) return;
+  const { revocationFile: list } = route.hostKeys;
+  const place = entry ? `${entry.file}:${entry.line}` : list && isInRevocationFile(list, key) && list;
+  if (!place) return;
   throw new KubewrightError({
     code: "ssh-host-key-revoked",
-    message: `The host key of ${route.address} is revoked in ${entry.file}:${entry.line}.`,
+    message: `The host key of ${route.address} is revoked in ${place}.`,
     advice: "Give the machine new host keys.",
   });
 }
@@ -98,18 +136,21 @@ export function judgeHostKey(route: Route, known: KnownKey[], key: Buffer): "kno
   const trust = `run: kubewright trust ${route.address}`;
   const [old] = trusted;
   if (old) {
-    const forget = `run: ssh-keygen -R '${route.hostKeys.name}' -f '${old.file}'`;
     throw new KubewrightError({
       code: "ssh-host-key-changed",
       message: `${subject} is not the one in ${old.file}:${old.line}.`,
-      advice: `Someone may be intercepting the connection. If the machine was rebuilt, ${route.isBastion ? forget : trust}`,
+      advice: `Someone may be intercepting the connection. If the machine was rebuilt, ${trust}`,
     });
   }
   if (!route.hostKeys.strict) return "new";
+  const authority = entriesFor(route.hostKeys).find(({ isAuthority }) => isAuthority);
+  const unused = authority
+    ? ` kubewright does not check host certificates, so the @cert-authority in ${authority.file}:${authority.line} does not count.`
+    : "";
   throw new KubewrightError({
     code: "ssh-host-key-unknown",
-    message: `${subject} is not on record, and strict checking is on.`,
-    advice: `Check the fingerprint and add the key to ${route.hostKeys.files[0]}${route.isBastion ? "." : `, or ${trust}`}`,
+    message: `${subject} is not on record, and strict checking is on.${unused}`,
+    advice: `Check the fingerprint and add the key to ${route.hostKeys.files[0]}, or ${trust}`,
   });
 }
 

@@ -19,6 +19,8 @@ const login = {
   key_secret: text.refine((name) => !/\s/.test(name), "must be the name of a secret, not the key").optional(),
   passphrase_file: text.optional(),
   passphrase_secret: text.optional(),
+  certificate_file: text.optional(),
+  certificate_secret: text.optional(),
   password_file: text.optional(),
   password_secret: text.optional(),
   agent: flag.optional(),

@@ -28,7 +28,7 @@ const handshakes = pLimit(8);
 const pool = new Map<string, Promise<Connection>>();
 
 async function connect(route: Route, access: Access, patience: Patience): Promise<Connection> {
-  const offers = await offersFor(route, access.secrets);
+  const { offers, remarks } = await offersFor(route, access.secrets);
   const known = knownKeys(route.hostKeys);
   const via = route.via && (await connectionTo(route.via, access, patience));
   const transport = await openTransport(route, via, patience.connectMs);
@@ -39,6 +39,7 @@ async function connect(route: Route, access: Access, patience: Patience): Promis
       route,
       stream: transport.stream,
       offers,
+      remarks,
       algorithms: preferredAlgorithms(known),
       checkKey(key) {
         if (judgeHostKey(route, known, key) === "new") newKey = key;

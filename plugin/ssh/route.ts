@@ -1,11 +1,11 @@
 /** Works out how to reach a machine, from its settings and the user's OpenSSH configuration. */
-import { homedir, userInfo } from "node:os";
+import { userInfo } from "node:os";
 import { join } from "node:path";
 import { KubewrightError } from "../errors.js";
 import { expandHome, stateHome } from "../home.js";
-import { directivesFor } from "./config.js";
+import { configuredUser, directivesFor, knownHostsFiles } from "./config.js";
 import { joinAddress, splitAddress, type Login, type Machine, type SshSettings } from "./machine.js";
-import { quote } from "./shell.js";
+import { expandCommand, expandPath } from "./tokens.js";
 
 export interface HostKeyPolicy {
   /** As known_hosts spells it: `host` or `[host]:port`. */
@@ -13,6 +13,8 @@ export interface HostKeyPolicy {
   /** New keys are recorded in the first. */
   files: [string, ...string[]];
   strict: boolean;
+  /** RevokedHostKeys: a list of public keys, or a key revocation list. */
+  revocationFile?: string;
 }
 
 /** One SSH server. Equal routes share a connection. */
@@ -23,8 +25,12 @@ export interface Route {
   host: string;
   port: number;
   user: string;
+  family?: 4 | 6;
+  bindAddress?: string;
   login: Login;
+  /** Those that the configuration names, which may be "none". OpenSSH's default ones are not among them. */
   identityFiles: string[];
+  certificateFiles: string[];
   identitiesOnly: boolean;
   agentSocket?: string;
   hostKeys: HostKeyPolicy;
@@ -34,73 +40,101 @@ export interface Route {
 
 const MAX_HOPS = 8;
 
-function keysOf({ key_file, key_secret, passphrase_file, passphrase_secret, agent }: Login): Login {
-  return { key_file, key_secret, passphrase_file, passphrase_secret, agent };
+const FAMILIES: Record<string, 4 | 6 | undefined> = { inet: 4, inet6: 6 };
+
+/** A bastion borrows the machine's key if it has none, but is never sent the machine's password. */
+function loginOf(own: Login, ssh: SshSettings): Login {
+  const { password_file, password_secret } = own;
+  const hasOwn = own.key_file ?? own.key_secret ?? password_file ?? password_secret ?? own.agent;
+  const { key_file, key_secret, passphrase_file, passphrase_secret, certificate_file, certificate_secret, agent } =
+    hasOwn === undefined ? ssh : own;
+  const keys = { key_file, key_secret, passphrase_file, passphrase_secret, certificate_file, certificate_secret };
+  return { ...keys, agent, password_file, password_secret };
 }
 
-function invalidJump(message: string): KubewrightError {
+function agentSocketOf(identityAgent = "SSH_AUTH_SOCK"): string | undefined {
+  if (identityAgent === "none") return undefined;
+  const variable = /^(?:\$|(?=SSH_AUTH_SOCK$))(\w+)$/.exec(identityAgent)?.[1];
+  return variable ? process.env[variable] : identityAgent;
+}
+
+function invalidProxy(message: string): KubewrightError {
   return new KubewrightError({
     code: "ssh-config-invalid",
     message,
-    advice: "Correct ProxyJump in the SSH configuration, or set ssh.bastion.",
+    advice: "Correct ProxyJump or ProxyCommand in the SSH configuration, or set ssh.bastion.",
   });
 }
 
+/** As OpenSSH does, it logs in to a jump host without a User under the local name. */
+function resolveJump(jumps: string[], ssh: SshSettings, depth: number): Route {
+  return resolveHop(jumps.at(-1)!, {}, ssh, depth, jumps.slice(0, -1));
+}
+
+/** A bastion of the settings has the machines' user, unless the settings or the configuration give it its own. */
+function resolveBastion(bastion: Login & { address: string }, ssh: SshSettings): Route {
+  const written = splitAddress(bastion.address)!;
+  const user = written.user ?? bastion.user ?? configuredUser(written, ssh.config_file) ?? ssh.user;
+  return resolveHop(bastion.address, { ...bastion, user }, ssh, 1);
+}
+
+/** `earlier` are the jumps that lead to this one. They take the place of its own ProxyJump or ProxyCommand. */
 function resolveHop(address: string, own: Login, ssh: SshSettings, depth: number, earlier: string[] = []): Route {
-  const written = splitAddress(address.replace(/^ssh:\/\//, ""));
-  if (!written) throw invalidJump(`${address} is not an SSH address.`);
-  if (depth > MAX_HOPS) throw invalidJump(`The jumps through ${address} form a loop.`);
-  const directives = directivesFor(written.host, ssh.config_file);
+  const written = splitAddress(address);
+  if (!written) throw invalidProxy(`${address} is not an SSH address.`);
+  if (depth > MAX_HOPS) throw invalidProxy(`The jumps through ${address} form a loop.`);
+  const target = { host: written.host, port: written.port ?? own.port, user: written.user ?? own.user };
+  const directives = directivesFor(target, ssh.config_file);
   const first = (name: string): string | undefined => directives(name)[0];
-  const host = first("hostname")?.replaceAll("%h", written.host) ?? written.host;
-  const port = written.port ?? own.port ?? Number(first("port") ?? 22);
-  const user = written.user ?? own.user ?? first("user") ?? ssh.user ?? userInfo().username;
-  const tokens: Record<string, string> = { h: host, p: `${port}`, r: user, n: written.host, d: homedir() };
-  const expand = (text: string, protect = (value: string) => value): string =>
-    text.replace(/%([hprnd%])/g, (_, token: string) => (token === "%" ? "%" : protect(tokens[token]!)));
-  const paths = (name: string): string[] => directives(name).map((path) => expandHome(expand(path)));
+  const host = first("hostname") ?? target.host;
+  const port = target.port ?? Number(first("port") ?? 22);
+  const user = target.user ?? first("user") ?? userInfo().username;
+  const destination = { alias: target.host, host, port, user, hostKeyAlias: first("hostkeyalias") };
+  const expand = (path: string): string => expandPath(path, destination);
+  const paths = (name: string): string[] => directives(name).map(expand);
 
-  // A bastion borrows the machine's key if it has none, but is never sent the machine's password.
-  const { password_file, password_secret } = own;
-  const hasOwn = own.key_file ?? own.key_secret ?? password_file ?? password_secret ?? own.agent;
-  const login = { ...keysOf(hasOwn === undefined ? ssh : own), password_file, password_secret };
-
-  const userFiles = first("userknownhostsfile") ? paths("userknownhostsfile") : [expandHome("~/.ssh/known_hosts")];
-  const agent = (paths("identityagent")[0] ?? "SSH_AUTH_SOCK").replace(/^SSH_AUTH_SOCK$/, "$$$&");
   const route: Route = {
     address: joinAddress(written.host, written.port),
     isBastion: depth > 0,
     host,
     port,
     user,
-    login,
+    family: FAMILIES[first("addressfamily") ?? "any"],
+    bindAddress: first("bindaddress"),
+    login: loginOf(own, ssh),
     identityFiles: paths("identityfile"),
+    certificateFiles: paths("certificatefile"),
     identitiesOnly: first("identitiesonly") === "yes",
-    agentSocket: agent === "none" ? undefined : agent.startsWith("$") ? process.env[agent.slice(1)] : agent,
+    agentSocket: agentSocketOf(paths("identityagent")[0]),
     hostKeys: {
-      name: (first("hostkeyalias") ?? (port === 22 ? host : `[${host}]:${port}`)).toLowerCase(),
+      name: (destination.hostKeyAlias ?? (port === 22 ? host : `[${host}]:${port}`)).toLowerCase(),
       files: ssh.known_hosts_file
         ? [expandHome(ssh.known_hosts_file)]
-        : [join(stateHome(), "known_hosts"), ...userFiles, "/etc/ssh/ssh_known_hosts"],
-      strict: ssh.strict_host_keys ?? first("stricthostkeychecking") === "yes",
+        : [join(stateHome(), "known_hosts"), ...knownHostsFiles(directives).map(expand)],
+      // This is how ssh prints "yes". It prints "ask" by default, and kubewright cannot ask.
+      strict: ssh.strict_host_keys ?? first("stricthostkeychecking") === "true",
+      revocationFile: paths("revokedhostkeys").find((path) => path !== "none"),
     },
   };
 
   if (depth === 0 && ssh.bastion) {
-    return ssh.bastion.address === "none"
-      ? route
-      : { ...route, via: resolveHop(ssh.bastion.address, ssh.bastion, ssh, 1) };
+    return ssh.bastion.address === "none" ? route : { ...route, via: resolveBastion(ssh.bastion, ssh) };
   }
-  const jumps = earlier.length > 0 ? earlier : directives("proxyjump").join("").split(",").filter(Boolean);
-  const last = jumps.at(-1);
+  // ssh prints only the one of ProxyJump and ProxyCommand that came first. It puts IPv4 addresses in brackets too.
+  const jumps =
+    earlier.length > 0
+      ? earlier
+      : (first("proxyjump")
+          ?.replace(/\[([^:\]]+)\]/g, "$1")
+          .split(",") ?? []);
   // "Host *" with a ProxyJump matches the bastion too.
-  if (last && last !== "none" && last !== address) {
-    return { ...route, via: resolveHop(last, {}, ssh, depth + 1, jumps.slice(0, -1)) };
-  }
+  if (jumps.length > 0 && jumps.at(-1) !== address) return { ...route, via: resolveJump(jumps, ssh, depth + 1) };
   const command = first("proxycommand");
   if (!command || command === "none") return route;
-  // The tokens often stand inside the command's own quotes, so plain values stay bare.
-  return { ...route, proxyCommand: expand(command, (value) => (/^[\w.:@/-]+$/.test(value) ? value : quote(value))) };
+  if (first("proxyusefdpass") === "yes") {
+    throw invalidProxy(`${address} has ProxyUseFdpass, but its ProxyCommand must relay on standard input and output.`);
+  }
+  return { ...route, proxyCommand: expandCommand(command, destination) };
 }
 
 export function routeTo(machine: Machine): Route {

@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { connect, type Socket } from "node:net";
 import { Duplex } from "node:stream";
 import { isKubewrightError, messageOf } from "../errors.js";
+import { userShell } from "./config.js";
 import type { Connection } from "./connection.js";
 import { Interruption } from "./interruption.js";
 import { describeRoute, type Route } from "./route.js";
@@ -22,15 +23,15 @@ function holding(handles: { ref(): unknown; unref(): unknown }[]): Transport["ho
 }
 
 function throughCommand(command: string): Transport {
-  const child = spawn("/bin/sh", ["-c", `exec ${command}`], { stdio: ["pipe", "pipe", "ignore"] });
+  const child = spawn(userShell(), ["-c", `exec ${command}`], { stdio: ["pipe", "pipe", "ignore"] });
   const stream = Duplex.from({ readable: child.stdout, writable: child.stdin });
   child.on("error", (error) => stream.destroy(error));
   stream.on("close", () => child.kill());
   return { stream, hold: holding([child, child.stdin as Socket, child.stdout as Socket]) };
 }
 
-async function direct({ host, port }: Route, timeoutMs: number): Promise<Transport> {
-  const socket = connect({ host, port, noDelay: true });
+async function direct({ host, port, family, bindAddress }: Route, timeoutMs: number): Promise<Transport> {
+  const socket = connect({ host, port, family, localAddress: bindAddress, noDelay: true });
   try {
     await once(socket, "connect", { signal: AbortSignal.timeout(timeoutMs) });
   } catch (error) {

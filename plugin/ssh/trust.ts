@@ -1,4 +1,4 @@
-/** The explicit way to accept the host key of a rebuilt machine. */
+/** The explicit way to accept the host key of a rebuilt machine or bastion. */
 import type { ServerHostKeyAlgorithm } from "ssh2";
 import type { Context } from "../context.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";
@@ -41,13 +41,22 @@ async function scan(route: Route, access: Access, algorithm: ServerHostKeyAlgori
   return shown;
 }
 
-/** Records the key that the machine has now, if it has `fingerprint`. Returns the fingerprint of the recorded key. */
+function bastionsOf({ via }: Route): Route[] {
+  return via ? [via, ...bastionsOf(via)] : [];
+}
+
+/**
+ * Records the key that the machine has now, if it has `fingerprint`. Returns the fingerprint of the recorded key.
+ * The machine may be a bastion on the way to one of `listed`.
+ */
 export async function trustMachine(
   ctx: Pick<Context, "secrets" | "logger" | "signal">,
   machine: Machine,
   fingerprint?: string,
+  listed: Machine[] = [],
 ): Promise<string> {
-  const route = routeTo(machine);
+  const bastions = listed.map(routeTo).flatMap(bastionsOf);
+  const route = bastions.find(({ address }) => address === machine.address) ?? routeTo(machine);
   const place = { host: machine.address, step: "trust" };
   const wanted = fingerprint && `SHA256:${fingerprint.trim().replace(/^SHA256:|=+$/gi, "")}`;
   const seen = new Set<string>();

@@ -4,13 +4,14 @@ import type { Context } from "../../plugin/context.js";
 import { parseSettings } from "../../plugin/settings/parse.js";
 import { trustMachine } from "../../plugin/ssh/trust.js";
 
-/** Records the host key that a rebuilt machine has now. */
+/** Records the host key that a rebuilt machine or bastion has now. */
 export default async function trust(ctx: Context): Promise<void> {
   const cluster = await clusterOf(ctx);
   const { machine, fingerprint } = parseSettings(
     z.object({ machine: z.string().min(1), fingerprint: z.string() }),
     ctx.inputs,
   );
-  const trusted = await trustMachine(ctx, cluster.machine(machine), fingerprint || undefined);
+  const listed = cluster.pools.flatMap((pool) => pool.machines);
+  const trusted = await trustMachine(ctx, cluster.machine(machine), fingerprint || undefined, listed);
   ctx.logger.info(`${machine} is now known by the host key ${trusted}`);
 }

@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { createHash, randomBytes } from "node:crypto";
-import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync, rmSync } from "node:fs";
 import { PassThrough, Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { afterEach, before, describe, it } from "mocha";
@@ -10,6 +9,7 @@ import { awaitRunningStep, type Host } from "../../plugin/ssh/host.js";
 import type { SshSettings } from "../../plugin/ssh/machine.js";
 import { sh } from "../../plugin/ssh/shell.js";
 import { trustMachine } from "../../plugin/ssh/trust.js";
+import { FidoToken, keyFile, keygen, startAgent } from "../ssh/agents.js";
 import { User } from "../ssh/fixture.js";
 import { addressOf, eventually, lab, on, SSH_KEY, SSH_USER, tryOn, useHosts } from "./harness/index.js";
 
@@ -68,7 +68,7 @@ describe("SSH to real OpenSSH", () => {
   const node = (ssh: SshSettings = {}) => user.host(address, { user: SSH_USER, key_file: SSH_KEY, ...ssh });
   const bastion = { address: addressOf(GATE) };
   const look = (host: Host) => host.run("look", sh`true`);
-  const keygen = (...words: string[]) => execFileSync("ssh-keygen", ["-q", ...words], { stdio: "pipe" });
+  const authorize = (line: string) => on(NODE, sh`echo ${line} >>${`/home/${SSH_USER}/.ssh/authorized_keys`}`.text);
   let changed: number[] = [];
   const configure = (number: number, settings: string) => (changed.push(number), configureSshd(number, settings));
 
@@ -136,28 +136,57 @@ describe("SSH to real OpenSSH", () => {
   });
 
   it("uses an encrypted key by its passphrase, or from a crowded agent", async () => {
-    const key_file = join(user.home, "rsa");
-    keygen("-t", "rsa", "-N", "", "-f", key_file);
-    await on(
-      NODE,
-      sh`echo ${readFileSync(`${key_file}.pub`, "utf8")} >>${`/home/${SSH_USER}/.ssh/authorized_keys`}`.text,
-    );
-    const socket = join(user.home, "agent");
-    const agent = spawn("ssh-agent", ["-D", "-a", socket], { stdio: "ignore" });
-    try {
-      await eventually(() => existsSync(socket));
-      const others = Array.from({ length: 8 }, (_, i) => join(user.home, `other${i}`));
-      for (const file of others) keygen("-t", "ed25519", "-N", "", "-f", file);
-      execFileSync("ssh-add", ["-q", ...others, key_file], { env: { ...process.env, SSH_AUTH_SOCK: socket } });
-      keygen("-p", "-N", "open sesame", "-f", key_file);
-      await assert.rejects(look(node({ key_file })), { code: "ssh-key-encrypted" });
-      await look(node({ key_file, passphrase_file: user.write("phrase", "open sesame\n") }));
-      process.env.SSH_AUTH_SOCK = socket;
+    const key_file = keyFile(user, "rsa", "rsa");
+    await authorize(readFileSync(`${key_file}.pub`, "utf8"));
+    const others = Array.from({ length: 8 }, (_, i) => keyFile(user, `other${i}`));
+    await startAgent(user, ...others, key_file);
+    keygen("-p", "-N", "open sesame", "-f", key_file);
+    rmSync(`${key_file}.pub`);
+    await assert.rejects(look(node({ key_file, agent: false })), { code: "ssh-key-encrypted" });
+    await look(node({ key_file, passphrase_file: user.write("phrase", "open sesame\n") }));
+    await look(node({ key_file }));
+    await assert.rejects(look(node({ key_file: others[0], agent: true })), { code: "ssh-auth-failed" });
+  });
+
+  it("logs in with certificates, from files and from the agent, and says when one has expired", async () => {
+    const authority = keyFile(user, "ca");
+    await on(NODE, "cat >/etc/ssh/users.pub", { input: readFileSync(`${authority}.pub`, "utf8") });
+    await configure(NODE, "TrustedUserCAKeys /etc/ssh/users.pub");
+    const certified = (name: string, validity: string, type?: string, ...options: string[]): string => {
+      const file = keyFile(user, name, type, ...options);
+      keygen("-s", authority, "-I", name, "-n", SSH_USER, "-V", validity, file);
+      return file;
+    };
+    await assert.rejects(look(node({ key_file: certified("old", "-2h:-1h") })), {
+      code: "ssh-auth-failed",
+      message: /old-cert.pub expired at/,
+    });
+    await startAgent(user);
+    for (const [type, bits] of [
+      ["ed25519", 256],
+      ["rsa", 2048],
+      ["ecdsa", 256],
+      ["ecdsa", 384],
+      ["ecdsa", 521],
+    ] as const) {
+      const key_file = certified(`${type}${bits}`, "-1h:+1h", type, "-b", `${bits}`);
       await look(node({ key_file }));
-      await assert.rejects(look(node({ key_file: others[0], agent: true })), { code: "ssh-auth-failed" });
-    } finally {
-      agent.kill();
+      execFileSync("ssh-add", ["-q", key_file]);
+      for (const file of [key_file, `${key_file}-cert.pub`]) rmSync(file);
+      await look(node({ key_file: `${key_file}.pub` }));
     }
+  });
+
+  it("logs in with a FIDO key through the agent", async () => {
+    const token = new FidoToken();
+    await authorize(token.publicLine);
+    const key_file = user.write("id_ed25519_sk", token.privateFile);
+    await assert.rejects(look(node({ key_file })), { code: "ssh-key-invalid", message: /FIDO.*\n.*ssh-add/ });
+    await token.startAgent(user);
+    token.touched = false;
+    await assert.rejects(look(node({ key_file })), { code: "ssh-auth-failed", message: /The agent did not sign/ });
+    token.touched = true;
+    await look(node({ key_file }));
   });
 
   it("accepts a hashed known_hosts entry of any type, in strict mode", async () => {

@@ -40,7 +40,7 @@ export class User {
     afterEach(() => {
       this.cancel.abort();
       for (const server of this.servers.splice(0)) server.stop();
-      for (const name of names) {
+      for (const name of [...names, "PATH", "SHELL"]) {
         if (saved[name] === undefined) delete process.env[name];
         else process.env[name] = saved[name];
       }

@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { createHmac, createPrivateKey, generateKeyPairSync } from "node:crypto";
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { join } from "node:path";
 import ssh2, { type ParsedKey } from "ssh2";
 import { fingerprintOf } from "../../plugin/ssh/known-hosts.js";
@@ -10,6 +9,7 @@ import type { SshSettings } from "../../plugin/ssh/machine.js";
 import { routeTo } from "../../plugin/ssh/route.js";
 import { sh } from "../../plugin/ssh/shell.js";
 import { trustMachine } from "../../plugin/ssh/trust.js";
+import { keyFile, keygen, startAgent } from "./agents.js";
 import { User } from "./fixture.js";
 import { newKey, publicLine } from "./server.js";
 
@@ -46,23 +46,11 @@ describe("logging in", () => {
 
     it("uses the agent for an encrypted key, and key files when the agent is empty", async () => {
       const { address } = await user.server();
-      let held = [parse(newKey()), parse(user.key)];
-      const agent = createServer((socket) => {
-        const protocol = new ssh2.AgentProtocol(false);
-        protocol.on("identities", (request) => protocol.getIdentitiesReply(request, held));
-        protocol.on("sign", (request, _key, data) => protocol.signReply(request, parse(user.key).sign(data)));
-        socket
-          .on("error", () => undefined)
-          .pipe(protocol)
-          .pipe(socket);
-      }).unref();
-      process.env.SSH_AUTH_SOCK = join(user.home, "agent");
-      await once(agent.listen(process.env.SSH_AUTH_SOCK), "listening");
+      await startAgent(user, keyFile(user, "other"), user.write("plain", user.key));
       await logIn(address, { key_file: user.write("key", encrypted("sec1")) });
-      held = [];
+      execFileSync("ssh-add", ["-qD"], { stdio: "ignore" });
       user.write(".ssh/id_ecdsa", user.key);
       await logIn(address, {});
-      agent.close();
     });
 
     it("sends a wrong password only once", async () => {
@@ -92,6 +80,17 @@ describe("logging in", () => {
       await logIn(machines[0]!.address, ssh);
       assert.equal(bastion.logins, 2);
       await assert.rejects(logIn("127.0.0.1:1", ssh), { code: "ssh-unreachable", message: /from the bastion gate@/ });
+    });
+
+    it("refuses its changed key until its address is trusted", async () => {
+      const [bastion, node] = [await user.server(), await user.server()];
+      const ssh = { key_file: user.write("key", user.key), bastion: { address: bastion.address } };
+      await logIn(node.address, ssh);
+      bastion.behaviour.hostKeys = [newKey()];
+      bastion.drop();
+      await assert.rejects(logIn(node.address, ssh), { message: new RegExp(`kubewright trust ${bastion.address}$`) });
+      await trustMachine(user.ctx, user.machine(bastion.address, ssh), undefined, [user.machine(node.address, ssh)]);
+      await logIn(node.address, ssh);
     });
 
     it("never gives it the machine's password", async () => {
@@ -166,6 +165,32 @@ describe("logging in", () => {
       const hash = createHmac("sha1", "salt").update(`[127.0.0.1]:${port}`).digest("base64");
       user.write(".ssh/known_hosts", `# mine\n|1|${btoa("salt")}|${hash} ${publicLine(onRecord)}\n`);
       await logIn(address, ssh);
+    });
+
+    it("says in strict mode that a certificate authority does not count", async () => {
+      const { address } = await user.server();
+      user.write(".ssh/config", "StrictHostKeyChecking Yes");
+      user.write(".ssh/known_hosts", `@cert-authority * ${publicLine(newKey())}\n`);
+      await assert.rejects(logIn(address), { code: "ssh-host-key-unknown", message: /host certificates.*\n.*trust/ });
+    });
+
+    it("refuses a known_hosts in UTF-16, in which no key would be found", async () => {
+      const { address } = await user.server();
+      user.write(".ssh/known_hosts", Buffer.from(`\uFEFF* ${publicLine(newKey())}\r\n`, "utf16le"));
+      await assert.rejects(logIn(address), { code: "ssh-known-hosts-unusable", message: /UTF-16/ });
+    });
+
+    it("follows RevokedHostKeys, as a list of keys or a revocation list, and needs the file", async () => {
+      const key = newKey();
+      const [revoked, other] = [await user.server({ hostKeys: [key] }), await user.server()];
+      keygen("-k", "-f", join(user.home, "krl"), user.write("list", `${publicLine(key)}\n`));
+      for (const name of ["list", "krl"]) {
+        user.write(".ssh/config", `RevokedHostKeys ~/${name}`);
+        await assert.rejects(logIn(revoked.address), { code: "ssh-host-key-revoked" });
+        await logIn(other.address);
+      }
+      user.write(".ssh/config", "RevokedHostKeys ~/lost");
+      await assert.rejects(logIn(other.address), { code: "ssh-known-hosts-unusable" });
     });
 
     it("refuses a revoked key", async () => {
