@@ -11,6 +11,7 @@ import { parseSettings } from "../settings/parse.js";
 import { scalar, words } from "../settings/values.js";
 import { sh } from "../ssh/shell.js";
 import { adminKubeconfig } from "./admin.js";
+import { issuedBy, noteIssued } from "./issued.js";
 import { newRequest } from "./request.js";
 
 const DAY_SECONDS = 86_400;
@@ -40,7 +41,7 @@ export function parseWish(inputs: unknown, secretPrefix: string): Wish {
 export async function issueKubeconfig(cluster: Cluster, { user, groups, days, secret }: Wish): Promise<Date> {
   const { ctx, settings } = cluster;
   const { endpoint, caCertificate } = readKubeconfig(await adminKubeconfig(cluster));
-  const heading = `# Issued by the deployment ${ctx.deploymentId} to ${user}\n`;
+  const heading = `${issuedBy(cluster)}${user}\n`;
   if ((await ctx.secrets.get(secret))?.startsWith(heading) === false) {
     throw new KubewrightError({
       code: "secrets-taken",
@@ -52,6 +53,7 @@ export async function issueKubeconfig(cluster: Cluster, { user, groups, days, se
   const certificate = await signed(cluster, request, days * DAY_SECONDS);
   const credentials = { "client-certificate-data": base64(certificate), "client-key-data": base64(key) };
   const context = `${user}@${settings.cluster_name}`;
+  await noteIssued(cluster, secret);
   await ctx.secrets.set(secret, heading + renderKubeconfig(context, endpoint, caCertificate, credentials));
 
   const expires = new Date(new X509Certificate(certificate).validTo);

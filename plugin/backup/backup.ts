@@ -9,10 +9,10 @@ import { KubewrightError, messageOf } from "../errors.js";
 import { Answers } from "../host/answers.js";
 import { sh } from "../ssh/shell.js";
 import { unwritable, writeArchive } from "./archive.js";
-import { badRequest, readRequest } from "./inputs.js";
+import { badRequest, readRequest, type Request } from "./inputs.js";
 import { lastingPart, type Manifest } from "./manifest.js";
 import { missingKeys, parseMasterFiles, printMasterFiles, printVersion } from "./master-files.js";
-import { takeSnapshot } from "./snapshot.js";
+import { withSnapshot } from "./snapshot.js";
 
 const SHORTEST_PASSPHRASE = 8;
 
@@ -43,7 +43,7 @@ async function healthyMaster(cluster: Cluster): Promise<Place> {
 }
 
 async function describe({ cluster, host }: Place, snapshot: string): Promise<Manifest> {
-  const script = sh`stat -c 'bytes %s' ${snapshot}; stat -c 'time %Y' ${snapshot}
+  const script = sh`stat -L -c 'bytes %s' ${snapshot}; stat -L -c 'time %Y' ${snapshot}
     echo "sha256 $(sha256sum <${snapshot} | cut -c1-64)"
     ${printVersion}
     ${printMasterFiles}`;
@@ -69,8 +69,27 @@ async function describe({ cluster, host }: Place, snapshot: string): Promise<Man
   };
 }
 
+async function fetchInto(
+  place: Place,
+  snapshot: string,
+  { file, passphrase }: NonNullable<Request["archive"]>,
+): Promise<Manifest> {
+  const manifest = await describe(place, snapshot);
+  const fetched = new PassThrough().on("error", () => undefined);
+  const fetching = place.host.download("fetch the snapshot", snapshot, fetched).catch((error: unknown) => {
+    fetched.destroy(error as Error);
+  });
+  try {
+    await writeArchive(file, passphrase, manifest, fetched, place.cluster.ctx.signal);
+  } finally {
+    fetched.destroy();
+    await fetching;
+  }
+  return manifest;
+}
+
 export async function backUp(cluster: Cluster): Promise<{ file: string }> {
-  const { logger, signal, deploymentId } = cluster.ctx;
+  const { logger, deploymentId } = cluster.ctx;
   const { plan, archive } = await readRequest(cluster);
   if (!archive) throw badRequest("from_survivor is a parameter of restore.", "Leave it out.");
   if (archive.passphrase.length < SHORTEST_PASSPHRASE) {
@@ -84,18 +103,7 @@ export async function backUp(cluster: Cluster): Promise<{ file: string }> {
     return { file };
   }
   logger.info(`Taking a snapshot on ${place.member.address}`);
-  const snapshot = await takeSnapshot(place, "backup", 1);
-  const manifest = await describe(place, snapshot);
-  const fetched = new PassThrough().on("error", () => undefined);
-  const fetching = place.host.download("fetch the snapshot", snapshot, fetched).catch((error: unknown) => {
-    fetched.destroy(error as Error);
-  });
-  try {
-    await writeArchive(file, archive.passphrase, manifest, fetched, signal);
-  } finally {
-    fetched.destroy();
-    await fetching;
-  }
+  const manifest = await withSnapshot(place, (snapshot) => fetchInto(place, snapshot, { ...archive, file }));
   logger.info(`Wrote and verified ${file}, with ${(manifest.snapshot.bytes / 1e6).toFixed(1)} MB of etcd's data`);
   return { file };
 }

@@ -12,6 +12,7 @@ import type { Host } from "../ssh/host.js";
 import { sh } from "../ssh/shell.js";
 import { snapshotIn } from "./archive.js";
 import type { Cast } from "./casting.js";
+import { fetchControlPlaneImages } from "./images.js";
 import { describeLosses } from "./losses.js";
 import { writeMasterFiles } from "./master-files.js";
 import { withOldLock } from "./old-lock.js";
@@ -110,7 +111,9 @@ export async function beginRestore(cluster: Cluster): Promise<void> {
   for (const loss of describeLosses(survey)) ctx.logger.warn(loss);
   if (survey.plan) return;
 
+  const replacedMasters = draft.places("master").filter(({ hostId }) => plan.toClear.includes(hostId));
   await withOldLock(cluster, survey, async () => {
+    await allFinished(replacedMasters.map(fetchControlPlaneImages));
     if (backup) await stage(cluster.host(seed.address), backup);
     await claimSecrets(cluster);
     await ctx.secrets.delete(secretName(cluster, "network_token"));

@@ -1,5 +1,6 @@
 /** The files without which a snapshot is of no use: the shared keys, and what the API server's flags name. */
 import { Answers } from "../host/answers.js";
+import { stateFolder } from "../host/files.js";
 import { PKI, SHARED_PKI } from "../kubeadm/pki.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 
@@ -29,10 +30,14 @@ export function missingKeys(files: MasterFiles): string[] {
   return SHARED_PKI.map((name) => `${PKI}/${name}`).filter((path) => !files[path]);
 }
 
+/** Lists those that the machine did not have. They go when it is released. */
+export const masterFileList = `${stateFolder}/master-files`;
+
 export function writeMasterFiles(files: MasterFiles): Script {
   return lines(
     Object.entries(files).map(
-      ([path, data]) => sh`(umask 022; mkdir -p "$(dirname ${path})")
+      ([path, data]) => sh`(umask 022; mkdir -p "$(dirname ${path})" ${stateFolder})
+[ -e ${path} ] || printf '%s\n' ${path} >>${masterFileList}
 (umask 077; printf %s ${data} | base64 -d >${path})
 chmod ${path.endsWith(".crt") ? "644" : "600"} ${path}`,
     ),

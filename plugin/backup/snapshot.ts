@@ -1,10 +1,19 @@
-/** etcd snapshots that stay on a master. */
+/** etcd snapshots on a master. */
+import { randomUUID } from "node:crypto";
 import type { Place } from "../cluster/cluster.js";
 import { localEtcdctl } from "../cluster/etcd.js";
 import { stateFolder } from "../host/files.js";
-import { type Script, sh } from "../ssh/shell.js";
+import { lines, type Script, sh } from "../ssh/shell.js";
 
 export const SNAPSHOTS = `${stateFolder}/snapshots`;
+
+/** Matches the name of every snapshot that kubewright has saved. */
+export const OUR_SNAPSHOTS: Script = sh`*-????????T??????Z-??????.db`;
+
+/** A little longer than a download may take. */
+const HOLD_SECONDS = 5 * 3600;
+
+const saveDraft = sh`etcdctl --endpoints https://127.0.0.1:2379 --command-timeout 20m snapshot save "$draft" >&2 || { rm -f .draft.*; exit 1; }`;
 
 /**
  * Saves LABEL-TIME-RANDOM.db with `etcdctl`, prints its path, and keeps the newest `keep` of that label. The new one
@@ -16,20 +25,49 @@ exec 8>.lock; flock 8
 rm -f .draft.*
 draft=$(mktemp .draft.XXXXXX)
 name=${label}-$(date -u +%Y%m%dT%H%M%SZ)-\${draft##*.}.db
-etcdctl --endpoints https://127.0.0.1:2379 --command-timeout 20m snapshot save "$draft" >&2 || { rm -f .draft.*; exit 1; }
+${saveDraft}
 mv "$draft" "$name"
 find . -maxdepth 1 -name ${`${label}-????????T??????Z-??????.db`} ! -name "$name" -printf '%T@ %f\n' |
   sort -rn | tail -n +${keep} | while read -r _ old; do rm -f "./$old"; done
 echo ${folder}/"$name"`;
 }
 
+/**
+ * Saves a snapshot that has no name, and prints a path at which root can read it. Only the standard input of a
+ * systemd unit holds it, so it is gone once that unit is stopped, runs out of time or the machine restarts.
+ */
+export function holdSnapshot(unit: string, folder = SNAPSHOTS): Script {
+  return sh`systemctl stop ${unit} 2>/dev/null || true
+umask 077; mkdir -p ${folder}; cd ${folder}
+exec 8>.lock; flock 8
+rm -f .draft.* backup-????????T??????Z-??????.db
+trap 'rm -f .draft.*' EXIT; trap 'exit 1' HUP INT PIPE TERM
+draft=$(mktemp .draft.XXXXXX)
+${saveDraft}
+systemd-run --quiet --collect --unit ${unit} --property Type=exec --property RuntimeMaxSec=${HOLD_SECONDS} \
+  --property "StandardInput=file:$PWD/$draft" sleep infinity
+echo "/proc/$(systemctl show --value -p MainPID ${unit})/fd/0"`;
+}
+
+/** Lends `use` the path of a new snapshot on the master. However that ends, no file is left. */
+export async function withSnapshot<T>({ host }: Place, use: (path: string) => Promise<T>): Promise<T> {
+  const unit = `kubewright-backup-${randomUUID()}`;
+  try {
+    return await use((await host.run("take an etcd snapshot", lines([localEtcdctl, holdSnapshot(unit)]))).trim());
+  } finally {
+    // A master that has gone silent must not hide the outcome. The unit ends by itself.
+    await host.attempt("drop the snapshot", sh`systemctl stop ${unit}`).catch(() => undefined);
+  }
+}
+
+/** Only ours: the folder may be a disk of its own, or hold snapshots that an operator took. */
+export const removeSnapshots: Script = sh`systemctl stop 'kubewright-backup-*.service' 2>/dev/null || true
+rm -f ${SNAPSHOTS}/${OUR_SNAPSHOTS} ${SNAPSHOTS}/.draft.* ${SNAPSHOTS}/.lock
+rmdir ${SNAPSHOTS} 2>/dev/null || true`;
+
 /** Takes a snapshot from this master's own member, and returns its path on the master. */
-export async function takeSnapshot(
-  { cluster, host }: Place,
-  label: string,
-  keep = cluster.settings.snapshots.keep,
-): Promise<string> {
+export async function takeSnapshot({ cluster, host }: Place, label: string): Promise<string> {
   const script = sh`${localEtcdctl}
-    ${saveSnapshot(label.replace(/[^\w.-]/g, "_"), keep)}`;
+    ${saveSnapshot(label.replace(/[^\w.-]/g, "_"), cluster.settings.snapshots.keep)}`;
   return (await host.run("take an etcd snapshot", script)).trim();
 }

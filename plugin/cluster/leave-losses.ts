@@ -1,7 +1,7 @@
 /** What goes with machines that leave, beyond their reset, and what outlives a cluster. */
 import * as z from "zod";
 import { REPLACED } from "../backup/restoration.js";
-import { SNAPSHOTS } from "../backup/snapshot.js";
+import { OUR_SNAPSHOTS, SNAPSHOTS } from "../backup/snapshot.js";
 import { Answers } from "../host/answers.js";
 import { parseSettings } from "../settings/parse.js";
 import { words } from "../settings/values.js";
@@ -10,7 +10,7 @@ import { sh } from "../ssh/shell.js";
 import type { Cluster, Place } from "./cluster.js";
 import { drainLosses, unlessUnanswered } from "./drain-losses.js";
 
-const printCopies = sh`find ${SNAPSHOTS} -name '*.db' -printf 'snapshot %f\n' 2>/dev/null || true
+const printCopies = sh`find ${SNAPSHOTS} -name ${OUR_SNAPSHOTS.text} -printf 'snapshot %f\n' 2>/dev/null || true
   find ${REPLACED} -mindepth 1 -maxdepth 1 -printf 'replaced %f\n' 2>/dev/null || true`;
 
 const keepsAll = (address: string, why: string): string =>

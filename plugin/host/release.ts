@@ -1,28 +1,45 @@
+import { masterFileList } from "../backup/master-files.js";
+import { removeSnapshots, SNAPSHOTS } from "../backup/snapshot.js";
 import type { Host } from "../ssh/host.js";
 import { sh } from "../ssh/shell.js";
 import { originalConfigPath } from "./configuration.js";
 import { containerdConfigPath } from "./containerd.js";
+import { eraseContainerTraces } from "./container-traces.js";
 import { extraFileList, stateFolder } from "./files.js";
 import { restoreFirewall } from "./firewall.js";
 import { restoreSwap } from "./kernel.js";
 import { markerIsOurs, markerPath } from "./marker.js";
 import { registriesFolder } from "./registries.js";
 import type { HostSpec } from "./settings.js";
-import { fileListPath } from "./survey.js";
+import { bundleStampFolder, fileListPath } from "./survey.js";
 
 /**
- * Takes our settings off a machine that is ours, and frees it for another cluster. Software and images stay. The
- * marker goes last, so that an interrupted release can be repeated.
+ * Among these are etcd's snapshots, the data that a restore has replaced or uploaded, and the results of steps that
+ * nobody collected. The bundle's stamps describe the software, which stays.
+ */
+const removeState = sh`if [ -d ${stateFolder} ]; then
+  find ${stateFolder}/ -mindepth 1 -maxdepth 1 ! -path ${bundleStampFolder} ! -name lost+found ! -path ${SNAPSHOTS} \
+    -exec rm -rf --one-file-system {} +
+  ${removeSnapshots}
+fi
+find /run/kubewright/ -mindepth 1 -maxdepth 1 ! -name 'step[-.]*' -exec rm -rf {} + 2>/dev/null || true
+find /run/kubewright/ -name 'step-*' ! -name '*.status' -exec truncate -s 0 {} + 2>/dev/null || true
+rm -rf /run/kubewright-render.* /var/cache/kubewright /var/lib/kubewright-lease.json`;
+
+/**
+ * Takes our settings and every copy of the cluster's data off a machine that is ours, and frees it for another cluster.
+ * Software and images stay. The marker goes last, so that an interrupted release can be repeated.
  */
 export async function releaseHost(host: Host, spec: HostSpec): Promise<void> {
+  await eraseContainerTraces(host, markerIsOurs(spec));
   await host.run(
     "release the machine",
     sh`${markerIsOurs(spec)} || exit 0
 ${restoreFirewall}
 ${restoreSwap}
-if [ -f ${extraFileList} ]; then
-  while IFS= read -r path; do rm -f "$path"; done <${extraFileList}
-fi
+for list in ${[extraFileList, masterFileList]}; do
+  if [ -f "$list" ]; then while IFS= read -r path; do rm -f "$path"; done <"$list"; fi
+done
 if [ -f ${fileListPath} ]; then
   systemctl -q disable --now kubelet 2>/dev/null || :
   while IFS= read -r path; do rm -f "$path"; done <${fileListPath}
@@ -31,7 +48,7 @@ if [ -f ${fileListPath} ]; then
   systemctl daemon-reload
   systemctl try-restart containerd || :
 fi
-rm -rf ${[fileListPath, extraFileList, originalConfigPath, `${stateFolder}/pending`]}
+${removeState}
 rm -f ${markerPath}
 rmdir /etc/kubewright 2>/dev/null || :`,
   );

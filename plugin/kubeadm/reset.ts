@@ -23,39 +23,87 @@ const cleanNetwork = sh`for link in cni0 weave datapath vxlan-6784 flannel.1 kub
     rules=$("$tool-save" 2>/dev/null) || continue
     printf '%s\n' "$rules" | grep -Ev '(^:|-[Ajg] )(KUBE|CNI|WEAVE|KUBEWRIGHT)-?|kubewright-routed' | "$tool-restore" || true
   done
+  for set in $(ipset list -n 2>/dev/null | grep -E '^(weave|kubewright-weave)'); do ipset destroy "$set" 2>/dev/null || true; done
   rm -rf /etc/cni/net.d/* /var/lib/cni /var/lib/weave`;
 
-/** Only etcd's manifest names its data folder, and a reset that is repeated no longer has the manifest. */
+/**
+ * etcd's data is ours only on a machine that has had kubeadm's etcd. Only the manifest names its folder, and a reset
+ * that is repeated no longer has the manifest.
+ */
 const DATA_NOTE = `${STATE}/etcd-data-dir`;
 const noteEtcdData = sh`${findData}
-  if [ "$data" != /var/lib/etcd ]; then mkdir -p ${STATE}; printf '%s\n' "$data" >${DATA_NOTE}; fi`;
-const removeEtcdData = sh`if [ -s ${DATA_NOTE} ]; then rm -rf -- "$(cat ${DATA_NOTE})/member"; fi
-  rm -rf /var/lib/etcd/member ${DATA_NOTE}`;
+  if [ -n "$image" ] || { [ ! -s ${DATA_NOTE} ] && grep -qs 'manifests/etcd.yaml$' ${GENERATED}; }; then
+    printf '%s\n' "$data" >${DATA_NOTE}
+  fi`;
+const removeEtcdData = sh`if [ -s ${DATA_NOTE} ]; then
+    data=$(cat ${DATA_NOTE}); rm -rf -- "$data/member" "$data/.restored" "$data/.old"
+  fi
+  rm -f ${DATA_NOTE}`;
+
+const CERTIFICATES = [
+  ...["ca", "apiserver", "apiserver-kubelet-client", "apiserver-etcd-client", "front-proxy-ca", "front-proxy-client"],
+  ...["ca", "server", "peer", "healthcheck-client"].map((name) => `etcd/${name}`),
+];
+
+/** All that kubeadm writes in /etc/kubernetes. Its upgrades keep copies of etcd's data in tmp. */
+const KUBEADM_FILES = [
+  ...["admin", "super-admin", "kubelet", "bootstrap-kubelet", "controller-manager", "scheduler"].map(
+    (name) => `${name}.conf`,
+  ),
+  ...["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"].map((name) => `manifests/${name}.yaml`),
+  ...CERTIFICATES.flatMap((name) => [`pki/${name}.crt`, `pki/${name}.key`]),
+  "pki/sa.key",
+  "pki/sa.pub",
+  "tmp",
+].map((name) => `/etc/kubernetes/${name}`);
+
+/** `kubeadm reset` empties these folders, whoever has put files there. What is left in them waits here meanwhile. */
+const EMPTIED = ["manifests", "pki"];
+const SPARED = `${STATE}/spared`;
+const spareOthersFiles = sh`rmdir /etc/kubernetes/pki/etcd 2>/dev/null || true
+  for name in ${EMPTIED}; do
+    [ -n "$(ls -A "/etc/kubernetes/$name" 2>/dev/null)" ] || continue
+    (umask 077; mkdir -p ${SPARED}); cp -a "/etc/kubernetes/$name/." ${SPARED}/"$name"
+  done`;
+const putBackOthersFiles = sh`for name in ${EMPTIED}; do
+    if [ -d ${SPARED}/"$name" ]; then cp -a ${SPARED}/"$name/." "/etc/kubernetes/$name"; fi
+  done
+  rm -rf ${SPARED}; rmdir /etc/kubernetes/pki 2>/dev/null || true`;
+
+/** Pods may have printed Secrets. Only the kubelet writes to these folders. */
+const removePodLogs = sh`for folder in /var/log/pods/ /var/log/containers/; do
+    if [ -d "$folder" ]; then find "$folder" -mindepth 1 -maxdepth 1 ! -name lost+found -exec rm -rf {} +; fi
+  done`;
+
+export const resetScript: Script = sh`mkdir -p ${STATE}
+  ${noteEtcdData}
+  rm -f ${JOINED} ${GENERATED} ${STATE}/applied-*
+  systemctl disable --now ${ROUTES_UNIT} 2>/dev/null || true
+  ${removeTimer}
+  if grep -qs 'vrrp_instance kubewright' ${KEEPALIVED_CONF}; then systemctl disable --now keepalived; rm ${KEEPALIVED_CONF}; fi
+  systemctl stop kubelet 2>/dev/null || true
+  ${removeAdminKubeconfig}
+  ${removeUserKubeconfigs}
+  rm -rf ${KUBEADM_FILES}
+  ${spareOthersFiles}
+  status=0
+  if command -v kubeadm >/dev/null; then
+    systemctl start containerd || true
+    ${killContainers}
+    # The etcd member is removed through a healthy peer instead: from here that can hang or fail unnoticed.
+    kubeadm reset --force --cri-socket ${CRI_SOCKET} --skip-phases remove-etcd-member || status=$?
+  fi
+  ${putBackOthersFiles}
+  [ "$status" = 0 ] || exit "$status"
+  ${removeEtcdData}
+  ${removePodLogs}
+  rm -rf /etc/kubewright/etcd ${KUBELET_ARGS_FILE} ${ROUTES_FILES}
+  ${cleanNetwork}`;
 
 /** Takes the machine out of its cluster, etcd's data included. The caller has made sure that it may. */
 export async function resetNode(host: Host): Promise<void> {
   host.logger.info("Resetting the node");
-  // The etcd member is removed through a healthy peer instead: from here that can hang or fail unnoticed.
-  const script = sh`rm -f ${JOINED} ${GENERATED} ${STATE}/applied-*
-    systemctl disable --now ${ROUTES_UNIT} 2>/dev/null || true
-    ${removeTimer}
-    if grep -qs 'vrrp_instance kubewright' ${KEEPALIVED_CONF}; then systemctl disable --now keepalived; rm ${KEEPALIVED_CONF}; fi
-    systemctl stop kubelet 2>/dev/null || true
-    ${noteEtcdData}
-    rm -f /etc/kubernetes/manifests/*.yaml
-    ${removeAdminKubeconfig}
-    ${removeUserKubeconfigs}
-    rm -f /etc/kubernetes/admin.conf
-    if command -v kubeadm >/dev/null; then
-      systemctl start containerd || true
-      ${killContainers}
-      kubeadm reset --force --cri-socket ${CRI_SOCKET} --skip-phases remove-etcd-member --cleanup-tmp-dir
-    fi
-    find /etc/kubernetes -mindepth 1 -maxdepth 1 \( -name '*.conf' -o -name pki -o -name tmp \) -exec rm -rf {} + 2>/dev/null || true
-    ${removeEtcdData}
-    rm -rf /etc/kubewright/etcd ${KUBELET_ARGS_FILE} ${ROUTES_FILES}
-    ${cleanNetwork}`;
-  const { code, stdout, stderr } = await host.runDetached("reset", script, { timeoutSeconds: 600 });
+  const { code, stdout, stderr } = await host.runDetached("reset", resetScript, { timeoutSeconds: 600 });
   if (code === 0) return;
   throw new KubewrightError({
     code: "reset-failed",

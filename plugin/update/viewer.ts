@@ -1,85 +1,213 @@
-/** `user_kubeconfig`: a kubeconfig that may only view, for root and the SSH user of a pool's workers. */
+/**
+ * `user_kubeconfig`: a kubeconfig that may only view, for root and the SSH user of a pool's workers. Its token lasts a
+ * day and ends with the Node. A timer on the worker renews it with the kubelet's credentials, so a copy cannot.
+ */
 import { createHash } from "node:crypto";
 import type { AppliedSet } from "../addons/inventory.js";
 import type { Cluster, Place } from "../cluster/cluster.js";
-import { hasControl, onMaster } from "../cluster/control.js";
+import { hasControl, onMaster, printJson } from "../cluster/control.js";
+import { awaitNode, findNode } from "../cluster/nodes.js";
+import { serverSide } from "../cluster/objects.js";
+import { kubeletKubectl } from "../cluster/self-drain.js";
 import { Answers } from "../host/answers.js";
+import { type ManagedFile, printState, stateFolder, stateOf, syncFiles } from "../host/files.js";
 import { renderKubeconfig } from "../kubeadm/kubeconfig.js";
 import { type Script, sh } from "../ssh/shell.js";
 import { type Step, stepIf } from "./drift.js";
+import { apiAnswers } from "./turn.js";
 
 const HEADER = "# Written by kubewright.";
+const TOKEN_SECONDS = 86_400;
+const TIMER = "kubewright-viewer.timer";
+const PROGRAM = "/usr/local/sbin/kubewright-viewer";
+const SERVICE_FILE = "/etc/systemd/system/kubewright-viewer.service";
+const TIMER_FILE = `/etc/systemd/system/${TIMER}`;
+/** Names the SSH user, whom the timer cannot learn from sudo. */
+const USER_NOTE = `${stateFolder}/viewer-user`;
+
 const namespace = "kube-system";
+const apiGroup = "rbac.authorization.k8s.io";
+const apiVersion = `${apiGroup}/v1`;
 
 /** Deployments that add workers to one cluster each have their own account. */
 const idOf = ({ settings, record }: Cluster): string =>
   settings.existing ? `viewer-${record.id.slice(0, 8)}` : "viewer";
 
-/** The account goes, and its token with it, once no machine needs it. */
-export function viewerSet(cluster: Cluster): AppliedSet {
-  const id = idOf(cluster);
-  const name = `kubewright-${id}`;
-  const apiGroup = "rbac.authorization.k8s.io";
-  const objects = [
-    { apiVersion: "v1", kind: "ServiceAccount", metadata: { name, namespace } },
-    {
-      apiVersion: `${apiGroup}/v1`,
-      kind: "ClusterRoleBinding",
-      metadata: { name },
-      roleRef: { apiGroup, kind: "ClusterRole", name: "view" },
-      subjects: [{ kind: "ServiceAccount", name, namespace }],
-    },
-    {
-      apiVersion: "v1",
-      kind: "Secret",
-      type: "kubernetes.io/service-account-token",
-      metadata: { name, namespace, annotations: { "kubernetes.io/service-account.name": name } },
-    },
-  ];
-  return { id, objects: cluster.places().some(({ pool }) => pool.settings.userKubeconfig) ? objects : [], ours: true };
+/** Kubernetes lets a kubelet ask for its pods' tokens only. So it impersonates the issuer, which may ask for the viewer's. */
+function namesOf(cluster: Cluster): { viewer: string; issuer: string; nodes: string } {
+  const viewer = `kubewright-${idOf(cluster)}`;
+  return { viewer, issuer: `${viewer}-issuer`, nodes: `${viewer}-nodes` };
 }
 
-/** Runs `command` with each user's own rights, since a home folder may hold links. A kubeconfig of their own is left. */
-function forUsers(command: string, input = ""): Script {
+/** The account goes, and its tokens with it, once no machine needs it. */
+export function viewerSet(cluster: Cluster): AppliedSet {
+  const { viewer, issuer, nodes } = namesOf(cluster);
+  const role = (name: string, verb: string, resource: string, target: string) => ({
+    apiVersion,
+    kind: "Role",
+    metadata: { name, namespace },
+    rules: [{ apiGroups: [""], verbs: [verb], resources: [resource], resourceNames: [target] }],
+  });
+  const objects = [
+    ...[viewer, issuer].map((name) => ({ apiVersion: "v1", kind: "ServiceAccount", metadata: { name, namespace } })),
+    {
+      apiVersion,
+      kind: "ClusterRoleBinding",
+      metadata: { name: viewer },
+      roleRef: { apiGroup, kind: "ClusterRole", name: "view" },
+      subjects: [{ kind: "ServiceAccount", name: viewer, namespace }],
+    },
+    role(issuer, "create", "serviceaccounts/token", viewer),
+    {
+      apiVersion,
+      kind: "RoleBinding",
+      metadata: { name: issuer, namespace },
+      roleRef: { apiGroup, kind: "Role", name: issuer },
+      subjects: [{ kind: "ServiceAccount", name: issuer, namespace }],
+    },
+    role(nodes, "impersonate", "serviceaccounts", issuer),
+  ];
+  const wanted = cluster.places().some(({ pool }) => pool.settings.userKubeconfig);
+  return { id: idOf(cluster), objects: wanted ? objects : [], ours: true };
+}
+
+const grantName = (cluster: Cluster, node: string): string => `${namesOf(cluster).nodes}:${node}`;
+
+/** A format for printf, which takes the Node's name and UID. */
+const OWNED_BY_NODE = JSON.stringify({
+  metadata: { ownerReferences: [{ apiVersion: "v1", kind: "Node", name: "%s", uid: "%s" }] },
+});
+
+/** Lets one kubelet renew the token. The Node owns the binding, so Kubernetes deletes the two together. */
+function grant(cluster: Cluster, node: string): Script {
+  const name = grantName(cluster, node);
+  const binding = {
+    apiVersion,
+    kind: "RoleBinding",
+    metadata: { name, namespace },
+    roleRef: { apiGroup, kind: "Role", name: namesOf(cluster).nodes },
+    subjects: [{ apiGroup, kind: "User", name: `system:node:${node}` }],
+  };
+  return sh`${serverSide([binding])}
+    uid=$(kubectl get node ${node} -o 'jsonpath={.metadata.uid}')
+    kubectl -n ${namespace} patch rolebinding ${name} --type merge -p "$(printf ${OWNED_BY_NODE} ${node} "$uid")"`;
+}
+
+/**
+ * Runs `command` with each user's own rights, since a home folder may hold links. A kubeconfig of their own is left.
+ * `input` prints the command's standard input.
+ */
+function forUsers(command: string, input = sh`:`): Script {
   const guard = `file=$1/.kube/config; [ -w "$1" ] || exit 0
     if [ -e "$file" ] && [ "$(head -n 1 "$file")" != "$2" ]; then exit 0; fi`;
-  return sh`for user in $(printf '%s\n' root "$(printenv SUDO_USER || :)" | sort -u); do
-    printf %s ${input} | setpriv --reuid "$user" --regid "$(id -g "$user")" --init-groups \
+  return sh`for user in $(printf '%s\n' root "$(printenv SUDO_USER || :)" "$(cat ${USER_NOTE} 2>/dev/null || :)" | sort -u); do
+    group=$(id -g "$user" 2>/dev/null) || continue
+    ${input} | setpriv --reuid "$user" --regid "$group" --init-groups \
       sh -euc ${`${guard}\n${command}`} sh "$(getent passwd "$user" | cut -d: -f6)" ${HEADER}
   done`;
 }
 
-export const removeUserKubeconfigs = forUsers('rm -f "$file"');
-export const printUserKubeconfigs = forUsers(
-  'if [ -e "$file" ]; then echo "kubeconfig $(sha256sum <"$file" | cut -c1-64)"; else echo kubeconfig none; fi',
-);
+export const removeUserKubeconfigs: Script = sh`if [ -e ${TIMER_FILE} ]; then
+    systemctl disable -q --now ${TIMER} || true
+    systemctl stop kubewright-viewer.service || true
+    rm -f ${[PROGRAM, SERVICE_FILE, TIMER_FILE]}
+    systemctl daemon-reload
+  fi
+  ${forUsers('rm -f "$file"')}
+  rm -f ${USER_NOTE}`;
 
-async function viewerKubeconfig(cluster: Cluster, wait: boolean): Promise<string> {
-  const secret = ["-n", namespace, `secret/kubewright-${idOf(cluster)}`];
-  const script = sh`${wait && sh`kubectl wait ${secret} --for 'jsonpath={.data.token}' --timeout 180s >/dev/null`}
-    kubectl get ${secret} --ignore-not-found -o 'jsonpath={.data.token}'`;
-  const token = Buffer.from(await onMaster(cluster, "read the viewer's token", script), "base64").toString();
-  const { endpoint, caCertificate = "" } = cluster.record;
-  return `${HEADER}\n${endpoint && renderKubeconfig(cluster.settings.cluster_name, endpoint, caCertificate, { token })}`;
+export const printUserKubeconfigs: Script = sh`${forUsers(
+  `if [ -e "$file" ]; then echo "kubeconfig $(sed 's/^\\( *token:\\).*/\\1 TOKEN/' "$file" | sha256sum | cut -c1-64)"; else echo kubeconfig none; fi`,
+)}
+  echo "viewer_program $(${printState(sh`${PROGRAM}`)})"
+  if systemctl -q is-active ${TIMER}; then echo viewer_timer active; fi`;
+
+/** With the word TOKEN in the token's place. */
+function template({ record: { endpoint, caCertificate = "" }, settings }: Cluster): string {
+  return `${HEADER}\n${endpoint && renderKubeconfig(settings.cluster_name, endpoint, caCertificate, { token: "TOKEN" })}`;
 }
 
-export async function writeUserKubeconfigs({ cluster, host }: Place): Promise<void> {
+function program(cluster: Cluster, node: string): ManagedFile {
+  const { viewer, issuer } = namesOf(cluster);
+  const request = {
+    apiVersion: "authentication.k8s.io/v1",
+    kind: "TokenRequest",
+    spec: { expirationSeconds: TOKEN_SECONDS, boundObjectRef: { apiVersion: "v1", kind: "Node", name: node } },
+  };
+  const [before, after] = template(cluster).split(/(?<=token: )TOKEN/);
   const write = 'umask 077; mkdir -p "$1/.kube"; cat >"$file.new"; mv -f "$file.new" "$file"';
-  await host.run("write the users' kubeconfig", forUsers(write, await viewerKubeconfig(cluster, true)));
+  const script = sh`${kubeletKubectl}
+answer=$(${printJson(request)} | kubectl --as ${`system:serviceaccount:${namespace}:${issuer}`} create --raw ${`/api/v1/namespaces/${namespace}/serviceaccounts/${viewer}/token`} -f -)
+token=$(printf '%s\n' "$answer" | sed -n 's/.*"token": *"\([^"]*\)".*/\1/p')
+[ -n "$token" ]
+${forUsers(write, sh`printf %s ${before} "$token" ${after}`)}`;
+  return { path: PROGRAM, content: `#!/bin/sh\n${HEADER}\nset -eu\n${script.text}\n`, mode: "0755" };
+}
+
+const UNITS: ManagedFile[] = [
+  {
+    path: SERVICE_FILE,
+    content: `[Unit]
+Description=Renewal of the token in the users' kubeconfig
+
+[Service]
+ExecStart=${PROGRAM}
+Restart=on-failure
+RestartSec=60
+`,
+  },
+  {
+    path: TIMER_FILE,
+    content: `[Unit]
+Description=Renewals of the token in the users' kubeconfig
+
+[Timer]
+OnBootSec=30
+OnCalendar=hourly
+RandomizedDelaySec=60
+
+[Install]
+WantedBy=timers.target
+`,
+  },
+];
+
+export async function writeUserKubeconfigs(place: Place): Promise<void> {
+  const { cluster, host } = place;
+  const node = (await awaitNode(place)).metadata.name;
+  await onMaster(cluster, "let the kubelet renew the viewer's token", grant(cluster, node));
+  // Each API server takes a moment to learn of the grant.
+  const script = sh`mkdir -p ${stateFolder}; printenv SUDO_USER >${USER_NOTE} || :
+    ${syncFiles([program(cluster, node), ...UNITS])}
+    for _ in $(seq 60); do if ${PROGRAM} 2>/dev/null; then written=yes; break; fi; sleep 1; done
+    [ -n "\${written:-}" ] || ${PROGRAM}
+    systemctl enable -q --now ${TIMER}`;
+  await host.run("write the users' kubeconfig", script);
+}
+
+async function withdraw(place: Place): Promise<void> {
+  const { cluster, host } = place;
+  const node = (await hasControl(cluster)) ? await findNode(place) : undefined;
+  if (node) {
+    const script = sh`kubectl -n ${namespace} delete rolebinding ${grantName(cluster, node.metadata.name)} --ignore-not-found`;
+    await onMaster(cluster, "end the renewal of the viewer's token", script);
+  }
+  await host.run("remove the users' kubeconfig", removeUserKubeconfigs);
 }
 
 /** `seen` is what `printUserKubeconfigs` has printed. */
 export async function viewerSteps(place: Place, seen: Answers): Promise<Step[]> {
-  const { cluster, pool, host } = place;
+  const { cluster, pool } = place;
   const sums = seen.all("kubeconfig");
   if (!pool.settings.userKubeconfig) {
-    const changes = sums.some((sum) => sum !== "none") ? ["remove the users' kubeconfig"] : [];
-    return stepIf(changes, () => host.run("remove the users' kubeconfig", removeUserKubeconfigs));
+    const present = seen.has("viewer_program") || sums.some((sum) => sum !== "none");
+    return stepIf(present ? ["remove the users' kubeconfig"] : [], () => withdraw(place));
   }
-  if (!(await hasControl(cluster))) return [];
-  const wanted = createHash("sha256")
-    .update(await viewerKubeconfig(cluster, false))
-    .digest("hex");
-  const changes = sums.some((sum) => sum !== wanted) ? ["write the users' kubeconfig"] : [];
+  const node = (await apiAnswers(cluster)) ? await findNode(place) : undefined;
+  if (!node) return [];
+  const wanted = createHash("sha256").update(template(cluster)).digest("hex");
+  const renews =
+    seen.has("viewer_timer") && seen.text("viewer_program") === stateOf(program(cluster, node.metadata.name));
+  const changes = renews && sums.every((sum) => sum === wanted) ? [] : ["write the users' kubeconfig"];
   return stepIf(changes, () => writeUserKubeconfigs(place));
 }
