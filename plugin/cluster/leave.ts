@@ -54,6 +54,7 @@ export async function prepareToLeave(place: Place): Promise<void> {
   if (clusterGoes(place) || !member.joined) return;
   await checkMayLeave(place);
   if (await isDead(place)) return;
+  await readMembership(place);
   // A master's kubelet runs until its turn comes: those that leave later must keep their control planes up.
   if (member.role === "master") await drainNode(place);
   else await stopNode(place, { drainFirst: true });

@@ -1,0 +1,137 @@
+import assert from "node:assert/strict";
+import { readdirSync, statSync } from "node:fs";
+import { writeMasterFiles } from "../../plugin/backup/master-files.js";
+import { claimMachine } from "../../plugin/host/marker.js";
+import { releaseHost } from "../../plugin/host/release.js";
+import { resetScript } from "../../plugin/kubeadm/reset.js";
+import type { Host } from "../../plugin/ssh/host.js";
+import { raw, type Script } from "../../plugin/ssh/shell.js";
+import { Sandbox, specWith } from "../host/fixture.js";
+
+/** The sandbox moves /opt, so these folders are put below it. */
+const confined = ({ text }: Script): Script =>
+  raw(text.replace(/(?<![\w/])\/(var\/log|var\/cache|root)\//g, "/opt/$1/"));
+
+function filesIn(box: Sandbox): string[] {
+  return readdirSync(box.folder, { recursive: true, encoding: "utf8" })
+    .filter((name) => /^(etc|var|run|opt)\//.test(name) && statSync(box.path(name)).isFile())
+    .sort();
+}
+
+describe("a reset", () => {
+  const box = new Sandbox();
+  const EMPTY_FOLDERS = "rm -rf etc/kubernetes/manifests/* etc/kubernetes/pki/*";
+  beforeEach(() => {
+    for (const name of ["ip", "ipset", "nft", "ctr", "setpriv"]) box.program(name, "");
+    for (const name of ["iptables-save", "ip6tables-save"]) box.program(name, "exit 1");
+    box.program("kubeadm", EMPTY_FOLDERS);
+  });
+  const plant = (names: string[]): void => names.forEach((name) => box.write(name, "content"));
+  const etcdIn = (folder: string): void =>
+    box.write("etc/kubernetes/manifests/etcd.yaml", `    - --data-dir=${box.path(folder)}\n    image: etcd:3\n`);
+  const reset = (): number => box.attempt(confined(resetScript)).code;
+
+  it("removes a master's keys, kubeconfigs, data, copies from upgrades and pod logs", () => {
+    etcdIn("var/lib/etcd");
+    plant([
+      ...["super-admin.conf", "pki/ca.key", "pki/etcd/peer.key"].map((name) => `etc/kubernetes/${name}`),
+      "etc/kubernetes/tmp/kubeadm-backup-etcd-2030/etcd/member/snap/db",
+      "etc/kubewright/etcd/client.key",
+      "var/lib/etcd/member/snap/db",
+      "opt/var/log/pods/shop_web_1/main/0.log",
+    ]);
+    assert.equal(reset(), 0);
+    assert.deepEqual(filesIn(box), []);
+  });
+
+  const theirs = [
+    "etc/kubernetes/cloud.conf",
+    "etc/kubernetes/manifests/haproxy.yaml",
+    "etc/kubernetes/pki/oidc/ca.crt",
+    "var/lib/etcd/member/snap/db",
+  ];
+
+  it("leaves the files that kubeadm did not write, and an etcd of somebody's own", () => {
+    plant([...theirs, "etc/kubernetes/kubelet.conf", "etc/kubernetes/pki/ca.crt"]);
+    assert.equal(reset(), 0);
+    assert.deepEqual(filesIn(box), theirs);
+  });
+
+  it("leaves them too when kubeadm fails, or the reset is killed and repeated", () => {
+    plant(theirs);
+    box.program("kubeadm", `${EMPTY_FOLDERS}; exit 3`);
+    assert.equal(reset(), 3);
+    assert.deepEqual(filesIn(box), theirs);
+    box.program("kubeadm", `${EMPTY_FOLDERS}; kill -KILL $PPID`);
+    assert.notEqual(reset(), 0);
+    box.program("kubeadm", EMPTY_FOLDERS);
+    assert.equal(reset(), 0);
+    assert.deepEqual(filesIn(box), theirs);
+  });
+
+  it("finds etcd's own folder when it is repeated, and leaves the rest of that disk", () => {
+    etcdIn("opt/disk");
+    plant(["opt/disk/member/snap/db", "opt/disk/lost+found/1", "var/lib/etcd/member/theirs"]);
+    box.program("kubeadm", "exit 1");
+    assert.equal(reset(), 1);
+    box.program("kubeadm", "");
+    assert.equal(reset(), 0);
+    assert.deepEqual(filesIn(box), ["opt/disk/lost+found/1", "var/lib/etcd/member/theirs"]);
+  });
+
+  it("removes the data of a master that has lost its manifests", () => {
+    box.write("var/lib/kubewright/generated.sha256", "abc  /etc/kubernetes/manifests/etcd.yaml\n");
+    plant(["var/lib/etcd/member/snap/db"]);
+    assert.equal(reset(), 0);
+    assert.deepEqual(filesIn(box), []);
+  });
+
+  it("keeps snapshots and replaced data, since a heal or a restore may need them", () => {
+    const kept = ["var/lib/kubewright/replaced/1/etcd/member/snap/db", "var/lib/kubewright/snapshots/timer.db"];
+    plant(kept);
+    assert.equal(reset(), 0);
+    assert.deepEqual(filesIn(box), kept);
+  });
+});
+
+describe("a release", () => {
+  const box = new Sandbox();
+  const spec = specWith();
+  const host = { run: async (_step: string, script: Script) => box.run(confined(script)) } as Host;
+  const copies = [
+    "var/lib/kubewright/replaced/1/kubernetes/pki/ca.key",
+    "var/lib/kubewright/restore/snapshot.db",
+    "var/lib/kubewright/snapshots/.draft.abcdef",
+    "var/lib/kubewright/snapshots/before-1.34.3-20300101T000000Z-abcdef.db",
+    "var/lib/kubewright/snapshots/timer-20300101T000000Z-abcdef.db",
+    "run/kubewright/kubeadm.yaml",
+    "run/kubewright/step-1.out",
+  ];
+  const holding = (): string[] => filesIn(box).filter((name) => box.read(name) === "secret");
+  beforeEach(() => {
+    box.program("flock", "");
+    box.run(claimMachine(spec));
+    for (const name of copies) box.write(name, "secret");
+  });
+
+  it("deletes every copy of the cluster's data, but not a snapshot that an operator took", async () => {
+    box.write("var/lib/kubewright/snapshots/mine.db", "secret");
+    await releaseHost(host, spec);
+    assert.deepEqual(holding(), ["var/lib/kubewright/snapshots/mine.db"]);
+  });
+
+  it("deletes the API server's files that came from another master, unless the machine had its own", async () => {
+    box.write("etc/audit.yaml", "its own");
+    box.run(writeMasterFiles({ "/etc/encryption.yaml": btoa("secret"), "/etc/audit.yaml": btoa("policy") }));
+    await releaseHost(host, spec);
+    assert.deepEqual(
+      filesIn(box).filter((name) => name.startsWith("etc/")),
+      ["etc/audit.yaml"],
+    );
+  });
+
+  it("deletes nothing on another cluster's machine", async () => {
+    await releaseHost(host, specWith({ clusterId: "c-theirs" }));
+    assert.deepEqual(holding(), [...copies].sort());
+  });
+});
