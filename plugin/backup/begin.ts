@@ -14,7 +14,7 @@ import { snapshotIn } from "./archive.js";
 import type { Cast } from "./casting.js";
 import { fetchControlPlaneImages } from "./images.js";
 import { describeLosses } from "./losses.js";
-import { writeMasterFiles } from "./master-files.js";
+import { restoreMasterFiles } from "./master-files.js";
 import { withOldLock } from "./old-lock.js";
 import { fenceMaster } from "./old-masters.js";
 import { keptFolder, type Restoration, STAGE } from "./restoration.js";
@@ -86,7 +86,7 @@ async function stage(host: Host, { file, passphrase, manifest }: Backup): Promis
   const script = sh`umask 077; mkdir -p ${STAGE}; cd ${STAGE}
     cat >snapshot.db && [ "$(sha256sum <snapshot.db | cut -c1-64)" = ${manifest.snapshot.sha256} ] ||
       { rm -f snapshot.db; echo 'The snapshot did not arrive whole.' >&2; exit 1; }
-    ${writeFile({ path: `${STAGE}/files.sh`, content: writeMasterFiles(manifest.files).text, mode: "0600" })}`;
+    ${writeFile({ path: `${STAGE}/files.sh`, content: restoreMasterFiles(manifest.files).text, mode: "0600" })}`;
   const input = (): Readable => Readable.from(snapshotIn(file, passphrase), { objectMode: false });
   await host.run("upload the snapshot", script, { input });
 }

@@ -14,7 +14,9 @@ import { runKubeadm } from "../kubeadm/run.js";
 import { attachToNetwork } from "../network/network.js";
 import { apiUrl } from "../settings/ranges.js";
 import { sh } from "../ssh/shell.js";
+import { verifyNodes } from "../verify/verify.js";
 import { keepData } from "./etcd-data.js";
+import { cannotFence, fenceReturnedMasters } from "./old-masters.js";
 import { type Restoration, tick } from "./restoration.js";
 import { seedCluster } from "./seed.js";
 
@@ -27,6 +29,19 @@ export async function restoreHost(place: Place, plan: Restoration): Promise<void
     await tick(cluster, "toClear", hostId);
   }
   if (plan.rebuild.includes(hostId)) await prepareMachine(place);
+}
+
+/** The machine that finishes last verifies them all. It stays pending until then, so that a resume verifies again. */
+async function finishPart({ cluster, hostId }: Place): Promise<void> {
+  const isLast = await cluster.change(({ restore }) => {
+    if (!restore || restore.pending.every((other) => other === hostId)) return true;
+    restore.pending = restore.pending.filter((other) => other !== hostId);
+    return false;
+  });
+  if (!isLast) return;
+  for (const address of await fenceReturnedMasters(cluster)) cluster.ctx.logger.warn(cannotFence(address));
+  await withLock(cluster, () => verifyNodes(cluster, cluster.places()));
+  await tick(cluster, "pending", hostId);
 }
 
 export async function restoreMaster(place: Place, plan: Restoration): Promise<void> {
@@ -47,7 +62,7 @@ export async function restoreMaster(place: Place, plan: Restoration): Promise<vo
     }
     await startNode(place);
   });
-  await tick(cluster, "pending", hostId);
+  await finishPart(place);
 }
 
 /** A restarted kubelet forgets what it had read of the replaced data. */
@@ -69,5 +84,5 @@ export async function restoreWorker(place: Place, plan: Restoration): Promise<vo
     else await join(place, { again: true });
     await startNode(place);
   });
-  await tick(cluster, "pending", hostId);
+  await finishPart(place);
 }

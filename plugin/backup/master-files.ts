@@ -1,6 +1,6 @@
 /** The files without which a snapshot is of no use: the shared keys, and what the API server's flags name. */
 import { Answers } from "../host/answers.js";
-import { stateFolder } from "../host/files.js";
+import { noteCopiedFile } from "../host/extra-files.js";
 import { PKI, SHARED_PKI } from "../kubeadm/pki.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 
@@ -30,14 +30,16 @@ export function missingKeys(files: MasterFiles): string[] {
   return SHARED_PKI.map((name) => `${PKI}/${name}`).filter((path) => !files[path]);
 }
 
-/** Lists those that the machine did not have. They go when it is released. */
-export const masterFileList = `${stateFolder}/master-files`;
+/** For a backup's files. Those beside kubeadm's own keys are noted, so that they leave with the cluster. */
+export function restoreMasterFiles(files: MasterFiles): Script {
+  const others = Object.keys(files).filter((path) => !SHARED_PKI.some((name) => path === `${PKI}/${name}`));
+  return lines([...others.map(noteCopiedFile), writeMasterFiles(files)]);
+}
 
 export function writeMasterFiles(files: MasterFiles): Script {
   return lines(
     Object.entries(files).map(
-      ([path, data]) => sh`(umask 022; mkdir -p "$(dirname ${path})" ${stateFolder})
-[ -e ${path} ] || printf '%s\n' ${path} >>${masterFileList}
+      ([path, data]) => sh`(umask 022; mkdir -p "$(dirname ${path})")
 (umask 077; printf %s ${data} | base64 -d >${path})
 chmod ${path.endsWith(".crt") ? "644" : "600"} ${path}`,
     ),

@@ -23,7 +23,9 @@ async function servingMasters(cluster: Cluster, { record, sightings }: RestoreSu
     });
     return found.length > 0 ? found : undefined;
   };
-  const withQuorum = masters.filter(([, { hasQuorum }]) => hasQuorum).map(([address]) => address);
+  const withQuorum = masters
+    .filter(([, { hasQuorum, etcdUnasked }]) => hasQuorum || etcdUnasked)
+    .map(([address]) => address);
   const again = async (): Promise<Member[] | undefined> => serving(await sightStrangers(cluster, withQuorum));
   if (withQuorum.length === 0) return serving(sightings) ?? [];
   return serving(sightings) ?? (await pollFor(cluster.ctx.signal, RESTART_SECONDS, again)) ?? [];

@@ -2,7 +2,7 @@
 import type { Cluster } from "../cluster/cluster.js";
 import { ADMIN_CONF } from "../cluster/control.js";
 import { unlessUnanswered } from "../cluster/drain-losses.js";
-import { listMembers, localEtcdctl, parseMembers } from "../cluster/etcd.js";
+import { listMembers, localEtcdctl, parseMembers, whyUnasked } from "../cluster/etcd.js";
 import { isKubewrightError } from "../errors.js";
 import { Answers } from "../host/answers.js";
 import { type Marker, parseMarker, printMarker } from "../host/marker.js";
@@ -22,6 +22,8 @@ export interface Sighting {
   version: string;
   hasData: boolean;
   hasQuorum: boolean;
+  /** Why its etcd, which runs, could not be asked. */
+  etcdUnasked?: string;
   /** Where its own API server listens, if that is ready. */
   apiAddress?: string;
   /** Its kubelet neither runs nor starts at boot, and no etcd runs. */
@@ -53,7 +55,8 @@ function parseSighting(output: string): Sighting {
     joinedAt: answers.number("joined"),
     version: answers.text("version"),
     hasData: answers.has("data"),
-    hasQuorum: parseMembers(output).some((member) => member.healthy),
+    hasQuorum: answers.has("api") || parseMembers(output).some((member) => member.healthy),
+    etcdUnasked: whyUnasked(output, false),
     apiAddress: answers.text("api") || undefined,
     isFenced: answers.has("fenced"),
   };

@@ -20,11 +20,20 @@ async function refuseQuorum(cluster: Cluster, survivors: string[], sightings: Si
   // Where a majority is up, it may only be holding an election.
   const couldAgree = survivors.length > joinedMasters(cluster.record).length / 2;
   const again = async (): Promise<boolean> => anyQuorum(await sight(cluster, survivors));
-  if (!anyQuorum(sightings) && !(couldAgree && (await pollFor(cluster.ctx.signal, 60, again)))) return;
+  if (anyQuorum(sightings) || (couldAgree && (await pollFor(cluster.ctx.signal, 60, again)))) {
+    throw new KubewrightError({
+      code: "quorum-intact",
+      message: "etcd has quorum, so there is nothing to rebuild.",
+      advice: "Run `kubewright heal` to replace lost masters. No machine was changed.",
+    });
+  }
+  const unasked = survivors.find((address) => sightings.get(address)?.etcdUnasked);
+  if (!couldAgree || !unasked) return;
   throw new KubewrightError({
     code: "quorum-intact",
-    message: "etcd has quorum, so there is nothing to rebuild.",
-    advice: "Run `kubewright heal` to replace lost masters. No machine was changed.",
+    host: unasked,
+    message: `etcd may have quorum. It runs here, but could not be asked: ${sightings.get(unasked)?.etcdUnasked}.`,
+    advice: "Mend that, or stop etcd on this master. No machine was changed.",
   });
 }
 

@@ -55,7 +55,7 @@ function evict({ metadata: { name, namespace } }: Pod, force: boolean): Script {
 }
 
 /** Like `drain`: budgets hold, pods without a controller are refused, and after a failure the node takes pods again. */
-export async function drainAsKubelet(place: Place): Promise<void> {
+export async function drainAsKubelet(place: Place, { kubeletDown = false } = {}): Promise<void> {
   const { ctx } = place.cluster;
   const { force, drain_timeout: seconds } = drainOptions(ctx);
   const node = await ownNode(place);
@@ -69,7 +69,7 @@ export async function drainAsKubelet(place: Place): Promise<void> {
     const pods = (await ownPods(place)).filter(isEvictable);
     const running = pods.filter(({ metadata }) => !metadata.deletionTimestamp);
     // A kubelet that is down never confirms that a pod has ended.
-    left = isReady(node) ? pods : running;
+    left = isReady(node) && !kubeletDown ? pods : running;
     weighDrain(place, running, { quietly: true });
     if (running.length > 0)
       refusal = await asKubelet(place, `drain ${name}`, lines(running.map((pod) => evict(pod, force))));

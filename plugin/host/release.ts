@@ -1,11 +1,11 @@
-import { masterFileList } from "../backup/master-files.js";
 import { removeSnapshots, SNAPSHOTS } from "../backup/snapshot.js";
 import type { Host } from "../ssh/host.js";
 import { sh } from "../ssh/shell.js";
 import { originalConfigPath } from "./configuration.js";
 import { containerdConfigPath } from "./containerd.js";
 import { eraseContainerTraces } from "./container-traces.js";
-import { extraFileList, stateFolder } from "./files.js";
+import { takeBackAllFiles } from "./extra-files.js";
+import { stateFolder } from "./files.js";
 import { restoreFirewall } from "./firewall.js";
 import { restoreSwap } from "./kernel.js";
 import { markerIsOurs, markerPath } from "./marker.js";
@@ -37,9 +37,7 @@ export async function releaseHost(host: Host, spec: HostSpec): Promise<void> {
     sh`${markerIsOurs(spec)} || exit 0
 ${restoreFirewall}
 ${restoreSwap}
-for list in ${[extraFileList, masterFileList]}; do
-  if [ -f "$list" ]; then while IFS= read -r path; do rm -f "$path"; done <"$list"; fi
-done
+${takeBackAllFiles}
 if [ -f ${fileListPath} ]; then
   systemctl -q disable --now kubelet 2>/dev/null || :
   while IFS= read -r path; do rm -f "$path"; done <${fileListPath}

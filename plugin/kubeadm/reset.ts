@@ -3,6 +3,7 @@ import { removeTimer } from "../backup/timer.js";
 import type { Host } from "../ssh/host.js";
 import { KubewrightError } from "../errors.js";
 import { CRI_SOCKET } from "../host/containerd.js";
+import { takeBackAllFiles } from "../host/extra-files.js";
 import { ROUTES_UNIT, ROUTES_FILES } from "../network/routed.js";
 import { lastLines } from "../ssh/redact.js";
 import { type Script, sh } from "../ssh/shell.js";
@@ -82,6 +83,7 @@ export const resetScript: Script = sh`mkdir -p ${STATE}
   ${removeTimer}
   if grep -qs 'vrrp_instance kubewright' ${KEEPALIVED_CONF}; then systemctl disable --now keepalived; rm ${KEEPALIVED_CONF}; fi
   systemctl stop kubelet 2>/dev/null || true
+  ${takeBackAllFiles}
   ${removeAdminKubeconfig}
   ${removeUserKubeconfigs}
   rm -rf ${KUBEADM_FILES}

@@ -67,7 +67,8 @@ async function peerFaults(place: Place): Promise<string[]> {
     if ("silence" in look) return `${address} is unreachable`;
     if (!look.apiReady) return `the API server of ${address} is not ready`;
     if (!hasStackedEtcd(cluster)) return [];
-    const { etcd = [] } = look;
+    const { etcd = [], etcdUnasked } = look;
+    if (etcdUnasked) return `etcd could not be asked on ${address}: ${etcdUnasked}`;
     const others = etcd.filter((candidate) => candidate !== etcdMemberOf(etcd, member));
     return others.length > 0 && others.every(({ healthy }) => healthy) ? [] : `${address} sees a sick etcd member`;
   });

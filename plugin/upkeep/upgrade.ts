@@ -10,12 +10,14 @@ import { allFinished, pollFor } from "../cluster/wait.js";
 import { KubewrightError } from "../errors.js";
 import { ensureContainerd, fetchImages, installKubernetes } from "../host/software.js";
 import { publishMaster } from "../kubeadm/admin.js";
+import { dropForeignResolver, prepareKubeletConfig } from "../kubeadm/kubelet-config.js";
 import { recordGenerated, STATE } from "../kubeadm/membership.js";
 import { runKubeadm } from "../kubeadm/run.js";
 import { parseSettings } from "../settings/parse.js";
 import { flag, kubernetesVersion } from "../settings/values.js";
 import { sh } from "../ssh/shell.js";
 import { applyProxyArgs } from "../update/network.js";
+import { verifyNodes } from "../verify/verify.js";
 import {
   awaitMaster,
   awaitPeers,
@@ -107,10 +109,12 @@ export async function beginUpgrade(cluster: Cluster): Promise<void> {
 async function runKubeadmUpgrade(place: Place, version: string, packageVersion?: string): Promise<void> {
   const { cluster, member, host } = place;
   const words = upgradeArguments(place, version);
+  await prepareKubeletConfig(place);
   host.logger.info(`Running kubeadm upgrade ${words[0]}`);
   // kubeadm goes on when the engine is killed. Run again, it would restart the control plane again.
   const { executionId } = cluster.ctx;
   const script = sh`grep -qsxF ${executionId} ${UPGRADED} || kubeadm upgrade ${words}
+    ${dropForeignResolver}
     ${recordGenerated}
     echo ${executionId} >${UPGRADED}`;
   await runKubeadm(place, "kubeadm upgrade", script);
@@ -163,6 +167,7 @@ export async function upgradeNode(place: Place): Promise<void> {
     await host.run("restart the kubelet", sh`systemctl daemon-reload; systemctl restart kubelet`);
     await awaitKubeletVersion(place, version);
     await returnToService(place);
+    await verifyNodes(cluster, [place]);
     host.logger.info(`Runs ${version}`);
   });
 }

@@ -122,7 +122,11 @@ describe("what a drain spares, and what a machine keeps once it is released", ()
   it("drains a worker that was added without a kubeconfig, within its budgets, before it is reset", async () => {
     const command = await h.on(MASTER, "kubeadm token create --print-join-command");
     added.setInputs({ join_command_file: added.write("join.txt", command) });
+    // The routed network needs the kubeconfig at install.
+    const admin = added.write("admin.conf", await h.on(MASTER, "cat /etc/kubernetes/admin.conf"));
+    await added.run("secrets", "create", "kubeconfig", "-f", admin);
     await added.install("blueprints/workers.yaml");
+    await added.run("secrets", "delete", "kubeconfig");
     await Promise.all([runPod("bare", ADDED), runDeployment("shop", ADDED)]);
     assert.match((await added.fail("uninstall", "--yes")).output, /drain-refused[^]*default\/bare/);
     await h.kubectl(MASTER, "delete", "pod", "bare");

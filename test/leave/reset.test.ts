@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { readdirSync, statSync } from "node:fs";
-import { writeMasterFiles } from "../../plugin/backup/master-files.js";
+import { restoreMasterFiles } from "../../plugin/backup/master-files.js";
 import { claimMachine } from "../../plugin/host/marker.js";
 import { releaseHost } from "../../plugin/host/release.js";
 import { resetScript } from "../../plugin/kubeadm/reset.js";
@@ -120,14 +120,11 @@ describe("a release", () => {
     assert.deepEqual(holding(), ["var/lib/kubewright/snapshots/mine.db"]);
   });
 
-  it("deletes the API server's files that came from another master, unless the machine had its own", async () => {
-    box.write("etc/audit.yaml", "its own");
-    box.run(writeMasterFiles({ "/etc/encryption.yaml": btoa("secret"), "/etc/audit.yaml": btoa("policy") }));
+  it("deletes the encryption key that came from a backup", async () => {
+    box.run(restoreMasterFiles({ "/etc/encryption.yaml": btoa("secret") }));
+    assert.ok(holding().includes("etc/encryption.yaml"));
     await releaseHost(host, spec);
-    assert.deepEqual(
-      filesIn(box).filter((name) => name.startsWith("etc/")),
-      ["etc/audit.yaml"],
-    );
+    assert.deepEqual(holding(), []);
   });
 
   it("deletes nothing on another cluster's machine", async () => {
