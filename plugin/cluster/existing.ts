@@ -37,7 +37,7 @@ export async function locateExisting(
     return { endpoint: { host, port }, caCertificate: kubeconfig.caCertificate, caHashes: [hash] };
   }
   cluster.ctx.logger.warn(
-    `Without the secret ${kubeconfigName}, kubewright cannot make tokens, set labels, drain, wait for Ready or delete Nodes.`,
+    `Without the secret ${kubeconfigName}, kubewright cannot make tokens, set labels or delete Nodes.`,
   );
   const host = pasted?.host ?? (await readSecret(cluster, "kubernetes_master_ip"));
   const port = pasted?.port ?? Number(await readSecret(cluster, "kubernetes_master_port"));

@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { StatusReport } from "../../plugin/report.js";
+import { filesHolding, keysOf } from "../backup/disk-search.js";
 import {
   addHosts,
   addressOf,
@@ -25,6 +27,7 @@ import {
 
 const [FIRST, SECOND, SURVIVOR, WORKER, SPARE, OTHER_SPARE] = [40, 41, 42, 43, 44, 45] as const;
 const PASSPHRASE = "a long and private passphrase";
+const SECRET_VALUE = randomUUID();
 const SNAPSHOTS = "/var/lib/kubewright/snapshots";
 const REPLACED = "/var/lib/kubewright/replaced";
 
@@ -74,8 +77,16 @@ describe("backup and restore", function () {
   before("install three masters and a worker", async () => {
     await site.install();
     await write(SURVIVOR, "early");
+    const metadata = { name: "sleeper" };
+    await kubectlApply(SURVIVOR, { apiVersion: "v1", kind: "Secret", metadata, stringData: { VALUE: SECRET_VALUE } });
+    const container = {
+      name: "main",
+      image: BUSYBOX_IMAGE,
+      command: ["sh", "-c", 'echo "$VALUE"; exec sleep 86400'],
+      envFrom: [{ secretRef: metadata }],
+    };
     await eventually(() =>
-      kubectl(SURVIVOR, "run", "sleeper", "--image", BUSYBOX_IMAGE, "--command", "--", "sleep", "86400"),
+      kubectlApply(SURVIVOR, { apiVersion: "v1", kind: "Pod", metadata, spec: { containers: [container] } }),
     );
     running = await eventually(workload);
   });
@@ -100,6 +111,7 @@ describe("backup and restore", function () {
     await lab("remove", FIRST, SECOND);
     const { output } = await site.run("restore", "--from-survivor", "--yes");
     assert.match(output, /gone, and masters has no spare/);
+    assert.match(output, /Verified that pods work on 2 nodes/);
     assert.deepEqual(await eventually(() => etcdMembers(SURVIVOR)), [nameOf(SURVIVOR)]);
     await write(SURVIVOR, "recovered");
     assert.deepEqual(await written(SURVIVOR), ["early", "recovered"]);
@@ -108,8 +120,9 @@ describe("backup and restore", function () {
     await on(SURVIVOR, `test -s ${REPLACED}/*/etcd/member/snap/db`);
   });
 
-  it("writes an archive, and never over another", async () => {
+  it("writes an archive, never over another, and leaves no snapshot of its own", async () => {
     await site.run("backup", ...from());
+    assert.doesNotMatch(await on(SURVIVOR, `ls ${SNAPSHOTS}; systemctl list-units 'kubewright-*'`), /backup/);
     assert.match((await site.fail("backup", ...from())).output, /backup-unwritable/);
     await write(SURVIVOR, "too-late");
   });
@@ -135,9 +148,11 @@ describe("backup and restore", function () {
     assert.deepEqual(await written(SURVIVOR), ["early", "recovered", "too-late"]);
   });
 
-  it("restores on a spare, from an empty home, after the only master is destroyed", async () => {
-    await lab("remove", SURVIVOR);
+  it("restores on a spare, from an empty home, after asking about the only master, which is off", async () => {
+    await lab("stop", SURVIVOR);
     await addHosts([SPARE]);
+    const unasked = await fresh.fail(...restoreAt(fresh).slice(0, -1), ...from());
+    assert.match(unasked.output, /not-confirmed[^]*old master 10\.77\.0\.52 cannot be reached/);
     await fresh.run(...restoreAt(fresh), ...from());
     assert.deepEqual(await written(SPARE), ["early", "recovered"]);
     await expectNodes(SPARE, [WORKER, SPARE]);
@@ -149,9 +164,21 @@ describe("backup and restore", function () {
     await eventually(async () => (await fresh.json<StatusReport>("status")).healthy);
   });
 
+  it("resets no master while another operator holds the lock, not even from an empty home", async () => {
+    await addHosts([OTHER_SPARE]);
+    const holdLock = (spec: object): Promise<string> =>
+      kubectl(SPARE, "-n", "kube-system", "patch", "lease/kubewright", "--type=merge", "-p", JSON.stringify({ spec }));
+    const before = await processIdentities([SPARE], ["kubelet", "etcd"]);
+    await holdLock({ holderIdentity: "upgrade by ada", leaseDurationSeconds: 86_400 });
+    assert.match((await third.fail(...restoreAt(third), ...from())).output, /cluster-locked[^]*upgrade by ada/);
+    await holdLock({ holderIdentity: null });
+    assert.deepEqual(await processIdentities([SPARE], ["kubelet", "etcd"]), before);
+  });
+
   it("restores over a running master and adds another, keeps the replaced data, and resumes after a kill", async () => {
     await write(SPARE, "only-in-the-replaced-data");
-    await addHosts([OTHER_SPARE]);
+    await lab("start", SURVIVOR);
+    await eventually(() => on(SURVIVOR, `pgrep -x etcd; ip address | grep -F ${virtual_ip}`));
     const first = third.spawn([...restoreAt(third), ...from()]);
     await first.waitFor(/Restoring the snapshot/);
     first.child.kill("SIGKILL");
@@ -162,6 +189,26 @@ describe("backup and restore", function () {
     assert.deepEqual(await eventually(() => etcdMembers(SPARE)), [SPARE, OTHER_SPARE].map(nameOf));
     await expectNodes(SPARE, [WORKER, SPARE, OTHER_SPARE]);
     await on(SPARE, `grep -qa only-in-the-replaced-data ${REPLACED}/*/etcd/member/snap/db`);
+  });
+
+  it("has fenced the old master that had come back, although the inputs do not list it", async () => {
+    const signs = `pgrep -lx 'etcd|kube-apiserver|kubelet|keepalived' || true
+      ip address | grep -F ${virtual_ip} || true
+      systemctl is-enabled kubelet keepalived || true`;
+    assert.equal(await on(SURVIVOR, signs), "disabled\ndisabled");
+    await on(SURVIVOR, "grep -qa too-late /var/lib/etcd/member/snap/db");
+  });
+
+  it("leaves no Secret or key on the machines after an uninstall, and names the one that keeps them", async () => {
+    const hosts = [SPARE, WORKER];
+    const secrets = [SECRET_VALUE, ...(await Promise.all(hosts.map(keysOf))).flat()];
+    const found = async (): Promise<string[]> =>
+      (await Promise.all(hosts.map((host) => filesHolding(host, secrets)))).flat();
+    const before = (await found()).join("\n");
+    for (const where of [REPLACED, "/var/log/pods", "meta.db"]) assert.ok(before.includes(where), before);
+    const { output } = await third.run("uninstall", "--yes");
+    assert.match(output, /restores have set aside[^]*10\.77\.0\.52 was replaced/);
+    assert.deepEqual(await found(), []);
   });
 
   it("prints neither the passphrase nor a key", () => {

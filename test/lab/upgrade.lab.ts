@@ -4,6 +4,8 @@ import * as h from "./harness/index.js";
 
 const [MASTER, A, B] = [26, 27, 28] as const;
 
+const KUBELET_CONFIG = "/var/lib/kubelet/config.yaml";
+
 const web = { app: "web" };
 const serve = "trap 'sleep 8; exit' TERM; echo ok >/tmp/index.html; httpd -f -p 8080 -h /tmp & wait";
 const deployment = {
@@ -71,6 +73,26 @@ describe("upgrading from 1.33.4 to 1.34.3", () => {
     assert.equal(await h.on(MASTER, "kubeadm version -o short"), "v1.33.4");
   });
 
+  it("refuses a pod that has no controller, and asks before it discards edits by hand", async () => {
+    const upgrade = ["upgrade", "--to", "1.34.3"];
+    await h.kubectl(MASTER, "run", "bare", "--image", h.BUSYBOX_IMAGE, "--command", "--", "sleep", "86400");
+    await h.eventually(() => h.kubectl(MASTER, "wait", "pod/bare", "--for=condition=PodScheduled"));
+    assert.match((await site.fail(...upgrade, "--yes")).output, /drain-refused[^]*default\/bare/);
+    await h.kubectl(MASTER, "delete", "pod", "bare", "--force");
+
+    await h.on(A, `echo 'podPidsLimit: 4321' >>${KUBELET_CONFIG}`);
+    await h.kubectl(MASTER, "-n", "kube-system", "set", "resources", "deployment/coredns", "--limits=memory=200Mi");
+    const { output } = await site.fail(...upgrade);
+    const asked = output.slice(output.indexOf("not-confirmed")).match(/^ *- .*/gm) ?? [];
+    assert.equal(asked.length, 2, output);
+    assert.match(
+      asked.join("\n"),
+      /config\.yaml .* remove podPidsLimit\.\n.*coredns .* change resources\.limits\.memory/,
+    );
+    assert.equal(await h.on(MASTER, "kubeadm version -o short"), "v1.33.4");
+    await h.on(A, `sed -i /podPidsLimit/d ${KUBELET_CONFIG}`);
+  });
+
   it("resumes after a kill, stops after a canary and at a budget, and the Service answers throughout", async () => {
     const address = await h.kubectl(MASTER, "get", "service", "web", "-o", "jsonpath={.spec.clusterIP}");
     // A request counts as failed if it gets no answer in several tries: one can meet a pod that is just leaving.
@@ -81,12 +103,12 @@ describe("upgrading from 1.33.4 to 1.34.3", () => {
       `systemd-run -q --unit asker sh -c 'while sleep 2; do ${ask} || echo failed; done >/run/answers'`,
     );
 
-    const killed = site.spawn(["upgrade", "--to", "1.34.3", "-p", "stop_after=canary"]);
+    const killed = site.spawn(["upgrade", "--to", "1.34.3", "-p", "stop_after=canary", "--yes"]);
     await killed.waitFor(/Running kubeadm upgrade apply/);
     await h.eventually(() => h.on(MASTER, "pgrep -x kubeadm"));
     killed.child.kill("SIGKILL");
     const executions = [...(await killed.done).output.matchAll(/\(execution (\S+)\)/g)];
-    await site.run("executions", "resume", executions.at(-1)![1]);
+    await site.run("executions", "resume", executions.at(-1)![1], "--yes");
     await h.eventually(async () =>
       assert.deepEqual((await versions()).split(" ").sort(), ["v1.33.4", "v1.34.3", "v1.34.3"]),
     );
@@ -97,7 +119,7 @@ describe("upgrading from 1.33.4 to 1.34.3", () => {
     assert.match(blocked.output, /disruption budget default\/web/);
     assert.match(await versions(), /v1\.33\.4/);
     await budget(1);
-    await site.run("upgrade");
+    assert.match((await site.run("upgrade")).output, /Verified that pods work/);
     await h.eventually(async () => assert.equal(await versions(), "v1.34.3 v1.34.3 v1.34.3"));
 
     const answers = (await h.on(MASTER, "systemctl stop asker; cat /run/answers")).split("\n");
@@ -117,5 +139,12 @@ describe("upgrading from 1.33.4 to 1.34.3", () => {
   it("has kept kube-proxy's arguments, and leaves no drift", async () => {
     assert.match(await h.kubectl(MASTER, "-n", "kube-system", "get", "daemonset", "kube-proxy", "-o", "yaml"), /--v=3/);
     await h.eventually(() => site.run("plan"), 180);
+  });
+
+  it("has discarded the edit of CoreDNS that it named", async () => {
+    assert.doesNotMatch(
+      await h.kubectl(MASTER, "-n", "kube-system", "get", "deployment/coredns", "-o", "yaml"),
+      /200Mi/,
+    );
   });
 });
