@@ -22,8 +22,8 @@ export function noteExtraFile(path: string): Script {
 if ! grep -qsxF ${path} ${extraFileList} ${REPLACED}; then
   (umask 022; mkdir -p ${STATE})
   if [ -e ${path} ] || [ -L ${path} ]; then
-    (umask 077; mkdir -p "$(dirname ${ORIGINALS + path})")
-    cp -aT ${path} ${ORIGINALS + path}
+    (umask 077; mkdir -p "$(dirname ${ORIGINALS}${path})")
+    cp -aT ${path} ${ORIGINALS}${path}
     sync -f ${ORIGINALS}
     printf '%s\n' ${path} >>${REPLACED}
   else

@@ -47,6 +47,9 @@ function checkExtent(documents: unknown[]): void {
 function loadDocuments(text: string): unknown[] {
   if (text.length > MiB) throw new Error("is larger than the limit of 1 MiB");
   if (text.includes("\0")) throw new Error("is not UTF-8 text. Save it as UTF-8");
+  // Web pages put these in, and YAML takes them for letters.
+  const pasted = text.split("\n").findIndex((line) => /^[^#"']*\u00a0/.test(line));
+  if (pasted >= 0) throw new Error(`has a non-breaking space at line ${pasted + 1} of its text. Use a plain space`);
   try {
     return yaml.loadAll(text, undefined, { schema: AS_TYPED }).filter((document) => document !== null);
   } catch (error) {

@@ -90,7 +90,8 @@ export function followKubeadmConfig(
   const followed: Followed = { inputs: [], faults: [] };
   let inputs = given;
   for (const { input, field, value, contested } of claimsOf(given)) {
-    const revised = revise(inputs, input, value);
+    const isDualStack = field.endsWith("Subnet") && String(value).includes(",");
+    const revised = isDualStack ? "that takes one range: dual stack is not supported" : revise(inputs, input, value);
     if (typeof revised === "string") {
       followed.faults.push({ message: `${field} stands for the input ${input}, but ${revised}.`, runs: true });
       continue;

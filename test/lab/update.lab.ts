@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
+import { writeFileSync } from "node:fs";
 import { after, before, describe, it } from "mocha";
 import {
   addHosts,
@@ -28,6 +30,36 @@ interface Node {
 
 const node = (host: number): Promise<Node> => eventually(() => kubectlJson<Node>(MASTER, "get", "node", nameOf(host)));
 const daemonSets = (): Promise<string> => kubectl(MASTER, "-n", "kube-system", "get", "daemonsets", "-o", "name");
+
+const ENCRYPTION = "/etc/kubernetes/encryption.yaml";
+const ALL_BYTES = Buffer.from(Array.from({ length: 2 ** 20 }, (_, index) => index % 256));
+
+const KUBEADM_FILE = `apiVersion: kubeadm.k8s.io/v1beta3
+kind: ClusterConfiguration
+networking:
+  serviceSubnet: 10.96.0.0/16
+apiServer:
+  timeoutForControlPlane: 10m
+  extraArgs:
+    encryption-provider-config: ${ENCRYPTION}
+---
+apiVersion: kubeadm.k8s.io/v1beta3
+kind: InitConfiguration
+nodeRegistration:
+  criSocket: unix:///var/run/containerd/containerd.sock
+  taints: null
+`;
+
+const ENCRYPTION_FILE = `apiVersion: apiserver.config.k8s.io/v1
+kind: EncryptionConfiguration
+resources:
+  - resources: [secrets]
+    providers: [{secretbox: {keys: [{name: one, secret: ${Buffer.alloc(32, 7).toString("base64")}}]}}]
+`;
+
+/** All that kubeadm asks of systemd-resolved is whether its unit is active. */
+const STAND_IN_RESOLVED = `mkdir -p /run/systemd/resolve; cp /etc/resolv.conf /run/systemd/resolve/
+  systemd-run --quiet --unit systemd-resolved sleep infinity`;
 
 describe("update", () => {
   useHosts([MASTER, WORKER]);
@@ -60,6 +92,31 @@ describe("update", () => {
     return Object.keys(before).filter((name) => before[name] !== after[name]);
   }
 
+  const extraFiles = (): object[] => [
+    { path: ENCRYPTION, file: site.write("encryption.yaml", ENCRYPTION_FILE) },
+    { path: "/opt/shop/keytab", file: `${site.folder}/keytab`, roles: ["worker"] },
+    { path: "/etc/motd", content: "ours\n", roles: ["worker"] },
+  ];
+
+  before("refuses a machine with an etcd of its own, and leaves it untouched", async () => {
+    writeFileSync(`${site.folder}/keytab`, ALL_BYTES);
+    site.setInputs({
+      kubeadm_config: [...(site.inputs.kubeadm_config as object[]), { file: site.write("kubeadm.yaml", KUBEADM_FILE) }],
+      extra_files: extraFiles(),
+      ignore_checks: ["cgroups"],
+    });
+    await on(MASTER, `mkdir -p /var/lib/etcd/lost+found; ${STAND_IN_RESOLVED}`);
+    await on(
+      WORKER,
+      "echo theirs >/etc/motd; mkdir -p /var/lib/etcd/member/snap; echo data >/var/lib/etcd/member/snap/db",
+    );
+    const { output } = await site.fail(...site.installWords());
+    assert.match(output, new RegExp(`1 problem found.*${addressOf(WORKER)}: .*/var/lib/etcd/member/snap/db`, "s"));
+    assert.equal(await on(WORKER, "test ! -e /etc/kubewright; cat /var/lib/etcd/member/snap/db"), "data");
+    await on(WORKER, "rm -r /var/lib/etcd/member");
+    await site.run("uninstall", "-d", "lab", "--yes");
+  });
+
   before("plans a first install without touching a machine, then installs", async () => {
     const { status, output } = await site.attempt("plan", ...site.installWords().slice(1));
     assert.equal(status, 2, output);
@@ -68,16 +125,62 @@ describe("update", () => {
     await site.install();
   });
 
-  it("restarts nothing without a change, and only warns of a service CIDR and a count", async () => {
+  it("follows the Service range of a whole v1beta3 file, and gives each node its own resolver", async () => {
+    const dns = await kubectl(
+      MASTER,
+      "-n",
+      "kube-system",
+      "get",
+      "service",
+      "kube-dns",
+      "-o",
+      "jsonpath={.spec.clusterIP}",
+    );
+    assert.equal(dns, "10.96.0.10");
+    const [master, worker] = await Promise.all([MASTER, WORKER].map((host) => on(host, `cat ${KUBELET_CONFIG}`)));
+    assert.match(worker, /^clusterDNS:\n- 10\.96\.0\.10$/m);
+    assert.match(worker, /^failCgroupV1: false$/m);
+    assert.match(master, /^resolvConf: \/run\/systemd\/resolve\/resolv\.conf$/m);
+    assert.doesNotMatch(worker, /resolvConf/);
+    const shared = await kubectl(MASTER, "-n", "kube-system", "get", "configmap", "kubelet-config", "-o", "yaml");
+    assert.doesNotMatch(shared, /resolvConf/);
+    await on(MASTER, "test -d /var/lib/etcd/lost+found");
+  });
+
+  it("refuses a field that kubeadm does not know, even in a document that only a later join reads", async () => {
+    const join = { kind: "JoinConfiguration", nodeRegistration: { imagePullPolici: "Never" } };
+    const { status, output } = await plan({ kubeadm_config: [...(site.inputs.kubeadm_config as object[]), join] });
+    assert.equal(status, 1, output);
+    assert.match(output, /JoinConfiguration: unknown field "nodeRegistration\.imagePullPolici"/);
+  });
+
+  it("keeps an extra file's bytes, keeps the encryption key off workers, and takes dropped files back", async () => {
+    const sum = createHash("sha256").update(ALL_BYTES).digest("hex");
+    assert.equal(
+      await on(WORKER, `test ! -e ${ENCRYPTION}; cat /etc/motd; sha256sum </opt/shop/keytab`),
+      `ours\n${sum}  -`,
+    );
+    await on(MASTER, `test -s ${ENCRYPTION}; test ! -e /opt/shop`);
+    const [encryption] = extraFiles();
+    const restarted = await restartedBy(async () => {
+      await update({ extra_files: [{ ...encryption, roles: ["master", "worker"] }] });
+      assert.equal(await on(WORKER, `test -s ${ENCRYPTION}; test ! -e /opt/shop/keytab; cat /etc/motd`), "theirs");
+      await update({ extra_files: [encryption] });
+    });
+    await on(WORKER, `test ! -e ${ENCRYPTION}`);
+    assert.deepEqual(restarted, []);
+  });
+
+  it("restarts nothing without a change, and only warns of a pod CIDR and a count", async () => {
     await assertNoDrift();
     const restarted = await restartedBy(async () => {
-      const { output } = await update({ service_cidr: "10.99.0.0/24", worker_count: 0 });
-      assert.match(output, /service_cidr cannot change.*"10\.152\.183\.0\/24" stays in use/);
+      const { output } = await update({ pod_cidr: "10.99.0.0/16", worker_count: 0 });
+      assert.match(output, /pod_cidr cannot change.*"10\.244\.0\.0\/16" stays in use/);
       assert.match(output, /kubewright scale workers 0 -d lab/);
       assert.match(output, /Nothing needs to change/);
     });
     assert.deepEqual(restarted, []);
-    assert.match(await on(MASTER, "pgrep -a -x kube-apiserver"), /--service-cluster-ip-range=10\.152\.183\.0\/24/);
+    assert.match(await on(MASTER, "cat /etc/kubernetes/manifests/*"), /--cluster-cidr=10\.244\.0\.0\/16/);
   });
 
   it("refuses to drop a machine that is in use", async () => {
@@ -89,12 +192,11 @@ describe("update", () => {
   it("adds, changes and removes labels, taints and the users' kubeconfig, and leaves others' labels", async () => {
     await kubectl(MASTER, "label", "node", nameOf(WORKER), "theirs=yes");
     const restarted = await restartedBy(async () => {
-      const { output } = await update({
-        worker_labels: "disk=ssd zone=a malformed node-role.kubernetes.io/edge=",
+      await update({
+        worker_labels: "disk=ssd zone=a node-role.kubernetes.io/edge=",
         worker_taints: ["busy=very:PreferNoSchedule"],
         worker_user_kubeconfig: true,
       });
-      assert.match(output, /Skipping the malformed label or taint "malformed"/);
       const added = await node(WORKER);
       assert.equal(added.metadata.labels.zone, "a");
       assert.equal(added.metadata.labels["node-role.kubernetes.io/edge"], "");

@@ -1,0 +1,111 @@
+import { dump, loadAll } from "js-yaml";
+import assert from "node:assert/strict";
+import { after, describe, it } from "mocha";
+import { type KubeadmDocument, mergeByKind } from "../../plugin/kubeadm/documents.js";
+import { toV1beta4 } from "../../plugin/settings/kubeadm-v1beta3.js";
+import * as h from "../lab/harness/index.js";
+
+const [FIRST, SECOND, WORKER] = [137, 138, 139];
+const KUBELET_CONFIG = "/var/lib/kubelet/config.yaml";
+const KEY = "/etc/kubernetes/encryption.yaml";
+const SHARED = ["-n", "kube-system", "get", "configmap", "kubelet-config", "-o", "jsonpath={.data.kubelet}"];
+
+describe("kubeadm's configuration on machines that differ", () => {
+  h.useHosts([FIRST, SECOND, WORKER]);
+  const content = dump({
+    apiVersion: "apiserver.config.k8s.io/v1",
+    kind: "EncryptionConfiguration",
+    resources: [{ resources: ["secrets"], providers: [{ identity: {} }] }],
+  });
+  const site = new h.Site({ masters: [FIRST], spareMasters: [SECOND], spareWorkers: [WORKER] });
+  after(() => site.dispose());
+  const withDocument = (document: object) => [...(site.inputs.kubeadm_config as object[]), document];
+
+  it("runs kubeadm init once when the kubelet refuses a flag, and quotes the kubelet", async () => {
+    site.setInputs({
+      kubeadm_config: withDocument({ kind: "ClusterConfiguration", controlPlaneEndpoint: h.addressOf(FIRST) }),
+      api_server_args: { "encryption-provider-config": KEY },
+      extra_files: [
+        { path: KEY, file: site.write("key.yaml", content) },
+        { path: "/etc/motd", content: "ours" },
+        { path: "/opt/large", file: site.write("large", "x".repeat(15 * 2 ** 20)), roles: ["worker"] },
+      ],
+    });
+    await h.on(FIRST, "mkdir -p /run/systemd/resolve; cp /etc/resolv.conf /run/systemd/resolve/");
+    await h.on(FIRST, "systemd-run --quiet --unit systemd-resolved sleep infinity");
+    for (const host of [FIRST, SECOND]) await h.on(host, "echo theirs >/etc/motd; mkdir -p /var/lib/etcd/lost+found");
+    const timeouts = { kind: "InitConfiguration", timeouts: { kubeletHealthCheck: "20s" } };
+    const broken = { master_kubelet_args: "no-such-flag=1", kubeadm_config: withDocument(timeouts) };
+    const { output } = await site.fail(...site.installWords(), "-i", site.write("broken.yaml", dump(broken)));
+    assert.match(output, /attempt 1:.*unknown flag: --no-such-flag/s);
+    assert.doesNotMatch(output, /attempt 1 of 3/);
+    await site.run("uninstall", "-d", "lab", "--yes");
+  });
+
+  it("converts v1beta3 to what kubeadm config migrate gives", async () => {
+    const apiVersion = "kubeadm.k8s.io/v1beta3";
+    const [extraArgs, token] = [{ b: "1", a: "" }, "123456.0123456789abcdef"];
+    const nodeRegistration = { kubeletExtraArgs: extraArgs };
+    const old = [
+      {
+        kind: "InitConfiguration",
+        bootstrapTokens: [{ token }],
+        localAPIEndpoint: { advertiseAddress: "192.0.2.1" },
+        nodeRegistration,
+      },
+      {
+        kind: "ClusterConfiguration",
+        kubernetesVersion: site.inputs.kubernetes_version,
+        apiServer: { extraArgs, timeoutForControlPlane: "7m" },
+        controllerManager: { extraArgs },
+        scheduler: { extraArgs },
+        etcd: { local: { extraArgs } },
+      },
+      {
+        kind: "JoinConfiguration",
+        nodeRegistration,
+        discovery: {
+          timeout: "3m",
+          bootstrapToken: { token, apiServerEndpoint: "a:1", unsafeSkipCAVerification: true },
+        },
+      },
+    ].map((document) => ({ apiVersion, ...document }));
+    const migrate = async (documents: KubeadmDocument[]) => {
+      const input = documents.map((each) => dump(each, { noRefs: true })).join("---\n");
+      return loadAll(await h.on(FIRST, "kubeadm config migrate --old-config /dev/stdin", { input }));
+    };
+    assert.deepEqual(await migrate(old.map(({ kind }) => mergeByKind({ kind }, toV1beta4(old)))), await migrate(old));
+  });
+
+  it("joins nodes without systemd-resolved to a cluster whose stored configuration names it", async () => {
+    await site.install();
+    const kubelet = `${await h.kubectl(FIRST, ...SHARED)}\nresolvConf: /run/systemd/resolve/resolv.conf\n`;
+    await h.kubectl(
+      FIRST,
+      "-n",
+      "kube-system",
+      "patch",
+      "configmap",
+      "kubelet-config",
+      "-p",
+      JSON.stringify({ data: { kubelet } }),
+    );
+    for (const [pool, host] of [
+      ["workers", WORKER],
+      ["masters", SECOND],
+    ] as const) {
+      await site.run("scale", pool, "+1", "-d", "lab");
+      assert.doesNotMatch(await h.on(host, `cat ${KUBELET_CONFIG}`), /resolvConf/);
+    }
+    assert.doesNotMatch(await h.kubectl(FIRST, ...SHARED), /resolvConf/);
+    assert.equal(await h.on(WORKER, "wc -c </opt/large"), String(15 * 2 ** 20));
+  });
+
+  it("takes the extra files off every machine at uninstall, and gives each its own back", async () => {
+    await h.on(SECOND, `test -s ${KEY}`);
+    await site.run("uninstall", "-d", "lab", "--yes");
+    for (const host of [FIRST, SECOND])
+      assert.equal(await h.on(host, `test ! -e ${KEY}; test -d /var/lib/etcd/lost+found; cat /etc/motd`), "theirs");
+    await h.on(WORKER, "test ! -e /opt/large");
+  });
+});
