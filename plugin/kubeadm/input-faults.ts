@@ -25,10 +25,9 @@ export function checkInputs(cluster: Cluster): void {
     ...configFaults(cluster),
   ];
   const describe = ({ input = "kubeadm_config", message }: ConfigFault): string => `${input}: ${message}`;
-  // The stored inputs of a cluster that needs a restore cannot be updated first.
-  const isRescue = ctx.workflow === "restore" && record.initialised;
   const isOlder = record.initialised && !record.frozenExact && !cluster.settings.existing;
-  const refused = faults.filter(({ runs }) => !isRescue && !(runs && isOlder));
+  // An earlier release may have stored any of these faults, and a cluster that needs a restore cannot be updated first.
+  const refused = faults.filter(({ runs }) => !(isOlder && (runs === true || ctx.workflow === "restore")));
   for (const fault of faults.filter((each) => !refused.includes(each)))
     ctx.logger.warn(`${describe(fault)} This cluster keeps it, because it was built with it.`);
   if (refused.length === 0) return;

@@ -8,15 +8,16 @@ import { kubeadmDocuments, readKubeadmSources } from "./kubeadm-config.js";
 import { followKubeadmConfig } from "./kubeadm-inputs.js";
 import { parseSettings } from "./parse.js";
 import { hostBits, isAddress, isRange, parseEndpoint } from "./ranges.js";
-import { flag, flags, kubernetesVersion, scalar, words } from "./values.js";
+import { flag, flags, kubernetesVersion, scalar, text, words } from "./values.js";
 
-const text = z.string().trim();
+const matching = (pattern: RegExp, message: string): typeof text =>
+  text.refine((given) => pattern.test(given), message);
 const range = text.refine(isRange, { error: "must be a range, such as 172.30.0.0/16", abort: true });
-const dnsName = text.regex(/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/, "must be a DNS name in lower case");
+const dnsName = matching(/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/, "must be a DNS name in lower case");
 
 const extraFile = z
   .strictObject({
-    path: text.regex(/^\/[\w./@-]+$/, "must be an absolute path"),
+    path: matching(/^\/[\w./@-]+$/, "must be an absolute path"),
     file: text.optional(),
     secret: text.optional(),
     content: scalar.optional(),
@@ -42,7 +43,7 @@ const manifest = z.strictObject({
   url: z.url({ protocol: /^https?$/ }).optional(),
   url_secret: text.optional(),
   secret: text.optional(),
-  sha256: text.regex(/^[0-9a-f]{64}$/i, "must be 64 hexadecimal digits").optional(),
+  sha256: matching(/^[0-9a-f]{64}$/i, "must be 64 hexadecimal digits").optional(),
 });
 
 const externalEtcd = z.strictObject({
@@ -58,8 +59,8 @@ const fields = z.object({
   ssh: sshSchema,
   kubernetes_version: kubernetesVersion,
   cluster_name: dnsName,
-  image_repository: text.min(1),
-  network: text.toLowerCase().pipe(z.enum(["weave", "routed", "manifest", "none"])),
+  image_repository: text.refine(Boolean, "is empty"),
+  network: text.transform((name) => name.toLowerCase()).pipe(z.enum(["weave", "routed", "manifest", "none"])),
   weave,
   network_manifest: manifest,
   pod_cidr: range,
@@ -81,11 +82,11 @@ const fields = z.object({
   extra_files: z.array(extraFile),
   kubeadm_config: kubeadmDocuments,
   snapshots: z.strictObject({
-    schedule: text.regex(/^[\w *:.,/~+-]*$/, "must be a systemd calendar time, such as daily").default(""),
+    schedule: matching(/^[\w *:.,/~+-]*$/, "must be a systemd calendar time, such as daily").default(""),
     keep: z.coerce.number().int().min(1).default(7),
   }),
   batch_size: z.coerce.number().int().min(1),
-  secret_prefix: text.regex(/^[\w.-]*$/, "may hold only letters, digits, dots, dashes and underscores"),
+  secret_prefix: matching(/^[\w.-]*$/, "may hold only letters, digits, dots, dashes and underscores"),
   existing: flag,
   join_command_secret: text,
   join_command_file: text,

@@ -3,12 +3,21 @@ import * as z from "zod";
 
 export const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
 
+/** YAML reads a name such as 2024 as a number. The engine has kept as text whatever would not read back as typed. */
+export const text = z.preprocess((value) => scalar.safeParse(value).data ?? value, z.string().trim());
+
 export const flag = z.union([z.boolean(), z.stringbool()], { error: "must be true or false" });
 
 /** A list, or one string with commas or spaces between the items. */
 export const words = z.preprocess(
-  (value) => (typeof value === "string" ? value.split(/[\s,]+/).filter(Boolean) : (value ?? [])),
-  z.array(z.string().trim()),
+  (value) =>
+    scalar
+      .safeParse(value)
+      .data?.split(/[\s,]+/)
+      .filter(Boolean) ??
+    value ??
+    [],
+  z.array(text),
 );
 
 /** A program's flags: a mapping, or the string "a=b c=d". Leading dashes are optional. */
@@ -18,12 +27,12 @@ export const flags = z
       typeof value === "string" ? Object.fromEntries(value.split(/\s+/).filter(Boolean).map(splitFlag)) : value,
     z.record(
       z.string().regex(/^-{0,2}[a-z][\w.-]*$/i),
-      scalar.refine((text) => !/[\r\n]/.test(text), "must be one line"),
+      scalar.refine((given) => !/[\r\n]/.test(given), "must be one line"),
       { error: ({ code }) => (code === "invalid_key" ? "is not the name of a flag" : undefined) },
     ),
   )
   .transform((given) =>
-    Object.fromEntries(Object.entries(given).map(([name, text]) => [name.replace(/^-+/, ""), text])),
+    Object.fromEntries(Object.entries(given).map(([name, value]) => [name.replace(/^-+/, ""), value])),
   )
   .prefault({});
 
@@ -35,9 +44,9 @@ function splitFlag(item: string): [string, string] {
 export const kubernetesVersion = z
   .string({ error: 'must be text in quotes, such as "1.34.3"' })
   .trim()
-  .transform((text) => text.replace(/^v/i, ""))
-  .refine((text) => /^1\.[1-9]\d{0,2}\.(0|[1-9]\d{0,2})$/.test(text), {
+  .transform((given) => given.replace(/^v/i, ""))
+  .refine((given) => /^1\.[1-9]\d{0,2}\.(0|[1-9]\d{0,2})$/.test(given), {
     error: 'must be a full version, such as "1.34.3"',
     abort: true,
   })
-  .refine((text) => Number(text.split(".")[1]) >= 31, "must be 1.31.0 or later");
+  .refine((given) => Number(given.split(".")[1]) >= 31, "must be 1.31.0 or later");

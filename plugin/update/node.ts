@@ -99,7 +99,7 @@ async function machineSteps(place: Place): Promise<Step[]> {
   const [seen, live] = [new Answers(output), parseFiles(output)];
   const running = imageTagOf(live[manifestOf("kube-apiserver")]);
   if (running && running !== `v${cluster.settings.kubernetes_version}`) {
-    cluster.ctx.logger.warn(
+    cluster.ctx.logger.error(
       `${member.address} runs ${running}, unlike the cluster, and is left alone. Finish the upgrade.`,
     );
     return [];

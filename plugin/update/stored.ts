@@ -31,7 +31,7 @@ export async function workingMaster(cluster: Cluster): Promise<Place | undefined
     const ask = (): Promise<Result> => place.host.attempt("ask its API server", script);
     if ((await looks.ask(`${ctx.executionId} ${place.member.address}`, ask)).stdout.startsWith(minor)) return place;
   }
-  ctx.logger.warn("No API server answers, so only the machines are checked. Run the update again once one does.");
+  ctx.logger.error("No API server answers, so only the machines are checked. Run the update again once one does.");
   return undefined;
 }
 

@@ -25,6 +25,25 @@ describe("a Cluster's settings", () => {
     );
   });
 
+  it("take a number or a switch for its text where text is wanted", () => {
+    const extra_files = [
+      { path: "/a", secret: 2024 },
+      { path: "/b", content: true },
+    ];
+    const settings = settingsWith({ extra_files, extra_sans: [7], scheduler_args: { v: "010" } });
+    assert.deepEqual(
+      [settings.extra_files, settings.extra_sans, settings.scheduler_args],
+      [
+        [
+          { path: "/a", secret: "2024" },
+          { path: "/b", content: "true" },
+        ],
+        ["7"],
+        { v: "010" },
+      ],
+    );
+  });
+
   const REFUSED: [object, RegExp][] = [
     [{ kubernetes_version: 1.3 }, /kubernetes_version: must be text in quotes/],
     [{ kubernetes_version: "1.34" }, /must be a full version/],
