@@ -1,11 +1,12 @@
 /** Repairs a Master or Worker by the least drastic step that works: restart, else reset and rejoin. */
 import { note, type Place } from "../cluster/cluster.js";
-import { hasControl } from "../cluster/control.js";
+import { hasControl, unlessApiDown } from "../cluster/control.js";
 import { drain } from "../cluster/drain.js";
 import { marksSetByHand } from "../cluster/labels.js";
 import { withLock } from "../cluster/lock.js";
-import { findNode, nodeOf } from "../cluster/nodes.js";
+import { findNode, type KubeNode, nodeOf } from "../cluster/nodes.js";
 import { spreadDns } from "../cluster/readiness.js";
+import { drainAsKubelet } from "../cluster/self-drain.js";
 import { startNode } from "../cluster/service.js";
 import { joinTicket } from "../cluster/ticket.js";
 import { inTurn } from "../cluster/turns.js";
@@ -38,6 +39,13 @@ async function finish(place: Place, { isNewNode }: { isNewNode: boolean }): Prom
   if (member.rejoining ?? member.restartFailed) await note(place, { rejoining: undefined, restartFailed: undefined });
 }
 
+/** The kubelet is taken to be down, since a restart did not help. */
+async function drainForReset(place: Place, node?: KubeNode): Promise<void> {
+  if (node) return drain(place, node, { kubeletDown: true });
+  // Without a kubeconfig it takes the kubelet's own credentials, which may be what is broken.
+  if (!(await hasControl(place.cluster))) await unlessApiDown(drainAsKubelet(place, { kubeletDown: true }));
+}
+
 async function rejoin(place: Place, { hasPods }: Seen): Promise<void> {
   const { cluster, member } = place;
   // No pod is moved for a join that could not begin.
@@ -46,7 +54,7 @@ async function rejoin(place: Place, { hasPods }: Seen): Promise<void> {
   const earlier = member.rejoining;
   await note(place, { rejoining: marksSetByHand(node, earlier) });
   try {
-    if (node) await (hasPods ? drain(place, node, { kubeletDown: true }) : nameLostPods(place));
+    await (hasPods ? drainForReset(place, node) : nameLostPods(place));
   } catch (error) {
     await note(place, { rejoining: earlier });
     throw error;

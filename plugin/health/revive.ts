@@ -1,5 +1,6 @@
 /** Brings the API back when no API server answers. */
 import type { Cluster } from "../cluster/cluster.js";
+import { quoteControlPlane } from "../cluster/control-plane-logs.js";
 import { explainNoQuorum, hasStackedEtcd, readEtcd } from "../cluster/etcd.js";
 import { pollFor } from "../cluster/wait.js";
 import { KubewrightError } from "../errors.js";
@@ -41,5 +42,7 @@ export async function reviveControlPlane(cluster: Cluster): Promise<void> {
   // While the data is well, or is not ours to judge, the fault is the API server's and a restore is the wrong advice.
   if (!hasStackedEtcd(cluster) || (await readEtcd(cluster))) return awaitControlPlane(left[0]!.place, { seconds: 0 });
   const error = await explainNoQuorum(cluster);
-  throw only && error.code === "quorum-lost" ? lastMaster(only.place.member) : error;
+  const { problem } = only && error.code === "quorum-lost" ? lastMaster(only.place.member) : error;
+  const said = await quoteControlPlane(left[0]!.place.host, "etcd");
+  throw new KubewrightError({ ...problem, message: `${problem.message}${said}` });
 }
