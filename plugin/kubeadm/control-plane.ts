@@ -1,6 +1,7 @@
 /** The health of one master's own control plane. */
 import type { Place } from "../cluster/cluster.js";
 import { localKubectl } from "../cluster/control.js";
+import { quoteControlPlane } from "../cluster/control-plane-logs.js";
 import { pollFor } from "../cluster/wait.js";
 import { KubewrightError } from "../errors.js";
 import { lastLines } from "../ssh/redact.js";
@@ -29,7 +30,7 @@ export async function awaitControlPlane(
   throw new KubewrightError({
     code: "control-plane-unhealthy",
     host: host.address,
-    message: `Its API server was not ready within ${seconds} s: ${complaint}`,
+    message: `Its API server was not ready within ${seconds} s: ${complaint}${await quoteControlPlane(host, "kube-apiserver")}`,
     advice: "Read /var/log/pods/kube-system_kube-apiserver-*/ and kube-system_etcd-*/ there, or run `kubewright logs`.",
   });
 }

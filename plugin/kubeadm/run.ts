@@ -1,4 +1,5 @@
 import type { Place } from "../cluster/cluster.js";
+import { quoteControlPlane } from "../cluster/control-plane-logs.js";
 import { hostSpec } from "../cluster/spec.js";
 import { KubewrightError } from "../errors.js";
 import { writeFile } from "../host/files.js";
@@ -39,7 +40,7 @@ export async function runKubeadm({ cluster, host, pool }: Place, step: string, s
     code: "kubeadm-failed",
     host: host.address,
     step,
-    message: kubeadmReason(`${stdout}\n${stderr}`),
+    message: kubeadmReason(`${stdout}\n${stderr}`) + (pool.role === "master" ? await quoteControlPlane(host) : ""),
     advice:
       "Mend that, then run the command again. `journalctl -u kubelet` on the machine, or `kubewright logs`, tells more.",
   });
