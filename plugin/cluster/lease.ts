@@ -6,7 +6,7 @@ export const LEASE_NAME = "kubewright";
 export const EXECUTION = "kubewright.io/execution";
 /** `EXECUTION@TIME` of the last change. With the time, an execution that is resumed counts as a further change. */
 export const REVISION = "kubewright.io/revision";
-const DURATION_SECONDS = 120;
+export const DURATION_SECONDS = 120;
 
 export interface Lease {
   metadata: { resourceVersion?: string; annotations?: Record<string, string | undefined> };
@@ -14,6 +14,15 @@ export interface Lease {
 }
 
 export type Knowledge = Pick<ClusterRecord["lock"], "revisions" | "seen">;
+
+export function renewedAt({ spec }: Lease): number {
+  return Date.parse(spec.renewTime ?? "") || 0;
+}
+
+/** Whether a copy of the Lease says nothing that this state has not seen. */
+export function isSuperseded(copy: Lease, { seen }: Knowledge): boolean {
+  return renewedAt(copy) <= Date.parse(seen?.split("@")[1] ?? "");
+}
 
 /** `now` is the cluster's time, so that operators' clocks do not matter. */
 export function secondsLeft({ spec }: Lease, now: number): number {

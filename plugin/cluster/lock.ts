@@ -4,31 +4,110 @@
  */
 import { hostname, userInfo } from "node:os";
 import { isKubewrightError, KubewrightError, messageOf } from "../errors.js";
-import { sh } from "../ssh/shell.js";
 import type { Cluster } from "./cluster.js";
-import { attemptOnMaster, type ControlOptions, failureOf, onMaster, printJson, unlessApiDown } from "./control.js";
-import { EXECUTION, judgeLease, type Lease, LEASE_NAME, REVISION, secondsLeft, takenLease } from "./lease.js";
-import { joinedMasters } from "./record.js";
+import { hasControl } from "./control.js";
+import {
+  DURATION_SECONDS,
+  EXECUTION,
+  isSuperseded,
+  judgeLease,
+  type Lease,
+  REVISION,
+  secondsLeft,
+  takenLease,
+} from "./lease.js";
+import { findLeaseKeepers, leaseInApi, leaseOnMachines, type LeaseStore, type Reading } from "./lease-store.js";
+import { readSecret } from "./secrets.js";
 import { Sharing } from "./sharing.js";
 
 const RENEW_MS = 20_000;
-const ONCE = { patienceSeconds: 0 };
-/** These never start without the lock. Any other workflow may be the one that brings the API back. */
-const NEED_THE_API = ["scale", "maintain", "reclaim", "adopt"];
 const REFUSALS = ["cluster-locked", "cluster-lock-lost", "state-outdated"];
+
+interface Policy {
+  /** How long to wait for an API server. */
+  patienceSeconds?: number;
+  /** After which errors of the API the lock is taken on the machines instead. After any other, the workflow stops. */
+  onMachinesAfter: string[];
+}
+
+const NEEDS_THE_API: Policy = { onMachinesAfter: [] };
+const WORKS_WITHOUT_THE_API: Policy = { patienceSeconds: 0, onMachinesAfter: ["api-unavailable"] };
+/** Also where the API refuses the admin, as it does once the certificates have expired. */
+const REPAIRS_THE_API: Policy = { patienceSeconds: 0, onMachinesAfter: ["api-unavailable", "kubectl-failed"] };
+
+const POLICIES: Record<string, Policy> = {
+  install: WORKS_WITHOUT_THE_API,
+  heal: WORKS_WITHOUT_THE_API,
+  update: WORKS_WITHOUT_THE_API,
+  upgrade: WORKS_WITHOUT_THE_API,
+  start: WORKS_WITHOUT_THE_API,
+  stop: WORKS_WITHOUT_THE_API,
+  restart: WORKS_WITHOUT_THE_API,
+  execute_operation: WORKS_WITHOUT_THE_API,
+  uninstall: { ...WORKS_WITHOUT_THE_API, patienceSeconds: 20 },
+  restore: REPAIRS_THE_API,
+  renew_certificates: REPAIRS_THE_API,
+};
+
+const isHeld = ({ ctx, record }: Cluster): boolean => record.lock.execution === ctx.executionId;
+const isFresh = (cluster: Cluster): boolean =>
+  isHeld(cluster) && Date.now() - (cluster.record.lock.renewedAt ?? 0) < RENEW_MS;
+
+function policyOf(cluster: Cluster): Policy {
+  const { ctx, settings } = cluster;
+  // The holder itself may be restarting the API.
+  if (isHeld(cluster)) return REPAIRS_THE_API;
+  // An install that only adds workers cannot bring an API back.
+  if (settings.existing && ctx.workflow === "install") return NEEDS_THE_API;
+  return POLICIES[ctx.workflow] ?? NEEDS_THE_API;
+}
+
+/** With no machine in reach, these have nobody to keep out, and must not be stopped by that. */
+function goesOnUnreachable(cluster: Cluster): boolean {
+  const { workflow, parameters } = cluster.ctx;
+  return isHeld(cluster) || workflow === "restore" || (workflow === "uninstall" && parameters.ignore_failure === true);
+}
+
+/** Runs `use` on the Lease in the API or, where the policy allows it, on the machines. */
+async function withStore(cluster: Cluster, policy: Policy, use: (store: LeaseStore) => Promise<void>): Promise<void> {
+  if (await hasControl(cluster)) {
+    try {
+      return await use(leaseInApi(cluster, { patienceSeconds: policy.patienceSeconds }));
+    } catch (error) {
+      if (!isKubewrightError(error, ...policy.onMachinesAfter) || policy.onMachinesAfter.length === 0) throw error;
+      cluster.ctx.logger.debug(`The lock is kept on the machines: ${error.problem.message}`);
+    }
+  }
+  const {
+    hosts: [first, ...others],
+    silences,
+  } = await findLeaseKeepers(cluster);
+  if (first) return use(leaseOnMachines(first, ...others));
+  // With no silences either, no machine is in the cluster yet, or any more.
+  if (silences.length === 0 || goesOnUnreachable(cluster)) return;
+  throw new KubewrightError({
+    code: "cluster-lock-failed",
+    message: ["The cluster cannot be locked, because none of its machines answers.", ...silences.slice(0, 5)].join(
+      "\n  ",
+    ),
+    advice:
+      "Bring a master back. If all are gone for good, run `kubewright restore` or `kubewright uninstall --ignore-failure`.",
+  });
+}
+
+function judge({ record, settings }: Cluster, { lease, isCopy, now }: Reading): ReturnType<typeof judgeLease> {
+  if (lease && isCopy && isSuperseded(lease, record.lock)) return "free";
+  const verdict = judgeLease(lease, record.lock, now);
+  // A deployment that only adds workers shares no record with the cluster's own, so neither outdates the other.
+  return verdict === "outdated" && settings.existing ? "free" : verdict;
+}
 
 /** Whether this is the install that follows an adopt. It leaves the machines and the network as they are. */
 export function isTakingOver({ ctx, record }: Cluster): boolean {
   return ctx.workflow === "install" && record.lock.adopted === true;
 }
 
-async function readLease(cluster: Cluster, options?: ControlOptions): Promise<{ lease?: Lease; now: number }> {
-  const script = sh`date +%s; kubectl -n kube-system get lease ${LEASE_NAME} --request-timeout 15s --ignore-not-found -o json`;
-  const [seconds, ...json] = (await onMaster(cluster, "read the cluster's lock", script, options)).trim().split("\n");
-  return { lease: json.length ? (JSON.parse(json.join("\n")) as Lease) : undefined, now: Number(seconds) * 1000 };
-}
-
-function refusal({ ctx, record }: Cluster, lease: Lease, now: number): KubewrightError {
+function refusal({ ctx, record, settings }: Cluster, lease: Lease, now: number): KubewrightError {
   const adopt = `kubewright adopt BLUEPRINT -d ${ctx.deploymentId} -i INPUTS`;
   const left = secondsLeft(lease, now);
   if (record.lock.execution === ctx.executionId) {
@@ -42,7 +121,7 @@ function refusal({ ctx, record }: Cluster, lease: Lease, now: number): Kubewrigh
     return new KubewrightError({
       code: "cluster-locked",
       message: `Another operator is changing this cluster: ${lease.spec.holderIdentity}.`,
-      advice: `Wait until that has ended; if it has crashed, its lock expires in ${left} s. Then run: ${adopt}`,
+      advice: `Wait until that has ended; if it has crashed, its lock expires in ${left} s. ${settings.existing ? "Then try again." : `If it has changed the cluster, run: ${adopt}`}`,
     });
   }
   return new KubewrightError({
@@ -61,59 +140,63 @@ function operatorName(): string {
   }
 }
 
-async function acquire(cluster: Cluster, options: ControlOptions): Promise<void> {
+async function acquire(cluster: Cluster, store: LeaseStore): Promise<void> {
   const { executionId: execution, workflow } = cluster.ctx;
-  const changes = workflow !== "adopt" && !isTakingOver(cluster);
-  const holder = { execution, identity: `${workflow} by ${operatorName()}`, changes };
-  const step = "lock the cluster";
-  for (;;) {
-    const { lease, now } = await readLease(cluster, options);
+  const readsOnly = workflow === "adopt" || isTakingOver(cluster);
+  const holder = {
+    execution,
+    identity: `${workflow} by ${operatorName()}`,
+    changes: !readsOnly && !cluster.settings.existing,
+  };
+  let taken: Lease | undefined;
+  while (!taken) {
+    const reading = await store.read();
     await cluster.refresh();
-    if (lease && judgeLease(lease, cluster.record.lock, now) !== "free") throw refusal(cluster, lease, now);
+    // Under Cloudify, another operation of this execution may have been faster.
+    if (isFresh(cluster)) return;
+    if (judge(cluster, reading) !== "free") throw refusal(cluster, reading.lease!, reading.now);
     // Noted first, so that a crash just after the write does not lock us out.
     await cluster.change(({ lock }) => void (lock.revisions.includes(execution) || lock.revisions.push(execution)));
-    const write = sh`${printJson(takenLease(lease, holder, now))} | kubectl ${lease ? "replace" : "create"} --request-timeout 15s --validate=false -f -`;
-    const outcome = await attemptOnMaster(cluster, step, write, options);
-    if (outcome.code === 0) break;
-    if (!/\((Conflict|AlreadyExists)\)/.test(outcome.stderr)) throw failureOf(step, outcome);
+    const next = takenLease(reading.lease, holder, reading.now);
+    if (await reading.replace(next)) taken = next;
   }
+  const seen = `${execution}@${taken.spec.renewTime}`;
   await cluster.change((record) => {
-    record.lock = { ...(changes ? { revisions: [execution] } : record.lock), execution, renewedAt: Date.now() };
+    record.lock = { ...(readsOnly ? record.lock : { revisions: [execution], seen }), execution, renewedAt: Date.now() };
     // An unfinished restore keeps the next one's guards off. That ends once the cluster is in other use.
-    if (changes && workflow !== "restore" && record.restore?.seeded && record.restore.pending.length > 0)
+    if (!readsOnly && workflow !== "restore" && record.restore?.seeded && record.restore.pending.length > 0)
       delete record.restore;
   });
+}
+
+function needsLock(cluster: Cluster): boolean {
+  const { ctx, record, settings } = cluster;
+  if (!record.initialised || ctx.inputs.plan === true || isFresh(cluster)) return false;
+  // An uninstall removes the API server and the machines' files, and the lock with them.
+  if (isHeld(cluster) && ctx.workflow === "uninstall" && !settings.existing) return false;
+  // Where the cluster was made elsewhere, a Host that is being prepared has no kubectl yet, and touches no node.
+  return !(settings.existing && ctx.instance.hostId === ctx.instance.id && !record.machines[ctx.instance.id]?.joined);
 }
 
 const acquiring = new Sharing<void>();
 
 async function hold(cluster: Cluster): Promise<void> {
-  const { executionId, workflow, inputs, logger } = cluster.ctx;
-  const { initialised, lock } = cluster.record;
-  if (!initialised || cluster.settings.existing || inputs.plan === true) return;
-  const held = lock.execution === executionId;
-  if (held && Date.now() - (lock.renewedAt ?? 0) < RENEW_MS) return;
-  // An uninstall removes the API server, and the lock with it.
-  if (held && workflow === "uninstall") return;
-  const required = !held && NEED_THE_API.includes(workflow);
-  // A hiccup of the API must not let an outdated state destroy the cluster.
-  const destroys = workflow === "uninstall" && joinedMasters(cluster.record).length > 0;
-  const options = required ? {} : destroys ? { patienceSeconds: 20 } : ONCE;
+  if (!needsLock(cluster)) return;
+  // A Cloudify user from whom the cluster's secrets are hidden is refused now, and not halfway through.
+  if (!isHeld(cluster) && !cluster.settings.existing) await readSecret(cluster, "bootstrap_token");
   try {
-    await acquiring.ask(executionId, () => acquire(cluster, options));
+    const take = (): Promise<void> => withStore(cluster, policyOf(cluster), (store) => acquire(cluster, store));
+    await acquiring.ask(cluster.ctx.executionId, take);
   } catch (error) {
-    if (!isKubewrightError(error, "api-unavailable", "kubectl-failed")) throw error;
-    if (required) throw new KubewrightError({ ...error.problem, code: "cluster-lock-failed" });
-    logger.debug(`Going on without ${held ? "renewing " : ""}the lock: ${error.problem.message}`);
-    // Its other operations need not wait again.
-    if (destroys) await cluster.change((record) => void (record.lock.execution = executionId));
+    if (!isKubewrightError(error) || isKubewrightError(error, ...REFUSALS, "secret-hidden")) throw error;
+    throw new KubewrightError({ ...(error as KubewrightError).problem, code: "cluster-lock-failed" });
   }
   await cluster.refresh();
 }
 
 /**
  * Runs `work`, which changes the cluster or a machine, under the lock. The lock lasts until the workflow ends. If it
- * passes to another operator, as after a laptop's sleep, `work` is cancelled.
+ * passes to another operator, as after a laptop's sleep, or expires because it cannot be renewed, `work` is cancelled.
  */
 export async function withLock<T>(cluster: Cluster, work: () => Promise<T>): Promise<T> {
   await hold(cluster);
@@ -123,7 +206,9 @@ export async function withLock<T>(cluster: Cluster, work: () => Promise<T>): Pro
       await cluster.refresh();
       await hold(cluster);
     } catch (error) {
-      if (isKubewrightError(error, ...REFUSALS)) cluster.cancel((lost = error));
+      const hasExpired = Date.now() - (cluster.record.lock.renewedAt ?? 0) > DURATION_SECONDS * 1000;
+      const ends = hasExpired ? [...REFUSALS, "cluster-lock-failed"] : REFUSALS;
+      if (isKubewrightError(error, ...ends)) cluster.cancel((lost = error));
       else if (!cluster.ctx.signal.aborted) cluster.ctx.logger.warn(`The lock was not renewed: ${messageOf(error)}`);
     }
   };
@@ -145,20 +230,22 @@ export async function releaseLock(cluster: Cluster): Promise<void> {
     delete lock.execution;
     delete lock.renewedAt;
   });
-  const patch = [
-    { op: "test", path: `/metadata/annotations/${EXECUTION.replace("/", "~1")}`, value: executionId },
-    { op: "remove", path: "/spec/holderIdentity" },
-  ];
-  const script = sh`kubectl -n kube-system patch lease ${LEASE_NAME} --request-timeout 15s --type json -p ${JSON.stringify(patch)}`;
-  // If this fails, the lock expires by itself.
-  await unlessApiDown(attemptOnMaster(cluster, "unlock the cluster", script, ONCE));
+  await withStore(cluster, REPAIRS_THE_API, (store) => store.release(executionId)).catch((error: unknown) => {
+    if (!isKubewrightError(error)) throw error;
+    cluster.ctx.logger.debug(`The lock is left to expire: ${error.problem.message}`);
+  });
 }
 
 /** For adopt and restore: declares this state up to date. Refused while another operator is at work, unless `steal`. */
 export async function acceptRevision(cluster: Cluster, { steal = false } = {}): Promise<void> {
-  const { lease, now } = await readLease(cluster);
-  if (lease && !steal && judgeLease(lease, cluster.record.lock, now) === "held") throw refusal(cluster, lease, now);
-  const { [EXECUTION]: execution, [REVISION]: seen } = lease?.metadata.annotations ?? {};
-  const own = execution !== undefined && (steal || cluster.record.lock.revisions.includes(execution));
-  await cluster.change((record) => void (record.lock = { revisions: own ? [execution] : [], ...(seen && { seen }) }));
+  async function accept(store: LeaseStore): Promise<void> {
+    const reading = await store.read();
+    if (!steal && judge(cluster, reading) === "held") throw refusal(cluster, reading.lease!, reading.now);
+    const { [EXECUTION]: execution, [REVISION]: seen } = reading.lease?.metadata.annotations ?? {};
+    const own = execution !== undefined && (steal || cluster.record.lock.revisions.includes(execution));
+    const revisions = [...new Set([...(own ? [execution] : []), ...(steal ? [cluster.ctx.executionId] : [])])];
+    await cluster.change((record) => void (record.lock = { revisions, ...(seen && { seen }) }));
+  }
+  // A restore steals the Lease that came back with the data, so then it waits for the API.
+  await withStore(cluster, cluster.ctx.workflow === "restore" && !steal ? REPAIRS_THE_API : NEEDS_THE_API, accept);
 }
