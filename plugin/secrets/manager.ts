@@ -21,6 +21,12 @@ export interface Patience {
   pausesMs: number[];
 }
 
+interface StoredSecret {
+  value: unknown;
+  is_hidden_value?: boolean;
+  created_by?: string;
+}
+
 const PATIENCE: Patience = { timeoutMs: 30_000, pausesMs: [250, 1000, 2000, 4000] };
 const PAGE_SIZE = 1000;
 const PASSING_STATUS = [408, 429, 500, 502, 503, 504];
@@ -49,25 +55,23 @@ export class ManagerSecrets implements Secrets {
   }
 
   async get(key: string): Promise<string | undefined> {
-    const { status, data } = await this.request<{ value: unknown; is_hidden_value?: boolean }>(
-      { url: pathOf(key) },
-      404,
-    );
+    const { status, data } = await this.request<StoredSecret>({ url: pathOf(key) }, 404);
     if (status === 404) return undefined;
-    if (data.is_hidden_value && data.value === "")
-      throw refusal(`The value of the secret ${key} is hidden from this user.`);
+    if (data.is_hidden_value && data.value === "") throw hiddenFromUser(key, data.created_by);
     // A secret with a schema comes back parsed.
     return typeof data.value === "string" ? data.value : JSON.stringify(data.value);
   }
 
   async set(key: string, value: string): Promise<void> {
-    // The manager looks and then inserts, so of two first writers one can still meet a conflict.
-    if ((await this.request(put(key, value, true), 409)).status === 409) await this.request(put(key, value, true));
+    if ((await this.request(put(key, value), 409)).status !== 409) return;
+    // A PUT would neither hide a secret that exists, nor ask whether this user may replace it.
+    const data = { value, ...(isPrivate(key) && { is_hidden_value: true }) };
+    await this.request({ method: "PATCH", url: pathOf(key), data });
   }
 
   async create(key: string, value: string): Promise<boolean> {
     const failovers = this.failovers;
-    if ((await this.request(put(key, value, false), 409)).status !== 409) return true;
+    if ((await this.request(put(key, value), 409)).status !== 409) return true;
     // The conflict may be with an attempt of our own whose answer was lost.
     return this.failovers > failovers && (await this.get(key)) === value;
   }
@@ -123,11 +127,29 @@ export class ManagerSecrets implements Secrets {
 }
 
 function pathOf(key: string): string {
-  return `secrets/${encodeURIComponent(key)}`;
+  if (/^[A-Za-z][\w.~-]{0,255}$/.test(key)) return `secrets/${key}`;
+  throw new KubewrightError({
+    code: "bad-secret-name",
+    message: `A Cloudify Manager cannot have a secret named "${key}".`,
+    advice: 'Begin the name, or secret_prefix, with a letter, and use only letters, digits, "-", "." and "_".',
+  });
 }
 
-function put(key: string, value: string, replace: boolean): AxiosRequestConfig {
-  return { method: "PUT", url: pathOf(key), data: { value, update_if_exists: replace } };
+/** Every viewer of a tenant can read a secret that is not hidden, so only what gives no access stays visible. */
+function isPrivate(key: string): boolean {
+  return !/(kubernetes_master_ip|kubernetes_master_port|bootstrap_hash|kubewright_owner)$/.test(key);
+}
+
+function put(key: string, value: string): AxiosRequestConfig {
+  return { method: "PUT", url: pathOf(key), data: { value, is_hidden_value: isPrivate(key) } };
+}
+
+function hiddenFromUser(key: string, creator = "its creator"): KubewrightError {
+  return new KubewrightError({
+    code: "secret-hidden",
+    message: `The secret ${key} is hidden from the user who started this execution.`,
+    advice: `Run the workflow as ${creator}, or as a user who has the role manager in this tenant.`,
+  });
 }
 
 /** The manager's message is left out, because it can quote the value. */
@@ -140,6 +162,7 @@ function refusal(message: string): KubewrightError {
   return new KubewrightError({
     code: "manager-refused",
     message,
-    advice: "Check that the user who started the execution may read and write this tenant's secrets.",
+    advice:
+      "Check that the user who started the execution may write secrets. A hidden one is for its creator and the tenant's managers.",
   });
 }

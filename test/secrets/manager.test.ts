@@ -32,14 +32,24 @@ describe("the manager's secrets client", () => {
     await client().delete("key");
   });
 
-  it("creates or replaces in one request, and again if another first writer won", async () => {
-    const body = { value: "v", update_if_exists: true };
-    manager().put(KEY, body).reply(409).put(KEY, body).reply(200, {});
+  it("hides a secret that it creates, and one that it replaces", async () => {
+    const body = { value: "v", is_hidden_value: true };
+    manager().put(KEY, body).reply(409).patch(KEY, body).reply(200, {});
     await client().set("key", "v");
   });
 
+  it("leaves the cluster's address visible", async () => {
+    manager().put("/api/v3.1/secrets/a_kubernetes_master_ip", { value: "v", is_hidden_value: false }).reply(200, {});
+    await client().set("a_kubernetes_master_ip", "v");
+  });
+
+  it("names secret_prefix when a name is one that the manager refuses", async () => {
+    for (const key of ["1st_kubeconfig", "_kubeconfig", "a b", "a/../b"])
+      await assert.rejects(client().get(key), { code: "bad-secret-name", message: /secret_prefix/ });
+  });
+
   it("does not create over an existing secret", async () => {
-    manager().put(KEY, { value: "v", update_if_exists: false }).reply(409);
+    manager().put(KEY, { value: "v", is_hidden_value: true }).reply(409);
     assert.equal(await client().create("key", "v"), false);
   });
 
@@ -76,8 +86,8 @@ describe("the manager's secrets client", () => {
   });
 
   it("does not take a hidden value for an empty one", async () => {
-    manager().get(KEY).reply(200, { value: "", is_hidden_value: true });
-    await assert.rejects(client().get("key"), /hidden from this user/);
+    manager().get(KEY).reply(200, { value: "", is_hidden_value: true, created_by: "ada" });
+    await assert.rejects(client().get("key"), { code: "secret-hidden", message: /as ada/ });
   });
 
   it("lists page after page", async () => {
