@@ -177,6 +177,14 @@ workflows:
         description: Go on when an operation fails, for example on a machine that is dead.
         type: boolean
         default: false
+      force: &force
+        description: Drain without honouring disruption budgets, and delete pods that have no controller.
+        type: boolean
+        default: false
+      drain_timeout: &drain_timeout
+        description: Seconds to wait for a node to drain.
+        type: integer
+        default: 300
 
   reinstall:
     mapping: default_workflows.cloudify.plugins.workflows.reinstall
@@ -293,11 +301,5 @@ workflows:
         description: First undo an earlier scaling that did not finish.
         type: boolean
         default: false
-      force:
-        description: Drain without honouring disruption budgets.
-        type: boolean
-        default: false
-      drain_timeout:
-        description: Seconds to wait for a node to drain.
-        type: integer
-        default: 300
+      force: *force
+      drain_timeout: *drain_timeout

@@ -2,7 +2,8 @@
 import * as z from "zod";
 import type { Context, NodeInfo } from "../context.js";
 import { KubewrightError } from "../errors.js";
-import { clusterSchema, type Settings } from "../settings/cluster.js";
+import { readSettings, type Settings } from "../settings/cluster.js";
+import { fixedByKubeadmConfig } from "../settings/kubeadm-inputs.js";
 import { inputPrefix, type NodeSettings, parseNodeSettings } from "../settings/node.js";
 import { parseSettings } from "../settings/parse.js";
 import { type Host, hostFor } from "../ssh/host.js";
@@ -39,7 +40,7 @@ const isA = (node: NodeInfo, type: string): boolean => node.typeHierarchy.includ
 export class Cluster {
   constructor(
     readonly ctx: Context,
-    private readonly instanceId: string,
+    readonly instanceId: string,
     /** The settings as the inputs have them. */
     readonly requested: Settings,
     readonly pools: Pool[],
@@ -94,7 +95,14 @@ export class Cluster {
 }
 
 function inForce(requested: Settings, record: ClusterRecord): Settings {
-  return { ...requested, ...record.frozen, kubernetes_version: record.version ?? requested.kubernetes_version };
+  // An older record has the inputs' ranges and endpoint, even where kubeadm_config gave the cluster others.
+  const corrected = record.frozenExact || record.inherited ? {} : fixedByKubeadmConfig(requested);
+  return {
+    ...requested,
+    ...record.frozen,
+    ...corrected,
+    kubernetes_version: record.version ?? requested.kubernetes_version,
+  };
 }
 
 export async function clusterOf(ctx: Context): Promise<Cluster> {
@@ -108,7 +116,7 @@ export async function clusterOf(ctx: Context): Promise<Cluster> {
       advice: "Add a cloudify.relationships.depends_on to the cloudify.nodes.kubeadm.Cluster node.",
     });
   }
-  const settings = parseSettings(clusterSchema, found.node.properties);
+  const settings = await readSettings(ctx, found.node.properties);
   const [pools, properties] = await Promise.all([readPools(ctx, settings), ctx.readTarget(found.instanceId)]);
   const own = new AbortController();
   const signal = AbortSignal.any([ctx.signal, own.signal]);

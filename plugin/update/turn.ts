@@ -15,7 +15,7 @@ const membershipLooks = new Sharing<string>();
 export async function canUpdate({ member, host, cluster }: Place): Promise<boolean> {
   if (member.maintenance === "stopped") return false;
   if (member.unfinished === "upgrade") {
-    cluster.ctx.logger.warn(`${member.address} is left alone until its upgrade is finished.`);
+    cluster.ctx.logger.error(`${member.address} is left alone until its upgrade is finished.`);
     return false;
   }
   const silence = await host.probe({ strict: true });
@@ -24,7 +24,7 @@ export async function canUpdate({ member, host, cluster }: Place): Promise<boole
   const membership = silence ? undefined : membershipIn(await membershipLooks.ask(key, look));
   if (!silence && (!member.joined || membership === "member")) return true;
   const why = silence ? `does not answer (${silence})` : "is not in the cluster";
-  cluster.ctx.logger.warn(`${member.address} ${why}, so it is neither checked nor updated. Run \`kubewright heal\`.`);
+  cluster.ctx.logger.error(`${member.address} ${why}, so it is neither checked nor updated. Run \`kubewright heal\`.`);
   return false;
 }
 
@@ -59,10 +59,12 @@ export async function apiAnswers(cluster: Cluster): Promise<boolean> {
   return (await apiChecks.ask(executionId, ask)) !== undefined;
 }
 
-/** Whether the objects of an add-on can be compared now. It warns if not. */
+/** Whether the objects of an add-on can be compared now. It says so if not. */
 export async function canCompare(cluster: Cluster, id: string): Promise<boolean> {
   if (await apiAnswers(cluster)) return true;
-  cluster.ctx.logger.warn(`No API server can be asked, so ${id} is neither checked nor updated.`);
+  // A deployment that was given no kubeconfig never compares objects.
+  const level = (await hasControl(cluster)) ? "error" : "warn";
+  cluster.ctx.logger[level](`No API server can be asked, so ${id} is neither checked nor updated.`);
   return false;
 }
 

@@ -1,3 +1,4 @@
+import { removeAbandoned } from "../../plugin/cluster/abandoned.js";
 import { assignMachines } from "../../plugin/cluster/assign.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { withLock } from "../../plugin/cluster/lock.js";
@@ -8,6 +9,7 @@ import type { Context } from "../../plugin/context.js";
 export default async function create(ctx: Context): Promise<void> {
   const cluster = await clusterOf(ctx);
   if (!cluster.place(ctx.instance.id)) {
+    await removeAbandoned(cluster);
     await withLock(cluster, () => inTurn(cluster, "claim", () => assignMachines(cluster)));
   }
   const address = cluster.record.machines[ctx.instance.id]?.address;
