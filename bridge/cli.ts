@@ -7,12 +7,12 @@ export function register(program: Command): void {
   const plugin = program.command("plugin").description("Use kubewright as a plugin of real Cloudify");
   plugin
     .command("build")
-    .description("Build the wagon and plugin.yaml that `cfy plugins upload` takes")
+    .description("Build the wagon, plugin.yaml and blueprints to upload to a Cloudify Manager")
     .option("-o, --output <folder>", "where to put them", "kubewright-plugin")
     .action(async ({ output }: { output: string }) => {
       const { buildPlugin } = await import("./wagon.js");
-      const { wagon, pluginYaml } = await buildPlugin(output);
-      console.log(`${wagon}\n${pluginYaml}`);
+      const { wagon, pluginYaml, blueprints } = await buildPlugin(output);
+      console.log(`${wagon}\n${pluginYaml}\n${blueprints}`);
     });
 
   const secrets = plugin.command("secrets").description("The secrets of deployments that `cfy` runs in local mode");

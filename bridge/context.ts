@@ -5,14 +5,15 @@ import type { Start } from "./protocol.js";
 interface Services {
   secrets: Secrets;
   signal: AbortSignal;
-  redact: (text: string) => string;
+  /** Masks secrets, and puts advice in terms of `cfy`. */
+  reword: (text: string) => string;
 }
 
 /** The Context of an operation that Cloudify runs. */
 export function bridgedContext(facts: Start["context"], channel: Channel, services: Services): Context {
-  const { secrets, signal, redact } = services;
+  const { secrets, signal, reword } = services;
   const log = (level: keyof Logger) => (message: string) =>
-    channel.send({ type: "log", level, message: redact(message) });
+    channel.send({ type: "log", level, message: reword(message) });
   return {
     ...facts,
     secrets,
@@ -26,6 +27,8 @@ export function bridgedContext(facts: Start["context"], channel: Channel, servic
         const { version, properties } = await channel.call({ method: "read", instanceId });
         const before = JSON.stringify(properties);
         const result = change(properties);
+        // The output of that name is advice too.
+        if (Array.isArray(properties.next_steps)) properties.next_steps = properties.next_steps.map(String).map(reword);
         if (JSON.stringify(properties) === before) return result;
         if (await channel.call({ method: "swap", instanceId, version, properties })) return result;
       }

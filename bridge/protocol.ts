@@ -11,6 +11,12 @@ export interface Start {
   ownScript: string | null;
   /** Null in local mode. */
   manager: ManagerConnection | null;
+  /** Its full name, and the names of the inputs that the blueprint gives it. */
+  operation: { name: string; inputs: string[] };
+  /** As the blueprint defines it: `operation` is the Python function that it is mapped to. */
+  workflow: { operation?: string; parameters?: Record<string, { default?: unknown }> };
+  /** The Host instance of each claimed machine, by address. */
+  hosts: Record<string, string>;
   context: Omit<Context, Live>;
 }
 

@@ -7,8 +7,10 @@ import type { Operation, Secrets } from "../plugin/context.js";
 import { isKubewrightError, isRetry, KubewrightError, messageOf } from "../plugin/errors.js";
 import { packageRoot } from "../plugin/home.js";
 import { LocalSecrets } from "../plugin/secrets/local.js";
+import { adviceFor } from "./advice.js";
 import { Channel } from "./channel.js";
 import { bridgedContext } from "./context.js";
+import { withParameters } from "./parameters.js";
 import type { Outcome, Start } from "./protocol.js";
 import { watchSecrets } from "./redaction.js";
 
@@ -47,8 +49,8 @@ async function secretsOf({ manager }: Start): Promise<Secrets> {
   return new ManagerSecrets(manager);
 }
 
-function failure(error: unknown, redact: (text: string) => string): Outcome {
-  const message = redact(messageOf(error));
+function failure(error: unknown, reword: (text: string) => string): Outcome {
+  const message = reword(messageOf(error));
   if (isRetry(error)) return { type: "retry", message, afterSeconds: error.afterSeconds };
   if (!isKubewrightError(error)) return { type: "error", message, recoverable: true };
   return { type: "error", message: `[${error.problem.code}] ${message}`, recoverable: false };
@@ -64,14 +66,15 @@ process.on("SIGINT", cancel).on("SIGTERM", cancel);
 const channel = new Channel(new Socket({ fd: Number(process.argv[2]) }), cancel);
 const start = await channel.start;
 const { secrets, redact } = watchSecrets(await secretsOf(start));
+const advise = adviceFor(start);
+const reword = (text: string): string => advise(redact(text));
 try {
+  const facts = withParameters(start);
   const operation = await load(start);
-  const value = await operation(
-    bridgedContext(start.context, channel, { secrets, redact, signal: cancellation.signal }),
-  );
+  const value = await operation(bridgedContext(facts, channel, { secrets, reword, signal: cancellation.signal }));
   await channel.finish({ type: "result", value });
 } catch (error) {
-  await channel.finish(failure(error, redact));
+  await channel.finish(failure(error, reword));
 }
 // Pooled SSH connections would keep the process alive.
 process.exit(0);

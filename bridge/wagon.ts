@@ -7,6 +7,7 @@ import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { KubewrightError, messageOf } from "../plugin/errors.js";
 import { packageRoot } from "../plugin/home.js";
+import { thirdPartyNotices } from "./notices.js";
 
 /** The CommonJS packages in the bundle expect these, which an ES module does not have. */
 const COMMONJS_GLOBALS = [
@@ -15,7 +16,7 @@ const COMMONJS_GLOBALS = [
   "const __dirname = import.meta.dirname, __filename = import.meta.filename;",
 ].join("\n");
 
-export async function buildPlugin(output: string): Promise<{ wagon: string; pluginYaml: string }> {
+export async function buildPlugin(output: string): Promise<{ wagon: string; pluginYaml: string; blueprints: string }> {
   const stage = await mkdtemp(join(tmpdir(), "kubewright-wagon-"));
   try {
     await stagePackage(join(stage, "source"));
@@ -24,10 +25,21 @@ export async function buildPlugin(output: string): Promise<{ wagon: string; plug
     await mkdir(output, { recursive: true });
     await cp(join(stage, "out", name), built.wagon);
     await writeFile(built.pluginYaml, await readFile(join(packageRoot(), "plugin.yaml")));
-    return built;
+    return { ...built, blueprints: await writeBlueprints(resolve(output, "blueprints")) };
   } finally {
     await rm(stage, { recursive: true, force: true });
   }
+}
+
+/** On a manager, a blueprint imports the uploaded plugin in place of the file. */
+async function writeBlueprints(folder: string): Promise<string> {
+  const source = join(packageRoot(), "blueprints");
+  await cp(source, folder, { recursive: true });
+  for (const name of (await readdir(source)).filter((each) => each.endsWith(".yaml"))) {
+    const text = await readFile(join(source, name), "utf8");
+    await writeFile(join(folder, name), text.replace(/^ {2}- plugin\.yaml$/m, "  - plugin:kubewright"));
+  }
+  return folder;
 }
 
 async function stagePackage(source: string): Promise<void> {
@@ -45,7 +57,7 @@ async function stagePackage(source: string): Promise<void> {
     `from setuptools import setup\n\nsetup(name="${name}", version="${version}")\n`,
   );
 
-  await build({
+  const { metafile } = await build({
     entryPoints: ["dist/bridge/runner.js", "dist/scripts/**/*.js"].map((path) => `./${path}`),
     absWorkingDir: root,
     outbase: "dist",
@@ -60,7 +72,10 @@ async function stagePackage(source: string): Promise<void> {
     // ssh2 works without its native parts, and without them one wagon fits every platform.
     external: ["*.node", "cpu-features"],
     logLevel: "error",
+    metafile: true,
   });
+  await writeFile(join(source, "THIRD-PARTY-NOTICES"), await thirdPartyNotices(root, Object.keys(metafile.inputs)));
+  await cp(join(root, "LICENSE"), join(source, "LICENSE"));
   await writeFile(join(js, "package.json"), JSON.stringify({ name, version, type: "module" }));
   await cp(join(root, "plugin.yaml"), join(js, "plugin.yaml"));
 }

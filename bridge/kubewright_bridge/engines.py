@@ -16,10 +16,11 @@ CANCELLED = ("cancelling", "force_cancelling", "kill_cancelling", "cancelled")
 
 
 class Engine(Protocol):
-    def node(self, node_id: str) -> Json:
-        """A node, with the functions in its properties evaluated."""
+    def nodes(self) -> list[Json]:
+        """The nodes, with no function evaluated."""
 
-    def nodes(self) -> list[Json]: ...
+    def properties(self, node: Json) -> Json:
+        """A node's properties, with their functions evaluated."""
 
     def instance(self, instance_id: str) -> Json:
         """An instance, with no function evaluated: writing it back must not store the value of a secret."""
@@ -29,7 +30,15 @@ class Engine(Protocol):
     def swap(self, instance_id: str, version: int, runtime_properties: Json) -> bool:
         """Writes, unless somebody else has since `version` was read."""
 
+    def set_state(self, instance_id: str, state: str) -> None: ...
+
+    def workflow(self) -> Json:
+        """The definition of the running workflow. It is empty for one that the manager itself provides."""
+
     def parameters(self) -> Json: ...
+
+    def retry_number(self) -> int:
+        """How often this operation has been retried since the execution was started or resumed."""
 
     def resource(self, path: str) -> bytes | None:
         """A file of the blueprint's folder."""
@@ -45,11 +54,11 @@ class LocalEngine:
         self._ctx = ctx
         self._storage = ctx._endpoint.storage
 
-    def node(self, node_id: str) -> Json:
-        return dict(self._storage.get_node(node_id, evaluate_functions=True))
-
     def nodes(self) -> list[Json]:
-        return list(self._storage.get_nodes(evaluate_functions=True))
+        return list(self._storage.get_nodes())
+
+    def properties(self, node: Json) -> Json:
+        return dict(self._storage.get_node(node["id"], evaluate_functions=True)["properties"])
 
     def instance(self, instance_id: str) -> Json:
         return dict(self._storage.get_node_instance(instance_id))
@@ -66,9 +75,18 @@ class LocalEngine:
             return False
         return True
 
+    def set_state(self, instance_id: str, state: str) -> None:
+        self._storage.update_node_instance(instance_id, version=0, state=state, force=True)
+
+    def workflow(self) -> Json:
+        return dict(self._storage.plan["workflows"][self._ctx.workflow_id])
+
     def parameters(self) -> Json:
         execution = self._storage.get_execution(self._ctx.execution_id) or {}
         return execution.get("parameters") or {}
+
+    def retry_number(self) -> int:
+        return self._ctx.operation.retry_number or 0
 
     def resource(self, path: str) -> bytes | None:
         try:
@@ -87,32 +105,48 @@ class LocalEngine:
 class ManagerEngine:
     def __init__(self, ctx: Any) -> None:
         self._ctx = ctx
-        self._client = manager.get_rest_client()
-
-    def node(self, node_id: str) -> Json:
-        return dict(self._client.nodes.get(self._ctx.deployment.id, node_id, evaluate_functions=True))
+        self.client = manager.get_rest_client()
+        self.deployment_id: str = ctx.deployment.id
 
     def nodes(self) -> list[Json]:
-        deployment = self._ctx.deployment.id
-        return list(self._client.nodes.list(deployment_id=deployment, evaluate_functions=True, _get_all_results=True))
+        return list(self.client.nodes.list(deployment_id=self.deployment_id, _get_all_results=True))
+
+    def properties(self, node: Json) -> Json:
+        return dict(self.client.nodes.get(self.deployment_id, node["id"], evaluate_functions=True).properties)
 
     def instance(self, instance_id: str) -> Json:
-        return dict(self._client.node_instances.get(instance_id))
+        return dict(self.client.node_instances.get(instance_id))
 
     def instances(self) -> list[Json]:
-        return list(self._client.node_instances.list(deployment_id=self._ctx.deployment.id, _get_all_results=True))
+        fields = ["id", "node_id", "state", "host_id"]
+        return list(
+            self.client.node_instances.list(deployment_id=self.deployment_id, _include=fields, _get_all_results=True)
+        )
 
     def swap(self, instance_id: str, version: int, runtime_properties: Json) -> bool:
         try:
-            self._client.node_instances.update(instance_id, runtime_properties=runtime_properties, version=version)
+            self.client.node_instances.update(instance_id, runtime_properties=runtime_properties, version=version)
         except CloudifyClientError as error:
             if error.status_code != 409:
                 raise
             return False
         return True
 
+    def set_state(self, instance_id: str, state: str) -> None:
+        self.client.node_instances.update(instance_id, state=state, force=True)
+
+    def workflow(self) -> Json:
+        workflows = self.client.deployments.get(self.deployment_id, _include=["id", "workflows"]).workflows
+        return next((dict(workflow) for workflow in workflows if workflow.name == self._ctx.workflow_id), {})
+
     def parameters(self) -> Json:
-        return self._client.executions.get(self._ctx.execution_id).parameters or {}
+        return self.client.executions.get(self._ctx.execution_id, _include=["id", "parameters"]).parameters or {}
+
+    def retry_number(self) -> int:
+        if not self._ctx.operation.retry_number:
+            return 0
+        # A resume sets the stored count back, but not the one in ctx.
+        return int(self._ctx.get_operation().parameters["current_retries"])
 
     def resource(self, path: str) -> bytes | None:
         try:
@@ -124,8 +158,11 @@ class ManagerEngine:
 
     def cancelled(self) -> bool:
         try:
-            return self._client.executions.get(self._ctx.execution_id).status in CANCELLED
-        except (CloudifyClientError, OSError):
+            return self.client.executions.get(self._ctx.execution_id, _include=["id", "status"]).status in CANCELLED
+        except CloudifyClientError as error:
+            # The execution's token is void once it has ended, and a resume issues a new one.
+            return bool(error.status_code == 401)
+        except OSError:
             # A manager that is briefly away is no reason to break off a step on a machine.
             return False
 
@@ -139,7 +176,3 @@ class ManagerEngine:
             "executionToken": self._ctx.execution_token,
             "caFile": utils.get_local_rest_certificate(),
         }
-
-
-def engine_of(ctx: Any) -> Engine:
-    return LocalEngine(ctx) if ctx._local else ManagerEngine(ctx)

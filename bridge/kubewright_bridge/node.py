@@ -22,10 +22,16 @@ IDLE_SECONDS = 5
 # Longer than the time that the runner gives a cancelled operation.
 EXIT_SECONDS = 15
 
+LOCAL_ADVICE = "Install Node.js {}.{} or later, or set KUBEWRIGHT_NODE to its path."
+MANAGER_ADVICE = (
+    "Unpack Node.js {}.{} or later on each manager, set mgmtworker.extra_env.KUBEWRIGHT_NODE in "
+    "/etc/cloudify/config.yaml to the path of its `node`, and run: cfy_manager configure"
+)
+
 
 @functools.cache
-def find_node(name: str) -> str:
-    advice = "Install Node.js {}.{} or later, or set KUBEWRIGHT_NODE to its path.".format(*OLDEST_NODE)
+def find_node(name: str, on_manager: bool) -> str:
+    advice = (MANAGER_ADVICE if on_manager else LOCAL_ADVICE).format(*OLDEST_NODE)
     path = shutil.which(name)
     if path is None:
         raise NonRecoverableError(f"[node-missing] kubewright cannot find the program {name}. {advice}")
@@ -51,8 +57,10 @@ def find_runner() -> Path:
 class NodeProcess:
     """Messages travel on a socket of their own, so that what a script prints cannot be taken for one."""
 
-    def __init__(self, on_output: Callable[[str], None]) -> None:
-        command = [find_node(os.environ.get("KUBEWRIGHT_NODE") or "node"), str(find_runner())]
+    def __init__(self, on_output: Callable[[str], None], manager_home: Path | None) -> None:
+        """On a manager, Node gets a state folder of its own, so that no tenant's files reach another's operation."""
+        program = find_node(os.environ.get("KUBEWRIGHT_NODE") or "node", manager_home is not None)
+        command = [program, str(find_runner())]
         self._on_output = on_output
         self._last_output: deque[str] = deque(maxlen=20)
         self._channel, theirs = socket.socketpair()
@@ -60,6 +68,7 @@ class NodeProcess:
             self._process = subprocess.Popen(
                 [*command, str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
+                env={**os.environ, "KUBEWRIGHT_HOME": str(manager_home)} if manager_home else None,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

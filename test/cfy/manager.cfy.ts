@@ -93,7 +93,7 @@ describe("the bridge, called by Cloudify's dispatcher against a stand-in for a m
   it("fetches the script, logs, stores a secret over verified TLS, and survives a version conflict", async () => {
     await succeeds(dispatch({ act: "create" }));
     assert.match(logs.join(), /the base says hello/);
-    assert.deepEqual(secrets, [{ value: "s3cret-value", update_if_exists: true }]);
+    assert.deepEqual(secrets, [{ value: "s3cret-value", is_hidden_value: true }]);
     assert.deepEqual(instance.runtime_properties, { other: true, said: "hello" });
   });
 

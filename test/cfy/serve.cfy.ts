@@ -92,10 +92,15 @@ describe("the real cfy against kubewright serve", () => {
   });
 
   it("scales, heals and updates", async () => {
-    await cfy("executions start scale -d one -p scalable_entity_name=part -p delta=-1");
+    const scaleIn = "executions start scale -d one -p scalable_entity_name=part -p delta=-1";
+    assert.match(await refused(scaleIn), /Not confirmed[^]*-p confirm=one/);
+    await cfy(scaleIn, "-p", "confirm=one");
     assert.equal((await json("node-instances list -d one -n part")).length, 1);
     await cfy("executions start heal -d one");
-    assert.match(await cfy("deployments update one -i greeting=ahoy --skip-reinstall"), /Successfully updated/);
+    assert.match(
+      await cfy("deployments update one -i greeting=ahoy -i confirm=one --skip-reinstall"),
+      /Successfully updated/,
+    );
     assert.match(await cfy("deployments outputs one"), /Value: ahoy/);
   });
 
@@ -143,9 +148,10 @@ describe("the real cfy against kubewright serve", () => {
 
   it("installs and uninstalls in one command each, and deletes step by step", async () => {
     assert.match(await cfy("install -b whole", blueprint), /the base says hello/);
-    await cfy("uninstall whole");
+    assert.match(await refused("uninstall whole"), /removes whole[^]*-p confirm=whole/);
+    await cfy("uninstall whole -p confirm=whole");
     assert.match(await refused("deployments delete one"), /400/);
-    await cfy("executions start uninstall -d one");
+    await cfy("executions start uninstall -d one -p confirm=one");
     await cfy("deployments delete one");
     await cfy("blueprints delete small");
     assert.deepEqual([await json("deployments list"), await json("blueprints list")], [[], []]);

@@ -34,7 +34,7 @@ describe("a cluster that the real cfy runs through kubewright serve", () => {
   it("scales out and in", async () => {
     await start("scale", "-p", "scalable_entity_name=workers", "-p", "delta=1");
     await expectNodes(MASTER, WORKER, SPARE);
-    await start("scale", "-p", "scalable_entity_name=workers", "-p", "delta=-1");
+    await start("scale", "-p", "scalable_entity_name=workers", "-p", "delta=-1", "-p", "confirm=lab");
     await expectNodes(MASTER, WORKER);
   });
 
