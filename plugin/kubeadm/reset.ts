@@ -71,6 +71,17 @@ const putBackOthersFiles = sh`for name in ${EMPTIED}; do
   done
   rm -rf ${SPARED}; rmdir /etc/kubernetes/pki 2>/dev/null || true`;
 
+/**
+ * kubeadm only warns when it cannot remove a pod, as when the network's plugin needs a daemon that has just ended. Such
+ * a pod's containers would keep their files and their environment. containerd's CRI learns of this by a restart.
+ */
+const removeLeftContainers = sh`left=$(ctr -n k8s.io containers ls -q 'labels."io.cri-containerd.kind"==container' 2>/dev/null || true)
+  if [ -n "$left" ]; then
+    ctr -n k8s.io tasks delete --force $left >/dev/null 2>&1 || true
+    ctr -n k8s.io containers delete $left
+    systemctl restart containerd
+  fi`;
+
 /** Pods may have printed Secrets. Only the kubelet writes to these folders. */
 const removePodLogs = sh`for folder in /var/log/pods/ /var/log/containers/; do
     if [ -d "$folder" ]; then find "$folder" -mindepth 1 -maxdepth 1 ! -name lost+found -exec rm -rf {} +; fi
@@ -98,6 +109,7 @@ export const resetScript: Script = sh`mkdir -p ${STATE}
   ${putBackOthersFiles}
   [ "$status" = 0 ] || exit "$status"
   ${removeEtcdData}
+  ${removeLeftContainers}
   ${removePodLogs}
   rm -rf /etc/kubewright/etcd ${KUBELET_ARGS_FILE} ${ROUTES_FILES}
   ${cleanNetwork}`;

@@ -182,6 +182,8 @@ describe("what a drain spares, and what a machine keeps once it is released", ()
     const secrets = [VALUE, REGISTRY_PASSWORD, FILE_CONTENT, token.split(".")[1]!, ...(await keysOf(MASTER))];
     assert.match((await filesHolding(MASTER, [VALUE])).join("\n"), RegExp(SNAPSHOTS));
 
+    // As with a network whose daemon has ended, kubeadm cannot take the pods' networks down.
+    await h.on(MASTER, "for plugin in /opt/cni/bin/*; do rm $plugin; ln -s /bin/false $plugin; done");
     const { output } = await site.fail("uninstall");
     assert.match(output, /1 etcd snapshot\(s\)[^]*kubeconfig_ada[^]*hostPath/);
     await site.run("uninstall", "--yes");

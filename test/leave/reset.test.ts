@@ -86,6 +86,15 @@ describe("a reset", () => {
     assert.deepEqual(filesIn(box), []);
   });
 
+  it("deletes the containers that kubeadm could not remove", () => {
+    box.program("ctr", 'case "$*" in *"containers ls"*) echo one; echo two ;; esac');
+    assert.equal(reset(), 0);
+    assert.deepEqual(box.calls(/containers delete|restart/), [
+      "ctr -n k8s.io containers delete one two",
+      "systemctl restart containerd",
+    ]);
+  });
+
   it("keeps snapshots and replaced data, since a heal or a restore may need them", () => {
     const kept = ["var/lib/kubewright/replaced/1/etcd/member/snap/db", "var/lib/kubewright/snapshots/timer.db"];
     plant(kept);
