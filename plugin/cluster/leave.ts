@@ -3,6 +3,7 @@ import { KubewrightError } from "../errors.js";
 import { checkMayLeave, forget, resetMaster } from "../kubeadm/join.js";
 import { readMembership } from "../kubeadm/membership.js";
 import { resetNode } from "../kubeadm/reset.js";
+import { flag } from "../settings/values.js";
 import { note, type Place } from "./cluster.js";
 import { hasControl } from "./control.js";
 import { findNode, isReady, lastHeartbeat } from "./nodes.js";
@@ -70,6 +71,9 @@ export async function leave(place: Place): Promise<void> {
     await reset();
     await note(place, { joined: false });
   } else if (member.role === "worker") {
+    // The delete operation can be run by itself. Only ignore_failure lets it reset a worker that was not drained.
+    if (member.maintenance !== "stopped" && !flag.safeParse(cluster.ctx.parameters.ignore_failure).data)
+      await prepareToLeave(place);
     if (!(await isDead(place))) await reset();
     await forget(place);
   } else {

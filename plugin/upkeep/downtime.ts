@@ -1,5 +1,6 @@
 /** When a machine may be taken down, and when it counts as back. */
 import { type Cluster, note, type Place } from "../cluster/cluster.js";
+import { quoteControlPlane } from "../cluster/control-plane-logs.js";
 import { hasControl, listItems } from "../cluster/control.js";
 import { drainLosses } from "../cluster/drain-losses.js";
 import { drainOptions, uncordon } from "../cluster/drain.js";
@@ -114,7 +115,7 @@ export async function awaitMaster(place: Place): Promise<void> {
   throw new KubewrightError({
     code: "control-plane-unhealthy",
     host: member.address,
-    message: `Its etcd member was not healthy within ${PEER_SECONDS} s.`,
+    message: `Its etcd member was not healthy within ${PEER_SECONDS} s.${await quoteControlPlane(place.host, "etcd")}`,
     advice: "Read /var/log/pods/kube-system_etcd-*/ there, mend that, then resume the execution.",
   });
 }

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { mkdtempSync, readdirSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
-import { saveSnapshot } from "../../plugin/backup/snapshot.js";
+import { holdSnapshot, saveSnapshot } from "../../plugin/backup/snapshot.js";
 
 describe("snapshots on a master", function () {
   this.timeout(60_000);
@@ -41,6 +41,26 @@ describe("snapshots on a master", function () {
     age(save("timer", 1), Date.now() / 1000 + 86_400);
     const newest = save("timer", 1);
     assert.deepEqual(present(), [newest]);
+  });
+
+  function hold(etcdctl: string): string {
+    const stubs = `etcdctl() { for last; do :; done; echo data >"$last"; ${etcdctl}; }; systemctl() { echo 42; }`;
+    const input = `${stubs}\n${holdSnapshot("unit", folder).text.replace("systemd-run", "true")}`;
+    return execFileSync("sh", ["-eu"], { input, encoding: "utf8" });
+  }
+
+  it("leaves no file of a backup's, nor the one that an earlier release left", () => {
+    const timer = save("timer", 1);
+    save("backup", 1);
+    assert.match(hold("true"), /^\/proc\/42\/fd\/0$/m);
+    assert.deepEqual(present(), [timer]);
+  });
+
+  it("leaves no file of a backup's when etcd fails, or the script is ended", () => {
+    for (const fault of ["false", "kill -TERM $$", "kill -HUP $$"]) {
+      assert.throws(() => hold(fault));
+      assert.deepEqual(present(), []);
+    }
   });
 
   it("prunes nothing and leaves nothing when etcd fails", () => {

@@ -42,6 +42,12 @@ describe("a worker that leaves", () => {
     assert.deepEqual(cluster.steps(CHANGES), []);
   });
 
+  it("is drained too when its stop was skipped", async () => {
+    cluster.pods = [podWith("bare", { owner: "" })];
+    await assert.rejects(leave(cluster.place("w1", "scale")), { code: "drain-refused" });
+    assert.deepEqual(cluster.steps(CHANGES), []);
+  });
+
   it("is not reset if it has become another cluster's", async () => {
     const marker = {
       format: 1,
