@@ -12,7 +12,7 @@ dsl_definitions:
   waits: &waits {implementation: kubewright.kubewright_bridge.tasks.run, max_retries: -1, retry_interval: 3}
   once: &once {implementation: kubewright.kubewright_bridge.tasks.run, max_retries: 0}
 
-  # Inputs that several operations share. A workflow passes them in operation_kwargs.
+  # Inputs that several operations share. Their workflows declare them too, so that Cloudify offers them.
   plan: &plan
     description: Only say what would be done.
     type: boolean
@@ -60,6 +60,15 @@ dsl_definitions:
     description: Rebuild from the data of a surviving etcd member, in place of an archive.
     type: boolean
     default: false
+
+  # What Cloudify's execute_operation needs, apart from the operation's name.
+  execute_operation: &execute_operation
+    operation_kwargs: {description: 'The parameters as one mapping, in place of the fields.', default: {}}
+    allow_kwargs_override: {default: true}
+    run_by_dependency_order: {default: true}
+    type_names: {default: []}
+    node_ids: {default: []}
+    node_instance_ids: {default: []}
 
 node_types:
   # Validates the settings, assigns machines to Hosts, and holds the record that all other nodes share.
@@ -267,18 +276,18 @@ node_types:
           <<: *once
           inputs:
             script: {default: scripts/cluster/issue_kubeconfig.ts}
-            user:
+            user: &user
               description: The user's name. Required.
               type: string
               default: ""
-            groups:
+            groups: &groups
               description: The user's groups.
               default: []
-            days:
+            days: &days
               description: How many days the certificate lasts.
               type: integer
               default: 30
-            secret:
+            secret: &secret
               description: The secret to store it in. The default is kubeconfig_USER, after secret_prefix.
               type: string
               default: ""
@@ -314,11 +323,11 @@ node_types:
           <<: *once
           inputs:
             script: {default: scripts/cluster/trust.ts}
-            machine:
+            machine: &machine
               description: The machine's address.
               type: string
               default: ""
-            fingerprint:
+            fingerprint: &fingerprint
               description: The fingerprint that its new host key must have.
               type: string
               default: ""
@@ -608,43 +617,92 @@ workflows:
   # Upgrades Kubernetes: masters one at a time, then workers in batches.
   upgrade:
     mapping: default_workflows.cloudify.plugins.workflows.execute_operation
-    parameters: &parameters
+    parameters:
+      <<: *execute_operation
       operation: {default: kubeadm.upgrade}
-      operation_kwargs: {default: {}}
-      allow_kwargs_override: {default: true}
-      run_by_dependency_order: {default: true}
-      type_names: {default: []}
-      node_ids: {default: []}
-      node_instance_ids: {default: []}
+      plan: *plan
+      version: *version
+      stop_after: *stop_after
+      force: *force
+      drain_timeout: *drain_timeout
   # Proves on every node that a pod starts, resolves a Service's name and reaches a Service on another node.
   verify:
     mapping: default_workflows.cloudify.plugins.workflows.execute_operation
-    parameters: {<<: *parameters, operation: {default: kubeadm.verify}}
+    parameters:
+      <<: *execute_operation
+      operation: {default: kubeadm.verify}
+      machines: *machines
   # Drains each machine, runs a command, reboots if asked, and takes it back into service.
   maintain:
     mapping: default_workflows.cloudify.plugins.workflows.execute_operation
-    parameters: {<<: *parameters, operation: {default: kubeadm.maintain}}
+    parameters:
+      <<: *execute_operation
+      operation: {default: kubeadm.maintain}
+      plan: *plan
+      command: *command
+      reboot: *reboot
+      machines: *machines
+      force: *force
+      drain_timeout: *drain_timeout
   # Fetches an etcd snapshot and the PKI into one encrypted archive.
   backup:
     mapping: default_workflows.cloudify.plugins.workflows.execute_operation
-    parameters: {<<: *parameters, operation: {default: kubeadm.backup}}
+    parameters:
+      <<: *execute_operation
+      operation: {default: kubeadm.backup}
+      plan: *plan
+      file: *backup_file
+      passphrase_file: *passphrase_file
+      passphrase_secret: *passphrase_secret
   # Replaces the cluster's data with an archive's, or with a surviving member's.
   restore:
     mapping: default_workflows.cloudify.plugins.workflows.execute_operation
-    parameters: {<<: *parameters, operation: {default: kubeadm.restore}}
+    parameters:
+      <<: *execute_operation
+      operation: {default: kubeadm.restore}
+      plan: *plan
+      file: *backup_file
+      passphrase_file: *passphrase_file
+      passphrase_secret: *passphrase_secret
+      from_survivor: *from_survivor
   # Renews the control plane's certificates, one master at a time.
   renew_certificates:
     mapping: default_workflows.cloudify.plugins.workflows.execute_operation
-    parameters: {<<: *parameters, operation: {default: kubeadm.renew_certificates}}
+    parameters:
+      <<: *execute_operation
+      operation: {default: kubeadm.renew_certificates}
+      plan: *plan
   # Stores, as a secret, a kubeconfig for a named user.
   issue_kubeconfig:
     mapping: default_workflows.cloudify.plugins.workflows.execute_operation
-    parameters: {<<: *parameters, operation: {default: kubeadm.issue_kubeconfig}}
+    parameters:
+      <<: *execute_operation
+      operation: {default: kubeadm.issue_kubeconfig}
+      user: *user
+      groups: *groups
+      days: *days
+      secret: *secret
   # Rebuilds the Cluster's record from its machines. Run install after it.
   adopt:
     mapping: default_workflows.cloudify.plugins.workflows.execute_operation
-    parameters: {<<: *parameters, operation: {default: kubeadm.adopt}}
+    parameters:
+      <<: *execute_operation
+      operation: {default: kubeadm.adopt}
   # Wipes replaced machines that have come back, and makes them spares.
   reclaim:
     mapping: default_workflows.cloudify.plugins.workflows.execute_operation
-    parameters: {<<: *parameters, operation: {default: kubeadm.reclaim}}
+    parameters:
+      <<: *execute_operation
+      operation: {default: kubeadm.reclaim}
+      machines: *machines
+  # Records the host key that a rebuilt machine has now.
+  trust:
+    mapping: default_workflows.cloudify.plugins.workflows.execute_operation
+    parameters:
+      <<: *execute_operation
+      operation: {default: kubeadm.trust}
+      machine: *machine
+      fingerprint: *fingerprint
+  # What `cfy deployments update` runs on a Cloudify Manager. It checks the new inputs before they are stored.
+  update:
+    mapping: kubewright.kubewright_bridge.workflows.update

@@ -75,7 +75,7 @@ function reference(inputs: Definitions): string {
   return [
     "# Reference\n\nGenerated from `plugin.yaml` by `npx tsx tools/reference.ts`.\n\n",
     `## Inputs of blueprints/cluster.yaml\n\n${table(inputs)}`,
-    "## Workflows\n\nGive these values with `-p NAME=VALUE`. Under Cloudify's engine they go in `operation_kwargs`.\n\n",
+    "## Workflows\n\nGive these values with `-p NAME=VALUE`.\n\n",
     ...workflows,
     "## Node types\n\n",
     ...nodeTypes,

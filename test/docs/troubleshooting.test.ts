@@ -17,7 +17,7 @@ describe("the troubleshooting page", () => {
   const inSource = new Set(
     SOURCE_FOLDERS.flatMap((folder) =>
       readdirSync(folder, { recursive: true, encoding: "utf8" })
-        .filter((name) => name.endsWith(".ts"))
+        .filter((name) => /\.(ts|py)$/.test(name))
         .flatMap((name) => codesIn(readFileSync(join(folder, name), "utf8"))),
     ).filter((code) => !NOT_OURS.includes(code)),
   );
