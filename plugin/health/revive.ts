@@ -2,6 +2,7 @@
 import type { Cluster } from "../cluster/cluster.js";
 import { quoteControlPlane } from "../cluster/control-plane-logs.js";
 import { explainNoQuorum, hasStackedEtcd, readEtcd } from "../cluster/etcd.js";
+import { withLock } from "../cluster/lock.js";
 import { pollFor } from "../cluster/wait.js";
 import { KubewrightError } from "../errors.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
@@ -35,9 +36,8 @@ export async function reviveControlPlane(cluster: Cluster): Promise<void> {
       advice: "Run: kubewright renew-certificates",
     });
   }
-  await Promise.all(
-    left.filter(({ place }) => !place.member.maintenance).map(({ place, look }) => restartServices(place, look)),
-  );
+  const inService = left.filter(({ place }) => !place.member.maintenance);
+  await withLock(cluster, () => Promise.all(inService.map(({ place, look }) => restartServices(place, look))));
   if (await answers(RESTART_SECONDS)) return;
   // While the data is well, or is not ours to judge, the fault is the API server's and a restore is the wrong advice.
   if (!hasStackedEtcd(cluster) || (await readEtcd(cluster))) return awaitControlPlane(left[0]!.place, { seconds: 0 });

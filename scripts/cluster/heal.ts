@@ -1,4 +1,5 @@
 import { fenceReturnedMasters } from "../../plugin/backup/old-masters.js";
+import { removeAbandoned } from "../../plugin/cluster/abandoned.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import type { Context } from "../../plugin/context.js";
 import { reviveControlPlane } from "../../plugin/health/revive.js";
@@ -8,4 +9,5 @@ export default async function heal(ctx: Context): Promise<void> {
   const cluster = await clusterOf(ctx);
   await fenceReturnedMasters(cluster);
   await reviveControlPlane(cluster);
+  await removeAbandoned(cluster);
 }
