@@ -104,7 +104,11 @@ export function directivesFor(target: Address, configFile: string | undefined): 
     ...(target.port === undefined ? [] : ["-p", `${target.port}`]),
     ...["--", target.host],
   ];
-  const key = JSON.stringify([words, textOf(source.file)]);
+  const text = textOf(source.file);
+  // ssh would take the whole file for one line, and say nothing if that is a comment.
+  if (/\r[^\r\n]/.test(text))
+    throw invalid(`Lines of ${source.file} end in a bare carriage return.`, "Save it with Unix line ends");
+  const key = JSON.stringify([words, text]);
   if (!cache.has(key)) {
     cache.set(key, runSsh(words));
     setTimeout(() => cache.delete(key), CACHE_MS).unref();

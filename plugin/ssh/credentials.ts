@@ -65,7 +65,8 @@ export async function readCredential(kind: Kind, ssh: SshSettings, secrets: Secr
       advice: "Save it as UTF-8.",
     });
   }
-  return value?.replace(/^\uFEFF|\r?\n$/g, "");
+  // A password or passphrase is the first line. Its spaces count.
+  return kind === "key" || kind === "certificate" ? value : value?.replace(/^\uFEFF|[\r\n].*/gs, "");
 }
 
 function textIn(path: string): Promise<string> {
@@ -197,7 +198,7 @@ export async function offersFor(route: Route, secrets: Secrets): Promise<{ offer
   const password = await readCredential("password", login, secrets);
   const byPassword = password === undefined ? [] : passwordOffers(user, password);
   const hasKey = (login.key_file ?? login.key_secret) !== undefined;
-  const remarks: string[] = [];
+  const remarks = password?.endsWith(" ") ? ["The password ends with a space, which counts as part of it."] : [];
   if (!hasKey && password !== undefined && !login.agent) return { offers: byPassword, remarks };
 
   const keys = await keysFor(route, secrets, passphrase);

@@ -104,9 +104,10 @@ export function unusableKey(label: string, written: string, passphrase?: string)
     return invalid("has lost its line breaks", "Store the key exactly as it is in its file.");
   }
   if (isLocked) {
+    const space = passphrase?.endsWith(" ") ? " It ends with a space, which counts as part of it." : "";
     return new KubewrightError({
       code: "ssh-key-encrypted",
-      message: passphrase === undefined ? `${label} is encrypted.` : `The passphrase does not open ${label}.`,
+      message: passphrase === undefined ? `${label} is encrypted.` : `The passphrase does not open ${label}.${space}`,
       advice: "Load the key with ssh-add, or set ssh.passphrase_secret or ssh.passphrase_file.",
     });
   }

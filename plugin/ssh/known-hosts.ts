@@ -70,7 +70,7 @@ function linesOf(file: string): string[] {
     const text = readFileSync(file, "utf8");
     // No line would match, and so a changed key would pass for a new one.
     if (/(\w\0){8}/.test(text)) throw new Error("it is in UTF-16, not UTF-8");
-    return text.split("\n");
+    return text.split(/\n|\r(?!\n)/);
   });
 }
 

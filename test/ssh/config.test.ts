@@ -86,6 +86,7 @@ describe("OpenSSH's configuration", () => {
   it("names what is wrong with it", () => {
     const refused = (message: RegExp) => ({ code: "ssh-config-invalid", message });
     assert.throws(() => resolve("Host node\n Prot 2"), refused(/config: line 2: Bad configuration option: prot/));
+    assert.throws(() => resolve("# mine\rHost node\r Port 2\r"), refused(/carriage return/));
     assert.throws(() => resolve("\uFEFFHost node\n"), refused(/byte order mark/));
     assert.throws(() => resolve(Buffer.from("\uFEFFHost node\n", "utf16le")), refused(/Save the file as UTF-8/));
     assert.throws(() => resolve("", "node", { config_file: join(user.home, "lost") }), refused(/lost: No such file/));

@@ -27,6 +27,14 @@ describe("keys and certificates", () => {
     }
   });
 
+  it("takes the first line of a passphrase file, and names a space at its end", async () => {
+    const key_file = keyFile(user, "id", "ecdsa", "-m", "PEM", "-N", "open sesame");
+    const opened = (text: string) => labels({ key_file, passphrase_file: user.write("phrase", text) });
+    for (const end of ["", "\r", "\r\n\r\n", "\n  \n"])
+      assert.deepEqual(await opened(`\uFEFFopen sesame${end}`), [key_file]);
+    await assert.rejects(opened("open sesame \n"), { code: "ssh-key-encrypted", message: /ends with a space/ });
+  });
+
   it("signs with an Ed25519 key in PKCS #8", () => {
     const { privateKey } = generateKeyPairSync("ed25519");
     const key = privateKeyIn(privateKey.export({ type: "pkcs8", format: "pem" }).toString());
