@@ -7,13 +7,13 @@ import { cached, cachePath } from "./cache.js";
 import { DEBIAN_MIRROR, DEBIAN_ROOT } from "./debian.js";
 
 /** An overlay's layer that replaces the system's containerd 1.7 with the containerd 2 of Debian's next release. */
-export const CONTAINERD_LAYER = join(cachePath("additions"), "layer");
+export const CONTAINERD_LAYER = join(cachePath("debian-additions"), "layer");
 /** The package that the layer holds. */
-export const CONTAINERD_DEB = join(cachePath("additions"), "containerd.deb");
+export const CONTAINERD_DEB = join(cachePath("debian-additions"), "containerd.deb");
 /** The optional packages, with those that they depend on. */
-export const OPTIONAL_DEBS = join(cachePath("additions"), "debs");
+export const OPTIONAL_DEBS = join(cachePath("debian-additions"), "debs");
 
-const OPTIONAL = ["dnf", "rpm", "createrepo-c", "gpg", "gpg-agent", "firewalld", "zram-tools"];
+const OPTIONAL = ["dnf", "rpm", "createrepo-c", "gpg", "gpg-agent", "firewalld", "nftables", "ipset", "zram-tools"];
 
 /** Its arguments are the Debian system, the entry's folder, the mirror and the packages. apt checks the signatures. */
 const BUILD = `system=$1 mirror=$3; cd "$2"; shift 3
@@ -42,7 +42,7 @@ umount root`;
 
 /** Needs the Debian system. */
 export async function buildAdditions(say: (line: string) => void): Promise<void> {
-  await cached("additions", async (folder) => {
+  await cached("debian-additions", async (folder) => {
     say("Fetching containerd 2, dnf and firewalld");
     await mkdir(join(folder, "debs"));
     await run(["unshare", "--mount", "sh", "-ec", BUILD, "sh", DEBIAN_ROOT, folder, DEBIAN_MIRROR, ...OPTIONAL]);

@@ -2,6 +2,7 @@
 import semver from "semver";
 import * as z from "zod";
 import { KubewrightError } from "../errors.js";
+import { containerdIsUsable, leastContainerd } from "../host/containerd.js";
 import { parseReference } from "./reference.js";
 
 const version = z
@@ -13,22 +14,29 @@ const url = z
   .transform((text) => text.replace(/\/+$/, ""));
 const UNAME: Record<string, string> = { x86_64: "amd64", aarch64: "arm64" };
 
-const recipeSchema = z.object({
-  version: version.refine((text) => !text || semver.gte(text, "1.31.0-0"), "must be 1.31.0 or later"),
-  arch: z
-    .string()
-    .transform((name) => UNAME[name] ?? name)
-    .pipe(z.enum(["amd64", "arm64", "ppc64le", "s390x"], "must be amd64, arm64, ppc64le or s390x")),
-  network: z.enum(["weave", "routed", "manifest", "none"], "must be weave, routed, manifest or none"),
-  image: z.array(
-    z.string().refine(parseReference, { error: ({ input }) => `${String(input)} is not an image's name` }),
-  ),
-  containerdVersion: version,
-  runcVersion: version,
-  cniVersion: version,
-  mirror: url.optional(),
-  registryMirror: url.optional(),
-});
+const recipeSchema = z
+  .object({
+    version: version.refine((text) => !text || semver.gte(text, "1.31.0-0"), "must be 1.31.0 or later"),
+    arch: z
+      .string()
+      .transform((name) => UNAME[name] ?? name)
+      .pipe(z.enum(["amd64", "arm64", "ppc64le", "s390x"], "must be amd64, arm64, ppc64le or s390x")),
+    network: z.enum(["weave", "routed", "manifest", "none"], "must be weave, routed, manifest or none"),
+    image: z.array(
+      z.string().refine(parseReference, { error: ({ input }) => `${String(input)} is not an image's name` }),
+    ),
+    containerdVersion: version,
+    runcVersion: version,
+    cniVersion: version,
+    mirror: url.optional(),
+    registryMirror: url.optional(),
+  })
+  .check((context) => {
+    const { version: kubernetes, containerdVersion } = context.value;
+    if (context.issues.length > 0 || containerdIsUsable(containerdVersion, kubernetes)) return;
+    const message = `must be ${leastContainerd(kubernetes)} or later for Kubernetes ${kubernetes}`;
+    context.issues.push({ code: "custom", path: ["containerdVersion"], message, input: containerdVersion });
+  });
 
 export type Recipe = z.output<typeof recipeSchema>;
 

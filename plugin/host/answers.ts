@@ -21,6 +21,11 @@ export class Answers {
     return Number(this.text(key)) || 0;
   }
 
+  /** The lines `KEY NAME VALUE`, by name. */
+  pairs(key: string): Record<string, string> {
+    return Object.fromEntries(this.all(key).map((line) => [line.split(" ")[0] ?? "", line.split(" ")[1] ?? ""]));
+  }
+
   has(key: string): boolean {
     return this.values.has(key);
   }

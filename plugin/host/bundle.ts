@@ -4,8 +4,8 @@ import type { Host } from "../ssh/host.js";
 import { lines, sh, type Script } from "../ssh/shell.js";
 import { containerdConfigPath, containerdIsUsable, leastContainerd } from "./containerd.js";
 import { noteRestart, writeFile } from "./files.js";
+import type { Wanted } from "./packages/needs.js";
 import type { HostSpec } from "./settings.js";
-import type { Wanted } from "./software.js";
 import { bundleStampFolder, parseSurvey, printSurvey, type Survey } from "./survey.js";
 import type { System } from "./system.js";
 import { containerdUnit, kubeletUnit } from "./units.js";
@@ -104,6 +104,14 @@ export function removeBundled(program: string): Script {
   const units = program === "kubelet" ? [kubeletUnit.path, packagedDropIn] : [];
   return sh`if [ -e ${stamp} ]; then rm -f ${[`/usr/local/bin/${program}`, ...units, stamp]}; fi`;
 }
+
+const bundledRuntime = ["containerd", "containerd-shim-runc-v2", "containerd-stress", "ctr", "runc"];
+/** Undoes a bundle's containerd, which would hide that of a package. */
+export const removeBundledContainerd = sh`if [ -e ${`${bundleStampFolder}/containerd.tgz`} ]; then
+  systemctl -q disable containerd
+  rm -f ${bundledRuntime.map((name) => `/usr/local/bin/${name}`)} ${containerdUnit.path}
+  rm -f ${[`${bundleStampFolder}/runc`, `${bundleStampFolder}/containerd.tgz`]}
+fi`;
 
 /** Renames into place, as a running program cannot be written to. */
 function place(source: Script, target: Script): Script {

@@ -8,9 +8,10 @@ import { openFirewall } from "./firewall.js";
 import { configureKernel, kernelFiles } from "./kernel.js";
 import { proxyFiles, proxyVariables } from "./proxy.js";
 import { readRegistries, registriesFolder, registryFiles } from "./registries.js";
+import { configureSelinux } from "./selinux.js";
 import type { HostSpec } from "./settings.js";
 import { fileListPath, type Survey } from "./survey.js";
-import { kubeletDropIn, kubeletUnit } from "./units.js";
+import { containerdDropIn, kubeletDropIn, kubeletUnit } from "./units.js";
 
 export const originalConfigPath = `${stateFolder}/containerd-config.original`;
 
@@ -31,7 +32,8 @@ export async function wantedFiles(ctx: Context, host: Host, spec: HostSpec, surv
   const overrides = spec.settings.containerd_config;
   return [
     ...kernelFiles(spec),
-    kubeletDropIn,
+    kubeletDropIn(spec),
+    containerdDropIn,
     ...registries.flatMap(registryFiles),
     ...proxyFiles(await proxyVariables(ctx, spec)),
     containerdConfig({ version, pauseImage, nvidia: survey.gpus > 0, registries, overrides }),
@@ -55,6 +57,7 @@ if [ -f ${containerdConfigPath} ] && [ ! -e ${fileListPath} ] && ! grep -qxF ${c
   cp -p ${containerdConfigPath} ${originalConfigPath}
 fi
 ${configureKernel(spec)}
+${configureSelinux(spec)}
 ${openFirewall(spec)}
 if ! systemctl cat kubelet >/dev/null 2>&1; then
 ${writeFile(kubeletUnit)}

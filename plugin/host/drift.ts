@@ -8,6 +8,8 @@ import { changedPaths, diffFiles, stateOf } from "./files.js";
 import { printBlocked } from "./firewall.js";
 import { printKernelDrift } from "./kernel.js";
 import { markerFile } from "./marker.js";
+import { repairRepositories, repositoryRepairs } from "./packages/maintenance.js";
+import { printSelinuxDrift } from "./selinux.js";
 import type { HostSpec } from "./settings.js";
 import { parseSurvey, printSurvey } from "./survey.js";
 
@@ -16,7 +18,7 @@ const printServiceDrift = sh`for unit in containerd kubelet; do
 done
 systemctl -q is-active containerd || echo drift start containerd`;
 
-/** What `configureHost` would do, found in one round trip that changes nothing. */
+/** What `configureHost` would do. It changes nothing. */
 export async function hostDrift(
   ctx: Context,
   host: Host,
@@ -26,6 +28,7 @@ export async function hostDrift(
     printSurvey(spec, { software: false }),
     diffFiles([markerFile(spec)]),
     printKernelDrift(spec),
+    printSelinuxDrift(spec),
     printBlocked(spec),
     printServiceDrift,
   ];
@@ -40,6 +43,7 @@ export async function hostDrift(
     ...obsoletePaths(files, survey).map((path) => `remove ${path}`),
     ...answers.all("drift"),
     ...answers.all("blocked").map((rule) => `allow ${rule} in the firewall`),
+    ...(await repositoryRepairs(ctx, host, spec, survey)).map(({ change }) => change),
   ];
   return { changes: [...new Set(changes)], gpus: survey.gpus };
 }
@@ -49,4 +53,5 @@ export async function configureHost(ctx: Context, host: Host, spec: HostSpec): P
   const survey = await claimAndSurvey(host, spec);
   const files = await wantedFiles(ctx, host, spec, survey);
   await host.run("configure the machine", applyConfiguration(spec, files, survey));
+  await repairRepositories(ctx, host, spec, survey);
 }

@@ -3,6 +3,7 @@ import ipaddr from "ipaddr.js";
 import type { Host } from "../ssh/host.js";
 import { sh, type Script } from "../ssh/shell.js";
 import { Answers } from "./answers.js";
+import { printCniConfigs } from "./cni.js";
 import { containerdConfigPath } from "./containerd.js";
 import { parseMarker, printMarker, type Marker } from "./marker.js";
 import { parseSystem, printSystem, type System } from "./system.js";
@@ -30,13 +31,17 @@ export interface Facts extends System {
   diskMiB: number;
   cgroupVersion: 1 | 2;
   cgroupControllers: string[];
-  /** Needed kernel modules that are neither loaded, built in nor installed. */
-  missingModules: string[];
   iptablesBackend: "nft" | "legacy";
   hasCniPlugins: boolean;
+  /** The paths of the pod network configurations that containerd would load. */
+  cniConfigs: string[];
   /** The text of the file, which may hold passwords. Empty if there is none. */
   containerdConfig: string;
   kubeletUsesCgroupfs: boolean;
+  /** The lines that set KUBELET_EXTRA_ARGS. */
+  kubeletExtraArgs: string;
+  /** Of the static pod, on a master that has one. */
+  etcdImage?: string;
   /** One entry for each global address. */
   interfaces: InterfaceAddress[];
   routes: Route[];
@@ -74,10 +79,11 @@ ${printMarker}
   else
     while read -r name _ _ enabled; do [ "$enabled" = 1 ] && echo "controller $name"; done </proc/cgroups
   fi
-  grep -qw overlay /proc/filesystems || modprobe -qn overlay || echo missing_module overlay
-  [ -d /proc/sys/net/bridge ] || modprobe -qn br_netfilter || echo missing_module br_netfilter
   echo "iptables $(iptables --version)"
   [ -x /opt/cni/bin/loopback ] && echo cni_plugins yes
+  ${printCniConfigs}
+  grep -hs '^[^#]*KUBELET_EXTRA_ARGS=' /etc/default/kubelet /etc/sysconfig/kubelet /etc/systemd/system/kubelet.service.d/*.conf | each kubelet_args
+  sed -n 's/^[ -]*image: */etcd_image /p' /etc/kubernetes/manifests/etcd.yaml
   echo "containerd_config $(base64 -w 0 <${containerdConfigPath})"
   [ -e /var/lib/kubelet/config.yaml ] && grep -q '^cgroupDriver: cgroupfs' /var/lib/kubelet/config.yaml && echo cgroupfs yes
   ip -o addr show scope global | each address
@@ -113,12 +119,14 @@ export function parseFacts(stdout: string, now: number): Facts {
     diskMiB: Math.floor(answers.number("disk") / 1024),
     cgroupVersion: answers.has("cgroup") ? 2 : 1,
     cgroupControllers: answers.all("controller"),
-    missingModules: answers.all("missing_module"),
     // A system without iptables gets it from a package, and every current package uses nftables.
     iptablesBackend: /^(?!.*nf_tables)iptables/.test(answers.text("iptables")) ? "legacy" : "nft",
     hasCniPlugins: answers.has("cni_plugins"),
+    cniConfigs: answers.all("cni_config"),
     containerdConfig: Buffer.from(answers.text("containerd_config"), "base64").toString(),
     kubeletUsesCgroupfs: answers.has("cgroupfs"),
+    kubeletExtraArgs: answers.all("kubelet_args").join("\n"),
+    etcdImage: answers.text("etcd_image") || undefined,
     interfaces: answers.all("address").flatMap(parseAddress),
     routes: answers.all("route").flatMap(parseRoute),
     resolvedAddresses: answers.all("resolved").map((line) => line.replace(/\s.*/, "")),

@@ -83,15 +83,18 @@ export async function loadImagesGently(ctx: Context, host: Host, spec: HostSpec,
   warnOfUnpulled(host, await host.run("pull images", script, { timeoutSeconds: 900 }));
 }
 
+/** ctr 2 fetches the manifest of every platform, and Docker Hub counts each as a pull. ctr 1 neither does, nor has the flag. */
+const chooseOwnPlatform = sh`case $(ctr --version) in *" v1."* | *" 1."*) own_platform= ;; *) own_platform=--skip-metadata ;; esac`;
+
 /** Pulls in the background, until `awaitPulls`. */
 export async function startPulls(ctx: Context, spec: HostSpec, images: string[]): Promise<Script> {
   const open = withoutPassword(spec, images);
   const pull = (image: string): Script =>
-    orWarn(image, sh`timeout 600 ctr -n k8s.io images pull --hosts-dir ${registriesFolder} ${image}`);
+    orWarn(image, sh`timeout 600 ctr -n k8s.io images pull $own_platform --hosts-dir ${registriesFolder} ${image}`);
   const pulls = open.map((image) => sh`{ ${pull(image)}; } &`);
   if (pulls.length === 0) return sh`pulls=`;
   return sh`(
-${lines([await downloadEnvironment(ctx, spec), ...pulls])}
+${lines([await downloadEnvironment(ctx, spec), chooseOwnPlatform, ...pulls])}
 wait
 ) & pulls=$!`;
 }

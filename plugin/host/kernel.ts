@@ -5,6 +5,12 @@ import type { HostSpec } from "./settings.js";
 /** Sorts after 99-sysctl.conf, where hardening guides switch forwarding off. */
 export const sysctlPath = "/etc/sysctl.d/99-zz-kubewright.conf";
 const swapMaskNote = `${stateFolder}/swap-masked`;
+const swapServicesNote = `${stateFolder}/swap-services`;
+/** Those of Debian, Ubuntu, Raspberry Pi OS and others that run swapon themselves, and so do not hang from swap.target. */
+const swapServices = ["zramswap", "zram-config", "zram-swap", "dphys-swapfile", "systemd-swap", "swapspace"];
+const printSwapServices = sh`for unit in ${swapServices}; do
+  for link in /etc/systemd/system/*.wants/"$unit.service"; do if [ -L "$link" ]; then echo "$unit"; break; fi; done
+done`;
 
 function sysctlsOf(spec: HostSpec): string[] {
   const ipv6 = ["net.ipv6.conf.all.forwarding", "net.bridge.bridge-nf-call-ip6tables"];
@@ -13,7 +19,7 @@ function sysctlsOf(spec: HostSpec): string[] {
 
 const procPath = (name: string): string => `/proc/sys/${name.replaceAll(".", "/")}`;
 const isOn = (name: string): Script => sh`grep -qsx 1 ${procPath(name)}`;
-const keepsSwap = (spec: HostSpec): boolean => spec.settings.ignore_checks.includes("swap");
+export const keepsSwap = (spec: HostSpec): boolean => spec.settings.ignore_checks.includes("swap");
 const swapIsActive = sh`grep -qs '^/' /proc/swaps`;
 const swapEntry = String.raw`^[[:space:]]*[^#[:space:]]+[[:space:]]+[^[:space:]]+[[:space:]]+swap([[:space:]]|$)`;
 
@@ -39,22 +45,30 @@ export function commentOutSwap(fstab: string): Script {
   return sh`if grep -qsE ${swapEntry} ${fstab}; then sed -i -E ${`/${swapEntry}/s/^/#kubewright# /`} ${fstab}; fi`;
 }
 
-/** zram and partitions that systemd discovers are in no fstab, but all hang from swap.target. */
+/** zram-generator's devices and the partitions that systemd discovers are in no fstab, but all hang from swap.target. */
 export function disableSwap(fstab: string): Script {
   return sh`${commentOutSwap(fstab)}
-if ${swapIsActive}; then
-  if [ ! -L /etc/systemd/system/swap.target ]; then : >${swapMaskNote}; systemctl -q mask swap.target; fi
-  swapoff -a
-fi`;
+if ${swapIsActive} && [ ! -L /etc/systemd/system/swap.target ]; then : >${swapMaskNote}; systemctl -q mask swap.target; fi
+for unit in $(${printSwapServices}); do
+  echo "$unit" >>${swapServicesNote}
+  systemctl -q disable --now "$unit"
+done
+if ${swapIsActive}; then swapoff -a; fi`;
 }
 
 /** Swap comes back at the next boot. */
 export const restoreSwap = sh`if grep -qs '^#kubewright# ' /etc/fstab; then sed -i 's/^#kubewright# //' /etc/fstab; fi
-if [ -e ${swapMaskNote} ]; then systemctl -q unmask swap.target; rm -f ${swapMaskNote}; fi`;
+if [ -e ${swapMaskNote} ]; then systemctl -q unmask swap.target; rm -f ${swapMaskNote}; fi
+if [ -e ${swapServicesNote} ]; then
+  while read -r unit; do systemctl -q enable "$unit" || :; done <${swapServicesNote}
+  rm -f ${swapServicesNote}
+fi`;
 
 /** Prints `drift TEXT` for each setting of the running kernel that is not as it should be. */
 export function printKernelDrift(spec: HostSpec): Script {
-  const swap = sh`if ${swapIsActive} || grep -qsE ${swapEntry} /etc/fstab; then echo drift turn swap off; fi`;
+  const swap = sh`if ${swapIsActive} || grep -qsE ${swapEntry} /etc/fstab || [ -n "$(${printSwapServices})" ]; then
+  echo drift turn swap off
+fi`;
   return lines([
     ...sysctlsOf(spec).map((name) => sh`${isOn(name)} || echo ${`drift set ${name} to 1`}`),
     ...(keepsSwap(spec) ? [] : [swap]),

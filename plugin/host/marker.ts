@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { sh, type Script } from "../ssh/shell.js";
+import { noteCniConfig } from "./cni.js";
 import { syncFiles, type ManagedFile } from "./files.js";
 import type { HostSpec } from "./settings.js";
 
@@ -52,6 +53,9 @@ if [ -e ${markerPath} ] && ! ${markerIsOurs(spec)}; then
   echo refused yes
   ${printMarker}
   exit 0
+fi
+if [ ! -e ${markerPath} ]; then
+${noteCniConfig}
 fi
 ${syncFiles([markerFile(spec)])}
 exec 7>&-`;

@@ -1,6 +1,7 @@
 import { parse } from "smol-toml";
 import * as z from "zod";
 import { messageOf } from "../errors.js";
+import { flag } from "../settings/values.js";
 import { waivableChecks } from "./checks/finding.js";
 
 const address = z
@@ -25,7 +26,7 @@ const registry = z
   .strictObject({
     mirrors: z.array(address).default([]),
     ca_file: z.string().default(""),
-    insecure: z.boolean().default(false),
+    insecure: flag.default(false),
     ...credentials,
   })
   .refine(bothOrNeither, incomplete);

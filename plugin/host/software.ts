@@ -4,19 +4,13 @@ import type { Host } from "../ssh/host.js";
 import { installFromBundle } from "./bundle.js";
 import { claimAndSurvey } from "./claim.js";
 import { applyConfiguration, wantedFiles } from "./configuration.js";
-import { containerdIsUsable, leastContainerd } from "./containerd.js";
+import { leastContainerd } from "./containerd.js";
 import { loadImages } from "./images.js";
 import { installPackages } from "./packages/install.js";
+import { repairRepositories } from "./packages/maintenance.js";
+import { containerdWillDo, type Wanted } from "./packages/needs.js";
 import type { HostSpec, Program } from "./settings.js";
 import type { Survey } from "./survey.js";
-
-export interface Wanted {
-  /** To have at the spec's version. */
-  programs: Program[];
-  /** To have new enough. */
-  containerd: boolean;
-  keepalived: boolean;
-}
 
 /** Installs what is wanted and not there, from the spec's source, and returns what the machine has afterwards. */
 export async function installSoftware(
@@ -27,17 +21,13 @@ export async function installSoftware(
   wanted: Wanted,
 ): Promise<Survey> {
   const { install_from: source, ignore_checks: waived } = spec.settings;
-  const containerdWill = ({ versions }: Survey): boolean =>
-    containerdIsUsable(versions.containerd, spec.version) ||
-    (waived.includes("containerd") && Boolean(versions.containerd));
-  const missing = {
-    programs: wanted.programs,
-    containerd: wanted.containerd && !containerdWill(before),
-    keepalived: wanted.keepalived && !before.commands.includes("keepalived"),
-  };
   let after = before;
-  if (source === "packages") after = await installPackages(ctx, host, spec, before, missing);
-  if (source === "bundle") after = await installFromBundle(host, spec, before, missing);
+  if (source === "packages") after = await installPackages(ctx, host, spec, before, wanted);
+  if (source === "bundle") {
+    const containerd = wanted.containerd && !containerdWillDo(spec, before);
+    after = await installFromBundle(host, spec, before, { ...wanted, containerd });
+  }
+  await repairRepositories(ctx, host, spec, after);
 
   const where = { host: host.address, step: "check the software" };
   const wrong = wanted.programs.find((program) => after.versions[program] !== spec.version);
@@ -52,13 +42,16 @@ export async function installSoftware(
           : `Remove the other ${wrong} that comes first on root's PATH.`,
     });
   }
-  if (wanted.containerd && !containerdWill(after)) {
+  if (wanted.containerd && !containerdWillDo(spec, after)) {
     const found = after.versions.containerd ?? "not installed";
     throw new KubewrightError({
       code: "containerd-too-old",
       ...where,
       message: `containerd is ${found}, and Kubernetes ${spec.version} needs ${leastContainerd(spec.version)} or later.`,
-      advice: source === "packages" ? "Set package_repository.containerd to docker." : "Install a newer containerd.",
+      advice:
+        source === "packages"
+          ? "Set package_repository.containerd to docker, and remove any other containerd from root's PATH."
+          : "Install a newer containerd.",
     });
   }
   return after;

@@ -1,6 +1,7 @@
-import { sh, type Script } from "../ssh/shell.js";
+import { lines, sh, type Script } from "../ssh/shell.js";
 import { Answers } from "./answers.js";
 import { printPending, printState, stateFolder } from "./files.js";
+import { keyPathOf } from "./packages/repositories.js";
 import { programs, type HostSpec } from "./settings.js";
 import { parseSystem, printRuntime, printSystem, type System } from "./system.js";
 
@@ -11,8 +12,8 @@ export const bundleStampFolder = `${stateFolder}/bundle`;
 
 /** What a machine has now, as far as preparing it depends on that. */
 export interface Survey extends System {
-  packageVersions: Record<string, string>;
-  heldPackages: string[];
+  /** The signing keys that we have stored, in base64, by the repository's name. */
+  signingKeys: Record<string, string>;
   /** The images that kubeadm wants, on any role. Empty without kubeadm. */
   kubeadmImages: string[];
   /** The images in containerd's store. */
@@ -25,6 +26,14 @@ export interface Survey extends System {
   bundled: Record<string, string>;
 }
 
+const printSigningKeys = lines(
+  (["kubernetes", "docker"] as const).map(
+    (name) => sh`for key in ${[keyPathOf(name, "apt"), keyPathOf(name, "dnf")]}; do
+    [ -f "$key" ] && echo signing_key ${name} "$(base64 -w 0 <"$key")"
+  done`,
+  ),
+);
+
 function printSoftware(spec: HostSpec): Script {
   const bundled = sh`for name in ${[...programs]}; do
     [ -f "/usr/local/bin/$name" ] && echo "bundled $name $(sha256sum <"/usr/local/bin/$name" | cut -c1-64)" &
@@ -33,16 +42,10 @@ function printSoftware(spec: HostSpec): Script {
   return sh`if [ -S /run/containerd/containerd.sock ] && systemctl -q is-active containerd; then
     timeout 20 ctr -n k8s.io images ls -q | while read -r image; do echo "image $image"; done &
   fi
-  if command -v dpkg-query >/dev/null; then
-    dpkg-query -W -f ${"${db:Status-Abbrev} ${Package} ${Version}\\n"} ${[...programs]} |
-      awk '$1 ~ /^.i$/ { print "package", $2, $3; if ($1 ~ /^h/) print "held", $2 }'
-  else
-    rpm -q --qf 'package %{NAME} %{VERSION}-%{RELEASE}\nheld %{NAME}\n' ${[...programs]} | grep -v 'not installed'
-  fi
   ${spec.settings.install_from === "bundle" ? bundled : sh`:`}`;
 }
 
-/** Without `software`, it has only what the machine's configuration depends on: no packages, programs or images. */
+/** Without `software`, it has only what the machine's configuration depends on: no programs or images. */
 export function printSurvey(spec: HostSpec, { software = true } = {}): Script {
   // kubeadm refuses a configuration for a version far from its own, as in the middle of an upgrade.
   return sh`${software ? printSystem : printRuntime} &
@@ -57,6 +60,7 @@ export function printSurvey(spec: HostSpec, { software = true } = {}): Script {
   ${software ? printSoftware(spec) : sh`:`}
   cat ${fileListPath} | while IFS= read -r path; do echo "file $path $(${printState(sh`"$path"`)})"; done
   ${printPending}
+  ${printSigningKeys}
   wait
   exit 0
 ) 2>/dev/null
@@ -65,16 +69,13 @@ wait`;
 
 export function parseSurvey(stdout: string): Survey {
   const answers = new Answers(stdout);
-  const pairs = (key: string): Record<string, string> =>
-    Object.fromEntries(answers.all(key).map((line) => [line.split(" ")[0] ?? "", line.split(" ")[1] ?? ""]));
   return {
     ...parseSystem(answers),
-    packageVersions: pairs("package"),
-    heldPackages: answers.all("held"),
+    signingKeys: answers.pairs("signing_key"),
     kubeadmImages: answers.all("kubeadm_image"),
     images: answers.all("image"),
-    files: pairs("file"),
+    files: answers.pairs("file"),
     pending: answers.all("pending"),
-    bundled: pairs("bundled"),
+    bundled: answers.pairs("bundled"),
   };
 }

@@ -1,5 +1,6 @@
 import { type Script, sh } from "../ssh/shell.js";
 import type { Answers } from "./answers.js";
+import { DOCKER_PACKAGE, dockerRepoFile } from "./packages/names.js";
 import { programs, type Program } from "./settings.js";
 
 /** The operating system, and what it has of the software that a node needs. */
@@ -11,6 +12,13 @@ export interface System {
   /** Of the programs on the PATH, as x.y.z. */
   versions: Partial<Record<Program | "containerd", string>>;
   commands: string[];
+  /** The installed releases of Kubernetes' packages and of Docker's containerd. */
+  packageVersions: Record<string, string>;
+  heldPackages: string[];
+  /** As `uname -r` prints it. */
+  kernel: string;
+  /** Needed kernel modules that are neither loaded, built in nor installed. */
+  missingModules: string[];
   /** NVIDIA GPUs that containers can use: the driver answers and the container toolkit is there. */
   gpus: number;
   /** Whether the machine has a kubelet.conf or static pods. */
@@ -23,6 +31,16 @@ const printProgramVersions = sh`command -v kubeadm >/dev/null && echo "kubeadm $
   command -v kubelet >/dev/null && echo "kubelet $(kubelet --version)" &
   command -v kubectl >/dev/null && echo "kubectl $(kubectl version --client | head -n 1)" &`;
 
+const packages = [...programs, DOCKER_PACKAGE];
+const printPackages = sh`if command -v apt-get >/dev/null; then
+    dpkg-query -W -f ${"${db:Status-Abbrev} ${Package} ${Version}\\n"} ${packages} |
+      awk '$1 ~ /^.i$/ { print "package", $2, $3; if ($1 ~ /^h/) print "held", $2 }'
+  else
+    rpm -q --qf 'package %{NAME} %{VERSION}-%{RELEASE}\n' ${packages} | grep '^package [^ ]* [0-9]'
+    printf 'held %s\n' ${[...programs]}
+    grep -qxF ${`exclude=${DOCKER_PACKAGE}`} ${dockerRepoFile} && echo held ${DOCKER_PACKAGE}
+  fi`;
+
 const printWith = (versions: Script): Script => sh`(
   set +eu
   . /etc/os-release 2>/dev/null
@@ -30,7 +48,11 @@ const printWith = (versions: Script): Script => sh`(
   echo "os_codename $UBUNTU_CODENAME"; echo "os_codename $VERSION_CODENAME"
   echo "arch $(uname -m)"
   for name in apt-get dnf ${commands}; do command -v "$name" >/dev/null && echo "command $name"; done
+  read -r release </proc/sys/kernel/osrelease; echo "kernel $release"
+  grep -qw overlay /proc/filesystems || modprobe -qn overlay || echo missing_module overlay
+  [ -d /proc/sys/net/bridge ] || modprobe -qn br_netfilter || echo missing_module br_netfilter
   ${versions}
+  ${printPackages}
   command -v containerd >/dev/null && { set -- $(containerd --version); echo "containerd $3"; } &
   command -v nvidia-container-runtime >/dev/null && echo "gpus $(timeout 30 nvidia-smi -L | grep -c '^GPU ')" &
   wait
@@ -64,6 +86,10 @@ export function parseSystem(answers: Answers): System {
     arch: architectures[answers.text("arch")] ?? answers.text("arch"),
     versions,
     commands: found,
+    packageVersions: answers.pairs("package"),
+    heldPackages: answers.all("held"),
+    kernel: answers.text("kernel"),
+    missingModules: answers.all("missing_module"),
     gpus: answers.number("gpus"),
     joined: answers.has("joined"),
   };

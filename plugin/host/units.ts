@@ -1,19 +1,32 @@
 import type { ManagedFile } from "./files.js";
-import { sysctlPath } from "./kernel.js";
+import { keepsSwap, sysctlPath } from "./kernel.js";
+import type { HostSpec } from "./settings.js";
 
 /**
  * The RPM's unit reads /etc/sysconfig/kubelet, not /etc/default/kubelet. The sysctls are applied again because ufw
- * and network managers set their own after systemd has.
+ * and network managers set their own after systemd has. Swap goes off again because cloud agents add theirs at boot.
  */
-export const kubeletDropIn: ManagedFile = {
-  path: "/etc/systemd/system/kubelet.service.d/20-kubewright.conf",
-  content: `[Unit]
+export function kubeletDropIn(spec: HostSpec): ManagedFile {
+  return {
+    path: "/etc/systemd/system/kubelet.service.d/20-kubewright.conf",
+    content: `[Unit]
 After=containerd.service
 
 [Service]
 EnvironmentFile=-/etc/default/kubelet
 ExecStartPre=-/lib/systemd/systemd-sysctl ${sysctlPath}
-`,
+${keepsSwap(spec) ? "" : "ExecStartPre=-/sbin/swapoff -a\n"}`,
+  };
+}
+
+/**
+ * Containers inherit this limit on open files. containerd 2 leaves it at systemd's 1024, too few for databases and
+ * proxies. containerd 1 sets it to infinity, for which some programs allocate memory until they are killed.
+ */
+export const containerdDropIn: ManagedFile = {
+  path: "/etc/systemd/system/containerd.service.d/20-kubewright.conf",
+  content: "[Service]\nLimitNOFILE=1048576\n",
+  restart: "containerd",
 };
 
 /** For a kubelet that came without a package. It reads the files that kubeadm writes. */

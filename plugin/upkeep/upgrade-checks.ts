@@ -1,13 +1,13 @@
 /** What must hold, beyond the skew and the cluster's health, before an upgrade changes a machine. */
 import semver from "semver";
+import * as z from "zod";
 import type { Cluster, Place } from "../cluster/cluster.js";
 import { onMaster } from "../cluster/control.js";
 import { hostSpec } from "../cluster/spec.js";
 import { KubewrightError } from "../errors.js";
-import { bundleFor, bundleMisfit } from "../host/bundle.js";
-import { claimAndSurvey } from "../host/claim.js";
-import { containerdIsUsable, leastContainerd } from "../host/containerd.js";
-import { programs } from "../host/settings.js";
+import { checkEtcdStep, checkKubeletFlags, checkRoomToUpgrade } from "../host/checks/upgrade.js";
+import { checkCanRun, type Target } from "../host/readiness.js";
+import { clusterConfiguration } from "../kubeadm/config.js";
 import { sh } from "../ssh/shell.js";
 
 /** A kubelet must never be newer than the API server, which is not ours to upgrade. */
@@ -22,33 +22,29 @@ export async function checkServerVersion(cluster: Cluster, version: string): Pro
   });
 }
 
-/** Why this machine would not get the version's software. A package repository is asked only in the machine's turn. */
-async function lackOf({ cluster, member, pool, host }: Place, version: string): Promise<string | undefined> {
+const etcdSettings = z.object({ etcd: z.object({ local: z.object({ imageTag: z.string().min(1) }) }) });
+
+function targetOf({ cluster, member, pool, host }: Place, version: string): Target {
   const spec = hostSpec(cluster, pool, version);
-  const { install_from: source, ignore_checks: waived } = spec.settings;
-  if (source === "packages" && !member.adopted) return undefined;
-  const survey = await claimAndSurvey(host, spec);
-  const { versions } = survey;
-  const ownContainerd = (member.adopted ?? false) || source === "preinstalled";
-  if (ownContainerd && !waived.includes("containerd") && !containerdIsUsable(versions.containerd, version)) {
-    return `containerd is ${versions.containerd ?? "missing"}. Install ${leastContainerd(version)} or later.`;
-  }
-  if (source === "bundle") {
-    const misfit = bundleMisfit(await bundleFor(spec), survey, spec);
-    return misfit && `${misfit.message} ${misfit.advice}`;
-  }
-  const old = programs.filter((program) => versions[program] !== version);
-  if (source === "packages" || old.length === 0 || waived.includes("software")) return undefined;
-  return `install_from is preinstalled, so install ${old.join(", ")} ${version} first, without restarting the kubelet.`;
+  const etcdTag = etcdSettings.safeParse(clusterConfiguration(cluster)).data?.etcd.local.imageTag;
+  return {
+    host,
+    spec,
+    ownRuntime: member.adopted,
+    check: (facts) => [
+      ...checkRoomToUpgrade(facts, spec),
+      ...checkKubeletFlags(facts, spec),
+      ...checkEtcdStep(facts, version, etcdTag),
+    ],
+  };
 }
 
+/** Refuses, in one report, every fault of these machines that the new version would meet. It changes nothing. */
 export async function checkSoftwareAtHand(places: Place[], version: string): Promise<void> {
-  const lacks = await Promise.all(places.map((place) => lackOf(place, version)));
-  const faults = places.flatMap(({ member }, index) => (lacks[index] ? `${member.address}: ${lacks[index]}` : []));
-  if (faults.length === 0) return;
-  throw new KubewrightError({
-    code: "software-version",
-    message: [`The software for ${version} is not at hand.`, ...faults].join("\n  "),
-    advice: "No machine was changed.",
-  });
+  const [first] = places;
+  if (!first) return;
+  await checkCanRun(
+    first.cluster.ctx,
+    places.map((place) => targetOf(place, version)),
+  );
 }

@@ -34,8 +34,12 @@ export function specWith(changes: Partial<HostSpec> = {}, settings: object = {})
   };
 }
 
-/** A healthy machine at 192.0.2.N. Each of `lines` replaces what the script reports under the same key. */
 export function factsOf(n: number, ...lines: string[]): Facts {
+  return parseFacts(reportOf(n, ...lines), 1_000_000);
+}
+
+/** What a healthy machine at 192.0.2.N reports. Each of `lines` replaces its line with the same key. */
+export function reportOf(n: number, ...lines: string[]): string {
   const healthy = [
     "os_id debian",
     "os_name Debian GNU/Linux 13 (trixie)",
@@ -59,7 +63,7 @@ export function factsOf(n: number, ...lines: string[]): Facts {
   ];
   const key = (line: string) => line.split(" ")[0];
   const kept = healthy.filter((line) => !lines.some((other) => key(other) === key(line)));
-  return parseFacts([...kept, ...lines].join("\n"), 1_000_000);
+  return [...kept, ...lines].join("\n");
 }
 
 export function contextWith(secrets: Record<string, string> = {}): Context {
@@ -108,7 +112,7 @@ export class Sandbox {
   /** Runs the script with the system's folders moved into the sandbox. */
   attempt(script: Script): Result {
     const input = script.text.replace(
-      /(?<![\w/])\/(etc|var\/lib|run|usr\/sbin|usr\/local|opt)\//g,
+      /(?<![\w/])\/(etc|var\/lib|var\/log|var\/cache|root|run|usr\/sbin|usr\/local|opt)\//g,
       `${this.folder}/$1/`,
     );
     const env = { PATH: `${this.path("bin")}:/usr/bin:/bin`, SANDBOX: this.folder, LC_ALL: "C" };

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import type { Context } from "../../plugin/context.js";
-import { loadImagesGently } from "../../plugin/host/images.js";
+import { awaitPulls, loadImagesGently, startPulls } from "../../plugin/host/images.js";
 import type { Survey } from "../../plugin/host/survey.js";
 import type { Host } from "../../plugin/ssh/host.js";
+import { lines } from "../../plugin/ssh/shell.js";
 import { Sandbox, specWith } from "./fixture.js";
 
 describe("pulling a role's images while the first master initialises", () => {
@@ -37,6 +38,15 @@ describe("pulling a role's images while the first master initialises", () => {
 
   it("gives a worker none of the control plane's", async () => {
     assert.deepEqual((await pull("worker")).pulled, [PROXY, PAUSE, "net.example/agent:1"]);
+  });
+
+  it("asks ctr 2 for the machine's own platform alone, and gives ctr 1 no flag that it lacks", async () => {
+    const versions = { "containerd.io v2.3.6": true, "github.com/containerd/containerd 1.7.24~ds1": false };
+    for (const [version, flagged] of Object.entries({ ...versions, "containerd.io v1.7.29": false })) {
+      box.program("ctr", `echo ctr ${version}`);
+      box.run(lines([await startPulls({} as Context, specWith(), [PAUSE]), awaitPulls]));
+      assert.equal(box.calls(/ pull /)[0].includes(" --skip-metadata "), flagged, version);
+    }
   });
 
   it("warns of each failure with its reason, and goes on", async () => {

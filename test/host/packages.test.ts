@@ -1,71 +1,88 @@
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
-import { aptScript } from "../../plugin/host/packages/apt.js";
-import { dnfScript } from "../../plugin/host/packages/dnf.js";
-import { trustRepositories } from "../../plugin/host/packages/keys.js";
-import { readPublicKeys } from "../../plugin/host/packages/openpgp.js";
+import { existsSync, readdirSync } from "node:fs";
+import fc from "fast-check";
+import { apt } from "../../plugin/host/packages/apt.js";
+import { chooseContainerd } from "../../plugin/host/packages/containerd-release.js";
+import { needsOf } from "../../plugin/host/packages/needs.js";
 import { exitLocked, exitNoSuchVersion, type Order } from "../../plugin/host/packages/order.js";
 import { dockerRepository, kubernetesRepository } from "../../plugin/host/packages/repositories.js";
-import type { Host } from "../../plugin/ssh/host.js";
-import { sh } from "../../plugin/ssh/shell.js";
+import { VERSIONS } from "../../plugin/versions.js";
 import { factsOf, Sandbox, specWith } from "./fixture.js";
-import { other, ours } from "./keys.js";
+import { ours } from "./keys.js";
 
-const repository = kubernetesRepository(
-  specWith({}, { package_repository: { key_fingerprint: ours.fingerprint } }),
-  factsOf(1),
-);
-const rocky = factsOf(1, "command dnf", "os_id rocky", "os_version 9.4");
+const repository = kubernetesRepository(specWith(), factsOf(1));
+const rocky = (...lines: string[]) => factsOf(1, "command dnf", "os_id rocky", "os_version 10.1", ...lines);
 
-describe("a repository's signing key", () => {
-  const [newest, own] = repository.keyUrls as [string, string];
-  const trust = (served: Record<string, string>) => {
-    const answer = Object.entries(served).map(([url, key]) => `key:${url} ${Buffer.from(key).toString("base64")}`);
-    return trustRepositories({ run: async () => answer.join("\n") } as unknown as Host, [repository], sh``);
-  };
+describe("containerd's package", () => {
+  const wanted = { programs: [], containerd: true, keepalived: false };
+  const source = (version: string, ...lines: string[]) =>
+    needsOf(specWith({ version }), factsOf(1, ...lines), wanted).containerd;
 
-  it("has the fingerprint and armor that GnuPG gives it", () => {
-    for (const { fingerprint, armored } of [ours, other]) {
-      assert.deepEqual(readPublicKeys(Buffer.from(armored.replaceAll("\n", "\r\n"))), {
-        fingerprints: [fingerprint],
-        armored,
-      });
-      const binary = Buffer.from(armored.split("\n").slice(2, -3).join(""), "base64");
-      assert.deepEqual(readPublicKeys(binary).fingerprints, [fingerprint]);
-      assert.throws(() => readPublicKeys(binary.subarray(0, -5)), /cut short/);
+  it("is replaced from Docker's repository if it is older than 2.2, for Kubernetes 1.36 and later", () => {
+    for (const version of ["1.36.0", "1.37.4", "1.38.0"]) {
+      assert.equal(source(version), "docker");
+      assert.equal(source(version, "containerd 1.7.24~ds1"), "docker");
+      assert.equal(source(version, "containerd v2.1.9"), "docker");
+      assert.equal(source(version, "containerd 2.2.1"), undefined);
     }
+    assert.equal(source("1.35.0", "containerd 1.7.24~ds1"), undefined);
   });
 
-  it("comes from the newest minor, whose copy has not expired, or else from the cluster's own", async () => {
-    assert.equal(newest, "https://pkgs.k8s.io/core:/stable:/v1.38/deb/Release.key");
-    assert.equal(own, `${repository.url}Release.key`);
-    assert.equal((await trust({ [newest]: ours.armored }))[0]!.key, ours.armored);
-    assert.equal((await trust({ [newest]: "<html>Not found</html>", [own]: ours.armored }))[0]!.key, ours.armored);
+  it("comes from the distribution where that will do, or where Docker has none", () => {
+    assert.equal(source("1.35.0"), "distribution");
+    assert.equal(source("1.35.0", "containerd 1.6.4", "package containerd.io 1.6.4-1"), "docker");
+    assert.equal(source("1.35.0", "command dnf", "os_id fedora"), "distribution");
+    assert.equal(source("1.37.4", "command dnf", "os_id fedora"), "docker");
+    assert.equal(source("1.37.4", "command dnf", "os_id amzn"), "distribution");
+    assert.equal(source("1.34.3", "command dnf", "os_id rocky"), "docker");
   });
 
-  it("is refused if it is another, or comes with another", async () => {
-    for (const key of [other.armored, ours.armored + other.armored]) {
-      await assert.rejects(trust({ [own]: key }), {
-        code: "repository-key-mismatch",
-        message: new RegExp(other.fingerprint),
-      });
-    }
-    await assert.rejects(trust({}), { code: "repository-unreachable" });
-  });
-
-  it("of Docker's is looked for under the system's parent distribution", () => {
+  it("is looked for under the system's parent distribution", () => {
     const mint = factsOf(1, "os_id linuxmint", "os_like ubuntu debian", "os_codename noble", "os_codename wilma");
     const { url, suite } = dockerRepository(specWith(), mint);
     assert.deepEqual([url, suite], ["https://download.docker.com/linux/ubuntu", "noble stable"]);
-    assert.equal(
-      dockerRepository(specWith(), rocky).url,
-      "https://download.docker.com/linux/centos/9/$basearch/stable",
+    const centos = "https://download.docker.com/linux/centos/10/$basearch/stable";
+    assert.equal(dockerRepository(specWith(), rocky()).url, centos);
+  });
+
+  it("is the newest release of the pinned series, in whatever order the repository lists them", () => {
+    const series = VERSIONS.containerd.replace(/\d+$/, "");
+    const best = `${series}10-2~ubuntu.24.04~noble`;
+    const releases = ["1.7.29-1", "2.2.9-1", `${series}9-1`, `${series}10-1~ubuntu.24.04~noble`, best];
+    releases.push(`${series}11~rc.1-1`, "2.90.0-1", "3.0.0-1");
+    const shuffled = fc.shuffledSubarray(releases, { minLength: releases.length });
+    fc.assert(
+      fc.property(shuffled, (offered) => chooseContainerd(offered, "1.37.4") === best),
+      { seed: 1 },
     );
+  });
+
+  it("is of the nearest series that Kubernetes takes, where the pinned one is not built", () => {
+    assert.equal(chooseContainerd(["2.1.5-1.el9", "2.2.3-1.el9", "2.90.0-1.el9"], "1.37.4"), "2.2.3-1.el9");
+    assert.equal(chooseContainerd(["2.1.5-1", "2.90.0-1", "2.90.1-1", "2.91.0-1"], "1.37.4"), "2.90.1-1");
+    assert.equal(chooseContainerd(["1.6.32-3.1.el8"], "1.35.0"), "1.6.32-3.1.el8");
+    assert.equal(chooseContainerd(["1.6.32-3.1.el8"], "1.37.4"), undefined);
+  });
+});
+
+describe("missing kernel modules", () => {
+  const wanted = { programs: ["kubelet" as const], containerd: false, keepalived: false };
+  const modules = (kernel: string, settings = {}) =>
+    needsOf(specWith({}, settings), rocky(`kernel ${kernel}`, "missing_module br_netfilter"), wanted).modules;
+
+  it("are asked of dnf for the kernel that runs, and for its variant", () => {
+    assert.equal(modules("6.12.0-124.el10.x86_64"), "kernel-modules-extra-uname-r = 6.12.0-124.el10.x86_64");
+    assert.equal(modules("6.12.0-1.aarch64+64k"), "kernel-64k-modules-extra-uname-r = 6.12.0-1.aarch64+64k");
+  });
+
+  it("are not asked for if the check is waived, or if the kernel has them", () => {
+    assert.equal(modules("6.12.0", { ignore_checks: ["kernel"] }), undefined);
+    assert.equal(needsOf(specWith(), rocky(), wanted).modules, undefined);
   });
 });
 
 const order: Order = {
-  repositories: [{ ...repository, key: ours.armored }],
+  repositories: [{ ...repository, key: ours.armored, keyExpires: Infinity }],
   programs: ["kubeadm", "kubelet"],
   others: ["containerd"],
   version: "1.34.1",
@@ -82,7 +99,7 @@ describe("installing with apt", () => {
   });
 
   it("takes the newest release of exactly that version, holds it, and updates only our list", () => {
-    box.run(aptScript(order));
+    box.run(apt.install(order));
     const [update, install, hold, ...rest] = box.calls(/^apt-(get|mark)/);
     assert.match(update!, /update .*kubernetes\.list/);
     assert.match(install!, /force-confold.* containerd kubeadm=1\.34\.1-2\.1 kubelet=1\.34\.1-2\.1$/);
@@ -91,19 +108,19 @@ describe("installing with apt", () => {
   });
 
   it("takes the cluster's release, or lists those that there are", () => {
-    box.run(aptScript({ ...order, packageVersion: "1.34.1-1.1" }));
+    box.run(apt.install({ ...order, packageVersion: "1.34.1-1.1" }));
     assert.match(box.calls(/get install/)[0]!, /kubeadm=1\.34\.1-1\.1/);
-    const { code, stderr } = box.attempt(aptScript({ ...order, version: "1.34.2" }));
+    const { code, stderr } = box.attempt(apt.install({ ...order, version: "1.34.2" }));
     assert.deepEqual([code, stderr], [exitNoSuchVersion, "1.34.10-1.1 1.34.1-2.1 1.34.1-1.1\n"]);
   });
 
   it("names the holder of a lock, and goes on once it is free", () => {
     box.program("apt-get", `[ -e free ] || { echo '${lock}' >&2; exit 100; }`);
     box.program("sleep", ": >free");
-    const { code, stderr } = box.attempt(aptScript(order));
+    const { code, stderr } = box.attempt(apt.install(order));
     assert.equal(code, exitLocked);
     assert.match(stderr, /unattended-upgr/);
-    box.run(aptScript({ ...order, patienceSeconds: 600 }));
+    box.run(apt.install({ ...order, patienceSeconds: 600 }));
     assert.equal(box.calls(/apt-mark hold/).length, 1);
   });
 
@@ -113,33 +130,23 @@ describe("installing with apt", () => {
       "apt-get",
       `case "$*" in update) : >fresh ;; install*) [ -e configured ] || echo E: dpkg was interrupted; [ -e fresh ] && [ -e configured ] ;; esac`,
     );
-    box.run(aptScript(order));
+    box.run(apt.install(order));
     assert.equal(box.calls(/apt-mark hold/).length, 1);
+  });
+
+  it("keeps a copy of a list that was made by hand, and none of its own", () => {
+    const list = "etc/apt/sources.list.d/kubernetes.list";
+    box.write(list, "deb https://mirror.example/v1.33/deb/ /\n");
+    box.run(apt.install(order));
+    box.run(apt.install(order));
+    assert.deepEqual(readdirSync(box.path("etc/apt/sources.list.d")), ["kubernetes.list", "kubernetes.list.orig"]);
+    assert.equal(box.read(`${list}.orig`), "deb https://mirror.example/v1.33/deb/ /\n");
+    assert.match(box.read(list), /v1\.34/);
   });
 
   it("adds no second list for a repository that the machine has", () => {
     box.write("etc/apt/sources.list.d/k8s.sources", `URIs: ${repository.url}\n`);
-    box.run(aptScript(order));
+    box.run(apt.install(order));
     assert.equal(existsSync(box.path("etc/apt/sources.list.d/kubernetes.list")), false);
-  });
-});
-
-describe("installing with dnf", () => {
-  const box = new Sandbox();
-  const repositories = [{ ...kubernetesRepository(specWith(), rocky), key: ours.armored }];
-
-  it("pins the version, and hides the packages from other dnf commands", () => {
-    box.program("dnf", "");
-    box.run(dnfScript({ ...order, repositories }));
-    assert.match(box.calls(/^dnf/)[0]!, /install containerd kubeadm-1\.34\.1 kubelet-1\.34\.1$/);
-    assert.match(
-      box.read("etc/yum.repos.d/kubernetes.repo"),
-      /v1\.34\/rpm\/\n[^]*gpgcheck=1[^]*exclude=kubeadm kubelet kubectl/,
-    );
-  });
-
-  it("tells a missing version from other failures", () => {
-    box.program("dnf", "echo No match for argument: kubeadm-1.34.1; exit 1");
-    assert.equal(box.attempt(dnfScript({ ...order, repositories })).code, exitNoSuchVersion);
   });
 });

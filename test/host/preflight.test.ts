@@ -120,7 +120,7 @@ describe("preflight's checks", () => {
       judge([facts], spec),
       /keepalived, the CNI plugins/,
       /kubelet is 1\.37\.4/,
-      /containerd is 1\.7\.24.* 2\.0\.0/,
+      /containerd is 1\.7\.24.* 2\.2\.0/,
     );
   });
 

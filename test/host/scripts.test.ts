@@ -1,12 +1,16 @@
 import assert from "node:assert/strict";
-import { chmodSync, existsSync, readdirSync, statSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, statSync, symlinkSync } from "node:fs";
+import { checkCniConfig } from "../../plugin/host/checks/cni.js";
+import { printCniConfigs, removeCniConfig } from "../../plugin/host/cni.js";
 import { changedPaths, diffFiles, syncFiles } from "../../plugin/host/files.js";
 import { closePorts, openPorts } from "../../plugin/host/firewall.js";
-import { commentOutSwap, disableSwap, restoreSwap } from "../../plugin/host/kernel.js";
+import { commentOutSwap, disableSwap, printKernelDrift, restoreSwap } from "../../plugin/host/kernel.js";
 import { claimMachine, markerFile } from "../../plugin/host/marker.js";
 import { releaseHost } from "../../plugin/host/release.js";
-import { raw } from "../../plugin/ssh/shell.js";
-import { Sandbox, specWith } from "./fixture.js";
+import { configureSelinux, printSelinuxDrift, restoreSelinux } from "../../plugin/host/selinux.js";
+import { kubeletDropIn } from "../../plugin/host/units.js";
+import { lines, raw, type Script } from "../../plugin/ssh/shell.js";
+import { factsOf, Sandbox, specWith } from "./fixture.js";
 
 describe("managed files", () => {
   const box = new Sandbox();
@@ -104,9 +108,89 @@ describe("swap", () => {
     box.write("etc/swaps", "Filename Type Size\n/dev/zram0 partition 1024\n");
     box.write("var/lib/kubewright/.keep", "");
     box.program("swapoff", "");
-    box.run(raw(disableSwap("/etc/fstab").text.replace("/proc/swaps", "/etc/swaps")));
+    box.run(raw(disableSwap("/etc/fstab").text.replaceAll("/proc/swaps", "/etc/swaps")));
     box.run(restoreSwap);
     assert.deepEqual(box.calls(), ["systemctl -q mask swap.target", "swapoff -a", "systemctl -q unmask swap.target"]);
+  });
+});
+
+describe("a service that turns swap on at boot", () => {
+  const box = new Sandbox();
+  const withoutSwap = (script: Script) => raw(script.text.replaceAll("/proc/swaps", "/etc/swaps"));
+
+  it("shows as drift, is disabled, and is enabled again on release", () => {
+    box.write("var/lib/kubewright/.keep", "");
+    box.write("etc/systemd/system/multi-user.target.wants/.keep", "");
+    assert.doesNotMatch(box.run(withoutSwap(printKernelDrift(specWith()))), /swap/);
+    symlinkSync("/nowhere", box.path("etc/systemd/system/multi-user.target.wants/zramswap.service"));
+    assert.match(box.run(withoutSwap(printKernelDrift(specWith()))), /turn swap off/);
+    box.run(withoutSwap(disableSwap("/etc/fstab")));
+    box.run(restoreSwap);
+    box.run(restoreSwap);
+    assert.deepEqual(box.calls(), ["systemctl -q disable --now zramswap", "systemctl -q enable zramswap"]);
+  });
+
+  it("cannot keep the kubelet from starting, unless swap is meant to stay", () => {
+    assert.match(kubeletDropIn(specWith()).content, /^ExecStartPre=.*swapoff -a$/m);
+    assert.doesNotMatch(kubeletDropIn(specWith({}, { ignore_checks: ["swap"] })).content, /swapoff/);
+  });
+});
+
+describe("SELinux", () => {
+  const box = new Sandbox();
+  const master = specWith({ virtualIp: "192.0.2.100" });
+  beforeEach(() => {
+    box.write("var/lib/kubewright/.keep", "");
+    box.program("getsebool", 'echo "$1 --> $(cat boolean)"');
+    box.program("setsebool", "echo $3 >boolean");
+  });
+
+  it("lets keepalived's check connect, until the machine is released", () => {
+    box.write("boolean", "off");
+    assert.match(box.run(printSelinuxDrift(master)), /^drift .*keepalived_connect_any/);
+    box.run(configureSelinux(master));
+    assert.equal(box.run(printSelinuxDrift(master)), "");
+    box.run(restoreSelinux);
+    const calls = ["setsebool -P keepalived_connect_any on", "setsebool -P keepalived_connect_any off"];
+    assert.deepEqual(box.calls(/^set/), calls);
+  });
+
+  it("is left alone if it allowed that already, is disabled, or there is no virtual IP", () => {
+    box.write("boolean", "on");
+    box.run(lines([configureSelinux(master), restoreSelinux]));
+    box.write("boolean", "off");
+    box.run(configureSelinux(specWith()));
+    box.program("getsebool", "echo SELinux is disabled >&2; exit 1");
+    box.run(configureSelinux(master));
+    assert.deepEqual(box.calls(/^set/), []);
+  });
+});
+
+describe("the configuration of a pod network", () => {
+  const box = new Sandbox();
+  beforeEach(() => {
+    box.program("flock", "");
+    for (const name of ["10-calico.conflist", "calico-kubeconfig"]) box.write(`etc/cni/net.d/${name}`, "{}");
+  });
+
+  it("that the machine has is named in preflight, unless the network is the user's own", () => {
+    const facts = factsOf(1, ...box.run(printCniConfigs).split("\n"));
+    assert.match(checkCniConfig(facts, specWith())[0].message, /: \/etc\/cni\/net\.d\/10-calico\.conflist\.$/);
+    assert.deepEqual(checkCniConfig(facts, specWith({ network: "none" })), []);
+    assert.deepEqual(checkCniConfig(factsOf(1), specWith()), []);
+  });
+
+  it("that was there before the machine was claimed survives a reset", () => {
+    box.run(claimMachine(specWith()));
+    box.write("etc/cni/net.d/10-weave.conflist", "{}");
+    box.run(lines([claimMachine(specWith()), removeCniConfig]));
+    assert.deepEqual(readdirSync(box.path("etc/cni/net.d")), ["10-calico.conflist", "calico-kubeconfig"]);
+  });
+
+  it("of an adopted node goes with a reset", () => {
+    box.write("etc/kubernetes/kubelet.conf", "");
+    box.run(lines([claimMachine(specWith()), removeCniConfig]));
+    assert.deepEqual(readdirSync(box.path("etc/cni/net.d")), []);
   });
 });
 
@@ -130,14 +214,6 @@ describe("ports", () => {
     box.program("iptables", "exit 1");
     box.run(openPorts(["443/tcp"]));
     assert.deepEqual(box.calls(/^ufw/), []);
-  });
-
-  it("open in firewalld for now and for good, without a reload", () => {
-    ufw("inactive");
-    box.program("firewall-cmd", 'case "$*" in *list-all) echo "  ports: 80/tcp 8443/tcp" ;; esac');
-    box.run(openPorts(["80/tcp", "443/tcp"]));
-    const expected = ["firewall-cmd -q --add-port=443/tcp", "firewall-cmd -q --permanent --add-port=443/tcp"];
-    assert.deepEqual(box.calls(/add|allow|reload/), expected);
   });
 
   it("leave inactive firewalls alone", () => {

@@ -4,6 +4,7 @@ import { existsSync, readFileSync, statSync, truncateSync, copyFileSync } from "
 import { connect } from "node:net";
 import { join } from "node:path";
 import { after, before, describe, it } from "mocha";
+import { cgroupVersion } from "../../lab/hosts/boot.js";
 import { GATEWAY } from "../../lab/layout.js";
 import { run } from "../../lab/programs.js";
 import { requireLab } from "../../lab/record.js";
@@ -26,6 +27,7 @@ import {
   SSH_USER,
   useHosts,
 } from "./harness/index.js";
+import { LIST_FILES } from "./lone-machine.js";
 
 describe("machines with faults", () => {
   const hosts = [56, 57, 58];
@@ -33,18 +35,15 @@ describe("machines with faults", () => {
   let site: Site;
   after(() => site?.dispose());
 
-  // A login writes to the journal, wtmp and sudo's records, whoever logs in.
-  const listFiles = `find /etc /usr /opt /home /root /var/lib /var/cache -xdev \\
-    \\( -path /var/lib/systemd -o -path /var/lib/wtmpdb -o -path /var/lib/lastlog -o -path /var/lib/sudo \\) -prune \\
-    -o -printf '%p %C@ %s\\n' | sort`;
-
-  it("get one report that names all five, and no file on them changes", async () => {
+  it("get one report that names all six, and no file on them changes", async () => {
     site = new Site({ masters: [56], workers: [57, 58] });
     await on(56, "systemd-run -q busybox httpd -f -p 6443; systemctl stop containerd");
     await on(
       57,
       `hostname ${nameOf(56).toUpperCase()}; ip route add 10.244.8.0/24 via ${GATEWAY}; systemctl stop containerd`,
     );
+    const calico = "/etc/cni/net.d/10-calico.conflist";
+    await on(56, `mkdir -p /etc/cni/net.d; echo '{"plugins": [{"type": "calico"}]}' >${calico}`);
     const marker = {
       format: 1,
       cluster: "c-other",
@@ -59,7 +58,7 @@ describe("machines with faults", () => {
     );
     await on(58, `echo ${await on(56, "cat /etc/machine-id")} >/etc/machine-id`);
     await eventually(() => on(56, "ss -Hltn sport 6443 | grep LISTEN"));
-    const snapshot = () => Promise.all(hosts.map((host) => on(host, listFiles)));
+    const snapshot = () => Promise.all(hosts.map((host) => on(host, LIST_FILES)));
     const untouched = await snapshot();
 
     const planned = await site.fail("plan", ...site.installWords().slice(1));
@@ -71,7 +70,8 @@ describe("machines with faults", () => {
       `${addressOf(57)}: [node-name] Its node name node56 is also that of ${addressOf(56)}`,
       `${addressOf(58)}: [ownership] The machine is a worker of another cluster (c-other, deployment staging)`,
       `${addressOf(58)}: [machine-id]`,
-      "5 problems found",
+      `${addressOf(56)}: [cni] The machine has the configuration of another pod network, which its pods would use: ${calico}.`,
+      "6 problems found",
     ]) {
       for (const { output } of [planned, installed])
         assert.ok(output.includes(finding), `no "${finding}" in:\n${output}`);
@@ -128,6 +128,7 @@ signal.pause()'`;
     const login = { user: SSH_USER, key_file: SSH_KEY };
     const sudo = { sudo_password_file: site.write("sudo-password", password) };
     site.setInputs({ ssh: { ...login, ...sudo, bastion: { address: addressOf(bastion), ...login } } });
+    await on(worker, "apt-get -qq update; apt-get -qq --allow-downgrades install 'containerd=1.7*' >/dev/null 2>&1");
     for (const host of nodes) await on(host, makeAwkward(host), { input: `${SSH_USER}:${password}\n` });
     for (const host of nodes) {
       await assert.rejects(once(connect(22, addressOf(host)), "connect"), /ECONNREFUSED/);
@@ -160,6 +161,25 @@ signal.pause()'`;
       await kubectl(master, "get", "nodes", "-l", "node-role.kubernetes.io/edge", "-o", "name"),
       `node/${nameOf(worker)}`,
     );
+  });
+
+  it("keep the containerd that each of them had, 2 on the master and 1.7 on the worker", async () => {
+    const runtimes = await kubectl(master, "get", "nodes", "-o", "jsonpath={..containerRuntimeVersion}");
+    assert.match(runtimes, /^containerd:\/\/2\.\S+ containerd:\/\/1\.7\./);
+  });
+
+  it("are refused an upgrade that they could not run, with every cause, before anything changes", async () => {
+    const software = () => Promise.all(nodes.map((host) => on(host, "dpkg --list; cat /etc/apt/sources.list.d/*")));
+    const before = await software();
+    const { output } = await site.fail("upgrade", "--to", "1.35.0", "--yes");
+    const both = nodes.map(addressOf).join(", ");
+    assert.ok(output.includes(`${both}: [packages] `), output);
+    assert.equal(
+      output.includes(`${both}: [cgroups] Kubernetes 1.35.0 refuses cgroup v1`),
+      cgroupVersion() === 1,
+      output,
+    );
+    assert.deepEqual(await software(), before);
   });
 
   it("serve their API through the tunnel", async () => {

@@ -10,24 +10,17 @@ import { after, before, describe, it } from "mocha";
 import { GATEWAY } from "../../lab/layout.js";
 import { run } from "../../lab/programs.js";
 import type { Context } from "../../plugin/context.js";
+import { checkPackages } from "../../plugin/host/checks/packages.js";
 import { configureHost, hostDrift } from "../../plugin/host/drift.js";
+import { readFacts } from "../../plugin/host/facts.js";
 import { prepareHost } from "../../plugin/host/prepare.js";
 import { releaseHost } from "../../plugin/host/release.js";
 import type { HostSpec } from "../../plugin/host/settings.js";
-import { installKubernetes } from "../../plugin/host/software.js";
-import { hostFor, type Host } from "../../plugin/ssh/host.js";
-import { contextWith, specWith } from "../host/fixture.js";
-import {
-  addressOf,
-  on,
-  processIdentities,
-  REGISTRY_URL,
-  REPOSITORY_URL,
-  Site,
-  SSH_KEY,
-  SSH_USER,
-  useHosts,
-} from "./harness/index.js";
+import { ensureContainerd, installKubernetes } from "../../plugin/host/software.js";
+import type { Host } from "../../plugin/ssh/host.js";
+import { on, processIdentities, REGISTRY_URL, REPOSITORY_URL, type Site, tryOn, useHosts } from "./harness/index.js";
+import { LoneMachine } from "./lone-machine.js";
+import { DOCKER_CONTAINERD, installDebs, Publisher } from "./publisher.js";
 
 const HOST = 50;
 const PASSWORD = "p@ss 'word\"";
@@ -35,22 +28,14 @@ const BASIC = `Basic ${Buffer.from(`ada:${PASSWORD}`).toString("base64")}`;
 
 describe("preparing a machine", () => {
   useHosts([HOST]);
-  const quiet = () => undefined;
-  const logger = { debug: quiet, info: quiet, warn: console.log, error: console.log };
-  const ctx: Context = { ...contextWith({ password: PASSWORD }), logger, signal: new AbortController().signal };
   const servers: Server[] = [];
+  let machine: LoneMachine;
+  let publisher: Publisher;
+  let ctx: Context;
   let site: Site;
   let host: Host;
 
-  function spec(settings: object = {}, changes: Partial<HostSpec> = {}): HostSpec {
-    const { package_repository, registries, containerd_config } = site.inputs;
-    const version = changes.version ?? "1.34.3";
-    const kubeadmImagesConfig = `{apiVersion: kubeadm.k8s.io/v1beta4, kind: ClusterConfiguration, kubernetesVersion: v${version}}`;
-    return specWith(
-      { role: "worker", kubeadmImagesConfig, ...changes },
-      { package_repository, registries, containerd_config, ...settings },
-    );
-  }
+  const spec = (settings?: object, changes?: Partial<HostSpec>) => machine.spec(settings, changes);
 
   async function listen(server: Server): Promise<string> {
     servers.push(server.listen(0, GATEWAY));
@@ -77,9 +62,11 @@ describe("preparing a machine", () => {
   const images = () => on(HOST, "ctr -n k8s.io images ls -q");
 
   before(async () => {
-    site = new Site({ masters: [HOST] });
-    process.env.KUBEWRIGHT_HOME = site.home;
-    host = hostFor(ctx, { address: addressOf(HOST), ssh: { user: SSH_USER, key_file: SSH_KEY } });
+    machine = new LoneMachine(HOST, { password: PASSWORD });
+    ({ ctx, site, host } = machine);
+    publisher = await Publisher.on(HOST, "deb");
+    await publisher.publishContainerdDebs();
+    await installDebs(HOST, "zram-tools");
     await on(HOST, "systemctl stop containerd; dpkg --purge containerd runc >/dev/null 2>&1");
     await on(HOST, "echo '/swap.img none swap noauto 0 0' >>/etc/fstab");
     await on(
@@ -91,6 +78,32 @@ describe("preparing a machine", () => {
   after(async () => {
     for (const server of servers) server.close().closeAllConnections();
     await site?.dispose();
+  });
+
+  async function findings(of: HostSpec): Promise<string> {
+    const found = await checkPackages(ctx, host, await readFacts(host), of);
+    return found.map(({ check, message, advice }) => `[${check}] ${message} ${advice}`).join("\n");
+  }
+  const withDocker = (version: string, containerd = "auto") =>
+    spec(
+      { package_repository: { ...spec().settings.package_repository, ...publisher.docker, containerd } },
+      { version },
+    );
+
+  it("is told what it cannot get, and no file changes", async () => {
+    await on(HOST, "rm -r /var/lib/apt/lists/*");
+    const before = await machine.listFiles();
+    assert.equal(await findings(spec()), "");
+    assert.match(await findings(spec({}, { version: "1.34.99" })), /no kubeadm 1\.34\.99\. It has 1\.34\.3-1\.1\./);
+    assert.match(await findings(withDocker("1.37.4", "distribution")), /\[containerd\] .* up to 1\.7\.\d+, .* 2\.2\.0/);
+    assert.deepEqual(await machine.listFiles(), before);
+  });
+
+  it("is told of its own entry for the repository, if that has a key that apt refuses", async () => {
+    const entry = `deb [signed-by=/srv/expired.asc] ${REPOSITORY_URL}/core:/stable:/v1.34/deb/ /`;
+    await on(HOST, `echo '${entry}' >/etc/apt/sources.list.d/mine.list`);
+    assert.match(await findings(spec()), /cannot be read\..*sources\.list\.d\/mine\.list/);
+    await on(HOST, "rm /etc/apt/sources.list.d/mine.list");
   });
 
   it("installs nothing from a repository whose key has another fingerprint", async () => {
@@ -129,6 +142,7 @@ describe("preparing a machine", () => {
     assert.equal(await on(HOST, "apt-mark showhold"), "kubeadm\nkubectl\nkubelet");
     assert.deepEqual((await images()).match(/(?<=\/)[a-z-]+(?=:)/g), ["coredns", "kube-proxy", "pause"]);
     assert.match(await on(HOST, "cat /etc/fstab"), /^#kubewright# \/swap\.img/m);
+    assert.equal((await tryOn(HOST, "systemctl is-enabled zramswap")).stdout, "disabled\n");
     assert.match(await on(HOST, "ufw status"), /10250\/tcp +ALLOW/);
     assert.doesNotMatch(await on(HOST, "systemctl show containerd; journalctl -o cat"), /p%40ss/);
   });
@@ -169,6 +183,42 @@ describe("preparing a machine", () => {
     await assert.rejects(configureHost(ctx, host, spec({ containerd_config })), /without its CRI plugin[^]*absent/);
   });
 
+  it("keeps its containerd 1.7 if the newer one would remove a package of the user's", async () => {
+    await configureHost(ctx, host, spec());
+    await on(
+      HOST,
+      `mkdir -p /srv/own/DEBIAN; cd /srv
+      printf '%s\\n' 'Package: docker.io' 'Version: 1' 'Architecture: all' 'Depends: runc (>= 1)' 'Maintainer: test' 'Description: test' >own/DEBIAN/control
+      dpkg-deb --build own; dpkg --install own.deb`,
+    );
+    await assert.rejects(ensureContainerd(ctx, host, withDocker("1.37.4")), /would remove docker\.io/);
+    await on(HOST, "dpkg --purge docker.io");
+  });
+
+  it("gets Docker's containerd for Kubernetes 1.37, of the pinned series and held", async () => {
+    assert.match(await on(HOST, "ctr version"), /Server:\s+Version: +1\.7/);
+    await ensureContainerd(ctx, host, withDocker("1.37.4"));
+    assert.match(await on(HOST, "ctr version"), new RegExp(`Server:\\s+Version: +${DOCKER_CONTAINERD}`));
+    assert.match(await on(HOST, "apt-mark showhold"), /^containerd\.io$/m);
+    assert.match(await on(HOST, "cat /etc/containerd/config.toml"), /^version = 3$/m);
+    assert.equal(await on(HOST, "systemctl show -P LimitNOFILESoft containerd"), "1048576");
+    assert.match(await images(), /kube-proxy/);
+  });
+
+  it("has an expired key renewed and a lost hold restored by an update", async () => {
+    const update = () => tryOn(HOST, "apt-get -o APT::Update::Error-Mode=any update");
+    await on(HOST, "cp /srv/expired.asc /etc/apt/keyrings/kubewright-docker.asc; apt-mark unhold containerd.io");
+    assert.notEqual((await update()).status, 0);
+    assert.deepEqual((await hostDrift(ctx, host, withDocker("1.34.3"))).changes, [
+      "renew the signing key /etc/apt/keyrings/kubewright-docker.asc",
+      "hold containerd.io",
+    ]);
+    await configureHost(ctx, host, withDocker("1.34.3"));
+    assert.equal((await update()).status, 0);
+    assert.deepEqual((await hostDrift(ctx, host, withDocker("1.34.3"))).changes, []);
+    await on(HOST, "rm /etc/apt/keyrings/kubewright-docker.asc /etc/apt/sources.list.d/docker.list");
+  });
+
   it("lets the kubelet's runtime pull from a registry with its own CA and a password", async () => {
     const [key, cert] = [join(site.folder, "key.pem"), join(site.folder, "cert.pem")];
     const subject = ["-subj", "/CN=registry", "-addext", `subjectAltName=IP:${GATEWAY}`];
@@ -199,6 +249,7 @@ describe("preparing a machine", () => {
     await releaseHost(host, spec());
     assert.deepEqual((await on(HOST, "ufw show added")).split("\n").slice(1), ["ufw allow 22/tcp"]);
     assert.doesNotMatch(await on(HOST, "cat /etc/fstab /etc/containerd/config.toml"), /kubewright|ada/);
+    assert.equal(await on(HOST, "systemctl is-enabled zramswap"), "enabled");
     await prepareHost(ctx, host, other);
   });
 });

@@ -12,6 +12,8 @@ export const waivableChecks = [
   "kernel",
   "containerd",
   "software",
+  "packages",
+  "cni",
   "ports",
   "swap",
   "node-name",
@@ -23,7 +25,7 @@ export const waivableChecks = [
 ] as const;
 
 export interface Finding {
-  check: (typeof waivableChecks)[number] | "ssh" | "ownership" | "bundle" | "credentials";
+  check: (typeof waivableChecks)[number] | "ssh" | "ownership" | "bundle" | "credentials" | "kubelet" | "etcd";
   /** Absent when the fault is in the inputs. */
   machine?: string;
   message: string;

@@ -1,5 +1,6 @@
 import semver from "semver";
 import { containerdIsUsable, leastContainerd } from "../containerd.js";
+import { modulesPackage } from "../packages/needs.js";
 import { needsKeepalived, programs } from "../settings.js";
 import type { Finding, MachineCheck } from "./finding.js";
 
@@ -30,11 +31,11 @@ export const checkPlatform: MachineCheck = (facts, spec) => {
       `Boot the machine with ${disabled.map((name) => `cgroup_enable=${name}`).join(" ")}.`,
     );
   }
-  if (facts.missingModules.length > 0) {
+  if (facts.missingModules.length > 0 && !modulesPackage(spec, facts)) {
     find(
       "kernel",
       `The running kernel lacks ${facts.missingModules.join(" and ")}.`,
-      "Install its modules, or reboot if the kernel was upgraded since the machine started.",
+      "Install its modules (kernel-modules-extra on the RHEL family), or reboot if the kernel was upgraded since the machine started.",
     );
   }
   return findings;
@@ -57,12 +58,15 @@ export const checkSoftware: MachineCheck = (facts, spec) => {
 
   for (const program of programs.filter((name) => facts.versions[name] !== spec.version)) {
     const message = `${program} is ${facts.versions[program] ?? "not installed"}, and the cluster needs ${spec.version}.`;
-    findings.push({ check: "software", message, advice });
+    const upgrade = "install_from is preinstalled, so install that version first, without restarting the kubelet.";
+    findings.push({ check: "software", message, advice: facts.joined ? upgrade : advice });
   }
-  if (!containerdIsUsable(facts.versions.containerd, spec.version)) {
-    const found = facts.versions.containerd ?? "not installed";
-    const message = `containerd is ${found}, and Kubernetes ${spec.version} needs ${leastContainerd(spec.version)} or later.`;
-    findings.push({ check: "containerd", message, advice });
-  }
-  return findings;
+  return [...findings, ...checkContainerd(facts, spec)];
+};
+
+/** For a machine whose containerd kubewright does not install. */
+export const checkContainerd: MachineCheck = ({ versions }, { version }) => {
+  if (containerdIsUsable(versions.containerd, version)) return [];
+  const message = `containerd is ${versions.containerd ?? "not installed"}, and Kubernetes ${version} needs ${leastContainerd(version)} or later.`;
+  return [{ check: "containerd", message, advice: "Install a newer containerd on the machine." }];
 };

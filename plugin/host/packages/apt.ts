@@ -1,13 +1,22 @@
 import { lines, sh, type Script } from "../../ssh/shell.js";
 import { syncFiles } from "../files.js";
-import { exitLocked, exitNoSuchVersion, type Order } from "./order.js";
+import { DOCKER_PACKAGE } from "./names.js";
+import {
+  BRIEF_PATIENCE_SECONDS,
+  exitLocked,
+  exitNoSuchVersion,
+  type Order,
+  type PackageManager,
+  type Query,
+} from "./order.js";
 import type { TrustedRepository } from "./repositories.js";
+import { writeSource } from "./sources.js";
 
 /** The names that upstream's instructions use, so that a list made by hand is replaced: apt refuses two that differ. */
 const listOf = ({ name }: TrustedRepository): string => `/etc/apt/sources.list.d/${name}.list`;
 
 /** Defines `patiently COMMAND`. apt can wait for dpkg's lock, but not for those of its lists and archives. */
-export function definePatiently(seconds: number): Script {
+function definePatiently(seconds: number): Script {
   return sh`patience=${seconds}
 deadline=$(($(date +%s) + patience))
 repaired=
@@ -39,18 +48,24 @@ if [ ! -e $policy ] || grep -q kubewright $policy; then
   chmod 755 $policy
 fi`;
 
+/** Prints the machine's other files that list the repository. apt refuses a second entry with another key. */
+function printOwnLists(repository: TrustedRepository): Script {
+  return sh`grep -rsE '^[^#]*http' /etc/apt/sources.list /etc/apt/sources.list.d --include '*.list' --include '*.sources' |
+  grep -vF ${`${listOf(repository)}:`} | grep -F ${repository.url.replace(/\/$/, "")} | cut -d : -f 1 | sort -u`;
+}
+
+function trustKey({ keyPath, key }: TrustedRepository): Script {
+  return syncFiles([{ path: keyPath, content: key }]);
+}
+
 function addRepository(repository: TrustedRepository): Script {
-  const keyPath = `/etc/apt/keyrings/kubewright-${repository.name}.asc`;
+  const { keyPath, url, suite } = repository;
   const list = listOf(repository);
-  const files = [
-    { path: keyPath, content: repository.key },
-    { path: list, content: `deb [signed-by=${keyPath}] ${repository.url} ${repository.suite}\n` },
-  ];
-  return sh`if grep -rsE '^[^#]*http' /etc/apt/sources.list /etc/apt/sources.list.d --include '*.list' --include '*.sources' |
-  grep -vF ${`${list}:`} | grep -qF ${repository.url.replace(/\/$/, "")}; then
+  return sh`if [ -n "$(${printOwnLists(repository)})" ]; then
   update_all
 else
-${syncFiles(files)}
+${trustKey(repository)}
+${writeSource(repository, { path: list, content: `deb [signed-by=${keyPath}] ${url} ${suite}\n` })}
   patiently apt-get update -o ${`Dir::Etc::sourcelist=${list}`} -o Dir::Etc::sourceparts=- -o APT::Get::List-Cleanup=0 \
     -o APT::Update::Error-Mode=any || give_up
 fi`;
@@ -66,8 +81,9 @@ if [ -z "$release" ]; then echo $releases >&2; exit ${exitNoSuchVersion}; fi`;
 }
 
 /** Refreshes the distribution's lists, which is slow, only if the order cannot be met without. */
-export function aptScript(order: Order): Script {
-  const { programs, others } = order;
+function install(order: Order): Script {
+  const { programs, others, containerdRelease } = order;
+  const held = [...programs, ...(containerdRelease ? [DOCKER_PACKAGE] : [])];
   const pinned = programs.length > 0;
   return lines([
     sh`export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 APT_LISTCHANGES_FRONTEND=none`,
@@ -76,13 +92,53 @@ export function aptScript(order: Order): Script {
     ...order.repositories.map(addRepository),
     ...(pinned ? [chooseRelease(order)] : []),
     ...(programs.includes("kubelet") ? [spareKubelet] : []),
-    sh`set -- ${others}
+    sh`set -- ${others} ${containerdRelease !== undefined && `${DOCKER_PACKAGE}=${containerdRelease}`}
 for program in ${programs}; do set -- "$@" "$program=$release"; done
 install_all() {
   patiently apt-get install -y -q --no-install-recommends --allow-downgrades --allow-change-held-packages \
     -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold -o Dpkg::Use-Pty=0 "$@"
 }
 install_all "$@" || { update_all; install_all "$@" || give_up; }`,
-    ...(pinned ? [sh`patiently apt-mark hold ${programs} || give_up`] : []),
+    held.length > 0 && sh`patiently apt-mark hold ${held} || give_up`,
   ]);
 }
+
+/** Makes the repository the only source in the scratch folder, in the form in which an install would read it. */
+function listAlone(repository: TrustedRepository): Script {
+  return sh`mkdir "$scratch/parts"; : >"$scratch/sources.list"
+printf 'Dir::Etc::sourcelist "%s/sources.list"; Dir::Etc::sourceparts "%s/parts";\n' "$scratch" "$scratch" >>"$APT"
+${printOwnLists(repository)} | while IFS= read -r list; do echo "own_list $list"; cp "$list" "$scratch/parts/"; done
+if [ -z "$(ls "$scratch/parts")" ]; then
+  printf %s ${repository.key} >"$scratch/key.asc"
+  printf 'deb [signed-by=%s/key.asc] %s %s\n' "$scratch" ${repository.url} ${repository.suite} >"$scratch/sources.list"
+fi`;
+}
+
+/** The hooks are cleared because they write to the system's caches and stamps. */
+const fetchIndexes = sh`mkdir -p "$scratch/lists/partial"
+printf 'Dir::State::lists "%s/lists"; Acquire::Languages "none";\n' "$scratch" >>"$APT"
+printf '#clear APT::Update::%s;\n' Pre-Invoke Post-Invoke Post-Invoke-Success >>"$APT"
+apt-get -c "$APT" update 2>&1 </dev/null | sed -n 's/^[EW]: /complaint /p' | head -n 3`;
+
+function printOffers({ names, repository, refresh }: Query): Script {
+  return lines([
+    sh`export LC_ALL=C; APT=$scratch/apt.conf; printf 'Dir::Cache "%s";\n' "$scratch" >"$APT"`,
+    repository && listAlone(repository),
+    (repository !== undefined || refresh) && fetchIndexes,
+    ...names.map(
+      (name, index) =>
+        sh`apt-cache -c "$APT" madison ${name} | awk -v key=${`offer:${index}`} '$NF == "Packages" { print key, $3 }'`,
+    ),
+    repository?.name === "docker" &&
+      sh`apt-get -c "$APT" -o Dir::Log="$scratch" --simulate --allow-change-held-packages install ${names} 2>/dev/null |
+  awk '$1 == "Remv" { print "displaced", $2 }'`,
+  ]);
+}
+
+export const apt: PackageManager = {
+  install,
+  printOffers,
+  trustKey,
+  hold: () =>
+    lines([definePatiently(BRIEF_PATIENCE_SECONDS), sh`patiently apt-mark hold ${DOCKER_PACKAGE} || give_up`]),
+};

@@ -1,52 +1,111 @@
 import { lines, sh, type Script } from "../../ssh/shell.js";
-import { syncFiles } from "../files.js";
+import { type ManagedFile, syncFiles } from "../files.js";
 import { programs } from "../settings.js";
-import { exitLocked, exitNoSuchVersion, type Order } from "./order.js";
-import type { TrustedRepository } from "./repositories.js";
+import { DOCKER_PACKAGE } from "./names.js";
+import {
+  BRIEF_PATIENCE_SECONDS,
+  exitLocked,
+  exitNoSuchVersion,
+  type Order,
+  type PackageManager,
+  type Query,
+} from "./order.js";
+import type { Repository, TrustedRepository } from "./repositories.js";
+import { writeSource } from "./sources.js";
+
+/** Defines `patiently COMMAND`, which waits while another dnf or rpm holds a lock. */
+function definePatiently(seconds: number): Script {
+  return sh`export LC_ALL=C
+patience=${seconds}
+deadline=$(($(date +%s) + patience))
+patiently() {
+  until output=$("$@" 2>&1 </dev/null); do
+    case $output in
+      *"already locked"* | *"transaction lock"*)
+        if [ "$(date +%s)" -ge "$deadline" ]; then
+          printf '%s\n' "$output" | grep -i lock | head -n 1 >&2
+          exit ${exitLocked}
+        fi
+        sleep 1 ;;
+      *"No match for argument: kube"*) exit ${exitNoSuchVersion} ;;
+      *) printf '%s\n' "$output" | tail -n 15 >&2; exit 1 ;;
+    esac
+  done
+}`;
+}
+
+const sectionOf = ({ name, url }: Repository): string => `[${name}]\nname=${name}\nbaseurl=${url}\nenabled=1\n`;
 
 /** The exclude line holds the versions: only a command that lifts it sees these packages. */
-function addRepository({ name, url, key }: TrustedRepository): Script {
-  const keyPath = `/etc/pki/rpm-gpg/kubewright-${name}.asc`;
+function repoFile(repository: Repository): ManagedFile {
   const held =
-    name === "kubernetes" ? [`exclude=${programs.join(" ")} cri-tools kubernetes-cni`] : ["includepkgs=containerd.io"];
-  const settings = [
-    `[${name}]`,
-    `name=${name}`,
-    `baseurl=${url}`,
-    "enabled=1",
-    "gpgcheck=1",
-    `gpgkey=file://${keyPath}`,
-    ...held,
+    repository.name === "kubernetes"
+      ? `exclude=${programs.join(" ")} cri-tools kubernetes-cni`
+      : `includepkgs=${DOCKER_PACKAGE}\nexclude=${DOCKER_PACKAGE}`;
+  return {
+    path: `/etc/yum.repos.d/${repository.name}.repo`,
+    content: `${sectionOf(repository)}gpgcheck=1\ngpgkey=file://${repository.keyPath}\n${held}\n`,
+  };
+}
+
+/**
+ * Before rpm 6, the database keeps the first copy of a key that it was given, however long ago that copy expired. So
+ * the old one is erased. It goes by the fingerprint's last eight digits, and from rpm 6 on by all of them.
+ */
+function replaceKey({ keyPath, key, fingerprint }: TrustedRepository): Script {
+  const names = [fingerprint.slice(-8), fingerprint].map((id) => `gpg-pubkey-${id.toLowerCase()}`);
+  return sh`for name in ${names}; do
+  if rpm -q "$name" >/dev/null 2>&1; then patiently rpm --erase --allmatches "$name"; fi
+done
+${syncFiles([{ path: keyPath, content: key }])}
+patiently rpm --import ${keyPath}`;
+}
+
+function install(order: Order): Script {
+  const release = order.packageVersion ?? order.version;
+  const packages = [
+    ...order.others,
+    ...(order.containerdRelease ? [`${DOCKER_PACKAGE}-${order.containerdRelease}`] : []),
+    ...order.programs.map((program) => `${program}-${release}`),
   ];
-  return syncFiles([
-    { path: keyPath, content: key },
-    { path: `/etc/yum.repos.d/${name}.repo`, content: `${settings.join("\n")}\n` },
+  // dnf would trust its index for two days, and miss a release of yesterday. exit_on_lock lets us say what we wait for.
+  const options = [
+    "--setopt=exit_on_lock=True",
+    ...order.repositories.flatMap(({ name }) => [`--setopt=${name}.exclude=`, `--setopt=${name}.metadata_expire=0`]),
+    ...(order.programs.length > 0 ? ["--setopt=disable_excludes=kubernetes"] : []),
+  ];
+  return lines([
+    definePatiently(order.patienceSeconds),
+    ...order.repositories.flatMap((repository) => [
+      replaceKey(repository),
+      writeSource(repository, repoFile(repository)),
+    ]),
+    sh`patiently dnf -y ${options} install ${packages}`,
   ]);
 }
 
-export function dnfScript(order: Order): Script {
-  const release = order.packageVersion ?? order.version;
-  const packages = [...order.others, ...order.programs.map((program) => `${program}-${release}`)];
-  // dnf 4 and dnf 5 both take this spelling. exit_on_lock lets us say what we wait for.
+/** Its options are those that dnf 4 and dnf 5 both take. */
+function printOffers({ names, repository, refresh }: Query): Script {
+  const inScratch = (...options: string[]): Script[] => options.map((option) => sh`--setopt=${option}="$scratch"`);
   const options = [
-    "--setopt=exit_on_lock=True",
-    ...(order.programs.length > 0 ? ["--setopt=kubernetes.exclude=", "--setopt=disable_excludes=kubernetes"] : []),
+    ...inScratch("logdir", "persistdir"),
+    ...(repository || refresh ? inScratch("cachedir", "system_cachedir") : [sh`--cacheonly`]),
+    ...(repository ? [...inScratch("reposdir"), sh`--setopt=skip_if_unavailable=False`] : []),
   ];
+  const ask = (name: string, index: number): Script =>
+    sh`dnf -q -y ${options} repoquery --arch "$(uname -m),noarch" --qf ${`offer:${index} %{version}-%{release}\\n`} \
+  --whatprovides ${name} 2>"$scratch/errors" </dev/null ||
+  { tail -n 1 "$scratch/errors" | sed 's/^/complaint /'; exit 0; }`;
   return lines([
-    ...order.repositories.map(addRepository),
-    sh`patience=${order.patienceSeconds}
-deadline=$(($(date +%s) + patience))
-until output=$(dnf -y ${options} install ${packages} 2>&1 </dev/null); do
-  case $output in
-    *"already locked"* | *"transaction lock"*)
-      if [ "$(date +%s)" -ge "$deadline" ]; then
-        printf '%s\n' "$output" | grep -i lock | head -n 1 >&2
-        exit ${exitLocked}
-      fi
-      sleep 1 ;;
-    *"No match for argument: kube"*) exit ${exitNoSuchVersion} ;;
-    *) printf '%s\n' "$output" | tail -n 15 >&2; exit 1 ;;
-  esac
-done`,
+    sh`export LC_ALL=C`,
+    repository && sh`printf %s ${sectionOf(repository)} >"$scratch/only.repo"`,
+    ...names.map(ask),
   ]);
 }
+
+export const dnf: PackageManager = {
+  install,
+  printOffers,
+  trustKey: (repository) => lines([definePatiently(BRIEF_PATIENCE_SECONDS), replaceKey(repository)]),
+  hold: (docker) => writeSource(docker, repoFile(docker)),
+};

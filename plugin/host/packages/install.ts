@@ -1,49 +1,23 @@
-import semver from "semver";
 import type { Context } from "../../context.js";
 import { KubewrightError } from "../../errors.js";
 import type { Host } from "../../ssh/host.js";
 import { lines, sh } from "../../ssh/shell.js";
-import { removeBundled } from "../bundle.js";
+import { removeBundled, removeBundledContainerd } from "../bundle.js";
+import { containerdConfigPath } from "../containerd.js";
+import { noteRestart } from "../files.js";
 import { downloadEnvironment } from "../proxy.js";
-import type { HostSpec, Program } from "../settings.js";
-import type { Wanted } from "../software.js";
+import type { HostSpec } from "../settings.js";
 import { parseSurvey, printSurvey, type Survey } from "../survey.js";
-import { aptScript } from "./apt.js";
-import { dnfScript } from "./dnf.js";
-import { trustRepositories } from "./keys.js";
+import { findContainerdRelease } from "./containerd-release.js";
+import { trustRepository } from "./keys.js";
+import { managerOf } from "./managers.js";
+import { DOCKER_PACKAGE } from "./names.js";
+import { needsOf, sharedRelease, type Wanted } from "./needs.js";
 import { exitLocked, exitNoSuchVersion } from "./order.js";
-import { dockerRepository, kubernetesRepository, usesDockerRepository } from "./repositories.js";
+import { dockerRepository, kubernetesRepository } from "./repositories.js";
 
 const step = "install packages";
 const patienceSeconds = 900;
-
-/** The cluster's release counts only if it is of this version and in this machine's format: deb and rpm differ. */
-function sharedRelease({ packageVersion, version }: HostSpec, { packageManager }: Survey): string | undefined {
-  if (!packageVersion?.startsWith(`${version}-`)) return undefined;
-  return /-\d{6}\./.test(packageVersion) === (packageManager === "dnf") ? packageVersion : undefined;
-}
-
-function isInstalled(program: Program, spec: HostSpec, survey: Survey): boolean {
-  const installed = survey.packageVersions[program] ?? "";
-  const release = sharedRelease(spec, survey);
-  const fits = release ? installed === release : installed.startsWith(`${spec.version}-`);
-  return fits && survey.heldPackages.includes(program) && survey.versions[program] === spec.version;
-}
-
-function otherPackages(spec: HostSpec, survey: Survey, wanted: Wanted): string[] {
-  const dnf = survey.packageManager === "dnf";
-  const tools = {
-    iptables: "iptables",
-    ip: dnf ? "iproute" : "iproute2",
-    ...(semver.minor(spec.version) < 32 ? { conntrack: dnf ? "conntrack-tools" : "conntrack" } : {}),
-  };
-  const lacking = Object.entries(tools).filter(([command]) => !survey.commands.includes(command));
-  return [
-    ...(wanted.programs.includes("kubelet") ? lacking.map(([, name]) => name) : []),
-    ...(wanted.containerd ? [usesDockerRepository(spec, survey) ? "containerd.io" : "containerd"] : []),
-    ...(wanted.keepalived ? ["keepalived"] : []),
-  ];
-}
 
 export async function installPackages(
   ctx: Context,
@@ -52,25 +26,33 @@ export async function installPackages(
   survey: Survey,
   wanted: Wanted,
 ): Promise<Survey> {
-  const programs = wanted.programs.filter((program) => !isInstalled(program, spec, survey));
-  const others = otherPackages(spec, survey, wanted);
-  if (programs.length === 0 && others.length === 0) return survey;
+  const { programs, containerd, tools, modules } = needsOf(spec, survey, wanted);
+  const others = [...tools, ...(modules ? [modules] : []), ...(containerd === "distribution" ? ["containerd"] : [])];
+  if (programs.length === 0 && others.length === 0 && !containerd) return survey;
 
   const environment = await downloadEnvironment(ctx, spec);
-  const needed = [
-    ...(programs.length > 0 ? [kubernetesRepository(spec, survey)] : []),
-    ...(others.includes("containerd.io") ? [dockerRepository(spec, survey)] : []),
-  ];
-  const repositories = await trustRepositories(host, needed, environment);
-  const order = { repositories, programs, others, version: spec.version, packageVersion: sharedRelease(spec, survey) };
-  const render = survey.packageManager === "apt" ? aptScript : dnfScript;
+  const [kubernetes, docker] = await Promise.all([
+    programs.length > 0 ? trustRepository(host, kubernetesRepository(spec, survey), environment) : undefined,
+    containerd === "docker" ? trustRepository(host, dockerRepository(spec, survey), environment) : undefined,
+  ]);
+  const order = {
+    repositories: [kubernetes, docker].filter((repository) => repository !== undefined),
+    programs,
+    others,
+    version: spec.version,
+    packageVersion: sharedRelease(spec, survey),
+    containerdRelease: docker && (await findContainerdRelease(host, spec, survey, environment, docker)),
+  };
   // Detached, because a package manager that dies with the connection leaves its database half written.
   const install = (patienceSeconds: number): ReturnType<Host["runDetached"]> =>
     host.runDetached(
       step,
       lines([
         environment,
-        render({ ...order, patienceSeconds }),
+        // Not every package restarts the daemon that it replaces.
+        containerd && noteRestart("containerd", containerdConfigPath),
+        managerOf(survey).install({ ...order, patienceSeconds }),
+        containerd && removeBundledContainerd,
         ...programs.map(removeBundled),
         sh`hash -r`,
         printSurvey(spec),
@@ -78,7 +60,12 @@ export async function installPackages(
       { timeoutSeconds: patienceSeconds + 1800 },
     );
 
-  host.logger.info(`Installing ${[...programs.map((program) => `${program} ${spec.version}`), ...others].join(", ")}`);
+  const listed = [
+    ...programs.map((program) => `${program} ${spec.version}`),
+    ...(order.containerdRelease ? [`${DOCKER_PACKAGE} ${order.containerdRelease}`] : []),
+    ...others,
+  ];
+  host.logger.info(`Installing ${listed.join(", ")}`);
   let result = await install(0);
   if (result.code === exitLocked) {
     host.logger.info(

@@ -2,7 +2,7 @@ import { KubewrightError, messageOf } from "../../errors.js";
 import type { Host } from "../../ssh/host.js";
 import { lines, sh, type Script } from "../../ssh/shell.js";
 import { Answers } from "../answers.js";
-import { readPublicKeys } from "./openpgp.js";
+import { type PublicKey, readPublicKeys } from "./openpgp.js";
 import type { Repository, TrustedRepository } from "./repositories.js";
 
 const step = "fetch signing keys";
@@ -17,53 +17,89 @@ download() {
     curl -fsSL --retry 2 --connect-timeout 20 --max-time 60 -o "$2" "$1"
   fi
 }
+show() { echo "key:$1 $(head -c 200000 "$2" | base64 | tr -d '\n')"; }
 fetch() {
   if download "$2" "$keys/$1" >"$keys/$1.log" 2>&1; then
-    echo "key:$2 $(head -c 200000 "$keys/$1" | base64 | tr -d '\n')" >"$keys/$1.answer"
+    show "$2" "$keys/$1" >"$keys/$1.answer"
   else
     echo "failure:$2 $(grep -E '^(E|curl):' "$keys/$1.log" | head -n 1)" >"$keys/$1.answer"
   fi
 }`;
 
-/** Downloads the keys on the machine, which may reach what we cannot, and checks them here. */
-export async function trustRepositories(
+export const dayOf = (time: number): string => new Date(time).toISOString().slice(0, 10);
+
+/**
+ * Downloads copies of the key on the machine, which may reach what we cannot, and checks them here. It takes the one
+ * that lasts longest, which may be the one that the machine has. It changes nothing.
+ */
+export async function trustRepository(
   host: Host,
-  repositories: Repository[],
+  repository: Repository,
   environment: Script,
-): Promise<TrustedRepository[]> {
-  if (repositories.length === 0) return [];
-  const fetches = repositories.flatMap(({ keyUrls }) => keyUrls).map((url, index) => sh`fetch ${index} ${url} &`);
-  const script = lines([environment, defineFetch, ...fetches, sh`wait; cat "$keys"/*.answer`]);
-  const answers = new Answers(await host.run(step, script));
-  return repositories.map((repository) => ({ ...repository, key: chooseKey(host.address, repository, answers) }));
+): Promise<TrustedRepository> {
+  const { keyUrls, keyPath } = repository;
+  const script = lines([
+    environment,
+    defineFetch,
+    ...keyUrls.map((url, index) => sh`fetch ${index} ${url} &`),
+    sh`wait; cat "$keys"/*.answer; if [ -f ${keyPath} ]; then show ${keyPath} ${keyPath}; fi`,
+  ]);
+  const { armored, expires } = await chooseKey(host.address, repository, new Answers(await host.run(step, script)));
+  return { ...repository, key: armored, keyExpires: expires };
 }
 
-function chooseKey(host: string, { keyUrls, fingerprint }: Repository, answers: Answers): string {
-  const faults: string[] = [];
-  for (const url of keyUrls.filter((each) => answers.has(`key:${each}`))) {
-    try {
-      const { fingerprints, armored } = readPublicKeys(Buffer.from(answers.text(`key:${url}`), "base64"));
-      // A package manager trusts every key in the file, so the right one among others will not do.
-      if (fingerprints.length === 1 && fingerprints[0] === fingerprint) return armored;
-      faults.push(`${url} holds ${fingerprints.join(" and ")}`);
-    } catch (error) {
-      faults.push(`${url}: ${messageOf(error)}`);
-    }
+async function readCopy(source: string, base64: string, fingerprint: string): Promise<PublicKey | string> {
+  try {
+    const [key, ...more] = await readPublicKeys(Buffer.from(base64, "base64"));
+    // A package manager trusts every key in the file, so the right one among others will not do.
+    if (key?.fingerprint === fingerprint && more.length === 0) return key;
+    return `${source} holds ${[key, ...more].map((each) => each?.fingerprint).join(" and ")}`;
+  } catch (error) {
+    return `${source}: ${messageOf(error)}`;
   }
+}
+
+async function chooseKey(host: string, repository: Repository, answers: Answers): Promise<PublicKey> {
+  const { url, keyUrls, keyPath, fingerprint } = repository;
+  const downloaded = keyUrls.filter((source) => answers.has(`key:${source}`));
+  const sources = answers.has(`key:${keyPath}`) ? [...downloaded, keyPath] : downloaded;
+  const copies = await Promise.all(
+    sources.map((source) => readCopy(source, answers.text(`key:${source}`), fingerprint)),
+  );
+  const keys = copies.filter((copy) => typeof copy !== "string");
+  const best = keys.find(({ expires }) => keys.every((other) => other.expires <= expires));
   const where = { host, step, input: "package_repository" };
-  if (faults.length > 0) {
+  if (keys.some(({ revoked }) => revoked)) {
     throw new KubewrightError({
-      code: "repository-key-mismatch",
+      code: "repository-key-expired",
       ...where,
-      message: `The signing key must be ${fingerprint} alone, but ${faults.join("; ")}.`,
-      advice: "If the repository is your own or its key has changed, set its fingerprint in package_repository.",
+      message: `The owner of ${url} has revoked its signing key ${fingerprint}.`,
+      advice: "Find the fingerprint of the new key in the owner's announcement, and set it in package_repository.",
     });
   }
-  const url = keyUrls.at(-1) ?? "";
+  if (best && best.expires > Date.now()) return best;
+  if (downloaded.length === 0) {
+    const own = keyUrls.at(-1) ?? "";
+    throw new KubewrightError({
+      code: "repository-unreachable",
+      ...where,
+      message: `The machine cannot download ${own}. ${answers.text(`failure:${own}`)}`.trim(),
+      advice: "Check kubernetes_version, package_repository and proxy. Without a network, install from a bundle.",
+    });
+  }
+  const faults = copies.slice(0, downloaded.length).filter((copy) => typeof copy === "string");
+  if (best && faults.length < downloaded.length) {
+    throw new KubewrightError({
+      code: "repository-key-expired",
+      ...where,
+      message: `The signing key of ${url} expired on ${dayOf(best.expires)}. No later copy is at ${downloaded.join(", ")}.`,
+      advice: "Set package_repository.key_url to an extended copy, or set install_from to bundle, which needs no key.",
+    });
+  }
   throw new KubewrightError({
-    code: "repository-unreachable",
+    code: "repository-key-mismatch",
     ...where,
-    message: `The machine cannot download ${url}. ${answers.text(`failure:${url}`)}`.trim(),
-    advice: "Check kubernetes_version, package_repository and proxy. Without a network, install from a bundle.",
+    message: `The signing key must be ${fingerprint} alone, but ${faults.join("; ")}.`,
+    advice: "If the repository is your own or its key has changed, set its fingerprint in package_repository.",
   });
 }

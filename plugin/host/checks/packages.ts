@@ -1,0 +1,110 @@
+/** Checks that the machine can get every package that it lacks. It changes nothing. */
+import type { Context } from "../../context.js";
+import type { Host } from "../../ssh/host.js";
+import type { Script } from "../../ssh/shell.js";
+import { containerdIsUsable, leastContainerd } from "../containerd.js";
+import { describeNewest, findContainerdRelease, upstreamVersion } from "../packages/containerd-release.js";
+import { trustRepository } from "../packages/keys.js";
+import { type Needs, needsOf, releaseFits, sharedRelease } from "../packages/needs.js";
+import { type Offers, readOffers } from "../packages/offers.js";
+import { dockerRepository, kubernetesRepository } from "../packages/repositories.js";
+import { downloadEnvironment } from "../proxy.js";
+import { type HostSpec, needsKeepalived, programs } from "../settings.js";
+import type { System } from "../system.js";
+import type { Finding } from "./finding.js";
+import { findingOf } from "./report.js";
+
+interface Inquiry {
+  host: Host;
+  system: System;
+  spec: HostSpec;
+  needs: Needs;
+  environment: Script;
+}
+
+/** With `ownRuntime`, containerd is the operator's to install. */
+export async function checkPackages(
+  ctx: Context,
+  host: Host,
+  system: System,
+  spec: HostSpec,
+  { ownRuntime = false } = {},
+): Promise<Finding[]> {
+  if (spec.settings.install_from !== "packages" || !system.packageManager) return [];
+  const wanted = { programs: [...programs], containerd: !ownRuntime, keepalived: needsKeepalived(spec) };
+  const needs = needsOf(spec, system, wanted);
+  const findings = [checkKubernetes, checkDockerContainerd, checkDistribution].map(async (check) => {
+    try {
+      return await check({ host, system, spec, needs, environment: await downloadEnvironment(ctx, spec) });
+    } catch (error) {
+      return [findingOf("packages", error, "Check package_repository and proxy.")];
+    }
+  });
+  return (await Promise.all(findings)).flat();
+}
+
+async function checkKubernetes({ host, system, spec, needs, environment }: Inquiry): Promise<Finding[]> {
+  if (needs.programs.length === 0) return [];
+  const repository = await trustRepository(host, kubernetesRepository(spec, system), environment);
+  const offers = await readOffers(host, system, environment, { repository, names: needs.programs });
+  const lacking = needs.programs.find((name) => !offers.releasesOf(name).some((r) => releaseFits(r, spec, system)));
+  if (!lacking) return [];
+  const releases = offers.releasesOf(lacking).sort((a, b) => b.localeCompare(a, "en", { numeric: true }));
+  if (releases.length === 0 && offers.complaints.length > 0) {
+    const advice =
+      offers.ownLists.length > 0
+        ? `The machine lists it in ${offers.ownLists.join(", ")}, with a key that is not ours to renew. Mend or remove that entry.`
+        : "Check kubernetes_version, package_repository and proxy.";
+    return [{ check: "packages", message: `${repository.url} cannot be read. ${offers.complaints.join(" ")}`, advice }];
+  }
+  const has = releases.length > 0 ? ` It has ${releases.join(", ")}.` : "";
+  const message = `${repository.url} has no ${lacking} ${sharedRelease(spec, system) ?? spec.version}.${has}`;
+  return [{ check: "packages", message, advice: "Choose a kubernetes_version that it has." }];
+}
+
+async function checkDockerContainerd({ host, system, spec, needs, environment }: Inquiry): Promise<Finding[]> {
+  if (needs.containerd !== "docker") return [];
+  const repository = await trustRepository(host, dockerRepository(spec, system), environment);
+  await findContainerdRelease(host, spec, system, environment, repository);
+  return [];
+}
+
+/** A distribution's indexes are large, so new ones are fetched only if those that the machine has will not do. */
+async function checkDistribution(inquiry: Inquiry): Promise<Finding[]> {
+  const { host, system, needs, environment } = inquiry;
+  const runtime = needs.containerd === "distribution" ? ["containerd"] : [];
+  const names = [...needs.tools, ...runtime, ...(needs.modules ? [needs.modules] : [])];
+  if (names.length === 0) return [];
+  const judge = async (refresh: boolean): Promise<Finding[]> =>
+    judgeDistribution(inquiry, await readOffers(host, system, environment, { names, refresh }));
+  return (await judge(false)).length === 0 ? [] : judge(true);
+}
+
+function judgeDistribution({ system, spec, needs }: Inquiry, offers: Offers): Finding[] {
+  const findings: Finding[] = [];
+  const find = (check: Finding["check"], fault: string, advice: string): void => {
+    findings.push({ check, message: [fault, ...offers.complaints].join(" "), advice });
+  };
+  const absent = needs.tools.filter((name) => offers.releasesOf(name).length === 0);
+  if (absent.length > 0) {
+    const advice = "Mend the machine's package sources, or install what is missing yourself.";
+    find("packages", `The machine's repositories have no ${absent.join(", ")}.`, advice);
+  }
+  const releases = offers.releasesOf("containerd");
+  const usable = releases.some((release) => containerdIsUsable(upstreamVersion(release), spec.version));
+  if (needs.containerd === "distribution" && !usable) {
+    find(
+      "containerd",
+      `${system.os.name} ${describeNewest(releases)}, and Kubernetes ${spec.version} needs ${leastContainerd(spec.version)} or later.`,
+      "Set package_repository.containerd to docker, or install_from to bundle.",
+    );
+  }
+  if (needs.modules && offers.releasesOf(needs.modules).length === 0) {
+    find(
+      "kernel",
+      `The running kernel lacks ${system.missingModules.join(" and ")}, and no repository has kernel-modules-extra for ${system.kernel}.`,
+      "Run `dnf install kernel kernel-modules-extra`, and reboot the machine.",
+    );
+  }
+  return findings;
+}

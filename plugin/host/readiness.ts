@@ -1,0 +1,56 @@
+/** Checks that machines which are ours already can run another version, as an upgrade or a restore needs. */
+import type { Context } from "../context.js";
+import type { Host } from "../ssh/host.js";
+import { bundleFor, bundleMisfit } from "./bundle.js";
+import type { Finding } from "./checks/finding.js";
+import { checkPackages } from "./checks/packages.js";
+import { checkContainerd, checkPlatform, checkSoftware } from "./checks/platform.js";
+import { findingOf, refuseUnlessWaived } from "./checks/report.js";
+import { type Facts, readFacts } from "./facts.js";
+import type { HostSpec } from "./settings.js";
+
+export interface Target {
+  host: Host;
+  /** For the version that the machine is to run. */
+  spec: HostSpec;
+  /** Whether containerd is the operator's to upgrade, as on an adopted machine. */
+  ownRuntime?: boolean;
+  /** Further checks, of the caller's own. */
+  check?: (facts: Facts) => Finding[];
+}
+
+/** Changes nothing. Throws one report with the faults of all the machines. */
+export async function checkCanRun(ctx: Context, targets: Target[]): Promise<void> {
+  const findings = await Promise.all(
+    targets.map(async (target) => {
+      const faults = await faultsOf(ctx, target).catch((error: unknown) => [
+        findingOf("ssh", error, "Check that the machine is up and that ssh reaches it."),
+      ]);
+      return faults.map((finding) => ({ ...finding, machine: target.host.address }));
+    }),
+  );
+  ctx.signal.throwIfAborted();
+  refuseUnlessWaived(ctx, findings.flat(), targets[0]?.spec.settings.ignore_checks ?? []);
+}
+
+async function faultsOf(ctx: Context, { host, spec, ownRuntime, check }: Target): Promise<Finding[]> {
+  const facts = await readFacts(host);
+  const source = spec.settings.install_from;
+  return [
+    ...checkPlatform(facts, spec),
+    ...checkSoftware(facts, spec),
+    ...(ownRuntime && source !== "preinstalled" ? checkContainerd(facts, spec) : []),
+    ...(source === "bundle" ? await checkBundle(facts, spec) : []),
+    ...(await checkPackages(ctx, host, facts, spec, { ownRuntime })),
+    ...(check?.(facts) ?? []),
+  ];
+}
+
+async function checkBundle(facts: Facts, spec: HostSpec): Promise<Finding[]> {
+  try {
+    const misfit = bundleMisfit(await bundleFor(spec), facts, spec);
+    return misfit ? [{ check: "bundle", ...misfit }] : [];
+  } catch (error) {
+    return [findingOf("bundle", error, "Make the archive again with `kubewright bundle`.")];
+  }
+}
