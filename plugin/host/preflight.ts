@@ -1,15 +1,17 @@
 import type { Context } from "../context.js";
-import { isKubewrightError, KubewrightError, messageOf } from "../errors.js";
 import { hostFor } from "../ssh/host.js";
 import type { Machine } from "../ssh/machine.js";
 import { bundleFor, bundleMisfit } from "./bundle.js";
 import { checkCapacity } from "./checks/capacity.js";
-import { waivableChecks, type Finding } from "./checks/finding.js";
+import { checkCniConfig } from "./checks/cni.js";
+import type { Finding } from "./checks/finding.js";
 import { checkForeignFiles, printForeignFiles } from "./checks/foreign-files.js";
 import { checkNodeAddress, checkPorts, checkRanges, checkRoutes } from "./checks/network.js";
 import { checkOwnership } from "./checks/ownership.js";
+import { checkPackages } from "./checks/packages.js";
 import { checkClocks, checkDuplicates, checkNodeName } from "./checks/peers.js";
 import { checkPlatform, checkSoftware } from "./checks/platform.js";
+import { findingOf, refuseUnlessWaived } from "./checks/report.js";
 import { checkRuntime } from "./checks/runtime.js";
 import { readFacts, type Facts } from "./facts.js";
 import { identify, type Identity } from "./identity.js";
@@ -41,27 +43,28 @@ export async function preflight(ctx: Context, candidates: Candidate[], existing:
   const results = await Promise.all(candidates.map((candidate) => examine(ctx, candidate)));
   ctx.signal.throwIfAborted();
   const examined = results.filter((result) => "facts" in result);
+  const credentials = await checkCredentials(ctx, spec);
   const findings = [
     ...checkRanges(spec),
-    ...(await checkCredentials(ctx, spec)),
+    ...credentials,
+    ...(credentials.length > 0 ? [] : await checkRepositories(ctx, examined)),
     ...(await checkBundle(spec, examined)),
     ...results.filter((result) => "check" in result),
     ...judgeMachines(examined, existing),
   ];
-  const waived = (finding: Finding): boolean => spec.settings.ignore_checks.some((name) => name === finding.check);
-  for (const { machine, check, message } of findings.filter(waived)) {
-    ctx.logger.warn(`${machine ?? "inputs"}: ignoring the check ${check}: ${message}`);
-  }
-  const standing = findings.filter((finding) => !waived(finding));
-  if (standing.length > 0) throw report(standing);
+  refuseUnlessWaived(ctx, findings, spec.settings.ignore_checks);
   return examined.map(({ machine, facts, spec }) => identify(machine, facts, spec));
+}
+
+function isRunning(facts: Facts, spec: HostSpec): boolean {
+  return facts.joined || (facts.marked && facts.marker?.cluster === spec.clusterId);
 }
 
 export function judgeMachines(examined: Examined[], existing: Identity[]): Finding[] {
   const own = examined.flatMap(({ machine, facts, spec, rebuilt, foreignFiles = [] }) => {
     // A running node holds Kubernetes' ports and routes itself, and has used up some of its disk.
-    const running = facts.joined || (facts.marked && facts.marker?.cluster === spec.clusterId);
-    const checks = running ? (rebuilt ? [checkSoftware] : []) : [checkCapacity, checkSoftware, checkPorts, checkRoutes];
+    const whenNew = [checkCapacity, checkSoftware, checkPorts, checkCniConfig, checkRoutes];
+    const checks = isRunning(facts, spec) ? (rebuilt ? [checkSoftware] : []) : whenNew;
     return [
       ...checkOwnership(facts, spec),
       ...(facts.marked || facts.joined ? [] : foreignFiles),
@@ -96,6 +99,20 @@ async function checkCredentials(ctx: Context, spec: HostSpec): Promise<Finding[]
   );
 }
 
+/** Whether the machines that are to be prepared can get their packages. */
+async function checkRepositories(ctx: Context, examined: Examined[]): Promise<Finding[]> {
+  const findings = examined
+    .filter(
+      ({ facts, spec, rebuilt }) =>
+        (rebuilt === true || !isRunning(facts, spec)) && checkOwnership(facts, spec).length === 0,
+    )
+    .map(async ({ machine, facts, spec }) => {
+      const found = await checkPackages(ctx, hostFor(ctx, machine), facts, spec);
+      return found.map((finding) => ({ ...finding, machine: machine.address }));
+    });
+  return (await Promise.all(findings)).flat();
+}
+
 async function checkBundle(spec: HostSpec, examined: Examined[]): Promise<Finding[]> {
   if (spec.settings.install_from !== "bundle") return [];
   try {
@@ -107,26 +124,4 @@ async function checkBundle(spec: HostSpec, examined: Examined[]): Promise<Findin
   } catch (error) {
     return [findingOf("bundle", error, "Make the archive again with `kubewright bundle`.")];
   }
-}
-
-function findingOf(check: Finding["check"], error: unknown, advice: string): Finding {
-  if (!isKubewrightError(error)) return { check, message: messageOf(error), advice };
-  return { check, message: `${error.problem.message} (${error.problem.code})`, advice: error.problem.advice ?? advice };
-}
-
-/** A fault that many machines share is told once. */
-function report(findings: Finding[]): KubewrightError {
-  const machinesByText = new Map<string, string[]>();
-  for (const { check, machine, message, advice } of findings) {
-    const text = `[${check}] ${message}\n    ${advice}`;
-    machinesByText.set(text, [...(machinesByText.get(text) ?? []), machine ?? "inputs"]);
-  }
-  const entries = [...machinesByText].map(([text, machines]) => `  ${machines.join(", ")}: ${text}`);
-  const waivable = findings.some(({ check }) => waivableChecks.some((name) => name === check));
-  return new KubewrightError({
-    code: "preflight-failed",
-    step: "preflight",
-    message: [`${entries.length} ${entries.length === 1 ? "problem" : "problems"} found.`, ...entries].join("\n"),
-    advice: `No machine was changed.${waivable ? " To waive a check, list its name in ignore_checks." : ""}`,
-  });
 }
