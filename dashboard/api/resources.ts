@@ -30,6 +30,8 @@ export interface Definition {
   constraints?: Values[];
   display_label?: string;
   hidden?: boolean;
+  /** `1.10`, `010` and `no` in its value stay text. */
+  as_typed?: boolean;
 }
 
 export type Definitions = Record<string, Definition>;
@@ -123,7 +125,9 @@ export interface Preview {
   kind: "install" | "update";
   changes: { machine?: string; node_id: string; changes: string[] }[];
   losses: string[];
+  unchecked: string[];
   changed_inputs: string[];
+  blueprint_edits: string[];
   warnings: string[];
 }
 

@@ -1,7 +1,7 @@
 /** Between the text in a form's controls and the typed values that the API takes. */
 import { CORE_SCHEMA, dump, load, YAMLException } from "js-yaml";
 import type { Definition, Definitions, Values } from "../api/resources.js";
-import { YAML_1_1 } from "./schema.js";
+import { AS_TYPED, YAML_1_1 } from "./schema.js";
 
 export type Texts = Record<string, string>;
 export type Kind = "text" | "integer" | "float" | "boolean" | "yaml";
@@ -86,10 +86,25 @@ function readText(text: string, definition: Definition): unknown {
   }
 }
 
+/** An inline manifest is read as kubectl would read it, where 0644 is a number. */
+function withManifests(typed: unknown, meant: unknown): unknown {
+  if (typeof typed !== "object" || typed === null) return typed;
+  const other = (key: string | number): unknown => (meant as Values | undefined)?.[key];
+  if (Array.isArray(typed)) return typed.map((item, index) => withManifests(item, other(index)));
+  const entries = Object.entries(typed).map(([key, item]: [string, unknown]) => [
+    key,
+    key === "object" && typeof item === "object" ? other(key) : withManifests(item, other(key)),
+  ]);
+  return Object.fromEntries(entries);
+}
+
 function readYaml(text: string, definition: Definition): unknown {
-  const value = load(text, { schema: CORE_SCHEMA });
+  const value = load(text, { schema: definition.as_typed ? AS_TYPED : CORE_SCHEMA });
   const trimmed = text.trim();
-  if (typeof value === "object" && value !== null) return load(text, { schema: YAML_1_1 });
+  if (typeof value === "object" && value !== null) {
+    const meant = load(text, { schema: YAML_1_1, json: definition.as_typed });
+    return definition.as_typed ? withManifests(load(text, { schema: AS_TYPED }), meant) : meant;
+  }
   if (definition.type === "dict") throw new Error("Enter a mapping, with one key: value on each line.");
   if (definition.type === "list")
     return trimmed

@@ -15,20 +15,24 @@ function group({ changes }: Preview): [string, string[]][] {
   return [...targets];
 }
 
+export function hasChanges({ changes, changed_inputs, blueprint_edits }: Preview): boolean {
+  return changes.length + changed_inputs.length + blueprint_edits.length > 0;
+}
+
 export function Plan({ preview, children }: { preview: Preview; children?: ComponentChildren }): VNode {
   const root = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => root.current?.scrollIntoView({ block: "nearest" }), [preview]);
   const inputs = preview.kind === "update" ? preview.changed_inputs : [];
   return (
     <div class="stack" ref={root} role="status">
-      {preview.warnings.map((warning) => (
+      {[...preview.warnings, ...preview.unchecked].map((warning) => (
         <Notice key={warning} tone="warn">
           <p class="prose">{warning}</p>
         </Notice>
       ))}
       {preview.losses.length > 0 && <Losses losses={preview.losses} />}
       <Card title="Plan" tools={children}>
-        {preview.changes.length + inputs.length === 0 ? (
+        {!hasChanges(preview) ? (
           <Empty text="Nothing would change." />
         ) : (
           <dl class="pairs">
@@ -36,6 +40,12 @@ export function Plan({ preview, children }: { preview: Preview; children?: Compo
               <div>
                 <dt>Changed inputs</dt>
                 <dd class="mono">{inputs.join(", ")}</dd>
+              </div>
+            )}
+            {preview.blueprint_edits.length > 0 && (
+              <div>
+                <dt>Changed in the blueprint</dt>
+                <dd class="mono">{preview.blueprint_edits.join(", ")}</dd>
               </div>
             )}
             {group(preview).map(([text, targets]) => (

@@ -53,8 +53,8 @@ export async function createServer(manager: Manager, tls?: Tls): Promise<Fastify
     return reply.code(status).send(body);
   });
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser("application/json", { parseAs: "string" }, (_: unknown, text: string) =>
-    Promise.resolve(text).then(parseJson),
+  app.addContentTypeParser("application/json", { parseAs: "buffer" }, (_: unknown, body: Buffer) =>
+    Promise.resolve(body).then(parseJson),
   );
 
   await registerDashboard(app, manager, authentication, API);

@@ -65,6 +65,17 @@ export function registerCluster(program: Command): void {
   );
   declare(
     program,
+    "verify [machines...]",
+    "Prove on every node that a pod starts, resolves a name and reaches a Service (exit 0: proved, 2: it fails)",
+    async () => {
+      const { verify } = await import("./verify.js");
+      // Commander hands over a variadic operand as one array.
+      return (session, ...machines) => verify(session, machines.flat());
+    },
+    "deployment",
+  );
+  declare(
+    program,
     "kubeconfig",
     "Print the admin kubeconfig, or merge it into yours",
     access((m) => m.kubeconfig),

@@ -1,4 +1,5 @@
 /** The commands that bring a deployment into being or end it. */
+import { existsSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import type { Properties } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
@@ -7,9 +8,10 @@ import { parseBlueprint } from "../dsl/parse.js";
 import { preparePlan } from "../dsl/prepare.js";
 import type { Deployment, Execution } from "../manager/resources.js";
 import type { ReviseRequest } from "../manager/surface.js";
-import { changedInputs } from "../workflows/revision.js";
 import { conclude, describeOutputs, drainFlags, parametersFor, runWorkflow, succeeded } from "./follow.js";
 import { misuse, type Session } from "./session.js";
+import { printable } from "./text.js";
+import { requireWorking } from "./verify.js";
 
 interface Target {
   id: string;
@@ -27,22 +29,54 @@ interface RestorePlan {
 export async function install(session: Session, file: string): Promise<void> {
   const target = await readTarget(session, file);
   const { id, existing } = target;
-  if (existing?.was_installed) {
-    const changed = changedInputs(existing, target);
-    if (changed.length > 0 || !target.isSameBlueprint) {
-      const given = (session.flags.inputs ?? []).map((source) => ` -i ${source}`).join("");
-      const what = changed.length > 0 ? `other inputs (${changed.join(", ")})` : "another blueprint";
-      throw new KubewrightError({
-        code: "already-installed",
-        message: `${id} is installed, with ${what}. Nothing was changed.`,
-        advice: target.isSameBlueprint
-          ? `Apply the change with \`kubewright deployments update ${id} -b ${file}${given}\`, or choose another name with -d.`
-          : `Choose another name with -d. To change ${id} itself, first see what \`kubewright plan ${file} -d ${id}${given}\` would remove.`,
-      });
+  if (!existing?.was_installed) await store(session, target, "redo-changed");
+  else {
+    await refuseOtherDefinition(session, target);
+    if (existing.installation_status === "active") {
+      await requireWorking(session, id);
+      await refuseDrift(session, target);
+      session.say(`${id} is installed already: nothing to do.`);
     }
-    if (existing.installation_status === "active") session.say(`${id} is installed already: nothing to do.`);
-  } else await store(session, target, "redo-changed");
+  }
   await finishInstall(session, id);
+}
+
+async function refuseOtherDefinition(session: Session, target: Target): Promise<void> {
+  const { id, file, inputs } = target;
+  if (!target.isSameBlueprint) {
+    const advice = `Choose another name with -d. To change ${id} itself, first see what \`kubewright plan ${file} -d ${id}${inputFlags(session)}\` would remove.`;
+    const message = `${id} is installed, with another blueprint. Nothing was changed.`;
+    throw new KubewrightError({ code: "already-installed", message, advice });
+  }
+  const { changed_inputs, blueprint_edits } = await session.manager.differences(id, file, inputs);
+  const others = [
+    ...(changed_inputs.length > 0 ? [`other inputs (${changed_inputs.join(", ")})`] : []),
+    ...(blueprint_edits.length > 0 ? [`another version of the blueprint (${blueprint_edits.join(", ")})`] : []),
+  ];
+  if (others.length > 0) throw needsUpdate(session, target, `with ${others.join(" and ")}`);
+}
+
+/** The files that the inputs name may have been edited, and so may the machines. */
+async function refuseDrift(session: Session, target: Target): Promise<void> {
+  const { id, file, inputs } = target;
+  const { changes } = await session.manager.plan({ deploymentId: id, blueprintFile: file, inputs });
+  const lines = new Set(
+    changes.flatMap((each) => each.changes.map((line) => `${each.machine ?? each.node_id}: ${line}`)),
+  );
+  if (lines.size > 0) throw needsUpdate(session, target, "but is not as the inputs say", [...lines]);
+}
+
+function needsUpdate(session: Session, { id, file }: Target, how: string, changes: string[] = []): KubewrightError {
+  return new KubewrightError({
+    code: "already-installed",
+    message: printable([`${id} is installed, ${how}. Nothing was changed.`, ...changes].join("\n  ")),
+    advice: `Apply the change with \`kubewright deployments update ${id} -b ${file}${inputFlags(session)}\`, or choose another name with -d.`,
+  });
+}
+
+/** A pair may hold a credential, so only files are repeated. */
+function inputFlags({ flags }: Session): string {
+  return (flags.inputs ?? []).map((source) => ` -i ${existsSync(expandHome(source)) ? source : "..."}`).join("");
 }
 
 export async function uninstall(session: Session, operand?: string): Promise<void> {

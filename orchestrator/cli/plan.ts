@@ -1,15 +1,17 @@
+import { existsSync } from "node:fs";
 import { parseBlueprint } from "../dsl/parse.js";
 import type { Preview } from "../manager/resources.js";
 import { defaultDeploymentId } from "./install.js";
 import type { Session } from "./session.js";
+import { requireHealthy } from "./status.js";
 import { colors, printable } from "./text.js";
 
 const EXIT_CHANGES = 2;
 
-export async function plan(session: Session, blueprintFile?: string): Promise<void> {
+export async function plan(session: Session, operand?: string): Promise<void> {
   const { manager } = session;
-  const deploymentId =
-    blueprintFile === undefined ? session.deploymentId() : defaultDeploymentId(session, blueprintFile);
+  const deploymentId = operand === undefined ? session.deploymentId() : defaultDeploymentId(session, operand);
+  const blueprintFile = operand ?? (await editedBlueprint(session, deploymentId));
   const declared =
     blueprintFile === undefined
       ? manager.blueprints.get(manager.deployments.get(deploymentId).blueprint_id).plan
@@ -18,25 +20,40 @@ export async function plan(session: Session, blueprintFile?: string): Promise<vo
   const inputs = session.inputs(declared, stored);
   session.say(`Checking what would change in ${deploymentId}`);
   const preview = await manager.plan({ deploymentId, blueprintFile, inputs });
-  if (!session.flags.json) for (const warning of preview.warnings) session.warn(warning);
-  session.result(preview, () => describePreview(preview));
-  if (preview.changes.length > 0) process.exitCode = EXIT_CHANGES;
+  if (!session.flags.json) for (const warning of [...preview.warnings, ...preview.unchecked]) session.warn(warning);
+  if (preview.changes.length === 0) await requireHealthy(session, deploymentId);
+  session.result(preview, () => describePreview(preview, blueprintFile));
+  if (hasChanges(preview)) process.exitCode = EXIT_CHANGES;
 }
 
-function describePreview({ kind, changes, losses, changed_inputs }: Preview): string {
+/** The file that a deployment's blueprint was read from, if that is still there and has been edited since. */
+export async function editedBlueprint({ manager }: Session, id: string): Promise<string | undefined> {
+  const file = manager.deployments.get(id).blueprint_file;
+  if (file === null || !existsSync(file)) return undefined;
+  return (await manager.blueprintEdits(id, file)).length > 0 ? file : undefined;
+}
+
+function hasChanges({ changes, blueprint_edits }: Preview): boolean {
+  return changes.length + blueprint_edits.length > 0;
+}
+
+function describePreview(preview: Preview, file: string | undefined): string {
+  const { kind, changes, losses, changed_inputs, blueprint_edits: edits } = preview;
   const byPlace = new Map<string, string[]>();
   for (const { machine, node_id, changes: lines } of changes) {
     byPlace.set(machine ?? node_id, [...(byPlace.get(machine ?? node_id) ?? []), ...lines]);
   }
-  const command = kind === "install" ? "kubewright install" : "kubewright deployments update";
+  const update = `kubewright deployments update${file && edits.length > 0 ? ` -b ${file}` : ""}`;
+  const command = kind === "install" ? "kubewright install" : update;
   return [
     ...(changed_inputs.length > 0 ? [`Changed inputs: ${changed_inputs.join(", ")}`] : []),
+    ...(edits.length > 0 ? [`Changed in the blueprint: ${edits.join(", ")}`] : []),
     ...[...byPlace].flatMap(([place, lines]) => [
       colors.bold(printable(place)),
       ...lines.map((line) => `  - ${printable(line)}`),
     ]),
     ...(losses.length > 0 ? [colors.red("Lost for good, once you confirm it")] : []),
     ...losses.map((loss) => `  - ${printable(loss)}`),
-    changes.length > 0 ? `Nothing was changed. \`${command}\` applies this.` : "No changes.",
+    hasChanges(preview) ? `Nothing was changed. \`${command}\` applies this.` : "No changes.",
   ].join("\n");
 }

@@ -1,7 +1,7 @@
-import { readFileSync } from "node:fs";
-import { text } from "node:stream/consumers";
-import { messageOf } from "../../plugin/errors.js";
+import { createReadStream } from "node:fs";
+import { isKubewrightError, messageOf } from "../../plugin/errors.js";
 import { expandHome } from "../../plugin/home.js";
+import { notText, readSecretFromInput, readSecretValue } from "../../plugin/secrets/value.js";
 import { misuse, type Session } from "./session.js";
 import { table } from "./text.js";
 
@@ -18,7 +18,9 @@ export async function update(session: Session, key: string): Promise<void> {
 
 export function get(session: Session, key: string): void {
   const secret = session.manager.secrets.get(key);
-  session.result(secret, () => secret.value);
+  // A file or a pipe gets exactly the value, with no newline added.
+  if (session.flags.json || process.stdout.isTTY) session.result(secret, () => secret.value);
+  else process.stdout.write(secret.value);
 }
 
 export function list(session: Session): void {
@@ -39,14 +41,14 @@ export function remove(session: Session, key: string): void {
 async function readValue({ flags: { secretString, secretFile } }: Session): Promise<string> {
   const advice = "Give it with --secret-file, with --secret-string, or on standard input.";
   if (secretString !== undefined && secretFile !== undefined) misuse("The value is given twice.", advice);
+  // Node.js puts this character in the place of an argument's bytes that are not UTF-8.
+  if (secretString?.includes("\uFFFD")) throw notText("The value");
   let value = secretString;
-  try {
-    if (secretFile !== undefined && secretFile !== "-") value = readFileSync(expandHome(secretFile), "utf8");
-  } catch (error) {
-    misuse(`${secretFile} cannot be read: ${messageOf(error)}`, advice);
-  }
-  // `echo` ends a value of one line with a newline that is no part of it.
-  if (value === undefined && !process.stdin.isTTY)
-    value = (await text(process.stdin)).replace(/^([^\r\n]*)\r?\n$/, "$1");
+  if (secretFile !== undefined && secretFile !== "-") {
+    value = await readSecretValue(createReadStream(expandHome(secretFile)), secretFile).catch((error: unknown) => {
+      if (isKubewrightError(error)) throw error;
+      return misuse(`${secretFile} cannot be read: ${messageOf(error)}`, advice);
+    });
+  } else if (value === undefined && !process.stdin.isTTY) value = await readSecretFromInput();
   return value || misuse("The secret has no value.", advice);
 }

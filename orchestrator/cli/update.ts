@@ -1,7 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { parseBlueprint } from "../dsl/parse.js";
-import { conclude, describeOutputs, follow } from "./follow.js";
+import type { Execution } from "../manager/resources.js";
+import { NOTHING_TO_CHANGE } from "../workflows/update.js";
+import { conclude, describeOutputs, follow, succeeded } from "./follow.js";
+import { editedBlueprint } from "./plan.js";
 import type { Session } from "./session.js";
+import { requireHealthy } from "./status.js";
 
 export async function update(session: Session, operand?: string): Promise<void> {
   const { blueprints, deployments, executions } = session.manager;
@@ -11,6 +15,10 @@ export async function update(session: Session, operand?: string): Promise<void> 
   const stored = blueprints.list().find((blueprint) => blueprint.id === (named ?? own));
   const plan = stored?.plan ?? (await parseBlueprint(named ?? own));
   const inputs = session.inputs(plan, storedInputs);
+  // The stored blueprint stays usable whatever has become of its file.
+  const edited = named === undefined && (await editedBlueprint(session, id).catch(() => undefined));
+  if (edited)
+    session.warn(`${edited} has been edited. This update uses the stored copy; -b ${edited} applies the edits.`);
 
   // Other deployments may share the stored blueprint, and the update may yet be refused.
   const fresh = named === undefined || stored ? undefined : (await blueprints.upload(freshId(id), named)).id;
@@ -24,7 +32,16 @@ export async function update(session: Session, operand?: string): Promise<void> 
   );
   if (fresh && execution.problems[0]?.code === "not-confirmed") deleteIfUnused(session, fresh);
   if (fresh && [id, stemOf(id)].includes(own.replace(SUFFIX, ""))) deleteIfUnused(session, own);
+  if (succeeded(execution)) await requireHealthyIfIdle(session, execution);
   conclude(session, execution, () => describeOutputs(session, id));
+}
+
+/** An update that found nothing to do is good news only of a healthy cluster. */
+async function requireHealthyIfIdle(session: Session, { id, deployment_id }: Execution): Promise<void> {
+  const { deployments, events } = session.manager;
+  const wasIdle = events.list({ executionId: id }).some(({ message }) => message === NOTHING_TO_CHANGE);
+  if (wasIdle && deployments.get(deployment_id).installation_status === "active")
+    await requireHealthy(session, deployment_id);
 }
 
 const SUFFIX = /-[\da-f]{8}$/;

@@ -1,4 +1,4 @@
-/** What one blueprint or inputs file may cost. docs/blueprints.md states these numbers. */
+/** What one blueprint, inputs file or request may cost. docs/blueprints.md states these numbers. */
 export const LIMITS = {
   fileBytes: 2 * 1024 * 1024,
   totalBytes: 8 * 1024 * 1024,
@@ -7,5 +7,7 @@ export const LIMITS = {
   /** Counted with aliases, or functions, expanded. */
   values: 500_000,
   characters: 16 * 1024 * 1024,
+  nodes: 1000,
+  scaleStep: 1000,
   instances: 10_000,
 } as const;

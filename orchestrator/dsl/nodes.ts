@@ -1,4 +1,5 @@
 /** Turns node templates into the nodes of a plan. */
+import { asTyped, takesText } from "./as-typed.js";
 import type { NodeTemplate, RelationshipTemplate } from "./document.js";
 import { planOperations, type Site } from "./operations.js";
 import type { PlanNode, PlanRelationship } from "./plan.js";
@@ -52,12 +53,16 @@ function planNode(id: string, template: NodeTemplate, types: Types, site: Site):
   }
   const counts = template.capabilities?.scalable?.properties ?? { default_instances: template.instances?.deploy };
   const at = [template, "type"] as const;
+  const properties = template.properties ?? {};
+  for (const name of Object.keys(properties)) {
+    if (takesText(type.hierarchy, own(type.properties, name))) properties[name] = asTyped(properties, name);
+  }
   return {
     id,
     name: id,
     type: template.type,
     type_hierarchy: type.hierarchy,
-    properties: conformAll(template.properties ?? {}, type.properties, { name: id, at }, types.typing),
+    properties: conformAll(properties, type.properties, { name: id, at }, types.typing),
     operations: planOperations(type.interfaces, template.interfaces ?? {}, at, site),
     relationships,
     capabilities: { scalable: { properties: scalableProperties(counts, id, (fault) => findings.error(at, fault)) } },

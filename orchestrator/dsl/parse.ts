@@ -1,8 +1,13 @@
-import { realpath } from "node:fs/promises";
+import { realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { KubewrightError } from "../../plugin/errors.js";
+import { packageRoot } from "../../plugin/home.js";
+import { asTyped, isUntypedOrText, takesText } from "./as-typed.js";
+import { argumentsOf, forEachCall } from "./calls.js";
 import { Findings } from "./findings.js";
 import { planScalingGroups } from "./groups.js";
 import { displayName, loadBlueprint } from "./imports.js";
+import { LIMITS } from "./limits.js";
 import { planNodes } from "./nodes.js";
 import { findTask, type Site } from "./operations.js";
 import type { Definitions, Plan, PlanWorkflow } from "./plan.js";
@@ -10,10 +15,12 @@ import { checkReferences } from "./references.js";
 import { findBlueprint } from "./sources.js";
 import { Types } from "./types.js";
 import { findUnsupported } from "./unsupported.js";
-import { mapValues } from "./values.js";
+import { mapValues, own } from "./values.js";
 import { checkSize } from "./yaml.js";
 
 export { findBlueprint };
+
+const SMALLER = "Use scaling groups for nodes that are alike, or split the blueprint into several deployments.";
 
 export interface ParseOptions {
   /** The folder of an upload. Imports and scripts must lie inside it, unless they are the package's own. */
@@ -21,15 +28,61 @@ export interface ParseOptions {
 }
 
 /** Reads a blueprint and its imports. The error for an invalid one lists every problem with its file and line. */
-export async function parseBlueprint(name: string, options: ParseOptions = {}): Promise<Plan> {
-  const found = findBlueprint(name);
-  const folder = await realpath(dirname(found));
-  const root = options.root === undefined ? undefined : await realpath(resolve(options.root));
-  const file = join(folder, basename(found));
-  const findings = new Findings(displayName(file, root));
-  const blueprint = loadBlueprint(file, root, findings);
-  const site = { blueprint, findings, folder, root };
+export function parseBlueprint(name: string, options: ParseOptions = {}): Promise<Plan> {
+  return new Promise((done) => done(parseBlueprintSync(name, options)));
+}
 
+export function parseBlueprintSync(name: string, options: ParseOptions = {}): Plan {
+  return planOf(load(findBlueprint(name), options));
+}
+
+/** A plan with one node of each of the plugin's types, named after it. */
+export function parsePlugin(): Plan {
+  const site = load(join(packageRoot(), "blueprints", "cluster.yaml"), {});
+  const types = new Types(site.blueprint, site.findings);
+  const names = Object.keys(site.blueprint.node_types).filter((name) => takesText([name]));
+  const templates = names.map((type) => {
+    const required = Object.entries(types.find("node_types", type)!.properties).filter(
+      ([, each]) => !("default" in each),
+    );
+    return [type, { type, properties: Object.fromEntries(required.map(([name]) => [name, ""])) }] as const;
+  });
+  const nothing = { inputs: {}, groups: {}, policies: {}, outputs: {}, capabilities: {} };
+  return planOf({
+    ...site,
+    blueprint: { ...site.blueprint, ...nothing, node_templates: Object.fromEntries(templates) },
+  });
+}
+
+/** Marks the inputs whose values reach the plugin's settings. */
+export function markTextInputs({ nodes, inputs, node_type_properties }: Plan): void {
+  for (const { type, type_hierarchy, properties } of nodes) {
+    for (const [name, value] of Object.entries(properties)) {
+      if (!takesText(type_hierarchy, own(node_type_properties[type], name))) continue;
+      forEachCall(value, (call) => {
+        const input = call.name === "get_input" ? own(inputs, String(argumentsOf(call)[0])) : undefined;
+        if (input && isUntypedOrText(input)) input.as_typed = true;
+      });
+    }
+  }
+}
+
+function load(found: string, options: ParseOptions): Site & { name: string } {
+  const folder = realpathSync(dirname(found));
+  const root = options.root === undefined ? undefined : realpathSync(resolve(options.root));
+  const file = join(folder, basename(found));
+  const name = displayName(file, root);
+  const findings = new Findings(name);
+  return { blueprint: loadBlueprint(file, root, findings), findings, folder, root, name };
+}
+
+function planOf(site: Site & { name: string }): Plan {
+  const { blueprint, findings, name } = site;
+  const count = Object.keys(blueprint.node_templates).length;
+  if (count > LIMITS.nodes) {
+    const message = `${name} has ${count} node templates; the limit is ${LIMITS.nodes}.`;
+    throw new KubewrightError({ code: "limit-exceeded", message, advice: SMALLER });
+  }
   const types = new Types(blueprint, findings);
   const nodes = planNodes(types, site);
   const version = blueprint.tosca_definitions_version ?? "";
@@ -55,7 +108,12 @@ export async function parseBlueprint(name: string, options: ParseOptions = {}): 
     unsupported: [],
     warnings: [],
   };
-  checkSize(plan, displayName(file, root));
+  checkSize(plan, name, SMALLER);
+  plan.inputs = mapValues(plan.inputs, (definition) => ({ ...definition }));
+  markTextInputs(plan);
+  for (const [key, input] of Object.entries(plan.inputs)) {
+    if (input.as_typed && "default" in input) input.default = asTyped(blueprint.inputs[key]!, "default");
+  }
   checkReferences(plan, site);
   findings.stopOnErrors();
   plan.unsupported = findUnsupported(plan, site);

@@ -14,6 +14,8 @@ export interface Definition {
   display_label?: string;
   display?: Values;
   hidden?: boolean;
+  /** Not Cloudify's. The value goes to the plugin, so `1.10`, `010` and `no` in it stay text. */
+  as_typed?: boolean;
 }
 
 export type Definitions = Record<string, Definition>;

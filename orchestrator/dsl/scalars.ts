@@ -25,13 +25,17 @@ function scalar(name: string, pattern: RegExp, construct: (text: string) => unkn
   });
 }
 
-/** Dates stay text, because plans are JSON. */
-export const YAML_1_1 = yaml.FAILSAFE_SCHEMA.extend({
-  implicit: [
-    scalar("null", NULL, () => null),
-    scalar("bool", new RegExp(`${TRUE.source}|${FALSE.source}`), (text) => TRUE.test(text)),
-    scalar("int", INTEGER, toNumber),
-    scalar("float", FLOAT, toNumber),
-    scalar("merge", /^<<$/, (text) => text),
-  ],
-});
+/** Dates stay text, because plans are JSON. `choose` picks between what a scalar means and how it is spelt. */
+export function yaml11(choose: (value: number | boolean, text: string) => unknown): yaml.Schema {
+  return yaml.FAILSAFE_SCHEMA.extend({
+    implicit: [
+      scalar("null", NULL, () => null),
+      scalar("bool", new RegExp(`${TRUE.source}|${FALSE.source}`), (text) => choose(TRUE.test(text), text)),
+      scalar("int", INTEGER, (text) => choose(toNumber(text), text)),
+      scalar("float", FLOAT, (text) => choose(toNumber(text), text)),
+      scalar("merge", /^<<$/, (text) => text),
+    ],
+  });
+}
+
+export const AS_TYPED = yaml11((value, text) => (String(value) === text ? value : text));

@@ -1,4 +1,5 @@
 /** Resolves `derived_from` for data types, node types and relationship types. */
+import { asTyped, takesText } from "./as-typed.js";
 import { constraintFault, MANAGER_CONSTRAINTS } from "./constraints.js";
 import type { Blueprint, Interfaces, TypeDeclaration } from "./document.js";
 import type { Findings } from "./findings.js";
@@ -105,6 +106,10 @@ export class Types {
     const found = parentName === undefined ? NOTHING : this.find(section, parentName, depth);
     if (!found) this.findings.error([declaration, "derived_from"], this.unknown(section, parentName ?? ""));
     const parent = found ?? NOTHING;
+    for (const definition of Object.values(declaration.properties ?? {})) {
+      if ("default" in definition && takesText(parent.hierarchy, definition))
+        definition.default = asTyped(definition, "default");
+    }
     const inherit = (key: "interfaces" | "source_interfaces" | "target_interfaces"): Interfaces => {
       const declared = declaration[key] ?? {};
       this.checkOperationInputs(declared);

@@ -1,8 +1,9 @@
 /** Loads YAML, and remembers where each entry of each mapping and list was written. */
 import yaml from "js-yaml";
 import { KubewrightError } from "../../plugin/errors.js";
+import { rememberAsTyped } from "./as-typed.js";
 import { LIMITS } from "./limits.js";
-import { YAML_1_1 } from "./scalars.js";
+import { AS_TYPED, yaml11 } from "./scalars.js";
 
 interface Source {
   name: string;
@@ -20,7 +21,8 @@ interface Span {
 interface Origin {
   source: Source;
   start: number;
-  entries: Map<string, { key: Span; value: Span | undefined }>;
+  /** By key, or by index. */
+  entries: Map<string, Span>;
 }
 
 export interface Loaded {
@@ -50,9 +52,14 @@ export function loadYaml(text: string, name: string): Loaded {
     record(span, source, duplicates);
     span.children = [];
   };
+  let altersText = false;
+  const schema = yaml11((meaning, written) => {
+    altersText ||= String(meaning) !== written;
+    return meaning;
+  });
   let value: unknown;
   try {
-    const documents = yaml.loadAll(source.text, null, { schema: YAML_1_1, json: true, listener });
+    const documents = yaml.loadAll(source.text, null, { schema, json: true, listener });
     const filled = documents.filter((document) => document !== null);
     if (filled.length > 1) {
       throw new KubewrightError({
@@ -66,6 +73,13 @@ export function loadYaml(text: string, name: string): Loaded {
     throw error instanceof yaml.YAMLException ? syntaxError(error, source) : error;
   }
   checkSize(value, name);
+  if (altersText) {
+    const typed = yaml.loadAll(source.text, null, { schema: AS_TYPED, json: true });
+    rememberAsTyped(
+      value,
+      typed.find((document) => document !== null),
+    );
+  }
   return { value, duplicates };
 }
 
@@ -74,16 +88,7 @@ export function locate(collection: unknown, key?: string | number): string | und
   const origin = typeof collection === "object" && collection ? origins.get(collection) : undefined;
   if (!origin) return undefined;
   const entry = key === undefined ? undefined : origin.entries.get(String(key));
-  return place(origin.source, entry?.key.start ?? origin.start);
-}
-
-/** The characters that a number or boolean was written with, which tell 1.30 from 1.3. */
-export function writtenAs(collection: object, key: string | number): string | undefined {
-  const origin = origins.get(collection);
-  const span = origin?.entries.get(String(key))?.value;
-  if (!origin || !span) return undefined;
-  const text = origin.source.text.slice(skipBlanks(origin.source.text, span.start), span.end);
-  return /^(?:&\S+\s+)?([\w.:+-]+)/.exec(text)?.[1];
+  return place(origin.source, entry?.start ?? origin.start);
 }
 
 function record({ value, children, start }: Span, source: Source, duplicates: Loaded["duplicates"]): void {
@@ -92,7 +97,7 @@ function record({ value, children, start }: Span, source: Source, duplicates: Lo
   // An alias inside its own anchor closes first, and has no children.
   if (children.length > 0 || Object.keys(value).length === 0) origins.set(value, { source, start, entries });
   if (Array.isArray(value)) {
-    children.forEach((child, index) => entries.set(String(index), { key: child, value: child }));
+    children.forEach((child, index) => entries.set(String(index), child));
     return;
   }
   for (let index = 0; index < children.length; index++) {
@@ -112,9 +117,9 @@ function record({ value, children, start }: Span, source: Source, duplicates: Lo
     }
     const earlier = entries.get(name);
     if (earlier && name !== "<<" && duplicates.length < 100) {
-      duplicates.push({ key: name, first: place(source, earlier.key.start), second: place(source, key.start) });
+      duplicates.push({ key: name, first: place(source, earlier.start), second: place(source, key.start) });
     }
-    entries.set(name, { key, value: hasValue ? next : undefined });
+    entries.set(name, key);
   }
 }
 
@@ -172,12 +177,12 @@ function tooDeep(where: string): KubewrightError {
   return new KubewrightError({
     code: "limit-exceeded",
     message: `${where}: values are nested more than ${LIMITS.depth} deep.`,
-    advice: "Flatten them, and check that no alias is used inside its own anchor.",
+    advice: "Flatten them. In YAML, also check that no alias is used inside its own anchor.",
   });
 }
 
 /** Walks the value as if its aliases were copies, and gives up at the limit, so a bomb costs no more than that. */
-export function checkSize(root: unknown, name: string): void {
+export function checkSize(root: unknown, name: string, advice = "Look for aliases that repeat other aliases."): void {
   let values = 0;
   let characters = 0;
   const visit = (value: unknown, parent: unknown, depth: number): void => {
@@ -186,7 +191,7 @@ export function checkSize(root: unknown, name: string): void {
       throw new KubewrightError({
         code: "limit-exceeded",
         message: `${locate(parent) ?? name}: this expands to more than ${LIMITS.values} values or 16 MiB of text.`,
-        advice: "Look for aliases that repeat other aliases.",
+        advice,
       });
     }
     if (typeof value !== "object" || value === null) return;

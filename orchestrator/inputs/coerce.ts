@@ -1,5 +1,6 @@
 /** Turns values as people type them into the types that their definitions declare. */
 import { isKubewrightError } from "../../plugin/errors.js";
+import { asTyped } from "../dsl/as-typed.js";
 import { asCall } from "../dsl/calls.js";
 import type { DataType, Definition, Definitions, Values } from "../dsl/plan.js";
 import { TEXT_TYPES } from "../dsl/typing.js";
@@ -10,7 +11,19 @@ type DataTypes = Record<string, DataType>;
 
 /** What cannot be converted stays as it is, for the check of types to report. */
 export function coerce(values: Values, definitions: Definitions, dataTypes: DataTypes = {}): Values {
-  return mapValues(values, (value, name) => coerceValue(value, own(definitions, name) ?? {}, dataTypes));
+  return mapValues(values, (value, name) => {
+    const definition = own(definitions, name);
+    // A file's content and an inline manifest are data, in which spaces count.
+    if (!definition && (name === "content" || name === "object")) return value;
+    return coerceValue(entryOf(values, name, definition ?? {}), definition ?? {}, dataTypes);
+  });
+}
+
+/** Where the target is text, an entry is what was typed, whatever YAML or JSON took it for. */
+export function entryOf(holder: Values, name: string, definition: Definition): unknown {
+  const isScalar = typeof holder[name] !== "object";
+  const wantsText = definition.as_typed || isText({ type: definition.item_type }) || (isScalar && isText(definition));
+  return wantsText ? asTyped(holder, name) : holder[name];
 }
 
 export function isText({ type = "" }: Definition): boolean {
@@ -24,7 +37,7 @@ function coerceValue(given: unknown, definition: Definition, dataTypes: DataType
     typeof given === "string" && !given.trim().includes("\n") && !given.endsWith("\n") ? given.trim() : given;
   if (isText(definition)) return typeof value === "number" || typeof value === "boolean" ? String(value) : value;
   const type = definition.type ?? impliedType(definition.default);
-  const parsed = typeof value === "string" ? fromText(value, type) : value;
+  const parsed = typeof value === "string" ? fromText(value, type, definition) : value;
   if (definition.type === "list" || Array.isArray(parsed)) {
     const items = Array.isArray(parsed) ? parsed : listFrom(parsed);
     return items.map((item) => coerceValue(item, { type: definition.item_type }, dataTypes));
@@ -39,21 +52,25 @@ function impliedType(example: unknown): string | undefined {
   return typeof example === "object" && example !== null ? "dict" : undefined;
 }
 
-function fromText(text: string, type: string | undefined): unknown {
+function fromText(text: string, type: string | undefined, definition: Definition): unknown {
   if (type === undefined) return text;
   if (type === "boolean") {
     if (/^(?:true|yes|on|y|1)$/i.test(text)) return true;
     return /^(?:false|no|off|n|0)$/i.test(text) ? false : text;
   }
   if (type === "integer" || type === "float") return /^[-+]?(?:\d+\.?\d*|\.\d+)$/.test(text) ? Number(text) : text;
-  return parseCollection(text) ?? text;
+  return parseCollection(text, definition) ?? text;
 }
 
 /** The list or mapping that the text spells in JSON or flow YAML. `[::1]:22` only starts like one. */
-export function parseCollection(text: string): unknown {
+export function parseCollection(text: string, definition: Definition = {}): unknown {
   if (!/^(?:\[.*\]|\{.*\})$/s.test(text) || /^\[[\da-f]*:[\da-f]*:[\da-f:.]*\]$/i.test(text)) return undefined;
   try {
-    return loadYaml(text, "the value").value;
+    return entryOf(
+      loadYaml(`value: ${text.replaceAll("\n", "\n  ")}`, "the value").value as Values,
+      "value",
+      definition,
+    );
   } catch (error) {
     if (isKubewrightError(error, "invalid-yaml")) return undefined;
     throw error;

@@ -50,8 +50,9 @@ export function valueOfPair({ text }: Pair, definition: Definition): unknown {
   if (isText(definition)) return /^\{\s*"?get_secret\b/.test(trimmed) ? (parseCollection(trimmed) ?? text) : text;
   if (trimmed === "") return definition.type === "list" ? [] : definition.type ? null : "";
   if (definition.type === undefined) {
-    if (/^(?:true|yes|on|false|no|off)$/i.test(trimmed)) return /^(?:true|yes|on)$/i.test(trimmed);
+    const isSwitch = definition.as_typed ? /^(?:true|false)$/ : /^(?:true|yes|on|false|no|off)$/i;
+    if (isSwitch.test(trimmed)) return /^(?:true|yes|on)$/i.test(trimmed);
     if (/^(?:0|-?[1-9]\d{0,14})$/.test(trimmed)) return Number(trimmed);
   }
-  return parseCollection(trimmed) ?? text;
+  return parseCollection(trimmed, definition) ?? text;
 }

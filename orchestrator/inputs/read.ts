@@ -3,13 +3,14 @@ import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { KubewrightError } from "../../plugin/errors.js";
 import { expandHome } from "../../plugin/home.js";
+import { asTyped } from "../dsl/as-typed.js";
 import { type Fault, throwFaults } from "../dsl/faults.js";
 import type { DataType, Definition, Definitions, Values } from "../dsl/plan.js";
 import { readText } from "../dsl/text.js";
 import { isMapping, mapValues, own, suggest } from "../dsl/values.js";
-import { loadYaml, locate, tabError, writtenAs } from "../dsl/yaml.js";
+import { loadYaml, locate, tabError } from "../dsl/yaml.js";
 import { isLocalPath } from "../workflows/local-files.js";
-import { coerce, isText } from "./coerce.js";
+import { coerce, entryOf } from "./coerce.js";
 import { type Pair, pairsInArgument, pairsInFile, valueOfPair } from "./pairs.js";
 
 export { coerce };
@@ -97,38 +98,28 @@ class Reader {
       );
     }
     for (const key of Object.keys(value)) {
-      this.keepText(value, key, own(this.definitions, key) ?? {});
-      this.set([key], value[key], folder, name === INLINE ? undefined : locate(value, key));
+      const definition = own(this.definitions, key) ?? {};
+      this.checkVersions(value, key, definition);
+      this.set([key], entryOf(value, key, definition), folder, name === INLINE ? undefined : locate(value, key));
     }
   }
 
-  /** Where text is declared, gives back what YAML took for a number or a boolean, unless that is in doubt. */
-  private keepText(holder: object, key: string, definition: Definition): void {
+  /** Where nothing says whether a version is text or a number, a lost zero is not passed over in silence. */
+  private checkVersions(holder: object, key: string, definition: Definition): void {
     const value = (holder as Values)[key];
+    if (definition.as_typed) return;
     if (typeof value === "object" && value !== null) {
-      for (const inner of Object.keys(value)) {
-        const item = Array.isArray(value) ? { type: definition.item_type } : this.property(definition, inner);
-        this.keepText(value, inner, item);
-      }
+      for (const inner of Object.keys(value)) this.checkVersions(value, inner, this.property(definition, inner));
       return;
     }
-    if (typeof value !== "number" && typeof value !== "boolean") return;
-    const written = writtenAs(holder, key) ?? String(value);
-    const losesDigits = typeof value === "number" && /^\d+\.\d+0$/.test(written);
-    if (isText(definition) && typeof value === "number" && written !== String(value))
-      this.ambiguous(holder, key, written);
-    else if (isText(definition)) (holder as Values)[key] = written;
-    else if (losesDigits && definition.type === undefined && /version/.test(key)) this.ambiguous(holder, key, written);
+    const written = String(asTyped(holder, key));
+    if (typeof value !== "number" || definition.type || !/version/.test(key) || !/^\d+\.\d+0$/.test(written)) return;
+    const fix = `${key}: "${written}"`;
+    this.complain(locate(holder, key), `YAML reads ${written} as the number ${value}. Put it in quotes: ${fix}`);
   }
 
-  private ambiguous(holder: object, key: string, written: string): void {
-    const fix = Array.isArray(holder) ? `"${written}"` : `${key}: "${written}"`;
-    const number = String((holder as Values)[key]);
-    this.complain(locate(holder, key), `YAML reads ${written} as the number ${number}. Put it in quotes: ${fix}`);
-  }
-
-  private property({ type = "" }: Definition, key: string): Definition {
-    return own(own(this.options.dataTypes, type)?.properties, key) ?? {};
+  private property({ type = "", as_typed }: Definition, key: string): Definition {
+    return own(own(this.options.dataTypes, type)?.properties, key) ?? { as_typed };
   }
 
   private pathOf(key: string): string[] {

@@ -1,11 +1,14 @@
 import { load } from "js-yaml";
-import { randomUUID } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { KubewrightError } from "../../plugin/errors.js";
 import { packageRoot } from "../../plugin/home.js";
 import { findBlueprint, parseBlueprint } from "../dsl/parse.js";
+import type { Plan } from "../dsl/plan.js";
+import { explainFault } from "../store/faults.js";
 import type { BlueprintRecord } from "../store/records.js";
+import { sealPlan } from "../store/sealing.js";
 import type { Store } from "../store/store.js";
 import { storeFiles } from "./blueprint-files.js";
 import { checkNewId } from "./ids.js";
@@ -14,27 +17,49 @@ import type { Blueprints } from "./surface.js";
 
 const shippedFolder = (): string => join(packageRoot(), "blueprints");
 
+let digest: string | undefined;
+
+/** Changes whenever what a stored plan takes from the package does. */
+export function packageDigest(): string {
+  const shipped = readdirSync(shippedFolder()).filter((name) => name.endsWith(".yaml"));
+  const files = ["../plugin.yaml", "../cloudify/types/types.yaml", ...shipped.sort()];
+  return (digest ??= files
+    .reduce((hash, name) => hash.update(readFileSync(join(shippedFolder(), name))), createHash("sha256"))
+    .digest("hex"));
+}
+
+export function shippedFile({ shipped, main_file_name }: BlueprintRecord): string | undefined {
+  const file = join(shippedFolder(), main_file_name);
+  return shipped && existsSync(file) ? file : undefined;
+}
+
+export async function parseSealed(store: Store, file: string, root?: string): Promise<Plan> {
+  return sealPlan(await parseBlueprint(file, { root }), (value) => store.secrets.sealInline(value));
+}
+
 /** Parses a blueprint and copies its files. Until a stored record names its folder, `discardFiles` removes it. */
 export async function readBlueprint(store: Store, id: string, name: string, root?: string): Promise<BlueprintRecord> {
   const file = findBlueprint(name);
-  const plan = await parseBlueprint(file, { root });
+  const plan = await parseSealed(store, file, root);
   const source = realpathSync(dirname(file));
   const now = new Date().toISOString();
-  const origin = { main_file_name: basename(file), shipped: source === shippedFolder() };
+  const shipped = source === shippedFolder();
+  const source_file = shipped || root !== undefined ? undefined : file;
+  const origin = { main_file_name: basename(file), shipped, source_file, package: packageDigest() };
   const record = { id, plan, ...origin, folder: randomUUID(), created_at: now, updated_at: now };
   try {
     await storeFiles(plan, source, store.blueprintFolder(record.folder), root);
   } catch (error) {
-    discardFiles(store, record);
-    throw error;
+    rmSync(store.blueprintFolder(record.folder), { recursive: true, force: true });
+    throw explainFault(store.blueprintFolder(record.folder), error);
   }
   return record;
 }
 
 /** A shipped blueprint is read afresh, so that an update brings what a newer kubewright does differently. */
 export async function currentVersion(store: Store, blueprint: BlueprintRecord): Promise<BlueprintRecord> {
-  const file = join(shippedFolder(), blueprint.main_file_name);
-  return blueprint.shipped && existsSync(file) ? readBlueprint(store, blueprint.id, file) : blueprint;
+  const file = shippedFile(blueprint);
+  return file ? readBlueprint(store, blueprint.id, file) : blueprint;
 }
 
 export function discardFiles(store: Store, { folder }: BlueprintRecord): void {
@@ -76,6 +101,7 @@ export class BlueprintService implements Blueprints {
       throw new KubewrightError({ code: "in-use", message, advice: "Uninstall those deployments first." });
     }
     this.store.blueprints.delete(id);
+    this.store.dropUnusedInlineSecrets();
     discardFiles(this.store, record);
   }
 
@@ -95,6 +121,6 @@ export class BlueprintService implements Blueprints {
   }
 }
 
-function describe({ folder, shipped, ...record }: BlueprintRecord): Blueprint {
+function describe({ folder, shipped, source_file, package: _digest, ...record }: BlueprintRecord): Blueprint {
   return { ...record, description: record.plan.description, state: "uploaded" };
 }

@@ -61,6 +61,7 @@ export class DeploymentService implements Deployments {
         return { members, properties: { ...properties, current_instances: count, planned_instances: count } };
       }),
       installation_status: isActive ? "active" : "inactive",
+      blueprint_file: blueprint.source_file ?? null,
       was_installed: installed,
       deployment_status: latest && !hasEnded(latest) ? "in_progress" : isGood ? "good" : "requires_attention",
       latest_execution: latest?.id ?? null,

@@ -13,8 +13,9 @@ import { currentVersion, discardFiles } from "./blueprints.js";
 import { Driver } from "./driver.js";
 import { lockDeployment, settled } from "./exclusion.js";
 import { losses } from "./inspection.js";
+import { migrate } from "./migration.js";
 import { findWorkflow, resolveParameters } from "./parameters.js";
-import { prepareUpdate } from "./preparation.js";
+import { prepareUpdate, sealInputs } from "./preparation.js";
 import { hasEnded, type Execution } from "./resources.js";
 import type { Executions, RunOptions, StartRequest, UpdateRequest } from "./surface.js";
 
@@ -46,7 +47,13 @@ export class ExecutionService implements Executions {
       const blueprint = blueprintId === undefined ? state.deployment.blueprint : this.store.blueprints.get(blueprintId);
       prepareUpdate(this.store, state.deployment, blueprint, inputs);
       const { skipInstall: skip_install, skipUninstall: skip_uninstall, ignoreFailure: ignore_failure } = request;
-      const parameters = { blueprint_id: blueprintId, inputs, skip_install, skip_uninstall, ignore_failure };
+      const parameters = {
+        blueprint_id: blueprintId,
+        inputs: sealInputs(this.store, inputs),
+        skip_install,
+        skip_uninstall,
+        ignore_failure,
+      };
       return newExecution(state, "update", parameters, dryRun);
     });
   }
@@ -112,6 +119,8 @@ export class ExecutionService implements Executions {
     this.store.deployments.get(id);
     const lock = lockDeployment(this.store, id);
     try {
+      // An older kubewright may have stored the deployment since this process began.
+      migrate(this.store);
       const state = DeploymentState.load(this.store, id, dryRun ? "scratch" : "durable");
       const execution = admit(state);
       const workflow = execution.workflow_id === "update" ? this.#update : workflowOf(state, execution.workflow_id);
@@ -142,6 +151,7 @@ export class ExecutionService implements Executions {
       await update(run, prepareUpdate(store, deployment, blueprint, inputs));
     } finally {
       for (const each of [blueprint, deployment.blueprint]) discardFiles(store, each);
+      store.dropUnusedInlineSecrets();
     }
   };
 

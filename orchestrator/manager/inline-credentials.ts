@@ -1,4 +1,4 @@
-/** The plugin refuses these too, but only when it runs, and by then the inputs are stored in plain text. */
+/** Logins have fields that name a secret. The plugin refuses inline ones too, but only when it runs. */
 import { type Fault, throwFaults } from "../dsl/faults.js";
 import type { Plan } from "../dsl/plan.js";
 import { isMapping } from "../dsl/values.js";

@@ -10,15 +10,18 @@ import { Failure } from "../workflows/failure.js";
 import { Layout } from "../workflows/layout.js";
 import { isLive } from "../workflows/lifecycle.js";
 import { lossesOf } from "../workflows/losses.js";
-import type { Revision } from "../workflows/revision.js";
+import { blueprintEdits, changedInputs, type Revision } from "../workflows/revision.js";
 import { Run } from "../workflows/run.js";
 import { DeploymentState } from "../workflows/state.js";
-import { describeChanges, findChanges } from "../workflows/update.js";
+import { describeChanges, findChanges, notCompared } from "../workflows/update.js";
 import { currentVersion, discardFiles, readBlueprint } from "./blueprints.js";
 import { newDeployment, prepare, prepareUpdate } from "./preparation.js";
-import type { Preview } from "./resources.js";
+import type { Differences, Preview } from "./resources.js";
 import type { InspectOptions, PlanRequest } from "./surface.js";
 
+/** The one operation whose result is meant to hold a key. */
+const KUBECONFIG = "kubeadm.kubeconfig";
+const IDENTIFIERS = /^(?:address|name|role|pool|state|result|version|endpoint|file|\w*[iI]nstance)$/;
 const PLAN = "kubewright.workflow.plan";
 
 export async function inspect(
@@ -35,7 +38,8 @@ export async function inspect(
     throw new KubewrightError({ code: "not-found", message, advice: "This needs a blueprint with a Cluster node." });
   }
   const run = scratchRun(state, "inspect", options);
-  return run.operation(instance, operation, { kwargs, failFast: true }).catch(asOneError);
+  const result = await run.operation(instance, operation, { kwargs, failFast: true }).catch(asOneError);
+  return maskReport(state, operation, result);
 }
 
 export async function plan(store: Store, request: PlanRequest): Promise<Preview> {
@@ -52,18 +56,37 @@ export async function plan(store: Store, request: PlanRequest): Promise<Preview>
     const state = old && DeploymentState.load(store, deploymentId, "scratch");
     if (!state?.instances.some(isLive)) {
       const changes = await planInstall(store, deploymentId, next, options);
-      return { kind: "install", changes, losses: [], changed_inputs: [], warnings };
+      return { kind: "install", changes, losses: [], unchecked: [], changed_inputs: [], blueprint_edits: [], warnings };
     }
     const findings = await findChanges(scratchRun(state, "check_drift", options), next);
+    const changes = describeChanges(state.topology, findings);
+    if (changes.length === 0 && findings.unchecked.length > 0) {
+      throw notCompared(`${deploymentId} could not be compared with the inputs.`, findings.unchecked);
+    }
     return {
       kind: "update",
-      changes: describeChanges(state.topology, findings),
+      changes,
+      unchecked: findings.unchecked,
+      blueprint_edits: blueprintEdits(state.deployment.blueprint.plan, blueprint.plan),
       losses: findings.losses,
       changed_inputs: findings.changedInputs,
       warnings: [...new Set([...findings.warnings, ...warnings])],
     };
   } catch (error) {
     return asOneError(error);
+  } finally {
+    discardFiles(store, blueprint);
+  }
+}
+
+export async function differences(store: Store, id: string, file: string, inputs: Properties): Promise<Differences> {
+  const old = store.deployments.get(id);
+  const blueprint = await readBlueprint(store, id, file);
+  try {
+    return {
+      changed_inputs: changedInputs(old, prepare(store, blueprint, inputs)),
+      blueprint_edits: blueprintEdits(old.blueprint.plan, blueprint.plan),
+    };
   } finally {
     discardFiles(store, blueprint);
   }
@@ -110,6 +133,16 @@ function scratchRun(state: DeploymentState, workflow: string, { signal, onLog }:
     signal: signal ?? new AbortController().signal,
     record: ({ level, message }) => level && onLog?.(level, message),
   });
+}
+
+/** Reports quote what machines say. Names and states are left alone, since programs act on them. */
+function maskReport({ store, masker }: DeploymentState, operation: string, report: unknown): unknown {
+  if (operation === KUBECONFIG || report === undefined) return report;
+  // A machine may repeat a secret that this operation never read.
+  for (const [name, value] of store.secrets.readable()) masker.learn(name, value);
+  return JSON.parse(JSON.stringify(report), (key, value: unknown) =>
+    typeof value === "string" && !IDENTIFIERS.test(key) ? masker.text(value) : value,
+  );
 }
 
 /** Callers outside the engine know only KubewrightError. */

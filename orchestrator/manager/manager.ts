@@ -1,11 +1,14 @@
 import type { Properties } from "../../plugin/context.js";
+import { isKubewrightError } from "../../plugin/errors.js";
 import { stateHome } from "../../plugin/home.js";
 import { Store } from "../store/store.js";
-import { BlueprintService } from "./blueprints.js";
+import { blueprintEdits } from "../workflows/revision.js";
+import { BlueprintService, parseSealed } from "./blueprints.js";
 import { DeploymentService } from "./deployments.js";
 import { ExecutionService } from "./executions.js";
-import { inspect, plan } from "./inspection.js";
-import type { Preview } from "./resources.js";
+import { differences, inspect, plan } from "./inspection.js";
+import { migrate } from "./migration.js";
+import type { Differences, Preview } from "./resources.js";
 import type * as Surface from "./surface.js";
 
 /** The embedded engine, as the CLI and the REST API use it. Any number of processes may share one home. */
@@ -21,6 +24,12 @@ export class Manager {
 
   constructor(readonly home = stateHome()) {
     const store = (this.#store = new Store(home));
+    try {
+      migrate(store);
+    } catch (error) {
+      // The commands that mend this must still work. An execution tries again, and reports it.
+      if (!isKubewrightError(error, "secret-unreadable", "state-disk-full")) throw error;
+    }
     this.blueprints = new BlueprintService(store);
     this.deployments = new DeploymentService(store);
     this.executions = this.#executions = new ExecutionService(store);
@@ -37,6 +46,16 @@ export class Manager {
   /** Says what an install or an update would do, and changes nothing. */
   plan(request: Surface.PlanRequest): Promise<Preview> {
     return plan(this.#store, request);
+  }
+
+  /** How a blueprint and all its inputs differ from a deployment's. It asks no machine. */
+  differences(id: string, blueprintFile: string, inputs: Properties): Promise<Differences> {
+    return differences(this.#store, id, blueprintFile, inputs);
+  }
+
+  async blueprintEdits(id: string, blueprintFile: string): Promise<string[]> {
+    const store = this.#store;
+    return blueprintEdits(store.deployments.get(id).blueprint.plan, await parseSealed(store, blueprintFile));
   }
 
   /** Cancels the executions that run in this process, and waits for them. */

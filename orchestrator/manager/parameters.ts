@@ -1,6 +1,7 @@
 /** What a deployment's workflows take, and when they can run. */
 import type { Properties } from "../../plugin/context.js";
 import { isKubewrightError, KubewrightError } from "../../plugin/errors.js";
+import { takesText } from "../dsl/as-typed.js";
 import type { Definitions, Plan, PlanWorkflow } from "../dsl/plan.js";
 import { completeValues } from "../dsl/prepare.js";
 import { isMapping, own, suggest } from "../dsl/values.js";
@@ -125,7 +126,14 @@ function operationInputs(plan: Plan, operation: unknown): Definitions {
   const names = [...new Set([...Object.keys(declared), ...Object.keys(values)])].filter(
     (name) => !["script", "script_path", "process"].includes(name) && !isComputed(name),
   );
-  return Object.fromEntries(names.map((name) => [name, { ...declared[name], default: values[name], required: false }]));
+  const owners = plan.nodes.filter((node) => own(node.operations, operation)).flatMap((node) => node.type_hierarchy);
+  const definitionOf = (name: string): Definitions[string] => ({
+    ...declared[name],
+    default: values[name],
+    required: false,
+    ...(takesText(owners, declared[name]) && operation.startsWith("kubeadm.") && { as_typed: true }),
+  });
+  return Object.fromEntries(names.map((name) => [name, definitionOf(name)]));
 }
 
 function isAvailable(plan: Plan, workflow: PlanWorkflow, instances: Instances): boolean {

@@ -1,8 +1,10 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Properties } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
 import { secretsNamed } from "../dsl/evaluate.js";
 import { preparePlan } from "../dsl/prepare.js";
 import type { BlueprintRecord, DeploymentRecord } from "../store/records.js";
+import { sealValues } from "../store/sealing.js";
 import type { Store } from "../store/store.js";
 import type { Revision } from "../workflows/revision.js";
 import { refuseInlineCredentials } from "./inline-credentials.js";
@@ -13,8 +15,11 @@ export function prepare(store: Store, blueprint: BlueprintRecord, given: Propert
     const advice = "Remove these from the blueprint, or run it with real Cloudify. Nothing was changed.";
     throw new KubewrightError({ code: "unsupported", message: blueprint.plan.unsupported.join("\n"), advice });
   }
-  const { plan, inputs } = preparePlan(blueprint.plan, given);
-  refuseInlineCredentials(plan);
+  // Constraints apply to the values themselves, so they are sealed only once they have passed.
+  const checked = preparePlan(blueprint.plan, given);
+  refuseInlineCredentials(checked.plan);
+  const sealed = sealInputs(store, checked.inputs);
+  const { plan, inputs } = isDeepStrictEqual(sealed, checked.inputs) ? checked : preparePlan(blueprint.plan, sealed);
   const missing = secretsNamed(plan).filter((name) => !store.secrets.has(name));
   if (missing.length > 0) {
     const message = `The blueprint reads secrets that do not exist: ${missing.join(", ")}.`;
@@ -22,6 +27,10 @@ export function prepare(store: Store, blueprint: BlueprintRecord, given: Propert
     throw new KubewrightError({ code: "missing-secret", message, advice });
   }
   return { blueprint, plan, inputs };
+}
+
+export function sealInputs(store: Store, inputs: Properties): Properties {
+  return sealValues(inputs, (value) => store.secrets.sealInline(value));
 }
 
 /** As in Cloudify, an input that is not given keeps its value. */

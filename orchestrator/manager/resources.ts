@@ -56,6 +56,8 @@ export interface Deployment {
   installation_status: "active" | "inactive";
   /** Whether an install has ever finished, since the last complete uninstall. */
   was_installed?: boolean;
+  /** The file that its blueprint was read from, unless that was shipped or came in an archive. */
+  blueprint_file: string | null;
   deployment_status: "good" | "in_progress" | "requires_attention";
   latest_execution: string | null;
   latest_execution_status: ExecutionStatus | null;
@@ -192,14 +194,22 @@ export interface Secret extends SecretInfo {
   value: string;
 }
 
-/** What an install or update would do. It has nothing to do when `changes` is empty. */
-export interface Preview {
+/** How a blueprint and its inputs differ from those that a deployment has stored. */
+export interface Differences {
+  /** The names of the inputs that differ. */
+  changed_inputs: string[];
+  /** What was edited in the blueprint itself, such as `node.property`. */
+  blueprint_edits: string[];
+}
+
+/** What an install or update would do. No machine changes when `changes` is empty. */
+export interface Preview extends Differences {
   kind: "install" | "update";
   changes: (Drift & { node_id: string; node_instance_id?: string })[];
   /** What the changes destroy for good. The update needs consent if there is any. */
   losses: string[];
-  /** The names of the inputs that differ from the stored ones. */
-  changed_inputs: string[];
+  /** What could not be compared, and so may differ too. */
+  unchecked: string[];
   warnings: string[];
 }
 

@@ -1,7 +1,8 @@
 import Sqlite from "better-sqlite3";
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { KubewrightError } from "../../plugin/errors.js";
+import { prepareFile } from "./database-file.js";
+import { damaged, explainingFaults } from "./faults.js";
 
 const FORMAT_VERSION = 1;
 const BUSY_TIMEOUT_MS = 30_000;
@@ -24,17 +25,11 @@ const SCHEMA = `
   CREATE INDEX events_by_execution ON events (execution_id);
 `;
 
-/** Never opens a file that exists: closing any descriptor of a file drops this process's SQLite locks on it. */
-export function createPrivateFile(path: string): void {
-  try {
-    writeFileSync(path, "", { flag: "wx", mode: 0o600 });
-  } catch (error) {
-    if (!existsSync(path)) throw error;
-  }
-}
+type Statement<Row> = Pick<Sqlite.Statement<unknown[], Row>, "run" | "get" | "all">;
 
 /** SQLite with group commit: the writes of one turn of the event loop share a transaction, and so one fsync. */
 export class Database {
+  readonly file: string;
   readonly #sqlite: Sqlite.Database;
   readonly #statements = new Map<string, Sqlite.Statement>();
   readonly #commitListeners = new Set<() => void>();
@@ -42,13 +37,14 @@ export class Database {
   #commit: Promise<void> | undefined;
 
   constructor(home: string) {
-    mkdirSync(home, { recursive: true, mode: 0o700 });
-    const file = join(home, "state.db");
-    createPrivateFile(file);
-    this.#sqlite = new Sqlite(file, { timeout: BUSY_TIMEOUT_MS });
-    this.#useWriteAheadLog();
-    this.#sqlite.pragma("synchronous = FULL");
-    if (this.#version() === 0) this.now(() => this.#createSchema());
+    const file = (this.file = join(home, "state.db"));
+    this.#sqlite = this.#explained(() => {
+      prepareFile(file, `${SCHEMA} PRAGMA user_version = ${FORMAT_VERSION};`);
+      const sqlite = new Sqlite(file, { timeout: BUSY_TIMEOUT_MS });
+      // What is deleted or replaced is overwritten in the file.
+      return sqlite.exec("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;");
+    });
+    if (this.#version() === 0) throw damaged(file, "it is not kubewright's database");
     if (this.#version() !== FORMAT_VERSION) {
       throw new KubewrightError({
         code: "state-format",
@@ -58,21 +54,24 @@ export class Database {
     }
   }
 
-  sql<Row = unknown>(text: string): Sqlite.Statement<unknown[], Row> {
-    let statement = this.#statements.get(text);
-    if (!statement) this.#statements.set(text, (statement = this.#sqlite.prepare(text)));
-    return statement as Sqlite.Statement<unknown[], Row>;
+  sql<Row = unknown>(text: string): Statement<Row> {
+    const statement = this.#statements.get(text) ?? this.#explained(() => this.#sqlite.prepare(text));
+    this.#statements.set(text, statement);
+    return {
+      run: (...values) => this.#explained(() => statement.run(...values)),
+      get: (...values) => this.#explained(() => statement.get(...values) as Row | undefined),
+      all: (...values) => this.#explained(() => statement.all(...values) as Row[]),
+    };
   }
 
   /** Commits the queued writes and then this one. */
   now<T>(write: () => T): T {
     if (this.#sqlite.inTransaction) return write();
-    const result = this.#sqlite
-      .transaction(() => {
-        for (const queued of this.#queue) queued();
-        return write();
-      })
-      .immediate();
+    const transaction = this.#sqlite.transaction(() => {
+      for (const queued of this.#queue) queued();
+      return write();
+    });
+    const result = this.#explained(() => transaction.immediate());
     this.#queue = [];
     for (const listener of this.#commitListeners) listener();
     return result;
@@ -80,7 +79,7 @@ export class Database {
 
   /** Reads that must agree with each other while another process writes. */
   snapshot<T>(read: () => T): T {
-    return this.#sqlite.transaction(read).deferred();
+    return this.#explained(() => this.#sqlite.transaction(read).deferred());
   }
 
   /** Queues a write for the next commit. If that commit fails, the write stays queued. */
@@ -103,6 +102,11 @@ export class Database {
     return () => this.#commitListeners.delete(listener);
   }
 
+  /** Rewrites the file and empties its log, so that no trace of replaced values is left in either. */
+  compact(): void {
+    this.#explained(() => this.#sqlite.exec("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);"));
+  }
+
   close(): void {
     this.#flush();
     this.#sqlite.close();
@@ -112,28 +116,11 @@ export class Database {
     if (this.#queue.length > 0) this.now(() => undefined);
   }
 
-  /** SQLite does not wait for this switch, and two first runs may meet at it. */
-  #useWriteAheadLog(): void {
-    const deadline = Date.now() + BUSY_TIMEOUT_MS;
-    for (;;) {
-      try {
-        return void this.#sqlite.pragma("journal_mode = WAL");
-      } catch (error) {
-        if (!isBusy(error) || Date.now() > deadline) throw error;
-        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
-      }
-    }
-  }
-
-  #createSchema(): void {
-    if (this.#version() === 0) this.#sqlite.exec(`${SCHEMA} PRAGMA user_version = ${FORMAT_VERSION};`);
+  #explained<T>(work: () => T): T {
+    return explainingFaults(this.file, work);
   }
 
   #version(): number {
-    return this.#sqlite.pragma("user_version", { simple: true }) as number;
+    return this.#explained(() => this.#sqlite.pragma("user_version", { simple: true }) as number);
   }
-}
-
-export function isBusy(error: unknown): boolean {
-  return error instanceof Sqlite.SqliteError && error.code.startsWith("SQLITE_BUSY");
 }

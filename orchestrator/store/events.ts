@@ -53,6 +53,14 @@ export class EventLog implements Events {
       });
   }
 
+  /** Changes fields of a deployment's stored events. */
+  rewrite(deploymentId: string, change: (event: Event) => Partial<Event>): void {
+    const update = this.db.sql("UPDATE events SET doc = json_patch(doc, ?) WHERE id = ?");
+    this.db.now(() =>
+      this.list({ deploymentId }).forEach((event) => update.run(JSON.stringify(change(event)), event.id)),
+    );
+  }
+
   count(filter: EventFilter = {}): number {
     const { clause, values } = where(filter);
     return this.db.sql<{ n: number }>(`SELECT count(*) AS n FROM events ${clause}`).get(...values)?.n ?? 0;

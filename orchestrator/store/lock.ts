@@ -1,7 +1,7 @@
 import Sqlite from "better-sqlite3";
-import { mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { createPrivateFile, isBusy } from "./database.js";
+import { explainFault, explainingFaults } from "./faults.js";
 
 export interface Lock {
   release(): void;
@@ -10,16 +10,27 @@ export interface Lock {
 /** An exclusive SQLite lock on an empty file. The kernel frees it when the process ends, however that happens. */
 export function tryLock(home: string, name: string, waitMs: number): Lock | undefined {
   const folder = join(home, "locks");
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
   const file = join(folder, `${encodeURIComponent(name)}.lock`);
-  createPrivateFile(file);
-  const holder = new Sqlite(file, { timeout: waitMs });
+  const holder = explainingFaults(file, () => {
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    createPrivateFile(file);
+    return new Sqlite(file, { timeout: waitMs });
+  });
   try {
     holder.exec("BEGIN EXCLUSIVE");
     return { release: () => void holder.close() };
   } catch (error) {
     holder.close();
-    if (isBusy(error)) return undefined;
-    throw error;
+    if (error instanceof Sqlite.SqliteError && error.code.startsWith("SQLITE_BUSY")) return undefined;
+    throw explainFault(file, error);
+  }
+}
+
+/** Never opens a file that exists: closing any descriptor of a file drops this process's SQLite locks on it. */
+function createPrivateFile(path: string): void {
+  try {
+    writeFileSync(path, "", { flag: "wx", mode: 0o600 });
+  } catch (error) {
+    if (!existsSync(path)) throw error;
   }
 }

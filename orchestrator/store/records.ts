@@ -1,4 +1,4 @@
-/** The stored documents. A change to their shape needs a new format version. */
+/** The stored documents. A change that an older kubewright would misread needs a new format version. */
 import type { Properties } from "../../plugin/context.js";
 import type { Plan } from "../dsl/plan.js";
 import type { Execution, NodeInstance } from "../manager/resources.js";
@@ -11,6 +11,10 @@ export interface BlueprintRecord {
   folder: string;
   /** Whether it came from the package, whose newer version an update then reads. */
   shipped: boolean;
+  /** The digest of the package's plugin.yaml and blueprints that the plan is in step with. */
+  package?: string;
+  /** The file that it was read from, unless that was shipped or came in an archive. */
+  source_file?: string;
   created_at: string;
   updated_at: string;
 }

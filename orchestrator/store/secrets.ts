@@ -1,14 +1,19 @@
-import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
+import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { KubewrightError } from "../../plugin/errors.js";
+import { isKubewrightError, KubewrightError } from "../../plugin/errors.js";
+import { checkSecretValue } from "../../plugin/secrets/value.js";
 import type { Secret, SecretInfo } from "../manager/resources.js";
 import type { Secrets } from "../manager/surface.js";
 import type { Database } from "./database.js";
+import { explainingFaults } from "./faults.js";
 import { Table } from "./table.js";
 
 const CIPHER = "aes-256-gcm";
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
+const KEY_BYTES = 32;
+/** The names of the secrets that stand for credentials in inputs. */
+const INLINE = /\binline-[\da-f]{24}\b/g;
 
 interface SecretRecord extends SecretInfo {
   /** Nonce, ciphertext and tag, in base64. The secret's name is authenticated with them. */
@@ -17,6 +22,8 @@ interface SecretRecord extends SecretInfo {
 
 export class SecretStore implements Secrets {
   readonly #table: Table<SecretRecord>;
+  /** Inline values that this process has named. Each is stored together with the first document that names it. */
+  readonly #inline = new Map<string, string>();
 
   constructor(
     private readonly db: Database,
@@ -30,6 +37,7 @@ export class SecretStore implements Secrets {
       const advice = "Use letters, digits, dots, dashes and underscores.";
       throw new KubewrightError({ code: "bad-id", message: `"${key}" cannot name a secret.`, advice });
     }
+    checkSecretValue(key, value);
     return this.db.now(() => {
       const old = this.#table.find(key);
       if (old && !options.updateIfExists) {
@@ -50,17 +58,24 @@ export class SecretStore implements Secrets {
   }
 
   has(key: string): boolean {
-    return this.#table.find(key) !== undefined;
+    return this.#inline.has(key) || this.#table.find(key) !== undefined;
   }
 
   value(key: string): string | undefined {
     const record = this.#table.find(key);
-    return record && this.#open(key, record.sealed);
+    return record ? this.#open(key, record.sealed) : this.#inline.get(key);
   }
 
   get(key: string): Secret {
     const { sealed, ...info } = this.#table.get(key);
     return { ...info, value: this.#open(key, sealed) };
+  }
+
+  /** The names and values of all that can be decrypted. */
+  readable(): [name: string, value: string][] {
+    return this.#table
+      .ids()
+      .flatMap((name): [string, string][] => (this.#opens(name) ? [[name, this.value(name) ?? ""]] : []));
   }
 
   list(): SecretInfo[] {
@@ -72,15 +87,62 @@ export class SecretStore implements Secrets {
     this.#table.delete(key);
   }
 
-  /** Runs inside a write transaction, so only one process makes the key. */
-  #seal(name: string, value: string): string {
-    if (!existsSync(this.keyFile)) {
-      if (this.#table.ids().length > 0) throw this.#unreadable("The stored secrets");
-      writeFileSync(`${this.keyFile}.new`, randomBytes(32), { mode: 0o600, flush: true });
-      renameSync(`${this.keyFile}.new`, this.keyFile);
+  /** The name follows from the value and the key, so that the same inputs compare as the same. */
+  sealInline(value: string): string {
+    const digest = createHmac("sha256", this.#keyForWriting()).update(value).digest("hex");
+    const name = `inline-${digest.slice(0, 24)}`;
+    this.#inline.set(name, value);
+    return name;
+  }
+
+  keepInline(json: string): void {
+    if (this.#inline.size === 0) return;
+    for (const name of new Set(json.match(INLINE))) {
+      const value = this.#inline.get(name);
+      if (value !== undefined && !this.#table.find(name)) this.create(name, value, { hidden: true });
     }
+  }
+
+  dropInlineUnlessIn(json: string): void {
+    const used = new Set(json.match(INLINE));
+    const unused = this.#table.ids().filter((name) => name.match(INLINE)?.[0] === name && !used.has(name));
+    for (const name of unused) this.#table.delete(name);
+  }
+
+  /** Another key than that of the stored secrets would split the store. In a transaction, only one process makes it. */
+  #keyForWriting(): Buffer {
+    return this.db.now(() => {
+      const names = this.#table.ids();
+      if (names.length > 0 && !names.some((name) => this.#opens(name))) throw this.#unreadable("The stored secrets");
+      return explainingFaults(this.keyFile, () => {
+        if (!existsSync(this.keyFile)) {
+          writeFileSync(`${this.keyFile}.new`, randomBytes(KEY_BYTES), { mode: 0o600, flush: true });
+          renameSync(`${this.keyFile}.new`, this.keyFile);
+        }
+        const key = readFileSync(this.keyFile);
+        if (key.length === KEY_BYTES) return key;
+        const message = `${this.keyFile} is not a key: it has ${key.length} bytes, and a key has ${KEY_BYTES}.`;
+        throw new KubewrightError({
+          code: "secret-unreadable",
+          message,
+          advice: "Remove it. No secret depends on it.",
+        });
+      });
+    });
+  }
+
+  #opens(name: string): boolean {
+    try {
+      return this.value(name) !== undefined;
+    } catch (error) {
+      if (isKubewrightError(error, "secret-unreadable")) return false;
+      throw error;
+    }
+  }
+
+  #seal(name: string, value: string): string {
     const nonce = randomBytes(NONCE_BYTES);
-    const cipher = createCipheriv(CIPHER, readFileSync(this.keyFile), nonce).setAAD(Buffer.from(name));
+    const cipher = createCipheriv(CIPHER, this.#keyForWriting(), nonce).setAAD(Buffer.from(name));
     return Buffer.concat([nonce, cipher.update(value, "utf8"), cipher.final(), cipher.getAuthTag()]).toString("base64");
   }
 

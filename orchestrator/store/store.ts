@@ -19,12 +19,13 @@ export class Store {
 
   constructor(readonly home: string) {
     const db = (this.db = new Database(home));
-    this.blueprints = new Table(db, "blueprints", { noun: "Blueprint", listedBy: "blueprints list" });
-    this.deployments = new Table(db, "deployments", { noun: "Deployment", listedBy: "deployments list" });
-    this.instances = new OwnedTable(db, "instances", { noun: "Node instance", listedBy: "node-instances list" });
-    this.executions = new OwnedTable(db, "executions", { noun: "Execution", listedBy: "executions list" });
-    this.events = new EventLog(db);
     this.secrets = new SecretStore(db, join(home, "state.key"));
+    const keep = (json: string): void => this.secrets.keepInline(json);
+    this.blueprints = new Table(db, "blueprints", { noun: "Blueprint", listedBy: "blueprints list" }, keep);
+    this.deployments = new Table(db, "deployments", { noun: "Deployment", listedBy: "deployments list" }, keep);
+    this.instances = new OwnedTable(db, "instances", { noun: "Node instance", listedBy: "node-instances list" });
+    this.executions = new OwnedTable(db, "executions", { noun: "Execution", listedBy: "executions list" }, keep);
+    this.events = new EventLog(db);
     const settings = new Table<unknown>(db, "settings", { noun: "Setting", listedBy: "serve" });
     this.settings = {
       get: (key) => settings.find(key),
@@ -39,7 +40,8 @@ export class Store {
   }
 
   finishedSteps(executionId: string): Set<string> {
-    return new Set(this.db.sql<string>("SELECT step FROM steps WHERE execution_id = ?").pluck().all(executionId));
+    const rows = this.db.sql<{ step: string }>("SELECT step FROM steps WHERE execution_id = ?").all(executionId);
+    return new Set(rows.map(({ step }) => step));
   }
 
   finishStep(executionId: string, step: string): void {
@@ -68,6 +70,15 @@ export class Store {
       this.executions.deleteOf(id);
       this.instances.deleteOf(id);
       this.deployments.delete(id);
+      this.dropUnusedInlineSecrets();
+    });
+  }
+
+  /** An execution that has not completed may be resumed, and then needs its inputs. */
+  dropUnusedInlineSecrets(): void {
+    this.db.now(() => {
+      const resumable = this.executions.unlike("$.status", "terminated");
+      this.secrets.dropInlineUnlessIn(JSON.stringify([this.blueprints.all(), this.deployments.all(), resumable]));
     });
   }
 

@@ -60,7 +60,10 @@ export function contextFor(run: Run, task: Task, retryNumber: number, signal: Ab
       debug: (message) => run.emit({ level: "debug", message }, task),
       info: (message) => run.emit({ level: "info", message }, task),
       warn: (message) => run.emit({ level: "warning", message }, task),
-      error: (message) => run.emit({ level: "error", message }, task),
+      error(message) {
+        run.errors.add(state.masker.text(String(message)));
+        run.emit({ level: "error", message }, task);
+      },
     },
     signal,
   };

@@ -4,13 +4,22 @@ const SHORTEST = 4;
 /** The keys and certificates inside a longer secret, which may be printed on their own. */
 const KEY_MATERIAL = /[\w+/=-]{32,}/g;
 
+/** The password or token of a URL, which a program may quote in another spelling of it. */
+const IN_URL =
+  /(?<=:\/\/[^\s/@:]{0,256}:)[^\s/@]+(?=@)|(?<=[?&][\w.-]{0,64}(?:token|password|secret|signature|sig|key)=)[^\s&]+/gi;
+/** Every message is searched for each part. */
+const MOST_PARTS = 500;
+
 /** Hides the secrets that an execution has touched in whatever it records. */
 export class Masker {
+  readonly #learnt = new Set<string>();
   #values: string[] = [];
 
   learn(name: string, value: string): void {
-    if (PUBLIC_NAME.test(name) || this.#values.includes(value)) return;
-    const forms = [value, value.trim(), JSON.stringify(value).slice(1, -1), ...(value.match(KEY_MATERIAL) ?? [])];
+    if (PUBLIC_NAME.test(name) || this.#learnt.has(value)) return;
+    this.#learnt.add(value);
+    const parts = [KEY_MATERIAL, IN_URL].flatMap((pattern) => value.match(pattern)?.slice(0, MOST_PARTS) ?? []);
+    const forms = [value, value.trim(), JSON.stringify(value).slice(1, -1), ...parts];
     const values = new Set([...this.#values, ...forms.filter((form) => form.length >= SHORTEST)]);
     this.#values = [...values].sort((a, b) => b.length - a.length);
   }

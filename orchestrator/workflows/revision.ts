@@ -1,7 +1,7 @@
 /** How a deployment's instances follow a new plan. */
 import { isDeepStrictEqual } from "node:util";
 import { KubewrightError } from "../../plugin/errors.js";
-import type { PlanNode } from "../dsl/plan.js";
+import type { Plan, PlanNode, Values } from "../dsl/plan.js";
 import type { DeploymentRecord } from "../store/records.js";
 import { countOf, Layout } from "./layout.js";
 import type { Instances } from "./topology.js";
@@ -62,6 +62,24 @@ export function compare(old: DeploymentRecord, instances: Instances, next: Revis
 
 export function changedInputs(old: Pick<Revision, "inputs">, next: Pick<Revision, "inputs">): string[] {
   return Object.keys(next.inputs).filter((name) => !sameJson(old.inputs[name], next.inputs[name]));
+}
+
+/** Compares blueprints before they have their inputs. */
+export function blueprintEdits(old: Plan, next: Plan): string[] {
+  const differing = (before: object, after: object): string[] =>
+    Object.keys({ ...before, ...after }).filter((key) => !sameJson((before as Values)[key], (after as Values)[key]));
+  const [before, after] = [old, next].map(({ nodes }) => new Map(nodes.map((node) => [node.id, node])));
+  const nodeEdits = [...new Set([...before!.keys(), ...after!.keys()])].flatMap((id) => {
+    const [was, is] = [before!.get(id), after!.get(id)];
+    if (!was || !is) return [id];
+    const parts = differing(was, is).filter((part) => part !== "properties");
+    return [...differing(was.properties, is.properties), ...parts].map((name) => `${id}.${name}`);
+  });
+  const sections = ["scaling_groups", "outputs", "capabilities"] as const;
+  return [
+    ...nodeEdits,
+    ...sections.flatMap((section) => differing(old[section], next[section]).map((name) => `${section}.${name}`)),
+  ];
 }
 
 /** Stored values have been through JSON, and fresh ones have not. */

@@ -44,6 +44,8 @@ export class Run {
   readonly dryRun: boolean;
   readonly progress: Progress;
   readonly slot: LimitFunction;
+  /** The messages that operations have logged as errors. */
+  readonly errors = new Set<string>();
   readonly wakeups = new Wakeups();
 
   constructor(private readonly settings: RunSettings) {

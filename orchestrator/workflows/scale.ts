@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Properties } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
+import { LIMITS } from "../dsl/limits.js";
 import type { PendingScale } from "../store/records.js";
 import { Failure, Interrupted, problemsOf } from "./failure.js";
 import { countOf, isWithin, Layout, pathOf, unitsOf } from "./layout.js";
@@ -42,9 +43,21 @@ export function planScale(state: DeploymentState, parameters: Properties): Scale
   if (include.length + namesIn(parameters.exclude_instances).length > 0) {
     refuse("Instances can be included or excluded only when scaling in.", "Leave them out, or give a negative delta.");
   }
+  checkInstanceLimit(state, layout, entity, delta);
   const created = layout.grow(state.deployment.id, state.instances, entity, delta);
   const unfinished = pending && pending.delta > 0 && delta > 0 ? pending.instances : [];
   return { entity, delta, include, instances: [...unfinished, ...created.map(({ id }) => id)], created };
+}
+
+/** Before any instance is made, since making a million takes minutes. */
+function checkInstanceLimit({ deployment, instances }: DeploymentState, layout: Layout, entity: string, delta: number) {
+  const total = instances.length + delta * layout.grow(deployment.id, instances, entity, 1).length;
+  if (delta <= LIMITS.scaleStep && total <= LIMITS.instances) return;
+  throw new KubewrightError({
+    code: "scale-limit",
+    message: `${entity} cannot grow by ${delta}: one scale adds at most ${LIMITS.scaleStep}, and a deployment has at most ${LIMITS.instances} instances.`,
+    advice: "Choose a smaller count. Nothing was changed.",
+  });
 }
 
 export async function scale(run: Run): Promise<void> {

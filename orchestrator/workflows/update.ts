@@ -1,4 +1,5 @@
 import type { Drift } from "../../plugin/context.js";
+import { KubewrightError } from "../../plugin/errors.js";
 import type { Preview } from "../manager/resources.js";
 import type { InstanceRecord } from "../store/records.js";
 import { asDrift, CHECK_DRIFT, checkDrift, recordCheck } from "./checks.js";
@@ -18,10 +19,14 @@ const UPDATE = ["preupdate", "update", "postupdate", "update_config", "update_ap
 /** To an operation, gaining or losing instances of a running deployment is a scale, whatever set it off. */
 const AS_SCALE = { workflow: "scale" };
 
+export const NOTHING_TO_CHANGE = "Nothing needs to change on any machine.";
+
 interface Findings extends Difference {
   drift: Map<string, Drift[]>;
   /** What the changes destroy for good. */
   losses: string[];
+  /** A `check_drift` that cannot compare some part logs an error, and goes on with the rest. */
+  unchecked: string[];
 }
 
 /** Asks every started instance how it differs from the new plan, on a scratch copy of the deployment. */
@@ -52,7 +57,7 @@ export async function findChanges(run: Run, next: Revision): Promise<Findings> {
     ...(await lossesOfRemoval(run.with({ state: unchanged }), uninstalled)),
     ...lossesIn(started.flatMap(({ id }) => drift.get(id) ?? [])),
   ];
-  return { ...difference, drift, losses: [...new Set(losses)] };
+  return { ...difference, drift, losses: [...new Set(losses)], unchecked: [...preview.errors] };
 }
 
 function lossesIn(drift: Drift[]): string[] {
@@ -90,7 +95,7 @@ export async function update(run: Run, next: Revision): Promise<void> {
     const instance = state.topology.find(node_instance_id);
     for (const message of lines) run.emit({ level: "info", message }, instance && { instance });
   }
-  if (changes.length === 0) run.stage("Nothing needs to change on any machine.");
+  if (changes.length + findings.unchecked.length === 0) run.stage(NOTHING_TO_CHANGE);
   await run.confirm(findings.losses);
 
   // What leaves is uninstalled under the plan that it was installed with.
@@ -108,6 +113,16 @@ export async function update(run: Run, next: Revision): Promise<void> {
   if (parameters.skip_install !== true) await installInstances(run, state.instances.filter(isUnfinished), AS_SCALE);
   await relink(run, previous, "establish", findings.kept);
   if (state.instances.every((instance) => instance.state === "started")) state.revise({ pending_scales: [] });
+  if (findings.unchecked.length === 0) return;
+  // The update may have been what made the rest reachable again.
+  const again = await findChanges(run, next);
+  const left = [...again.unchecked, ...[...again.drift.values()].flat().flatMap(({ changes }) => changes)];
+  if (left.length > 0) throw notCompared("The new inputs are stored, but the update did not reach everything.", left);
+}
+
+export function notCompared(summary: string, causes: string[]): KubewrightError {
+  const message = [summary, ...causes].join("\n  ");
+  return new KubewrightError({ code: "not-compared", message, advice: "Mend what is named, and run this again." });
 }
 
 /** Updating an instance can give its dependents drift that the preview could not see, so those are asked again. */

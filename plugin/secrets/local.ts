@@ -2,8 +2,9 @@ import { createCipheriv, createDecipheriv, randomBytes, randomUUID } from "node:
 import { link, mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Secrets } from "../context.js";
-import { KubewrightError, messageOf } from "../errors.js";
+import { isKubewrightError, KubewrightError, messageOf } from "../errors.js";
 import { stateHome } from "../home.js";
+import { checkSecretValue } from "./value.js";
 
 const FORMAT = 1;
 const CIPHER = "aes-256-gcm";
@@ -39,18 +40,18 @@ export class LocalSecrets implements Secrets {
     } catch (error) {
       throw new KubewrightError({
         code: "local-secret-unreadable",
-        message: `The secret ${key} in ${this.folder} cannot be read: ${messageOf(error)}.`,
+        message: `The secret ${key} in ${this.folder} cannot be read with the key ${this.keyFile}: ${messageOf(error)}.`,
         advice: `Restore it together with ${this.keyFile}, and use the kubewright that wrote it or a newer one.`,
       });
     }
   }
 
   async set(key: string, value: string): Promise<void> {
-    await this.publish(this.fileOf(key), await this.seal(key, value), rename);
+    await this.store(key, value, rename);
   }
 
   async create(key: string, value: string): Promise<boolean> {
-    return this.publish(this.fileOf(key), await this.seal(key, value), link);
+    return this.store(key, value, link);
   }
 
   async delete(key: string): Promise<void> {
@@ -67,7 +68,35 @@ export class LocalSecrets implements Secrets {
     return join(this.folder, encodeURIComponent(key) + SUFFIX);
   }
 
+  private async store(key: string, value: string, move: typeof link): Promise<boolean> {
+    try {
+      return await this.publish(this.fileOf(key), await this.seal(key, value), move);
+    } catch (error) {
+      if (isKubewrightError(error)) throw error;
+      throw new KubewrightError({
+        code: "local-secret-unwritable",
+        message: `The secret ${key} cannot be stored in ${this.folder}: ${messageOf(error)}.`,
+        advice: `Check that its disk has room, that you may write there, and that ${this.keyFile} is whole.`,
+      });
+    }
+  }
+
+  /** Writing under a missing or another key than that of the stored secrets would split the store. */
+  private async checkKey(): Promise<void> {
+    let failure: unknown;
+    for (const name of await this.keys()) {
+      try {
+        if ((await this.get(name)) !== undefined) return;
+      } catch (error) {
+        failure ??= error;
+      }
+    }
+    if (isKubewrightError(failure)) throw failure;
+  }
+
   private async seal(key: string, value: string): Promise<string> {
+    checkSecretValue(key, value);
+    await this.checkKey();
     await mkdir(this.folder, { recursive: true, mode: 0o700 });
     await this.publish(this.keyFile, randomBytes(32), link);
     const iv = randomBytes(12);

@@ -16,7 +16,7 @@ export async function hostSteps(place: Place): Promise<Step[]> {
   const spec = hostSpec(cluster, pool);
   const { changes, gpus } = await hostDrift(cluster.ctx, host, spec).catch((error: unknown) => {
     if (!isKubewrightError(error, "software-missing")) throw error;
-    cluster.ctx.logger.warn(error.message);
+    cluster.ctx.logger.error(error.message);
     return { changes: [], gpus: member.gpus };
   });
   const news = gpus === member.gpus ? [] : [`report ${gpus} GPU(s) in place of ${member.gpus}`];

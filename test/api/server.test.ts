@@ -57,6 +57,34 @@ describe("the REST API", () => {
     assert.doesNotMatch(JSON.stringify(manager.settings.get("serve/password")), /pass:word/);
   });
 
+  it("refuses JSON that is nested too deep, and a secret that it could not give back as it came", async () => {
+    const deep = `{"blueprint_id": "b", "inputs": {"size": ${"[".repeat(100_000)}${"]".repeat(100_000)}}}`;
+    const { http, message } = await call("PUT /deployments/deep", deep);
+    assert.deepEqual([http, /nested more than 64 deep/.test(message)], [400, true]);
+    const json = { "content-type": "application/json" };
+    const bodies = [
+      Buffer.from('{"value": "\xff"}', "latin1"),
+      '{"value": "\\ud800"}',
+      { value: "x".repeat(2 ** 21 + 1) },
+    ];
+    for (const body of bodies) assert.match((await call("PUT /secrets/odd", body, json)).message, /UTF-8|2 MiB/);
+    assert.equal((await call("GET /secrets/odd")).http, 404);
+  });
+
+  it("uninstalls only for the deployment's name, in the request or among cfy's parameters", async () => {
+    await call("PUT /deployments/doomed", { blueprint_id: "b", inputs: { size: 1 } });
+    const start = (more: object) =>
+      call("POST /executions", { deployment_id: "doomed", workflow_id: "uninstall", ...more });
+    for (const more of [{}, { confirm: "yes" }, { parameters: { confirm: "other" } }]) {
+      const { http, problem } = await start(more);
+      assert.deepEqual([http, problem.code, problem.losses.length], [400, "not-confirmed", 1]);
+    }
+    for (const more of [{ confirm: "doomed" }, { parameters: { confirm: "doomed" } }]) {
+      assert.equal((await manager.executions.wait((await start(more)).id)).status, "terminated");
+    }
+    await call("DELETE /deployments/doomed");
+  });
+
   it("says what is not offered, and ignores no option", async () => {
     assert.equal(await refusal("POST /plugins", "not JSON"), "501 not_implemented_error");
     const scheduled = { deployment_id: "d", workflow_id: "install", scheduled_time: "2030" };

@@ -119,6 +119,20 @@ describe("the built CLI", () => {
     assert.deepEqual([(await run).code, statuses()], [130, ["cancelled"]]);
   });
 
+  it("gives a secret back byte for byte, or refuses it", async () => {
+    const text = "\uFEFF a\r\n\0ø ";
+    writeFileSync(join(folder, "text"), text);
+    writeFileSync(join(folder, "binary"), Buffer.from([0x6b, 0xff, 0xfe]));
+    await kubewright("secrets create k -f text");
+    assert.equal((await kubewright("secrets get k")).stdout, text);
+    assert.match(
+      (await kubewright("secrets update k -f binary")).stderr,
+      /secret-not-text.*binary is not text[^]*base64/,
+    );
+    assert.match((await kubewright("secrets update k -f /dev/zero")).stderr, /larger than 2 MiB/);
+    assert.equal(manager.secrets.get("k").value, text);
+  });
+
   it("writes inputs that the shipped blueprint accepts", async () => {
     assert.equal((await kubewright("init --masters 192.0.2.1 --workers 192.0.2.2,192.0.2.3 --user me")).code, 0);
     assert.match((await kubewright("blueprints validate cluster -i inputs.yaml")).stdout, /is valid\./);

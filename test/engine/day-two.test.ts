@@ -39,6 +39,12 @@ describe("a running deployment", () => {
       for (const delta of [-2, 4]) await assert.rejects(scale(delta), { code: "scale-limit" });
     });
 
+    it("refuses a huge step of a node that has no limit of its own", async () => {
+      const refusal = { code: "scale-limit", message: /at most 1000/ };
+      for (const delta of [1001, 1e6, 1e21])
+        await assert.rejects(f.start("scale", { scalable_entity_name: "hub", delta }), refusal);
+    });
+
     it("uninstalls every new instance when one fails, the started ones too", async () => {
       f.on["app.start"] = broken("no-start");
       assert.deepEqual(codes(await scale(1)), ["no-start"]);

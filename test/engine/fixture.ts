@@ -1,5 +1,6 @@
 /** A small deployment in a temporary home. Its one script calls back into the test. */
 import { dump } from "js-yaml";
+import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -161,4 +162,10 @@ export function failWith(error: Error): () => never {
   return () => {
     throw error;
   };
+}
+
+/** The bytes of all files of a folder. Another process reads them: closing a file would drop SQLite's locks on it. */
+export function everythingIn(folder: string): string {
+  const words = [folder, "-type", "f", "-exec", "cat", "{}", "+"];
+  return execFileSync("find", words, { encoding: "latin1", maxBuffer: Infinity });
 }

@@ -89,6 +89,7 @@ describe("reading inputs", () => {
 
   it("keeps the spelling of text that YAML takes for something else", async () => {
     assert.equal((await readFile("version: 1.34")).values.version, "1.34");
+    assert.equal((await readFile("version: 1.30")).values.version, "1.30");
     assert.equal((await readFile("version: no")).values.version, "no");
     assert.equal((await readFile("version: |\n  a\n  \tb\n")).values.version, "a\n\tb\n");
   });
@@ -100,7 +101,7 @@ describe("reading inputs", () => {
       /in.yaml:4: There is no input ingres. Did you mean ingress\?/,
     ];
     await assert.rejects(
-      readFile("count: 1\nversion: 1.30\ncount: 2\ningres: on"),
+      readFile("count: 1\nssh: {version: 1.30}\ncount: 2\ningres: on"),
       refusal("invalid-input", ...faults),
     );
   });

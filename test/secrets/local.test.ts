@@ -48,6 +48,20 @@ describe("the secrets of Cloudify's local mode", () => {
     await assert.rejects(open().get("a"), /format 2/);
   });
 
+  it("take no new one under another key, or without the key", async () => {
+    await open().set("a", "one");
+    writeFileSync(join(home, "store.key"), Buffer.alloc(32));
+    await assert.rejects(open().set("b", "two"), { code: "local-secret-unreadable", message: /store\.key/ });
+    rmSync(join(home, "store.key"));
+    await assert.rejects(open().create("b", "two"), { code: "local-secret-unreadable" });
+    assert.deepEqual([await open().keys(), readdirSync(home)], [["a"], ["store"]]);
+  });
+
+  it("name the folder that cannot be written", async () => {
+    writeFileSync(join(home, "store"), "");
+    await assert.rejects(open().set("a", "one"), { code: "local-secret-unwritable", message: /store/ });
+  });
+
   it("are hidden from logs once an operation has touched them, except the cluster's address", async () => {
     await open().set("read", "read-value");
     const { secrets, redact } = watchSecrets(open());

@@ -11,7 +11,7 @@ import { Failure, Pending } from "../../components/notice.js";
 import { Fields } from "../../forms/fields.js";
 import { useForm } from "../../forms/use-form.js";
 import { COMMON_INPUTS } from "../new/inputs.js";
-import { Plan } from "../plan.js";
+import { hasChanges, Plan } from "../plan.js";
 
 export function EditInputs({ deployment }: { deployment: Deployment }): VNode {
   const blueprint = useResource<Blueprint>(url`/blueprints/${deployment.blueprint_id}`);
@@ -77,7 +77,7 @@ function UpdateForm({ deployment, definitions }: { deployment: Deployment; defin
         </div>
         {planned?.texts === texts && (
           <Plan preview={planned.preview}>
-            {planned.preview.changes.length + planned.preview.changed_inputs.length > 0 && (
+            {hasChanges(planned.preview) && (
               <button
                 class="button primary"
                 type="button"

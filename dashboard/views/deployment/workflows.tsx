@@ -8,6 +8,7 @@ import { workflowUrl, type DeploymentView } from "./view.js";
 export const PURPOSES: Record<string, string> = {
   scale: "Adds spare machines to a pool, or drains machines and returns them to the spares.",
   heal: "Repairs unhealthy machines by the least drastic step that works. Healthy ones are left alone.",
+  verify: "Proves on every node that a pod starts, resolves a name and reaches a Service.",
   upgrade: "Moves the cluster to another Kubernetes version, masters first.",
   maintain: "Drains machines in turn, does the work on each, and puts it back in service.",
   backup: "Saves a snapshot of etcd with the cluster's certificates.",

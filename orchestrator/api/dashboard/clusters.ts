@@ -3,10 +3,11 @@ import * as z from "zod";
 import { coerce } from "../../inputs/read.js";
 import type { Manager } from "../../manager/manager.js";
 import { list } from "../listing.js";
+import { Values } from "../requests.js";
 import type { ById } from "../routes/route.js";
 import type { Statuses } from "./statuses.js";
 
-const Inputs = z.object({ inputs: z.record(z.string(), z.unknown()).default({}) });
+const Inputs = z.object({ inputs: Values.default({}) });
 const PlanRequest = z.union([
   Inputs.extend({ deployment_id: z.string() }),
   Inputs.extend({ blueprint_id: z.string() }),

@@ -2,10 +2,10 @@ import * as z from "zod";
 import { coerce } from "../../inputs/read.js";
 import type { Deployment, Node, NodeInstance } from "../../manager/resources.js";
 import { Flag, list, OWNERSHIP, project } from "../listing.js";
-import { refuseOptions } from "../requests.js";
+import { refuseOptions, Values } from "../requests.js";
 import type { ById, Routes } from "./route.js";
 
-const Create = z.looseObject({ blueprint_id: z.string(), inputs: z.record(z.string(), z.unknown()).nullish() });
+const Create = z.looseObject({ blueprint_id: z.string(), inputs: Values.nullish() });
 const OfDeployment = z.object({ deployment_id: z.string().optional() });
 
 function present(resource: Deployment | Node | NodeInstance): object {

@@ -7,15 +7,14 @@ import { storeUpgradedVersion } from "../../manager/upgrade.js";
 import type { User } from "../../workflows/consent.js";
 import { notOffered } from "../errors.js";
 import { Flag, list, OWNERSHIP, project } from "../listing.js";
-import { refuseOptions } from "../requests.js";
+import { refuseOptions, Values } from "../requests.js";
 import type { ById, Routes } from "./route.js";
 
-const Values = z.record(z.string(), z.unknown()).nullish();
 const Name = z.union([z.string(), z.number().transform(String)]).nullish();
 const Start = z.looseObject({
   deployment_id: z.string(),
   workflow_id: z.string(),
-  parameters: Values,
+  parameters: Values.nullish(),
   allow_custom_parameters: Flag,
   dry_run: Flag,
   confirm: Name,
@@ -26,7 +25,7 @@ const Action = z.object({
 });
 const Update = z.looseObject({
   blueprint_id: z.string().nullish(),
-  inputs: Values,
+  inputs: Values.nullish(),
   skip_install: Flag,
   skip_uninstall: Flag,
   ignore_failure: Flag,
@@ -98,11 +97,11 @@ export const executionRoutes: Routes = (api, { executions, deployments, blueprin
     // Without an id, the deployment's own copy applies: the stored blueprint may have been replaced since.
     const blueprintId = request.blueprint_id ?? undefined;
     const { plan } = blueprints.get(blueprintId ?? deployments.get(id).blueprint_id);
-    const [confirm, inputs] = splitConfirm(request.inputs ?? {}, plan.inputs);
+    const [confirm, inputs] = splitConfirm(coerce(request.inputs ?? {}, plan.inputs, plan.data_types), plan.inputs);
     const execution = await executions.update(id, {
       blueprintId,
       user: userOf(request.confirm ?? confirm, `add -i confirm=${id}`),
-      inputs: coerce(inputs, plan.inputs, plan.data_types),
+      inputs,
       skipInstall: request.skip_install,
       skipUninstall: request.skip_uninstall,
       ignoreFailure: request.ignore_failure,

@@ -1,0 +1,41 @@
+/**
+ * YAML reads 1.10 as 1.1, 010 as 8 and no as false. Where the target is text, that alters it. So a document with such
+ * a scalar is read a second time, with those left as text, and each value can be had in either reading.
+ */
+import { isDeepStrictEqual } from "node:util";
+import type { Definition, Values } from "./plan.js";
+import { isMapping, mapValues } from "./values.js";
+
+const twins = new WeakMap<object, Values>();
+
+/** Pairs each collection of a document with its second reading. */
+export function rememberAsTyped(read: unknown, typed: unknown): void {
+  if (typeof read !== "object" || typeof typed !== "object" || !read || !typed || twins.has(read)) return;
+  twins.set(read, typed as Values);
+  for (const [key, child] of Object.entries(read)) rememberAsTyped(child, (typed as Values)[key]);
+}
+
+/** An entry of a collection, in which a scalar is a number or a boolean only if that spells the same. */
+export function asTyped(holder: object, key: string | number): unknown {
+  const read = (holder as Values)[key];
+  const restored = restore(read, twins.get(holder)?.[key]);
+  return isDeepStrictEqual(read, restored) ? read : restored;
+}
+
+function restore(read: unknown, typed: unknown, key?: string): unknown {
+  if (typeof read === "number" || typeof read === "boolean") return typed ?? read;
+  if (Array.isArray(read) && Array.isArray(typed)) return read.map((item, index) => restore(item, typed[index]));
+  // An inline manifest is read as its own tools would read it, where 0644 is a number.
+  if (!isMapping(read) || !isMapping(typed) || key === "object") return read;
+  return mapValues(typed, (each, name) => (Object.hasOwn(read, name) ? restore(read[name], each, name) : each));
+}
+
+/** The plugin's settings take text for any number or switch, so its nodes get whatever is not declared as one as typed. */
+export function takesText(hierarchy: string[], { type, item_type }: Definition = {}): boolean {
+  const isPlugin = hierarchy.some((name) => name.includes("cloudify.nodes.kubeadm."));
+  return isPlugin && isUntypedOrText({ type, item_type });
+}
+
+export function isUntypedOrText({ type, item_type }: Definition): boolean {
+  return [type, item_type].every((each) => [undefined, "string", "textarea", "list", "dict"].includes(each));
+}

@@ -1,0 +1,68 @@
+/** Gives a plan that an older kubewright parsed what the package's plugin.yaml has gained since. */
+import { isDeepStrictEqual } from "node:util";
+import { asCall } from "./calls.js";
+import type { Plan, PlanNode, PlanOperation, PlanOperations } from "./plan.js";
+import { mapValues, own } from "./values.js";
+
+export interface Current {
+  /** A plan of the package, with a node of each of the plugin's types. */
+  plugin: Plan;
+  /** If the stored plan is of a shipped blueprint, that blueprint as it is now. */
+  shipped?: Plan;
+  /** Whether a script is one of the blueprint's own files. */
+  isOwnScript(path: string): boolean;
+}
+
+/** It only adds. Values, and operations that the blueprint replaced or turned off, stay as they are. */
+export function catchUp(stored: Plan, current: Current): Plan {
+  const plan = structuredClone(stored);
+  const { plugin, shipped } = current;
+  plan.inputs = { ...shipped?.inputs, ...plan.inputs };
+  let usesPlugin = false;
+  for (const node of plan.nodes) {
+    const ofType = plugin.nodes.find(({ type }) => node.type_hierarchy.some((name) => unprefixed(name) === type));
+    if (!ofType) continue;
+    usesPlugin = true;
+    const definitions = plugin.node_type_properties[ofType.type] ?? {};
+    const wired = Object.entries(shipped?.nodes.find(({ id }) => id === node.id)?.properties ?? {});
+    const defaults = Object.entries(definitions).map(([name, definition]) => [name, definition.default] as const);
+    const added = [...defaults, ...wired.filter(([, value]) => asCall(value))];
+    node.properties = { ...Object.fromEntries(added), ...node.properties };
+    node.operations = catchUpOperations(node, ofType, current);
+    plan.node_type_properties[node.type] = { ...definitions, ...plan.node_type_properties[node.type] };
+  }
+  if (!usesPlugin) return plan;
+
+  for (const [name, inputs] of Object.entries(plugin.operation_inputs ?? {})) {
+    (plan.operation_inputs ??= {})[name] = { ...plan.operation_inputs[name], ...inputs };
+  }
+  for (const [name, workflow] of Object.entries(plugin.workflows)) {
+    const old = own(plan.workflows, name) ?? workflow;
+    const [was, is] = [old, workflow].map((each) => [each.operation, each.parameters.operation?.default]);
+    if (!isDeepStrictEqual(was, is)) continue;
+    plan.workflows[name] = { ...old, parameters: { ...workflow.parameters, ...old.parameters } };
+  }
+  return plan;
+}
+
+function catchUpOperations(node: PlanNode, ofType: PlanNode, current: Current): PlanOperations {
+  const retriesOf = ({ max_retries, retry_interval }: PlanOperation): unknown[] => [max_retries, retry_interval];
+  const usualRetries = Object.values(ofType.operations).flatMap((each) => (each.operation ? [retriesOf(each)] : []));
+  const caughtUp = mapValues(ofType.operations, (now, name): PlanOperation => {
+    const old = own(node.operations, name);
+    // A shipped blueprint turns no operation off.
+    if (!old || (!old.operation && current.shipped)) return now;
+    const { script } = old.inputs;
+    const isPlugins = old.plugin === now.plugin && typeof script === "string" && !current.isOwnScript(script);
+    if (!isPlugins) return old;
+    const retries = usualRetries.some((usual) => isDeepStrictEqual(usual, retriesOf(old))) ? now : old;
+    const inputs = { ...now.inputs, ...old.inputs, script: now.inputs.script };
+    return { ...old, max_retries: retries.max_retries, retry_interval: retries.retry_interval, inputs };
+  });
+  return { ...node.operations, ...caughtUp };
+}
+
+/** Without the namespace of an import. */
+function unprefixed(type: string): string {
+  return type.replace(/^.*--/, "");
+}

@@ -1,0 +1,77 @@
+import assert from "node:assert/strict";
+import { afterEach, beforeEach, describe, it } from "mocha";
+import type { Properties } from "../../plugin/context.js";
+import { blueprint, everythingIn, Fixture, operation } from "./fixture.js";
+
+const CREDENTIALS: Record<string, unknown> = {
+  "a file's content": [{ path: "/etc/key", content: "hunter2" }],
+  "a private key": "-----BEGIN EC PRIVATE KEY-----\nhunter2\n-----END EC PRIVATE KEY-----\n",
+  "a password in a URL": [{ url: "https://ada:hunter2@example.org/a.yaml" }],
+  "a token in a URL": { url: "https://example.org/a.yaml?ref=main&private_token=hunter2" },
+  "a Secret in a List": {
+    kind: "List",
+    items: [{ kind: "Secret", stringData: { a: "hunter2" }, data: { b: "hunter2=" } }],
+  },
+  "a token in a document": [{ kind: "InitConfiguration", bootstrapTokens: [{ token: "hunter2" }] }],
+  "a token in a document as text": "kind: InitConfiguration\ncertificateKey: hunter2\n",
+};
+
+describe("a credential in the inputs", () => {
+  let f: Fixture;
+  let seen: unknown;
+  const shown = () => {
+    const { deployments, executions, events } = f.manager;
+    return JSON.stringify([deployments.list(), deployments.nodes(), executions.list(), events.list()]);
+  };
+  const update = (inputs: Properties) => f.ended(f.manager.executions.update("d", { inputs }));
+
+  beforeEach(() => {
+    f = new Fixture();
+    f.on["app.create"] = f.on["app.check_drift"] = (ctx) => {
+      seen = ctx.node.properties.setting;
+      ctx.logger.info(`Got ${JSON.stringify(seen)}`);
+    };
+  });
+  afterEach(() => f.close());
+
+  for (const [kind, setting] of Object.entries(CREDENTIALS)) {
+    it(`is not stored, logged or shown when it is ${kind}, and operations get it as it was`, async () => {
+      await f.install({ setting });
+      assert.deepEqual(seen, setting);
+      await update({ setting });
+      assert.deepEqual((await f.manager.plan({ deploymentId: "d", inputs: { setting } })).changed_inputs, []);
+      assert.doesNotMatch(everythingIn(f.manager.home) + shown(), /hunter2/);
+    });
+  }
+
+  it("is not stored by a plan, is replaced by an update, and leaves with its deployment", async () => {
+    const values = () => f.manager.secrets.list().map(({ key }) => f.manager.secrets.get(key).value);
+    f.manager.secrets.create("inline-notes", "mine");
+    await f.install({ setting: { password: "first" } });
+    const inputs = { setting: { password: "second" } };
+    assert.deepEqual((await f.manager.plan({ deploymentId: "d", inputs })).changed_inputs, ["setting"]);
+    assert.deepEqual([seen, values()], [inputs.setting, ["mine", "first"]]);
+    await update(inputs);
+    assert.deepEqual(values(), ["mine", "second"]);
+    f.manager.deployments.delete("d", { force: true });
+    assert.deepEqual(values(), ["mine"]);
+  });
+
+  it("leaves ordinary values readable", async () => {
+    const setting = { url: "https://example.org/a@b?ref=main", host: "ssh://ada@192.0.2.1:22", password_secret: "db" };
+    await f.install({ setting });
+    assert.deepEqual(f.manager.deployments.get("d").inputs.setting, setting);
+  });
+
+  it("is masked in a report, as is any other secret, but a state that spells the same is not", async () => {
+    const document = blueprint();
+    const interfaces = { test: { report: { ...operation("report"), inputs: { name: "report" } } } };
+    Object.assign(document.node_templates!, { hub: { type: "Thing", interfaces } });
+    await f.install({ setting: "https://ada:hunter2@example.org" }, document);
+    f.manager.secrets.create("word", "blocked");
+    f.on["hub.report"] = () => ({ machines: [{ state: "blocked", reason: "ada:hunter2 is blocked" }] });
+    assert.deepEqual(await f.manager.inspect("d", "test.report"), {
+      machines: [{ state: "blocked", reason: "ada:[secret] is [secret]" }],
+    });
+  });
+});
