@@ -24,8 +24,6 @@ export interface Sighting {
   hasQuorum: boolean;
   /** Why its etcd, which runs, could not be asked. */
   etcdUnasked?: string;
-  /** Where its own API server listens, if that is ready. */
-  apiAddress?: string;
   /** Its kubelet neither runs nor starts at boot, and no etcd runs. */
   isFenced: boolean;
 }
@@ -44,7 +42,7 @@ ${localEtcdctl}; { ${listMembers}; } || true
 systemctl -q is-active kubelet || systemctl -q is-enabled kubelet 2>/dev/null || find_etcd >/dev/null || echo fenced yes
 api=$(sed -n 's/^ *- --advertise-address=//p' ${MANIFESTS}/kube-apiserver.yaml 2>/dev/null || true)
 if [ -n "$api" ] && NO_PROXY='*' kubectl --kubeconfig ${ADMIN_CONF} --server "https://$api:"${API_PORT} get --request-timeout 4s --raw /readyz >/dev/null 2>&1; then
-  echo "api $api"
+  echo api ready
 fi`;
 
 function parseSighting(output: string): Sighting {
@@ -57,7 +55,6 @@ function parseSighting(output: string): Sighting {
     hasData: answers.has("data"),
     hasQuorum: answers.has("api") || parseMembers(output).some((member) => member.healthy),
     etcdUnasked: whyUnasked(output, false),
-    apiAddress: answers.text("api") || undefined,
     isFenced: answers.has("fenced"),
   };
 }
