@@ -10,6 +10,7 @@ import { restoreFirewall } from "./firewall.js";
 import { restoreSwap } from "./kernel.js";
 import { markerIsOurs, markerPath } from "./marker.js";
 import { registriesFolder } from "./registries.js";
+import { restoreSelinux } from "./selinux.js";
 import type { HostSpec } from "./settings.js";
 import { bundleStampFolder, fileListPath } from "./survey.js";
 
@@ -37,6 +38,7 @@ export async function releaseHost(host: Host, spec: HostSpec): Promise<void> {
     sh`${markerIsOurs(spec)} || exit 0
 ${restoreFirewall}
 ${restoreSwap}
+${restoreSelinux}
 ${takeBackAllFiles}
 if [ -f ${fileListPath} ]; then
   systemctl -q disable --now kubelet 2>/dev/null || :

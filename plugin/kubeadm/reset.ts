@@ -2,6 +2,7 @@ import { findData } from "../backup/etcd-data.js";
 import { removeTimer } from "../backup/timer.js";
 import type { Host } from "../ssh/host.js";
 import { KubewrightError } from "../errors.js";
+import { removeCniConfig } from "../host/cni.js";
 import { CRI_SOCKET } from "../host/containerd.js";
 import { takeBackAllFiles } from "../host/extra-files.js";
 import { ROUTES_UNIT, ROUTES_FILES } from "../network/routed.js";
@@ -17,15 +18,26 @@ export const killContainers: Script = sh`for task in $(ctr -n k8s.io tasks ls -q
     ctr -n k8s.io tasks kill -a -s KILL "$task" >/dev/null 2>&1 &
   done; wait`;
 
-/** What `kubeadm reset` leaves behind. Others' packet filter rules stay. */
-const cleanNetwork = sh`for link in cni0 weave datapath vxlan-6784 flannel.1 kube-ipvs0; do ip link delete "$link" 2>/dev/null || true; done
+/**
+ * What `kubeadm reset` leaves behind. Others' packet filter rules stay. So does what belongs to the CNI networks that
+ * the machine had before, such as podman's: their state, their bridge, and the chains that all CNI plugins share.
+ */
+const cleanNetwork = sh`${removeCniConfig}
+  others=$(cat /etc/cni/net.d/* 2>/dev/null | grep -o '"name" *: *"[^"]*"' | cut -d'"' -f4)
+  grep -qsF '"cni0"' /etc/cni/net.d/* || ip link delete cni0 2>/dev/null || true
+  for link in weave datapath vxlan-6784 flannel.1 kube-ipvs0; do ip link delete "$link" 2>/dev/null || true; done
   ip route flush proto 77 2>/dev/null || true
+  chains='KUBE|WEAVE'; [ -n "$others" ] || chains="$chains|CNI"
   for tool in iptables ip6tables; do
     rules=$("$tool-save" 2>/dev/null) || continue
-    printf '%s\n' "$rules" | grep -Ev '(^:|-[Ajg] )(KUBE|CNI|WEAVE|KUBEWRIGHT)-?|kubewright-routed' | "$tool-restore" || true
+    printf '%s\n' "$rules" | grep -Ev "(^:|-[Ajg] )($chains)|kubewright-routed" | "$tool-restore" || true
   done
   for set in $(ipset list -n 2>/dev/null | grep -E '^(weave|kubewright-weave)'); do ipset destroy "$set" 2>/dev/null || true; done
-  rm -rf /etc/cni/net.d/* /var/lib/cni /var/lib/weave`;
+  [ -n "$others" ] || rm -rf /var/lib/cni
+  for path in /var/lib/cni/*/*; do
+    printf '%s\n' "\${path##*/}" | grep -qF -e "$others" || rm -rf -- "$path"
+  done
+  rm -rf /var/lib/weave`;
 
 /**
  * etcd's data is ours only on a machine that has had kubeadm's etcd. Only the manifest names its folder, and a reset

@@ -53,10 +53,13 @@ describe("upgrading from 1.33.4 to 1.34.3", () => {
     });
   const kubeconfig = async () => (await site.json<{ value: string }>("secrets", "get", "kubeconfig")).value.trim();
   let oldKubeconfig: string;
+  const passphrase = site.write("passphrase", "a long passphrase");
+  const archive = ["--file", `${site.folder}/before.kwb`, "--passphrase-file", passphrase];
 
   before("install, with a Service of two replicas and a budget", async () => {
     await site.install();
     oldKubeconfig = await kubeconfig();
+    await site.run("backup", ...archive);
     await h.kubectlApply(MASTER, deployment);
     await h.kubectl(MASTER, "expose", "deployment", "web", "--port=80", "--target-port=8080");
     await h.kubectl(MASTER, "create", "pdb", "web", "--selector=app=web", "--min-available=1");
@@ -139,6 +142,15 @@ describe("upgrading from 1.33.4 to 1.34.3", () => {
   it("has kept kube-proxy's arguments, and leaves no drift", async () => {
     assert.match(await h.kubectl(MASTER, "-n", "kube-system", "get", "daemonset", "kube-proxy", "-o", "yaml"), /--v=3/);
     await h.eventually(() => site.run("plan"), 180);
+  });
+
+  it("resets no master to restore the former release from a repository that lacks it", async () => {
+    const repository = { ...(site.inputs.package_repository as object), url: `${h.FILES_URL}/empty` };
+    site.setInputs({ package_repository: repository });
+    const before = await h.processIdentities([MASTER], ["kubelet", "etcd"]);
+    const restore = ["restore", "blueprints/cluster.yaml", "-d", "lab", "-i", site.inputsFile, "--yes"];
+    assert.match((await site.fail(...restore, ...archive)).output, /preflight-failed[^]*\[packages\]/);
+    assert.deepEqual(await h.processIdentities([MASTER], ["kubelet", "etcd"]), before);
   });
 
   it("has discarded the edit of CoreDNS that it named", async () => {

@@ -1,16 +1,11 @@
 import assert from "node:assert/strict";
 import { readdirSync, statSync } from "node:fs";
 import { restoreMasterFiles } from "../../plugin/backup/master-files.js";
+import { noteCniConfig } from "../../plugin/host/cni.js";
 import { claimMachine } from "../../plugin/host/marker.js";
 import { releaseHost } from "../../plugin/host/release.js";
 import { resetScript } from "../../plugin/kubeadm/reset.js";
-import type { Host } from "../../plugin/ssh/host.js";
-import { raw, type Script } from "../../plugin/ssh/shell.js";
 import { Sandbox, specWith } from "../host/fixture.js";
-
-/** The sandbox moves /opt, so these folders are put below it. */
-const confined = ({ text }: Script): Script =>
-  raw(text.replace(/(?<![\w/])\/(var\/log|var\/cache|root)\//g, "/opt/$1/"));
 
 function filesIn(box: Sandbox): string[] {
   return readdirSync(box.folder, { recursive: true, encoding: "utf8" })
@@ -29,7 +24,7 @@ describe("a reset", () => {
   const plant = (names: string[]): void => names.forEach((name) => box.write(name, "content"));
   const etcdIn = (folder: string): void =>
     box.write("etc/kubernetes/manifests/etcd.yaml", `    - --data-dir=${box.path(folder)}\n    image: etcd:3\n`);
-  const reset = (): number => box.attempt(confined(resetScript)).code;
+  const reset = (): number => box.attempt(resetScript).code;
 
   it("removes a master's keys, kubeconfigs, data, copies from upgrades and pod logs", () => {
     etcdIn("var/lib/etcd");
@@ -38,7 +33,7 @@ describe("a reset", () => {
       "etc/kubernetes/tmp/kubeadm-backup-etcd-2030/etcd/member/snap/db",
       "etc/kubewright/etcd/client.key",
       "var/lib/etcd/member/snap/db",
-      "opt/var/log/pods/shop_web_1/main/0.log",
+      "var/log/pods/shop_web_1/main/0.log",
     ]);
     assert.equal(reset(), 0);
     assert.deepEqual(filesIn(box), []);
@@ -86,6 +81,36 @@ describe("a reset", () => {
     assert.deepEqual(filesIn(box), []);
   });
 
+  function resetNetwork(): string {
+    plant([
+      "etc/cni/net.d/10-weave.conflist",
+      "var/lib/cni/networks/weave/10.32.0.2",
+      "var/lib/cni/results/weave-1-eth0",
+    ]);
+    box.program("iptables-save", "printf '%s\\n' ':KUBE-SERVICES -' ':CNI-FORWARD -' ':DOCKER -'");
+    box.program("iptables-restore", "cat >rules");
+    assert.equal(reset(), 0);
+    return box.read("rules");
+  }
+
+  it("removes the pod network's configuration, state and packet filter rules", () => {
+    assert.equal(resetNetwork(), ":DOCKER -\n");
+    assert.deepEqual(filesIn(box), []);
+    assert.equal(box.calls(/ip link delete cni0/).length, 1);
+  });
+
+  it("leaves those of a CNI network that the machine had before", () => {
+    box.write("etc/cni/net.d/87-podman.conflist", '{"name": "podman", "plugins": [{"bridge": "cni0"}]}');
+    box.run(noteCniConfig);
+    plant(["var/lib/cni/networks/podman/10.88.0.2"]);
+    assert.equal(resetNetwork(), ":CNI-FORWARD -\n:DOCKER -\n");
+    assert.deepEqual(
+      filesIn(box).filter((name) => name.includes("/cni/")),
+      ["etc/cni/net.d/87-podman.conflist", "var/lib/cni/networks/podman/10.88.0.2"],
+    );
+    assert.deepEqual(box.calls(/cni0/), []);
+  });
+
   it("deletes the containers that kubeadm could not remove", () => {
     box.program("ctr", 'case "$*" in *"containers ls"*) echo one; echo two ;; esac');
     assert.equal(reset(), 0);
@@ -106,7 +131,6 @@ describe("a reset", () => {
 describe("a release", () => {
   const box = new Sandbox();
   const spec = specWith();
-  const host = { run: async (_step: string, script: Script) => box.run(confined(script)) } as Host;
   const copies = [
     "var/lib/kubewright/replaced/1/kubernetes/pki/ca.key",
     "var/lib/kubewright/restore/snapshot.db",
@@ -125,19 +149,19 @@ describe("a release", () => {
 
   it("deletes every copy of the cluster's data, but not a snapshot that an operator took", async () => {
     box.write("var/lib/kubewright/snapshots/mine.db", "secret");
-    await releaseHost(host, spec);
+    await releaseHost(box.host, spec);
     assert.deepEqual(holding(), ["var/lib/kubewright/snapshots/mine.db"]);
   });
 
   it("deletes the encryption key that came from a backup", async () => {
     box.run(restoreMasterFiles({ "/etc/encryption.yaml": btoa("secret") }));
     assert.ok(holding().includes("etc/encryption.yaml"));
-    await releaseHost(host, spec);
+    await releaseHost(box.host, spec);
     assert.deepEqual(holding(), []);
   });
 
   it("deletes nothing on another cluster's machine", async () => {
-    await releaseHost(host, specWith({ clusterId: "c-theirs" }));
+    await releaseHost(box.host, specWith({ clusterId: "c-theirs" }));
     assert.deepEqual(holding(), [...copies].sort());
   });
 });
