@@ -1,5 +1,5 @@
 /** What a restore does on each Host, Master and Worker. Any of it can be repeated. */
-import type { Place } from "../cluster/cluster.js";
+import { note, type Place } from "../cluster/cluster.js";
 import { withLock } from "../cluster/lock.js";
 import { findNode } from "../cluster/nodes.js";
 import { prepareMachine } from "../cluster/prepare.js";
@@ -32,7 +32,9 @@ export async function restoreHost(place: Place, plan: Restoration): Promise<void
 }
 
 /** The machine that finishes last verifies them all. It stays pending until then, so that a resume verifies again. */
-async function finishPart({ cluster, hostId }: Place): Promise<void> {
+async function finishPart(place: Place): Promise<void> {
+  const { cluster, hostId, member } = place;
+  if (member.rejoining) await note(place, { rejoining: undefined });
   const isLast = await cluster.change(({ restore }) => {
     if (!restore || restore.pending.every((other) => other === hostId)) return true;
     restore.pending = restore.pending.filter((other) => other !== hostId);

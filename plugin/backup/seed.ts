@@ -1,9 +1,10 @@
 /** Brings up the first master on the restored data, and rids that data of the machines that are no more. */
-import type { Place } from "../cluster/cluster.js";
+import { note, type Place } from "../cluster/cluster.js";
 import { onMaster } from "../cluster/control.js";
 import { syncFence } from "../cluster/fence.js";
+import { marksSetByHand } from "../cluster/labels.js";
 import { acceptRevision } from "../cluster/lock.js";
-import { awaitNode, listNodes } from "../cluster/nodes.js";
+import { awaitNode, listNodes, nodeOf } from "../cluster/nodes.js";
 import { writeSecret } from "../cluster/secrets.js";
 import { newToken } from "../cluster/ticket.js";
 import { publishMaster } from "../kubeadm/admin.js";
@@ -75,9 +76,17 @@ async function finishControlPlane(place: Place): Promise<void> {
   await onMaster(cluster, "point kube-proxy at the API", repoint);
 }
 
-/** Their pods go too: `kubeadm join` finds etcd through them, and Services would send traffic there. */
+/**
+ * Their pods go too: `kubeadm join` finds etcd through them, and Services would send traffic there. A machine that
+ * joins again gets back the labels and taints that were set by hand.
+ */
 async function dropStaleNodes({ cluster, member }: Place, plan: Restoration): Promise<void> {
-  const masters = (await listNodes(cluster))
+  const nodes = await listNodes(cluster);
+  for (const other of cluster.places().filter(({ hostId }) => hostId !== plan.seed && plan.rebuild.includes(hostId))) {
+    const node = nodeOf(nodes, other.member);
+    if (node) await note(other, { rejoining: marksSetByHand(node, other.member.rejoining) });
+  }
+  const masters = nodes
     .filter(({ metadata }) => "node-role.kubernetes.io/control-plane" in (metadata.labels ?? {}))
     .map(({ metadata }) => metadata.name);
   for (const name of new Set([...masters, ...plan.staleNodes].filter((other) => other !== member.name))) {

@@ -72,13 +72,8 @@ describe("backup and restore", function () {
       names.map((name) => `node/${name}`).join("\n"),
     );
   }
-  let running: string;
-
-  before("install three masters and a worker", async () => {
-    await site.install();
-    await write(SURVIVOR, "early");
-    const metadata = { name: "sleeper" };
-    await kubectlApply(SURVIVOR, { apiVersion: "v1", kind: "Secret", metadata, stringData: { VALUE: SECRET_VALUE } });
+  const metadata = { name: "sleeper" };
+  async function runSleeper(master: number): Promise<string> {
     const container = {
       name: "main",
       image: BUSYBOX_IMAGE,
@@ -86,9 +81,18 @@ describe("backup and restore", function () {
       envFrom: [{ secretRef: metadata }],
     };
     await eventually(() =>
-      kubectlApply(SURVIVOR, { apiVersion: "v1", kind: "Pod", metadata, spec: { containers: [container] } }),
+      kubectlApply(master, { apiVersion: "v1", kind: "Pod", metadata, spec: { containers: [container] } }),
     );
-    running = await eventually(workload);
+    return eventually(workload);
+  }
+  let running: string;
+
+  before("install three masters and a worker", async () => {
+    await site.install();
+    await write(SURVIVOR, "early");
+    await kubectl(SURVIVOR, "label", "node", nameOf(WORKER), "rack=by-hand");
+    await kubectlApply(SURVIVOR, { apiVersion: "v1", kind: "Secret", metadata, stringData: { VALUE: SECRET_VALUE } });
+    running = await runSleeper(SURVIVOR);
   });
 
   it("takes snapshots on a timer, prunes them, and shows the newest one's age", async () => {
@@ -177,13 +181,17 @@ describe("backup and restore", function () {
 
   it("restores over a running master and adds another, keeps the replaced data, and resumes after a kill", async () => {
     await write(SPARE, "only-in-the-replaced-data");
+    // As if it had joined after the backup, so that it is reset.
+    await on(WORKER, "touch /var/lib/kubewright/joined");
     await lab("start", SURVIVOR);
     await eventually(() => on(SURVIVOR, `pgrep -x etcd; ip address | grep -F ${virtual_ip}`));
     const first = third.spawn([...restoreAt(third), ...from()]);
     await first.waitFor(/Restoring the snapshot/);
     first.child.kill("SIGKILL");
     await first.done;
-    await third.run("executions", "resume");
+    await third.run("executions", "resume", "--yes");
+    assert.match(first.output(), /10\.77\.0\.53 is reset without a drain/);
+    assert.equal(await kubectl(SPARE, "get", "nodes", "-l", "rack=by-hand", "-o", "name"), `node/${nameOf(WORKER)}`);
     await third.install();
     assert.deepEqual(await written(OTHER_SPARE), ["early", "recovered"]);
     assert.deepEqual(await eventually(() => etcdMembers(SPARE)), [SPARE, OTHER_SPARE].map(nameOf));
@@ -200,6 +208,7 @@ describe("backup and restore", function () {
   });
 
   it("leaves no Secret or key on the machines after an uninstall, and names the one that keeps them", async () => {
+    await runSleeper(SPARE);
     const hosts = [SPARE, WORKER];
     const secrets = [SECRET_VALUE, ...(await Promise.all(hosts.map(keysOf))).flat()];
     const found = async (): Promise<string[]> =>
