@@ -134,6 +134,18 @@ describe("installing with apt", () => {
     assert.equal(box.calls(/apt-mark hold/).length, 1);
   });
 
+  it("removes no package but the runtime that Docker's replaces", () => {
+    box.run(apt.install(order));
+    assert.match(box.calls(/get install/)[0], / --no-remove /);
+    const replacing = apt.install({ ...order, others: [], containerdRelease: "2.3.6-1" });
+    box.program("apt-get", "printf 'Remv %s [1]\\n' containerd docker.io runc");
+    assert.equal(box.attempt(replacing).stderr, "Installing containerd.io would remove docker.io\n");
+    assert.deepEqual(box.calls(/get install(?!.*--simulate)/), []);
+    box.program("apt-get", "printf 'Remv %s [1]\\n' containerd runc");
+    box.run(replacing);
+    assert.deepEqual(box.calls(/hold/), ["apt-mark hold kubeadm kubelet containerd.io"]);
+  });
+
   it("keeps a copy of a list that was made by hand, and none of its own", () => {
     const list = "etc/apt/sources.list.d/kubernetes.list";
     box.write(list, "deb https://mirror.example/v1.33/deb/ /\n");

@@ -2,7 +2,7 @@ import type { Context } from "../../plugin/context.js";
 import type { HostSpec } from "../../plugin/host/settings.js";
 import { type Host, hostFor } from "../../plugin/ssh/host.js";
 import { contextWith, specWith } from "../host/fixture.js";
-import { addressOf, on, Site, SSH_KEY, SSH_USER } from "./harness/index.js";
+import { addressOf, on, REPOSITORY_URL, Site, SSH_KEY, SSH_USER } from "./harness/index.js";
 
 /** Lists every file with its size and time of change. A login writes to the folders that are left out. */
 export const LIST_FILES = `find /etc /usr /opt /home /root /var/lib /var/cache -xdev \\
@@ -33,9 +33,12 @@ export class LoneMachine {
     const { package_repository, registries, containerd_config } = this.site.inputs;
     const version = changes.version ?? "1.34.3";
     const kubeadmImagesConfig = `{apiVersion: kubeadm.k8s.io/v1beta4, kind: ClusterConfiguration, kubernetesVersion: v${version}}`;
+    const given = { package_repository, registries, containerd_config, ...settings };
+    // Whatever a test leaves on the machine, it must not send it looking for Docker's own repository.
+    const repositories = { containerd_url: REPOSITORY_URL, ...(given.package_repository as object) };
     return specWith(
       { role: "worker", kubeadmImagesConfig, ...changes },
-      { package_repository, registries, containerd_config, ...settings },
+      { ...given, package_repository: repositories },
     );
   }
 

@@ -188,7 +188,7 @@ describe("preparing a machine", () => {
     await on(
       HOST,
       `mkdir -p /srv/own/DEBIAN; cd /srv
-      printf '%s\\n' 'Package: docker.io' 'Version: 1' 'Architecture: all' 'Depends: runc (>= 1)' 'Maintainer: test' 'Description: test' >own/DEBIAN/control
+      printf '%s\\n' 'Package: docker.io' 'Version: 26' 'Architecture: all' 'Depends: runc (>= 1)' 'Maintainer: test' 'Description: test' >own/DEBIAN/control
       dpkg-deb --build own; dpkg --install own.deb`,
     );
     await assert.rejects(ensureContainerd(ctx, host, withDocker("1.37.4")), /would remove docker\.io/);

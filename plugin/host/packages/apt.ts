@@ -1,6 +1,6 @@
 import { lines, sh, type Script } from "../../ssh/shell.js";
 import { syncFiles } from "../files.js";
-import { DOCKER_PACKAGE } from "./names.js";
+import { DOCKER_PACKAGE, REPLACED_BY_DOCKER } from "./names.js";
 import {
   BRIEF_PATIENCE_SECONDS,
   exitLocked,
@@ -80,6 +80,12 @@ release=$(printf '%s\n' "$releases" | ${matches} | head -n 1)
 if [ -z "$release" ]; then echo $releases >&2; exit ${exitNoSuchVersion}; fi`;
 }
 
+/** apt would remove whatever stands in a package's way, such as the docker.io that depends on the old runc. */
+const replaceOnlyTheRuntime = sh`apt_install --simulate "$@" || return
+  lost=$(printf '%s\n' "$output" | awk '$1 == "Remv" { print $2 }' | grep -vxF ${REPLACED_BY_DOCKER.join("\n")} || :)
+  [ -z "$lost" ] || { echo "Installing" ${DOCKER_PACKAGE} "would remove" $lost >&2; exit 1; }
+  apt_install "$@"`;
+
 /** Refreshes the distribution's lists, which is slow, only if the order cannot be met without. */
 function install(order: Order): Script {
   const { programs, others, containerdRelease } = order;
@@ -94,10 +100,11 @@ function install(order: Order): Script {
     ...(programs.includes("kubelet") ? [spareKubelet] : []),
     sh`set -- ${others} ${containerdRelease !== undefined && `${DOCKER_PACKAGE}=${containerdRelease}`}
 for program in ${programs}; do set -- "$@" "$program=$release"; done
-install_all() {
+apt_install() {
   patiently apt-get install -y -q --no-install-recommends --allow-downgrades --allow-change-held-packages \
     -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold -o Dpkg::Use-Pty=0 "$@"
 }
+install_all() { ${containerdRelease ? replaceOnlyTheRuntime : sh`apt_install --no-remove "$@"`}; }
 install_all "$@" || { update_all; install_all "$@" || give_up; }`,
     held.length > 0 && sh`patiently apt-mark hold ${held} || give_up`,
   ]);

@@ -7,12 +7,9 @@ import { VERSIONS } from "../../versions.js";
 import { containerdIsUsable, leastContainerd } from "../containerd.js";
 import type { HostSpec } from "../settings.js";
 import type { System } from "../system.js";
-import { DOCKER_PACKAGE } from "./names.js";
+import { DOCKER_PACKAGE, REPLACED_BY_DOCKER } from "./names.js";
 import { readOffers } from "./offers.js";
 import type { TrustedRepository } from "./repositories.js";
-
-/** Docker's package holds both programs, so it takes the place of these. */
-const REPLACED = ["containerd", "runc"];
 
 /** The x.y.z in a release such as 1:2.3.6-1~ubuntu.24.04~noble. A release candidate has none. */
 export function upstreamVersion(release: string): string | undefined {
@@ -62,7 +59,7 @@ export async function findContainerdRelease(
       advice: "Install a newer containerd yourself, or set install_from to bundle, which brings one.",
     });
   }
-  const displaced = offers.displaced.filter((name) => !REPLACED.includes(name));
+  const displaced = offers.displaced.filter((name) => !REPLACED_BY_DOCKER.includes(name));
   if (displaced.length === 0) return release;
   throw new KubewrightError({
     code: "containerd-too-old",
