@@ -38,7 +38,7 @@ export interface Facts extends System {
   /** The text of the file, which may hold passwords. Empty if there is none. */
   containerdConfig: string;
   kubeletUsesCgroupfs: boolean;
-  /** The lines that set KUBELET_EXTRA_ARGS. */
+  /** The lines that set KUBELET_EXTRA_ARGS. Ours override the machine's own. */
   kubeletExtraArgs: string;
   /** Of the static pod, on a master that has one. */
   etcdImage?: string;
@@ -82,7 +82,9 @@ ${printMarker}
   echo "iptables $(iptables --version)"
   [ -x /opt/cni/bin/loopback ] && echo cni_plugins yes
   ${printCniConfigs}
-  grep -hs '^[^#]*KUBELET_EXTRA_ARGS=' /etc/default/kubelet /etc/sysconfig/kubelet /etc/systemd/system/kubelet.service.d/*.conf | each kubelet_args
+  if [ -e /etc/kubewright/kubelet.env ]; then set -- /etc/kubewright/kubelet.env
+  else set -- /etc/default/kubelet /etc/sysconfig/kubelet /etc/systemd/system/kubelet.service.d/*.conf; fi
+  grep -hs '^[^#]*KUBELET_EXTRA_ARGS=' "$@" | each kubelet_args
   sed -n 's/^[ -]*image: */etcd_image /p' /etc/kubernetes/manifests/etcd.yaml
   echo "containerd_config $(base64 -w 0 <${containerdConfigPath})"
   [ -e /var/lib/kubelet/config.yaml ] && grep -q '^cgroupDriver: cgroupfs' /var/lib/kubelet/config.yaml && echo cgroupfs yes

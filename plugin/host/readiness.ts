@@ -1,7 +1,7 @@
 /** Checks that machines which are ours already can run another version, as an upgrade or a restore needs. */
 import type { Context } from "../context.js";
 import type { Host } from "../ssh/host.js";
-import { bundleFor, bundleMisfit } from "./bundle.js";
+import { checkBundle } from "./checks/bundle.js";
 import type { Finding } from "./checks/finding.js";
 import { checkPackages } from "./checks/packages.js";
 import { checkContainerd, checkPlatform, checkSoftware } from "./checks/platform.js";
@@ -40,17 +40,8 @@ async function faultsOf(ctx: Context, { host, spec, ownRuntime, check }: Target)
     ...checkPlatform(facts, spec),
     ...checkSoftware(facts, spec),
     ...(ownRuntime && source !== "preinstalled" ? checkContainerd(facts, spec) : []),
-    ...(source === "bundle" ? await checkBundle(facts, spec) : []),
+    ...(await checkBundle(facts, spec)),
     ...(await checkPackages(ctx, host, facts, spec, { ownRuntime })),
     ...(check?.(facts) ?? []),
   ];
-}
-
-async function checkBundle(facts: Facts, spec: HostSpec): Promise<Finding[]> {
-  try {
-    const misfit = bundleMisfit(await bundleFor(spec), facts, spec);
-    return misfit ? [{ check: "bundle", ...misfit }] : [];
-  } catch (error) {
-    return [findingOf("bundle", error, "Make the archive again with `kubewright bundle`.")];
-  }
 }

@@ -173,10 +173,10 @@ describe("the configuration of a pod network", () => {
     for (const name of ["10-calico.conflist", "calico-kubeconfig"]) box.write(`etc/cni/net.d/${name}`, "{}");
   });
 
-  it("that the machine has is named in preflight, unless the network is the user's own", () => {
+  it("that the machine has is named in preflight, whatever the network", () => {
     const facts = factsOf(1, ...box.run(printCniConfigs).split("\n"));
     assert.match(checkCniConfig(facts, specWith())[0].message, /: \/etc\/cni\/net\.d\/10-calico\.conflist\.$/);
-    assert.deepEqual(checkCniConfig(facts, specWith({ network: "none" })), []);
+    assert.equal(checkCniConfig(facts, specWith({ network: "none" })).length, 1);
     assert.deepEqual(checkCniConfig(factsOf(1), specWith()), []);
   });
 

@@ -54,6 +54,7 @@ describe("the checks before an upgrade", () => {
       /etcd 3\.7, .* 3\.6\.11 or later first\. This one runs 3\.6\.8/,
     );
     assert.equal(await refusal("1.37.4", etcd("3.6.11-0")), "");
+    assert.equal(await refusal("1.37.4", etcd("v3")), "");
     assert.equal(await refusal("1.37.5", etcd("3.7.0-0")), "");
     assert.equal(await refusal("1.36.4", etcd("3.6.8-0")), "");
     assert.match(await refusal("1.34.3", etcd("3.5.16-0")), /etcd 3\.6, .* 3\.5\.20/);

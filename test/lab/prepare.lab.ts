@@ -66,7 +66,10 @@ describe("preparing a machine", () => {
     ({ ctx, site, host } = machine);
     publisher = await Publisher.on(HOST, "deb");
     await publisher.publishContainerdDebs();
+    // The service is enabled and must not start, because all hosts share one kernel.
+    await on(HOST, "printf '#!/bin/sh\\nexit 101\\n' | install /dev/stdin /usr/sbin/policy-rc.d");
     await installDebs(HOST, "zram-tools");
+    await on(HOST, "rm /usr/sbin/policy-rc.d");
     await on(HOST, "systemctl stop containerd; dpkg --purge containerd runc >/dev/null 2>&1");
     await on(HOST, "echo '/swap.img none swap noauto 0 0' >>/etc/fstab");
     await on(

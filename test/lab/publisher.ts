@@ -13,12 +13,7 @@ const RPM_TOOLS = "dnf rpm createrepo-c";
 
 export function installDebs(host: number, packages: string): Promise<string> {
   const install = `DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends ${packages}`;
-  // No service is started: zram-tools would reach for the kernel that all hosts share.
-  return on(
-    host,
-    `printf '#!/bin/sh\\nexit 101\\n' >/usr/sbin/policy-rc.d; chmod 755 /usr/sbin/policy-rc.d
-    apt-get -qq update; ${install} >/dev/null; rm /usr/sbin/policy-rc.d`,
-  );
+  return on(host, `apt-get -qq update; ${install} >/dev/null`);
 }
 
 /** Leaves the host with dnf for apt, firewalld running and no containerd, and has it call itself Rocky Linux. */
@@ -26,11 +21,11 @@ export async function becomeRhel(host: number): Promise<void> {
   await installDebs(host, "dnf rpm firewalld nftables");
   await on(
     host,
-    `systemctl stop containerd; dpkg --purge containerd runc >/dev/null 2>&1
+    `systemctl stop containerd; dpkg --purge containerd runc >/dev/null
     rm /usr/bin/apt-get /usr/lib/apt/apt-helper /etc/os-release
     printf 'ID=rocky\\nID_LIKE="rhel centos fedora"\\nVERSION_ID=10.1\\nPRETTY_NAME="Rocky Linux 10.1"\\n' >/etc/os-release
     mkdir -p /etc/yum.repos.d; echo 10 >/etc/dnf/vars/releasever; rpm --initdb
-    systemctl enable -q --now firewalld`,
+    systemctl enable --now firewalld || { journalctl -n 30 -o cat >&2; false; }`,
   );
 }
 

@@ -31,10 +31,13 @@ const ETCD_STEPS = [
   { minor: 34, series: "3.6", least: "3.5.20", bridge: VERSIONS.etcdBefore36 },
 ];
 
+/** A private registry's tag may name no release, and then nothing can be told from it. */
+const etcdRelease = (tag = ""): string | undefined => /^v?(3\.\d+\.\d+)/.exec(tag)?.[1];
+
 /** `chosenTag` is etcd.local.imageTag, which replaces kubeadm's own choice. */
 export function checkEtcdStep({ etcdImage }: Facts, version: string, chosenTag?: string): Finding[] {
-  const running = semver.coerce(/:([^:/@]+)(@.*)?$/.exec(etcdImage ?? "")?.[1]);
-  const chosen = semver.coerce(chosenTag);
+  const running = etcdRelease(/:([^:/@]+)(@.*)?$/.exec(etcdImage ?? "")?.[1]);
+  const chosen = etcdRelease(chosenTag);
   const step = ETCD_STEPS.find(({ minor, series }) =>
     chosenTag ? chosen && semver.satisfies(chosen, series) : semver.minor(version) >= minor,
   );
@@ -42,7 +45,7 @@ export function checkEtcdStep({ etcdImage }: Facts, version: string, chosenTag?:
   return [
     {
       check: "etcd",
-      message: `This upgrade brings etcd ${step.series}, which needs every member at ${step.least} or later first. This one runs ${running.version}.`,
+      message: `This upgrade brings etcd ${step.series}, which needs every member at ${step.least} or later first. This one runs ${running}.`,
       advice: `Set etcd.local.imageTag to ${step.bridge} in kubeadm_config, run an update, and upgrade. Remove the tag afterwards, and the next upgrade brings etcd ${step.series}.`,
     },
   ];

@@ -1,0 +1,15 @@
+import { bundleFor, bundleMisfit } from "../bundle.js";
+import type { HostSpec } from "../settings.js";
+import type { System } from "../system.js";
+import type { Finding } from "./finding.js";
+import { findingOf } from "./report.js";
+
+export async function checkBundle(system: System, spec: HostSpec): Promise<Finding[]> {
+  if (spec.settings.install_from !== "bundle") return [];
+  try {
+    const misfit = bundleMisfit(await bundleFor(spec), system, spec);
+    return misfit ? [{ check: "bundle", ...misfit }] : [];
+  } catch (error) {
+    return [findingOf("bundle", error, "Make the archive again with `kubewright bundle`.")];
+  }
+}
