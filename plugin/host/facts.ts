@@ -103,7 +103,7 @@ echo "time $(date +%s)"`;
 
 /** Learns all that preflight judges, in one round trip that changes nothing. */
 export async function readFacts(host: Host): Promise<Facts> {
-  const { sshHost } = host;
+  const sshHost = await host.sshHost;
   const stdout = await host.run("read facts", printFacts(sshHost), { timeoutSeconds: 120 });
   return { ...parseFacts(stdout, Date.now()), sshHost };
 }
