@@ -1,18 +1,19 @@
 /** What an Addon node asks for. */
 import * as z from "zod";
-import { type KubeObject, parseObjects } from "../cluster/objects.js";
+import type { KubeObject } from "../cluster/objects.js";
 import type { Context, NodeInfo } from "../context.js";
-import { KubewrightError } from "../errors.js";
-import { readManifest } from "../network/manifest.js";
+import { readManifest, requireObjects } from "../network/manifest.js";
 import { parseSettings } from "../settings/parse.js";
 import { flag } from "../settings/values.js";
 import { headlampObjects } from "./headlamp.js";
-import { type AppliedSet, asName, describe, entryOf, sameObject } from "./inventory.js";
+import { type AppliedSet, asName, checkObjects } from "./inventory.js";
 
 const manifest = z
   .strictObject({
     file: z.string().min(1).optional(),
     url: z.url({ protocol: /^https?$/ }).optional(),
+    url_secret: z.string().min(1).optional(),
+    secret: z.string().min(1).optional(),
     sha256: z
       .string()
       .regex(/^[0-9a-f]{64}$/i, "must be 64 hexadecimal digits")
@@ -20,19 +21,24 @@ const manifest = z
     object: z.looseObject({}).optional(),
   })
   .refine(
-    ({ file, url, object }) => [file, url, object].filter(Boolean).length === 1,
-    "needs exactly one of file, url and object",
+    ({ file, url, url_secret, secret, object }) => [file, url, url_secret, secret, object].filter(Boolean).length === 1,
+    "needs exactly one of file, url, url_secret, secret and object",
   );
 
 const schema = z.object({
   enabled: flag,
   builtin: z.enum(["", "headlamp"], { error: "must be headlamp, or empty" }),
   manifests: z.array(manifest),
+  prune_unasked: flag.optional(),
 });
 
 /** The set without objects, which removes the add-on. It reads no manifest, as those may be gone by then. */
 export function withoutAddon(node: NodeInfo): AppliedSet {
-  return { id: `addon-${asName(node.id)}`, objects: [] };
+  const { builtin, manifests, prune_unasked } = node.properties;
+  const unasked = flag.safeParse(prune_unasked).data;
+  // A built-in add-on can be made again, so it goes under Cloudify too.
+  const builtinOnly = Boolean(builtin) && Array.isArray(manifests) && manifests.length === 0;
+  return { id: `addon-${asName(node.id)}`, objects: [], pruneUnasked: Boolean(unasked) || builtinOnly };
 }
 
 export async function addonOf(ctx: Context, node: NodeInfo = ctx.node): Promise<AppliedSet> {
@@ -40,16 +46,8 @@ export async function addonOf(ctx: Context, node: NodeInfo = ctx.node): Promise<
   if (!enabled) return withoutAddon(node);
   const input = `${node.id}.manifests`;
   const read = async ({ object, ...source }: z.output<typeof manifest>): Promise<KubeObject[]> =>
-    object ? parseObjects(JSON.stringify(object), input) : readManifest(ctx, input, source);
+    object ? requireObjects(JSON.stringify(object), input) : readManifest(ctx, input, source);
   const objects = [...(builtin ? headlampObjects : []), ...(await Promise.all(manifests.map(read))).flat()];
-  const entries = objects.map(entryOf);
-  const twice = entries.find((entry, index) => entries.findIndex((other) => sameObject(entry, other)) < index);
-  if (twice) {
-    throw new KubewrightError({
-      code: "bad-manifest",
-      message: `${input}: ${describe(twice)} is defined twice.`,
-      advice: "Keep one of the two.",
-    });
-  }
-  return { ...withoutAddon(node), objects, ours: manifests.length === 0 };
+  checkObjects(objects, input);
+  return { ...withoutAddon(node), objects, ours: builtin !== "" && manifests.length === 0 };
 }

@@ -4,19 +4,10 @@ import { onMaster } from "../cluster/control.js";
 import { applyObjects, type KubeObject, serverSide } from "../cluster/objects.js";
 import { pollFor } from "../cluster/wait.js";
 import { isKubewrightError } from "../errors.js";
-import { lines, type Script, sh } from "../ssh/shell.js";
-import {
-  type AppliedSet,
-  describe,
-  droppedFrom,
-  entriesIn,
-  entriesOf,
-  type Entry,
-  inventoryName,
-  inventoryObject,
-  marked,
-  SET_ANNOTATION,
-} from "./inventory.js";
+import { lines, sh } from "../ssh/shell.js";
+import { type AppliedSet, describe, entriesOf, inventoryName, inventoryObject } from "./inventory.js";
+import { mayPrune, readSetState } from "./ownership.js";
+import { deleteObjects, spareNamespaces, unprunedWarning } from "./prune.js";
 
 /** Whether the cluster has, or should have, anything of this set. It costs no remote command. */
 export function isInUse({ record }: Cluster, set: AppliedSet): boolean {
@@ -25,28 +16,27 @@ export function isInUse({ record }: Cluster, set: AppliedSet): boolean {
 
 export async function applySet(cluster: Cluster, set: AppliedSet): Promise<void> {
   if (!isInUse(cluster, set)) return;
-  const { id, objects } = set;
-  const read = sh`kubectl -n kube-system get configmap ${inventoryName(id)} --ignore-not-found -o json`;
-  const stored = (await onMaster(cluster, `read the inventory of ${id}`, read)).trim();
-  const dropped = droppedFrom(entriesIn(stored ? (JSON.parse(stored) as KubeObject) : undefined), set);
+  const { id } = set;
+  const { logger } = cluster.ctx;
+  const state = await readSetState(cluster, set);
   const wanted = entriesOf(set);
 
-  if (objects.length > 0) {
+  if (wanted.length > 0) {
     await noteInUse(cluster, id, true);
     // Until they are pruned, the dropped objects stay listed, so that an interrupted run loses none.
-    await applyPatiently(cluster, id, [inventoryObject(id, [...wanted, ...dropped]), ...marked(set)]);
-    if (dropped.length === 0) return;
+    await applyPatiently(cluster, id, [inventoryObject(id, [...wanted, ...state.prunable]), ...state.objects]);
   }
-  for (const entry of dropped.filter(({ keep }) => keep)) {
-    cluster.ctx.logger.warn(`${describe(entry)} is no longer listed, but may hold data. Delete it yourself.`);
-  }
-  const pruned = dropped.filter(({ keep }) => !keep).reverse();
+  const { prunable, released } = await spareNamespaces(cluster, id, state);
+  for (const { entry, why } of released) logger.warn(`${describe(entry)} has left ${id}, but stays: ${why}.`);
+  if (prunable.length > 0 && !mayPrune(cluster.ctx, set)) return logger.warn(unprunedWarning(id, prunable));
+  if (wanted.length > 0 && state.prunable.length === 0) return;
+
   const settle =
-    objects.length > 0
+    wanted.length > 0
       ? serverSide([inventoryObject(id, wanted)])
       : sh`kubectl -n kube-system delete configmap ${inventoryName(id)} --ignore-not-found`;
-  await onMaster(cluster, `prune ${id}`, lines([...pruned.map((entry) => prune(id, entry)), settle]));
-  if (objects.length === 0) await noteInUse(cluster, id, false);
+  await onMaster(cluster, `prune ${id}`, lines([deleteObjects(prunable), settle]));
+  if (wanted.length === 0) await noteInUse(cluster, id, false);
 }
 
 async function noteInUse(cluster: Cluster, id: string, inUse: boolean): Promise<void> {
@@ -77,15 +67,4 @@ async function applyPatiently(cluster: Cluster, id: string, objects: KubeObject[
     }
   });
   if (!applied) await apply();
-}
-
-/** An object whose kind no longer exists has gone with it. */
-function prune(id: string, { group, kind, namespace = "default", name }: Entry): Script {
-  const object = ["-n", namespace, `${kind}${group && `.${group}`}/${name}`, "--ignore-not-found"];
-  const owner = `jsonpath=set={.metadata.annotations.${SET_ANNOTATION.replaceAll(".", "\\.")}}`;
-  return sh`if said=$(kubectl get ${object} -o ${owner} 2>&1); then
-      if printf '%s\n' "$said" | grep -qxF ${`set=${id}`}; then kubectl delete ${object} --wait=false; fi
-    else
-      case $said in *"have a resource type"* | *"could not find the requested resource"*) ;; *) echo "$said" >&2; exit 1 ;; esac
-    fi`;
 }

@@ -1,62 +1,33 @@
 /** How the cluster differs from an applied set. The API server is the judge, through a trial apply. */
 import type { Cluster } from "../cluster/cluster.js";
-import { attemptOnMaster, failureOf, onMaster, printJson } from "../cluster/control.js";
-import { type KubeObject, serverSide } from "../cluster/objects.js";
+import { onMaster } from "../cluster/control.js";
+import { type KubeObject, objectsIn, serverSide } from "../cluster/objects.js";
 import { KubewrightError } from "../errors.js";
 import { sh } from "../ssh/shell.js";
 import { isInUse } from "./apply.js";
-import {
-  type AppliedSet,
-  describe,
-  droppedFrom,
-  entriesIn,
-  entriesOf,
-  entryOf,
-  inventoryObject,
-  marked,
-  sameObject,
-  wouldChange,
-} from "./inventory.js";
+import { type AppliedSet, describe, entryOf, wouldChange } from "./inventory.js";
+import { LiveObjects, readTwins } from "./live.js";
+import { readSetState } from "./ownership.js";
+import { lossesOf, spareNamespaces } from "./prune.js";
 
-function objectsIn(output: string): KubeObject[] {
-  if (!output.trim()) return [];
-  const printed = JSON.parse(output) as KubeObject;
-  return printed.kind === "List" ? (printed.items as KubeObject[]) : [printed];
+export interface SetPlan {
+  changes: string[];
+  losses: string[];
 }
 
-/** Manifests often give a cluster-wide object a namespace, which the server drops. */
-function twinIn(live: KubeObject[], object: KubeObject): KubeObject | undefined {
-  const entry = entryOf(object);
-  return live
-    .filter(({ kind }) => kind === entry.kind)
-    .find((other) => sameObject(entryOf(other), other.metadata.namespace ? entry : { ...entry, namespace: undefined }));
-}
-
-async function readLive(cluster: Cluster, id: string, objects: KubeObject[]): Promise<KubeObject[]> {
-  const step = `read the objects of ${id}`;
-  const items = objects.map(({ apiVersion, kind, metadata: { name, namespace } }) => ({
-    apiVersion,
-    kind,
-    metadata: { name, namespace },
-  }));
-  const script = sh`${printJson({ apiVersion: "v1", kind: "List", items })} | kubectl get --ignore-not-found -o json -f -`;
-  const outcome = await attemptOnMaster(cluster, step, script);
-  // kubectl prints what it has found even if a kind is not defined yet.
-  if (outcome.code !== 0 && !outcome.stderr.includes("no matches for kind")) throw failureOf(step, outcome);
-  return objectsIn(outcome.stdout);
-}
+const named = (object: KubeObject): string => describe(entryOf(object));
 
 /** Those of the objects that a trial apply would change. */
 async function changedAmong(
   cluster: Cluster,
   id: string,
   objects: KubeObject[],
-  live: KubeObject[],
+  live: LiveObjects,
 ): Promise<KubeObject[]> {
   if (objects.length === 0) return [];
   const trial = sh`${serverSide(objects)} --dry-run=server -o json`;
   const tried = objectsIn(await onMaster(cluster, `try applying ${id}`, trial));
-  return tried.filter((object) => wouldChange(twinIn(live, object) ?? object, object));
+  return tried.filter((object) => wouldChange(live.twinOf(object) ?? object, object));
 }
 
 const isDefinition = ({ kind }: KubeObject): boolean => kind === "CustomResourceDefinition";
@@ -67,36 +38,49 @@ function defines(definition: KubeObject, object: KubeObject): boolean {
 }
 
 /** What `applySet` would do. It fails if the API server refuses a change to an object that exists. */
-export async function setDrift(cluster: Cluster, set: AppliedSet): Promise<string[]> {
-  if (!isInUse(cluster, set)) return [];
-  const objects = marked(set);
-  const inventory = inventoryObject(set.id, entriesOf(set));
-  const live = await readLive(cluster, set.id, [inventory, ...objects]);
-  const present = objects.filter((object) => twinIn(live, object));
+export async function planSet(cluster: Cluster, set: AppliedSet): Promise<SetPlan> {
+  if (!isInUse(cluster, set)) return { changes: [], losses: [] };
+  const state = await readSetState(cluster, set);
+  const { live, objects } = state;
+  const present = objects.filter((object) => live.twinOf(object));
   const redefined = await changedAmong(cluster, set.id, present.filter(isDefinition), live);
   // A trial would hold these against the schema that is about to be replaced.
   const untried = present.filter((object) => redefined.some((definition) => defines(definition, object)));
   const others = present.filter((object) => !isDefinition(object) && !untried.includes(object));
   const changed = [...redefined, ...(await changedAmong(cluster, set.id, others, live))];
-  const listed = twinIn(live, inventory);
+  const pruning = await spareNamespaces(cluster, set.id, state);
   const changes = [
-    ...objects.filter((object) => !present.includes(object)).map((object) => `create ${describe(entryOf(object))}`),
-    ...changed.map((object) => `change ${describe(entryOf(object))}`),
-    ...untried.map((object) => `apply ${describe(entryOf(object))} under its new definition`),
-    ...droppedFrom(entriesIn(listed), set).map((entry) => `${entry.keep ? "let go of" : "delete"} ${describe(entry)}`),
+    ...objects.filter((object) => !live.twinOf(object)).map((object) => `create ${named(object)}`),
+    ...changed.map((object) => `change ${named(object)}`),
+    ...untried.map((object) => `apply ${named(object)} under its new definition`),
+    ...pruning.prunable.map((entry) => `delete ${describe(entry)}`),
+    ...pruning.released.map(({ entry, why }) => `let go of ${describe(entry)}, which stays: ${why}`),
   ];
-  return changes.length === 0 && !listed ? [`record the objects of ${set.id}`] : changes;
+  const rewritten = new LiveObjects([...changed, ...untried]);
+  const overwritten = state.foreign.filter((object) => rewritten.twinOf(object));
+  return {
+    changes: changes.length === 0 && !state.recorded ? [`record the objects of ${set.id}`] : changes,
+    losses: [
+      ...lossesOf(set.id, pruning),
+      ...overwritten.map((object) => `${named(object)}, which kubewright did not create, is overwritten by ${set.id}.`),
+    ],
+  };
+}
+
+/** For a set that follows the cluster's machines, and so has nothing to lose. */
+export async function setDrift(cluster: Cluster, set: AppliedSet): Promise<string[]> {
+  return (await planSet(cluster, set)).changes;
 }
 
 /** Fails unless every object of the set exists. */
 export async function checkPresent(cluster: Cluster, { id, objects }: AppliedSet): Promise<void> {
   if (objects.length === 0) return;
-  const live = await readLive(cluster, id, objects);
-  const missing = objects.filter((object) => !twinIn(live, object));
+  const live = await readTwins(cluster, id, objects);
+  const missing = objects.filter((object) => !live.twinOf(object));
   if (missing.length === 0) return;
   throw new KubewrightError({
     code: "objects-missing",
-    message: `${id} lacks ${missing.map((object) => describe(entryOf(object))).join(", ")}.`,
+    message: `${id} lacks ${missing.map(named).join(", ")}.`,
     advice: "Run `kubewright heal`.",
   });
 }

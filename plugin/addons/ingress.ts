@@ -11,8 +11,9 @@ import { parseSettings } from "../settings/parse.js";
 import { flag } from "../settings/values.js";
 import { lastLines } from "../ssh/redact.js";
 import { type Script, sh } from "../ssh/shell.js";
+import { publishAddresses, readPublicationsDue } from "./addresses.js";
 import { applySet, isInUse } from "./apply.js";
-import { setDrift } from "./drift.js";
+import { planSet, type SetPlan } from "./drift.js";
 import { type AppliedSet, asName } from "./inventory.js";
 import { traefikName, traefikObjects } from "./traefik.js";
 
@@ -66,6 +67,7 @@ export async function applyIngress(cluster: Cluster, ingress: Ingress): Promise<
   try {
     await onPool(cluster, pool, "open the ingress ports", openPorts(PORTS));
     await applySet(cluster, ingress);
+    await publishAddresses(cluster);
     if (!cluster.places().some(({ member }) => member.pool === pool)) {
       cluster.ctx.logger.warn(`The pool ${pool} has no machines, so its ingress controller runs nowhere yet.`);
     } else if (canBeReady(cluster)) {
@@ -89,13 +91,15 @@ export async function closeIngressPorts(cluster: Cluster, ingress: Ingress): Pro
   });
 }
 
-export async function ingressDrift(cluster: Cluster, ingress: Ingress): Promise<string[]> {
+export async function ingressDrift(cluster: Cluster, ingress: Ingress): Promise<SetPlan> {
   const opened = openedIn(cluster, ingress);
   const wanted = ingress.objects.length > 0 ? ingress.pool : undefined;
-  const changes = await setDrift(cluster, ingress);
+  const { changes, losses } = await planSet(cluster, ingress);
   if (opened && opened !== wanted) changes.push(`close ${PORTS.join(" and ")} in the pool ${opened}`);
   if (wanted && opened !== wanted) changes.push(`open ${PORTS.join(" and ")} in the pool ${wanted}`);
-  return changes;
+  const due = wanted ? (await readPublicationsDue(cluster)).find(({ pool }) => pool === wanted) : undefined;
+  if (due) changes.push(`give the Ingresses of ${due.pool} the addresses [${due.addresses.join(", ")}]`);
+  return { changes, losses };
 }
 
 export async function checkIngress(cluster: Cluster, { pool, objects }: Ingress): Promise<void> {

@@ -1,8 +1,12 @@
 /** The list of an applied set's objects. It is a ConfigMap, so that it outlives the operator's state. */
 import { isDeepStrictEqual } from "node:util";
-import type { KubeObject } from "../cluster/objects.js";
+import { badManifest, type KubeObject } from "../cluster/objects.js";
 
+/** Only an object that kubewright has created carries this, and only one that carries it is ever deleted. */
 export const SET_ANNOTATION = "kubewright.io/set";
+
+/** The inventory of so many objects fits in a ConfigMap. */
+export const MAX_OBJECTS = 3000;
 
 /** Deleting these would take users' data, or other objects, with them. */
 const PRECIOUS = ["Namespace", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition"];
@@ -21,8 +25,10 @@ export interface AppliedSet {
   id: string;
   /** With none, the set is removed. */
   objects: KubeObject[];
-  /** Rendered by kubewright, so that its namespace goes with it. */
+  /** Rendered by kubewright from the settings, so that its objects can be made again and hold no data. */
   ours?: boolean;
+  /** The user has agreed in advance that dropped objects are deleted, for an engine that cannot ask. */
+  pruneUnasked?: boolean;
 }
 
 export function entryOf({ apiVersion, kind, metadata: { name, namespace } }: KubeObject): Entry {
@@ -30,18 +36,17 @@ export function entryOf({ apiVersion, kind, metadata: { name, namespace } }: Kub
   return { group, kind, ...(namespace ? { namespace } : {}), name };
 }
 
-export function entriesOf({ objects, ours }: AppliedSet): Entry[] {
-  return objects.map((object) => ({
-    ...entryOf(object),
-    ...(!ours && PRECIOUS.includes(object.kind) ? { keep: true as const } : {}),
-  }));
+export function isPrecious({ ours }: AppliedSet, { kind }: KubeObject): boolean {
+  return !ours && PRECIOUS.includes(kind);
 }
 
-/** The version does not matter. kubectl fills in a missing namespace, and drops that of a cluster-wide object. */
-export function sameObject(a: Entry, b: Entry): boolean {
-  const namespaces = [a.namespace, b.namespace];
-  const together = a.namespace === b.namespace || (namespaces.includes(undefined) && namespaces.includes("default"));
-  return a.group === b.group && a.kind === b.kind && a.name === b.name && together;
+export function entriesOf(set: AppliedSet): Entry[] {
+  return set.objects.map((object) => ({ ...entryOf(object), ...(isPrecious(set, object) ? { keep: true } : {}) }));
+}
+
+/** The same for the same object. Its version does not matter, and kubectl fills in a missing namespace. */
+export function keyOf({ group, kind, namespace = "default", name }: Entry): string {
+  return [group, kind, namespace, name].join("/");
 }
 
 export function describe({ kind, namespace, name }: Entry): string {
@@ -49,17 +54,35 @@ export function describe({ kind, namespace, name }: Entry): string {
 }
 
 export function droppedFrom(inventory: Entry[], set: AppliedSet): Entry[] {
-  const wanted = entriesOf(set);
-  return inventory.filter((entry) => !wanted.some((other) => sameObject(entry, other)));
+  const wanted = new Set(entriesOf(set).map(keyOf));
+  return inventory.filter((entry) => !wanted.has(keyOf(entry)));
 }
 
-/** An object names its set, so that one which has moved to another set is not pruned by the first. */
-export function marked(set: AppliedSet): KubeObject[] {
-  return set.objects.map((object) => {
-    if (!set.ours && PRECIOUS.includes(object.kind)) return object;
-    const annotations = { ...object.metadata.annotations, [SET_ANNOTATION]: set.id };
-    return { ...object, metadata: { ...object.metadata, annotations } };
-  });
+/** Refuses users' objects that cannot be one set. */
+export function checkObjects(objects: KubeObject[], input: string): void {
+  if (objects.length > MAX_OBJECTS) {
+    const why = `${objects.length} objects are more than the limit of ${MAX_OBJECTS}.`;
+    throw badManifest(input, why, "Spread them over several add-ons.");
+  }
+  const seen = new Set<string>();
+  for (const entry of objects.map(entryOf)) {
+    if (seen.has(keyOf(entry)))
+      throw badManifest(input, `${describe(entry)} is defined twice.`, "Keep one of the two.");
+    seen.add(keyOf(entry));
+  }
+}
+
+export function setOf(object: KubeObject): string | undefined {
+  return object.metadata.annotations?.[SET_ANNOTATION];
+}
+
+/** The object with the name of the set that may delete it, or with none. A manifest that was exported may bring one. */
+export function marked(object: KubeObject, id: string | undefined): KubeObject {
+  if (setOf(object) === id) return object;
+  const annotations = { ...object.metadata.annotations };
+  if (id) annotations[SET_ANNOTATION] = id;
+  else delete annotations[SET_ANNOTATION];
+  return { ...object, metadata: { ...object.metadata, annotations } };
 }
 
 export const inventoryName = (id: string): string => `kubewright-${id}`;

@@ -7,6 +7,9 @@ import { asName } from "./inventory.js";
 const PING_PORT = 10254;
 const READ = ["get", "list", "watch"];
 
+/** On a controller's Service, the pool whose nodes run it. */
+export const INGRESS_POOL_LABEL = "kubewright.io/ingress-pool";
+
 /** The name of its namespace, DaemonSet, role and IngressClass. */
 export const traefikName = (pool: string): string => `traefik-${asName(pool)}`;
 
@@ -25,6 +28,7 @@ export function traefikObjects(pool: string, image: string, taints: Taint[]): Ku
       "--ping=true",
       "--providers.kubernetesingress=true",
       `--providers.kubernetesingress.ingressclass=${name}`,
+      `--providers.kubernetesingress.ingressendpoint.publishedservice=${name}/${name}`,
       "--global.checknewversion=false",
       "--global.sendanonymoususage=false",
     ],
@@ -72,6 +76,19 @@ export function traefikObjects(pool: string, image: string, taints: Taint[]): Ku
       kind: "IngressClass",
       metadata: { name, annotations: isDefault },
       spec: { controller: "traefik.io/ingress-controller" },
+    },
+    {
+      apiVersion: "v1",
+      kind: "Service",
+      metadata: { name, namespace: name, labels: { ...labels, [INGRESS_POOL_LABEL]: pool } },
+      // The class keeps cloud controllers away. kubewright writes the nodes' addresses into the status.
+      spec: {
+        type: "LoadBalancer",
+        loadBalancerClass: "kubewright.io/host-network",
+        allocateLoadBalancerNodePorts: false,
+        selector: labels,
+        ports: container.ports.map((port) => ({ name: port.name, port: port.hostPort, protocol: port.protocol })),
+      },
     },
     {
       apiVersion: "apps/v1",

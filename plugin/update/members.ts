@@ -1,4 +1,5 @@
 /** What the cluster has because of the machines that are in it. Install, scale, heal and update all keep it in step. */
+import { publishAddresses } from "../addons/addresses.js";
 import { applySet, isInUse } from "../addons/apply.js";
 import { gpuSet } from "../addons/gpu.js";
 import type { AppliedSet } from "../addons/inventory.js";
@@ -23,6 +24,9 @@ export async function pruneMemberSets(cluster: Cluster): Promise<void> {
   for (const set of memberSets(cluster)) {
     if (set.objects.length === 0 && isInUse(cluster, set)) await applySet(cluster, set);
   }
+  // Workers that are added to another deployment's cluster may join a pool that has an ingress controller.
+  const { settings, record } = cluster;
+  if (settings.existing || Object.keys(record.ingressPools ?? {}).length > 0) await publishAddresses(cluster);
 }
 
 /** Masters run workloads only while there is no worker. */

@@ -1,14 +1,14 @@
 import { addonOf } from "../../plugin/addons/addon.js";
 import { isInUse } from "../../plugin/addons/apply.js";
-import { setDrift } from "../../plugin/addons/drift.js";
+import { planSet } from "../../plugin/addons/drift.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import type { Context, Drift } from "../../plugin/context.js";
-import { driftOf } from "../../plugin/update/drift.js";
+import { driftWithLosses } from "../../plugin/update/drift.js";
 import { canCompare } from "../../plugin/update/turn.js";
 
 /** Finds objects that differ from the manifests. */
 export default async function checkDrift(ctx: Context): Promise<Drift | undefined> {
   const [cluster, addon] = [await clusterOf(ctx), await addonOf(ctx)];
   if (!isInUse(cluster, addon) || !(await canCompare(cluster, addon.id))) return undefined;
-  return driftOf(await setDrift(cluster, addon));
+  return driftWithLosses([await planSet(cluster, addon)]);
 }

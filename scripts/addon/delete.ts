@@ -2,10 +2,12 @@ import { withoutAddon } from "../../plugin/addons/addon.js";
 import { applySet, isInUse } from "../../plugin/addons/apply.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { withLock } from "../../plugin/cluster/lock.js";
+import { mayRemove } from "../../plugin/cluster/removal.js";
 import type { Context } from "../../plugin/context.js";
 
 /** Removes the add-on from a cluster that stays. */
 export default async function remove(ctx: Context): Promise<void> {
+  if (!mayRemove(ctx)) return;
   const cluster = await clusterOf(ctx);
   const nothing = withoutAddon(ctx.node);
   const clusterStays = ctx.workflow !== "uninstall" || cluster.settings.existing;

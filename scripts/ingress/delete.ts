@@ -1,10 +1,12 @@
 import { applyIngress, closeIngressPorts, ingressIsInUse, ingressOf } from "../../plugin/addons/ingress.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { withLock } from "../../plugin/cluster/lock.js";
+import { mayRemove } from "../../plugin/cluster/removal.js";
 import type { Context } from "../../plugin/context.js";
 
 /** Closes the ports. The objects are removed only from a cluster that stays. */
 export default async function remove(ctx: Context): Promise<void> {
+  if (!mayRemove(ctx)) return;
   const cluster = await clusterOf(ctx);
   const ingress = { ...ingressOf(cluster), objects: [] };
   if (!ingressIsInUse(cluster, ingress)) return;

@@ -1,13 +1,15 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
 import { addonOf } from "../../plugin/addons/addon.js";
+import { type IngressService, publicationsDue } from "../../plugin/addons/addresses.js";
 import { gpuSet } from "../../plugin/addons/gpu.js";
 import { droppedFrom, entriesIn, entriesOf, inventoryObject } from "../../plugin/addons/inventory.js";
-import { marked, wouldChange } from "../../plugin/addons/inventory.js";
+import { wouldChange } from "../../plugin/addons/inventory.js";
 import { traefikObjects } from "../../plugin/addons/traefik.js";
 import { type KubeObject, parseObjects } from "../../plugin/cluster/objects.js";
 import { emptyRecord, type Member } from "../../plugin/cluster/record.js";
 import type { Context } from "../../plugin/context.js";
+import { nodeWith } from "../plugin/deployment.js";
 
 const object = (kind: string, name: string, namespace?: string, apiVersion = "v1"): KubeObject => ({
   apiVersion,
@@ -30,6 +32,7 @@ describe("an add-on's manifests", () => {
       id: "addon-my-apps",
       objects: list.items,
       ours: false,
+      pruneUnasked: false,
     });
   });
 
@@ -42,6 +45,7 @@ describe("an add-on's manifests", () => {
     await assert.rejects(read({ manifests: twice }), { code: "bad-manifest", message: /defined twice/ });
     await assert.rejects(read({ manifests: [{ object: { kind: "Pod" } }] }), { code: "bad-manifest" });
     await assert.rejects(read({ manifests: [{ object: map, file: "a" }] }), /exactly one of/);
+    await assert.rejects(read({ manifests: [{ object: { kind: "List", items: [] } }] }), /holds no objects/);
     await assert.rejects(read({ builtin: "dashboard" }), /must be headlamp/);
   });
 });
@@ -64,17 +68,6 @@ describe("pruning", () => {
     const now = [object("Service", "a", "y"), object("Widget", "b", "x", "new.test/v1")];
     assert.deepEqual(dropped(before, now), entriesOf(set(...before)));
   });
-
-  it("keeps users' namespaces, volumes and definitions, and does not mark them", () => {
-    const kinds = ["Namespace", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition", "Service"];
-    const objects = kinds.map((kind) => object(kind, "a"));
-    const prunable = dropped(objects, []).filter(({ keep }) => !keep);
-    const owned = marked(set(...objects)).filter(({ metadata }) => metadata.annotations);
-    assert.deepEqual(
-      [...prunable, ...owned].map(({ kind }) => kind),
-      ["Service", "Service"],
-    );
-  });
 });
 
 describe("drift of an object", () => {
@@ -93,6 +86,24 @@ describe("built-in add-ons", () => {
     assert.equal(droppedFrom(entriesOf(workers), gpu).length, workers.objects.length);
     assert.match(JSON.stringify(gpu), /"nodeSelector":{"kubewright.io\/pool":"gpu"}.*"key":"costly"/);
     assert.match(JSON.stringify(gpu), /is-default-class":"false"/);
+  });
+
+  it("give Ingresses the addresses of the pool's nodes, the external one where there is one", () => {
+    const node = (pool: string, addresses: Record<string, string>) => {
+      const made = nodeWith({ metadata: { labels: { "kubewright.io/pool": pool } } });
+      made.status.addresses = Object.entries(addresses).map(([type, address]) => ({ type, address }));
+      return made;
+    };
+    const nodes = [
+      node("masters", { InternalIP: "10.0.0.1" }),
+      node("workers", { InternalIP: "10.0.0.2", ExternalIP: "192.0.2.2" }),
+      node("workers", { InternalIP: "10.0.0.3" }),
+    ];
+    const service = traefikObjects("workers", "traefik", []).find(({ kind }) => kind === "Service") as IngressService;
+    const due = (...ips: string[]) =>
+      publicationsDue([{ ...service, status: { loadBalancer: { ingress: ips.map((ip) => ({ ip })) } } }], nodes);
+    assert.deepEqual(due("10.0.0.9")[0]?.addresses, ["10.0.0.3", "192.0.2.2"]);
+    assert.deepEqual(due("10.0.0.3", "192.0.2.2"), []);
   });
 
   it("run the device plugin only for the GPU of a machine that was not adopted", () => {
