@@ -10,7 +10,7 @@ interface Rule {
   name: string;
   /** In the form in which `ufw show added` prints them. */
   ufw: string[][];
-  firewalld: { zone?: string; kind: "port" | "source" | "protocol"; value: string };
+  firewalld: { zone?: string; kind: "port" | "source" | "protocol" | "interface" | "forward"; value?: string };
 }
 
 const portRule = (port: string): Rule => ({
@@ -18,6 +18,23 @@ const portRule = (port: string): Rule => ({
   ufw: [["allow", port.replace("-", ":")]],
   firewalld: { kind: "port", value: port },
 });
+
+const NETWORK_RULES: Record<string, Rule[]> = {
+  // Weave's own firewall narrows this, like its ports, to the cluster's machines.
+  weave: [
+    {
+      name: "ESP",
+      ufw: [["allow", "to", "any", "proto", "esp"]],
+      firewalld: { kind: "protocol", value: "esp" },
+    },
+  ],
+  // Another node reaches this one's pods from its own address, and firewalld forwards that only within a zone.
+  // A policy would say the same, but takes a reload, which drops the rules that the machine's owner has not saved.
+  routed: [
+    { name: "the pod bridge", ufw: [], firewalld: { kind: "interface", value: "cni0" } },
+    { name: "forwarding to pods", ufw: [], firewalld: { kind: "forward" } },
+  ],
+};
 
 function rulesOf(spec: HostSpec): Rule[] {
   const pods = rangesOf(spec.podCidr).map((range): Rule => ({
@@ -34,7 +51,12 @@ function rulesOf(spec: HostSpec): Rule[] {
     ufw: [["allow", "to", spec.virtualIp?.includes(":") ? "ff02::12" : "224.0.0.18"]],
     firewalld: { kind: "protocol", value: "vrrp" },
   };
-  return [...portsOf(spec).exposed.map(portRule), ...pods, ...(needsKeepalived(spec) ? [vrrp] : [])];
+  return [
+    ...portsOf(spec).exposed.map(portRule),
+    ...pods,
+    ...(NETWORK_RULES[spec.network] ?? []),
+    ...(needsKeepalived(spec) ? [vrrp] : []),
+  ];
 }
 
 const undoFile = (rule: Rule): string => `${undoFolder}/${rule.name.replace(/\W/g, "-")}`;
@@ -62,9 +84,14 @@ const firewalldScopes = [
 function firewalldChanges({ firewalld: { zone, kind, value } }: Rule): Change[] {
   return firewalldScopes.map(({ flags, listing }) => {
     const command = (verb: string): Script =>
-      sh`firewall-cmd -q ${[...flags, ...(zone ? [`--zone=${zone}`] : []), `--${verb}-${kind}=${value}`]}`;
-    const present = sh`printf '%s\n' "$${listing}" | tr ' ' '\n' | grep -qxF ${value}`;
-    return { present, add: command("add"), undo: command("remove") };
+      sh`firewall-cmd -q ${[...flags, ...(zone ? [`--zone=${zone}`] : []), `--${verb}-${kind}${value ? `=${value}` : ""}`]}`;
+    // Before 0.9, firewalld lists no such switch as forward.
+    const present = value
+      ? sh`printf '%s\n' "$${listing}" | tr ' ' '\n' | grep -qxF ${value}`
+      : sh`{ ! printf '%s\n' "$${listing}" | grep -q ${`${kind}: no`}; }`;
+    // An interface that the machine's owner has put in another zone stays there.
+    const zoned = sh`{ ${present} || firewall-cmd -q ${flags} ${`--get-zone-of-interface=${value}`}; }`;
+    return { present: kind === "interface" ? zoned : present, add: command("add"), undo: command("remove") };
   });
 }
 
@@ -72,7 +99,7 @@ function firewalldChanges({ firewalld: { zone, kind, value } }: Rule): Change[] 
 const listFirewalld = lines(
   firewalldScopes.map(
     ({ flags, listing }) => sh`${listing}=$(
-  firewall-cmd ${flags} --list-all | grep -E '^ *(ports|protocols):' || :
+  firewall-cmd ${flags} --list-all | grep -E '^ *(ports|protocols|interfaces|forward):' || :
   firewall-cmd ${flags} --zone=trusted --list-sources
 )`,
   ),

@@ -1,7 +1,7 @@
 /** A network without images: a bridge on each node, and a small service that keeps a route to every other node's pods. */
 import { accountWithRole, type KubeObject } from "../cluster/objects.js";
 import type { ManagedFile } from "../host/files.js";
-import { quote, type Script, sh } from "../ssh/shell.js";
+import { quote } from "../ssh/shell.js";
 
 const name = "kubewright-routes";
 export const ROUTES_UNIT = `${name}.service`;
@@ -100,14 +100,6 @@ kubectl get nodes --watch --output-watch-events --request-timeout 5m \
     fi
   done
 `;
-}
-
-/** Succeeds if the node's Services work within about ten seconds. A probe during the hold would only hang. */
-export function checkServices(apiAddress: string): Script {
-  return sh`for _ in $(seq 100); do
-  case $(iptables -w -S FORWARD) in *'kubewright-routed -j DROP'*) sleep 0.1 ;; *) break ;; esac
-done
-timeout 3 bash -c ': <"/dev/tcp/$0/443"' ${apiAddress}`;
 }
 
 const UNIT = `[Unit]

@@ -3,12 +3,15 @@ import { createHash } from "node:crypto";
 import { accountWithRole, type KubeObject } from "../cluster/objects.js";
 import { base64 } from "../kubeadm/kubeconfig.js";
 import type { Settings } from "../settings/cluster.js";
+import { weaveImage } from "../versions.js";
+import { KEEP_FIREWALL, RAISE_FIREWALL, USE_BACKEND } from "./weave-firewall.js";
 
-const VERSION = "2.9.0";
-const name = "weave-net";
+/** The name of its DaemonSet and its Secret. */
+export const WEAVE = "weave-net";
+const name = WEAVE;
 const namespace = "kube-system";
 
-const image = ({ weave }: Settings, part: string): string => `${weave.registry}/weave-${part}:${VERSION}`;
+const image = ({ weave }: Settings, part: "kube" | "npc"): string => weaveImage(part, weave.registry);
 
 export function networkImages(settings: Settings): string[] {
   if (settings.network !== "weave" || settings.existing) return [];
@@ -26,7 +29,7 @@ const HOST_PATHS: Record<string, { path: string; type?: string }> = {
   xtables: { path: "/run/xtables.lock", type: "FileOrCreate" },
 };
 
-function container(settings: Settings, part: string, env: object[], mounts: Record<string, string>): object {
+function container(settings: Settings, part: "kube" | "npc", env: object[], mounts: Record<string, string>): object {
   return {
     image: image(settings, part),
     imagePullPolicy: "IfNotPresent",
@@ -40,6 +43,9 @@ function container(settings: Settings, part: string, env: object[], mounts: Reco
   };
 }
 
+/** Kubernetes expands $(NAME) in a command, and reads $$ as one dollar sign. */
+const shell = (script: string): string[] => ["/bin/sh", "-c", script.split("$").join("$$")];
+
 function podSpec(settings: Settings, backend: string, encrypted: boolean): object {
   const { weave } = settings;
   const variables = (values: Record<string, string | undefined>): object[] =>
@@ -47,7 +53,7 @@ function podSpec(settings: Settings, backend: string, encrypted: boolean): objec
   // Weave guesses the backend by counting rules, and guesses wrong on a machine that has none.
   const shared = [
     { name: "HOSTNAME", valueFrom: { fieldRef: { apiVersion: "v1", fieldPath: "spec.nodeName" } } },
-    ...variables({ IPTABLES_BACKEND: backend }),
+    ...variables({ IPTABLES_BACKEND: backend, EXPECT_NPC: weave.network_policy ? "1" : "0" }),
   ];
   const router = [
     ...shared,
@@ -55,7 +61,6 @@ function podSpec(settings: Settings, backend: string, encrypted: boolean): objec
       INIT_CONTAINER: "true",
       IPALLOC_RANGE: settings.pod_cidr,
       CHECKPOINT_DISABLE: "1",
-      EXPECT_NPC: weave.network_policy ? "1" : "0",
       WEAVE_MTU: weave.mtu?.toString(),
       WEAVE_NO_FASTDP: weave.fast_datapath ? undefined : "1",
     }),
@@ -69,6 +74,10 @@ function podSpec(settings: Settings, backend: string, encrypted: boolean): objec
     modules: "/lib/modules",
   };
   const reads = { data: "/weavedb", dbus: "/host/var/lib/dbus", "machine-id": "/host/etc/machine-id" };
+  const controller = {
+    name: "weave-npc",
+    command: shell(`${USE_BACKEND}\nexec /usr/bin/weave-npc --log-level=info --allow-mcast=${weave.multicast}`),
+  };
   return {
     hostNetwork: true,
     dnsPolicy: "ClusterFirstWithHostNet",
@@ -76,7 +85,12 @@ function podSpec(settings: Settings, backend: string, encrypted: boolean): objec
     priorityClassName: "system-node-critical",
     tolerations: ["NoSchedule", "NoExecute"].map((effect) => ({ effect, operator: "Exists" })),
     initContainers: [
-      { name: "weave-init", command: ["/home/weave/init.sh"], ...container(settings, "kube", shared, installs) },
+      { name: "raise-firewall", command: shell(RAISE_FIREWALL), ...container(settings, "kube", shared, {}) },
+      {
+        name: "weave-init",
+        command: shell(`${USE_BACKEND}\nexec /home/weave/init.sh`),
+        ...container(settings, "kube", shared, installs),
+      },
     ],
     containers: [
       {
@@ -86,7 +100,8 @@ function podSpec(settings: Settings, backend: string, encrypted: boolean): objec
         readinessProbe: { httpGet: { host: "127.0.0.1", path: "/status", port: 6784 } },
         resources,
       },
-      ...(weave.network_policy ? [{ name: "weave-npc", ...container(settings, "npc", shared, {}), resources }] : []),
+      { name: "firewall", command: shell(KEEP_FIREWALL), ...container(settings, "kube", shared, {}) },
+      ...(weave.network_policy ? [{ ...controller, ...container(settings, "npc", shared, {}), resources }] : []),
     ],
     volumes: Object.entries(HOST_PATHS).map(([volume, hostPath]) => ({ name: volume, hostPath })),
   };

@@ -1,6 +1,5 @@
 /** Drift and update of the pod network, and of kubeadm's add-ons: kube-proxy and CoreDNS. */
-import { applySet } from "../addons/apply.js";
-import { setDrift } from "../addons/drift.js";
+import { planSet } from "../addons/drift.js";
 import type { Cluster, Place } from "../cluster/cluster.js";
 import { onMaster } from "../cluster/control.js";
 import { type KubeObject, parseObjects } from "../cluster/objects.js";
@@ -8,7 +7,8 @@ import { awaitDns, awaitPods } from "../cluster/readiness.js";
 import { canBeReady } from "../cluster/service.js";
 import { clusterConfiguration } from "../kubeadm/config.js";
 import { CONFIG_FILE, runKubeadm, writeConfig } from "../kubeadm/run.js";
-import { networkSet, storeRoutesToken } from "../network/network.js";
+import { warnOfEarlierPolicies } from "../network/admission.js";
+import { applyNetwork, networkSet } from "../network/network.js";
 import { lines, sh } from "../ssh/shell.js";
 import { because, differences, type Document, parseDocument, valueAt } from "./compare.js";
 import { type Step, stepIf } from "./drift.js";
@@ -38,8 +38,8 @@ export async function networkSteps(cluster: Cluster): Promise<Step[]> {
   const master = await workingMaster(cluster);
   if (!master) return [];
   const set = await networkSet(cluster);
-  const [changes, live, rendered] = await Promise.all([
-    setDrift(cluster, set),
+  const [{ changes, losses }, live, rendered] = await Promise.all([
+    planSet(cluster, set),
     readSystemObjects(cluster, [...ADDONS.proxy.objects, ...ADDONS.dns.objects]),
     render(
       master,
@@ -47,13 +47,17 @@ export async function networkSteps(cluster: Cluster): Promise<Step[]> {
       (["proxy", "dns"] as const).filter((addon) => addonsWanted(cluster)[addon]),
     ),
   ]);
+  if (set.changesPassword) losses.push("Traffic between nodes stops while all of Weave restarts with a new password.");
+  const checksPolicies = cluster.settings.network === "weave" && cluster.settings.weave.network_policy;
+  if (checksPolicies && changes.length === 0) await warnOfEarlierPolicies(cluster);
+  const apply = async (): Promise<void> => {
+    await applyNetwork(cluster, set);
+    await awaitRollouts(cluster, set.objects);
+    if (checksPolicies) await warnOfEarlierPolicies(cluster);
+  };
   return [
     ...addonSteps(master, "proxy", live, rendered),
-    ...stepIf(changes, async () => {
-      await applySet(cluster, set);
-      if (cluster.settings.network === "routed") await storeRoutesToken(cluster);
-      await awaitRollouts(cluster, set.objects);
-    }),
+    ...stepIf(changes, apply).map((step) => ({ ...step, losses })),
     ...addonSteps(master, "dns", live, rendered),
   ];
 }

@@ -1,9 +1,9 @@
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import type { Context, Drift } from "../../plugin/context.js";
-import { changesOf, driftOf } from "../../plugin/update/drift.js";
+import { driftWithLosses } from "../../plugin/update/drift.js";
 import { networkSteps } from "../../plugin/update/network.js";
 
 /** Finds how the pod network, kube-proxy and CoreDNS differ from the inputs. */
 export default async function checkDrift(ctx: Context): Promise<Drift | undefined> {
-  return driftOf(changesOf(await networkSteps(await clusterOf(ctx))));
+  return driftWithLosses(await networkSteps(await clusterOf(ctx)));
 }

@@ -1,8 +1,8 @@
-import { applySet } from "../../plugin/addons/apply.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { isTakingOver, withLock } from "../../plugin/cluster/lock.js";
 import type { Context } from "../../plugin/context.js";
-import { attachToNetwork, networkSet, storeRoutesToken } from "../../plugin/network/network.js";
+import { verifyHealed } from "../../plugin/health/dns.js";
+import { applyNetwork, attachToNetwork, networkSet } from "../../plugin/network/network.js";
 import { addonsWanted, applyProxyArgs } from "../../plugin/update/network.js";
 
 /** Applies the pod network. */
@@ -12,9 +12,9 @@ export default async function start(ctx: Context): Promise<void> {
   if (isTakingOver(cluster)) return;
   await withLock(cluster, async () => {
     await applyProxyArgs(cluster);
-    await applySet(cluster, await networkSet(cluster));
-    if (cluster.settings.network === "routed") await storeRoutesToken(cluster);
+    await applyNetwork(cluster, await networkSet(cluster));
     await cluster.change((record) => void (record.networkApplied = true));
     await Promise.all(cluster.places("master").map(attachToNetwork));
+    if (ctx.workflow === "heal") await verifyHealed(cluster, cluster.places("master"));
   });
 }

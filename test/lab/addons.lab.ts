@@ -8,8 +8,23 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { load } from "js-yaml";
 import { after, before, describe, it } from "mocha";
-import { addressOf, BUSYBOX_IMAGE, eventually, kubectl, nameOf, on, readyNodes } from "./harness/index.js";
+import { admissionObjects } from "../../plugin/network/admission.js";
+import { KEEP_FIREWALL, RAISE_FIREWALL } from "../../plugin/network/weave-firewall.js";
+import { weaveObjects } from "../../plugin/network/weave.js";
+import { ENFORCED, networkPolicy, REFUSED, REFUSED_CHANGES, STORED } from "../addons/policies.js";
+import { settingsWith } from "../plugin/settings.js";
+import {
+  addressOf,
+  BUSYBOX_IMAGE,
+  eventually,
+  kubectl,
+  kubectlApply,
+  nameOf,
+  on,
+  readyNodes,
+} from "./harness/index.js";
 import { Site, SSH_USER, tryOn, useHosts } from "./harness/index.js";
+import { installDebs } from "./publisher.js";
 
 const [MASTER, WORKER, ETCD] = [35, 36, 37];
 const BLUEPRINT = "blueprints/addons.yaml";
@@ -107,6 +122,14 @@ function fetchPage(scheme: "http" | "https", host: string, node = WORKER): Promi
 
 const names = async (...words: string[]): Promise<string[]> =>
   (await kubectl(MASTER, "get", "-o", "name", "--ignore-not-found", ...words)).split("\n").filter(Boolean);
+const asList = (items: object[]): string => JSON.stringify({ apiVersion: "v1", kind: "List", items });
+
+/** What kubectl says to these objects, errors and warnings included. */
+async function said(command: string, ...items: object[]): Promise<string> {
+  const script = `kubectl --kubeconfig /etc/kubernetes/admin.conf ${command} -f - 2>&1`;
+  return (await tryOn(MASTER, script, { input: asList(items) })).stdout;
+}
+
 const webPorts = async (): Promise<string[]> => (await on(WORKER, "ufw status")).match(/^(80|443)\/tcp/gm) ?? [];
 
 describe("a cluster with add-ons, on external etcd", () => {
@@ -117,7 +140,7 @@ describe("a cluster with add-ons, on external etcd", () => {
     (await site.json<{ outputs: Record<string, unknown> }>("deployments", "outputs")).outputs;
   const update = (inputs: Record<string, unknown>): Promise<unknown> => {
     site.setInputs(inputs);
-    return site.run("deployments", "update", "-b", BLUEPRINT, "-i", site.inputsFile);
+    return site.run("deployments", "update", "-b", BLUEPRINT, "-i", site.inputsFile, "--yes");
   };
   let viewer = "";
 
@@ -187,6 +210,60 @@ describe("a cluster with add-ons, on external etcd", () => {
     assert.deepEqual((await outputs()).ingress, {
       workers: { ports: ["80/tcp", "443/tcp"], addresses: [addressOf(WORKER)] },
     });
+  });
+
+  it("gives an Ingress the address of the node that serves it", async () => {
+    const address = ["get", "ingress/web", "-n", "shop", "-o=jsonpath={.status.loadBalancer.ingress[*].ip}"];
+    await eventually(async () => assert.equal(await kubectl(MASTER, ...address), addressOf(WORKER)));
+  });
+
+  it("warns whoever applies a NetworkPolicy that the routed network enforces none", async () => {
+    assert.match(await said("create --dry-run=server", networkPolicy({})), /Warning: .*enforces no NetworkPolicy/);
+  });
+
+  it("refuses, with Weave's admission policy, each form of NetworkPolicy that Weave would not enforce", async () => {
+    const admission = admissionObjects(settingsWith(), []);
+    const tried = (specs: object[]): Promise<string> =>
+      said("create --dry-run=server", ...specs.map((spec, n) => networkPolicy(spec, `trial${n}`)));
+    await kubectlApply(MASTER, asList(admission));
+    await eventually(async () => {
+      const lines = (await tried(REFUSED.map(([spec]) => spec))).split("\n");
+      for (const [n, [, reason]] of REFUSED.entries())
+        assert.match(String(lines.find((line) => line.includes(`"trial${n}"`))), reason);
+    });
+    assert.equal((await tried(ENFORCED)).match(/ created /g)?.length, ENFORCED.length);
+    await kubectlApply(MASTER, networkPolicy(STORED));
+    for (const [spec, reason] of REFUSED_CHANGES) assert.match(await said("replace", networkPolicy(spec)), reason);
+    assert.match(await said("replace", networkPolicy({ ...STORED, ingress: [] })), /trial replaced/);
+    await said("delete", ...admission, networkPolicy(STORED));
+  });
+
+  it("admits, with Weave's firewall, a machine to Weave's port for as long as it has a Node", async () => {
+    const access = weaveObjects(settingsWith(), "nft").filter(({ kind }) => kind !== "DaemonSet");
+    await kubectlApply(MASTER, asList(access));
+    const account = "/var/run/secrets/kubernetes.io/serviceaccount";
+    const token = await kubectl(MASTER, "create", "token", "weave-net", "-n", "kube-system");
+    await on(MASTER, `mkdir -p ${account}; cp /etc/kubernetes/pki/ca.crt ${account}; cat >${account}/token`, {
+      input: token,
+    });
+    await installDebs(MASTER, "ipset");
+    const env = `env IPTABLES_BACKEND=nft EXPECT_NPC=1 HOSTNAME=${nameOf(MASTER)} KUBERNETES_SERVICE_HOST=${addressOf(MASTER)} KUBERNETES_SERVICE_PORT=6443`;
+    await on(MASTER, `cat >/run/raise; ${env} busybox sh /run/raise`, { input: RAISE_FIREWALL });
+    await on(MASTER, `cat >/run/keep; systemd-run --unit keep ${env} busybox sh /run/keep`, { input: KEEP_FIREWALL });
+    await on(MASTER, "systemd-run --unit router busybox httpd -f -p 6783");
+    const reaches = async (host: number): Promise<boolean> =>
+      (await tryOn(host, `timeout 2 bash -c ': </dev/tcp/${addressOf(MASTER)}/6783'`)).status === 0;
+    await eventually(() => reaches(WORKER));
+    assert.equal(await reaches(ETCD), false);
+
+    const status = { addresses: [{ type: "InternalIP", address: addressOf(ETCD) }] };
+    const node = { apiVersion: "v1", kind: "Node", metadata: { name: "newcomer" }, status };
+    await kubectlApply(MASTER, node);
+    await eventually(() => reaches(ETCD), 120);
+    await said("delete", node);
+    await eventually(async () => !(await reaches(ETCD)), 120);
+    await on(MASTER, "systemctl stop keep router");
+    await said("delete", ...access);
   });
 
   it("has Headlamp without rights, and the device plugin on the node with a GPU", async () => {
@@ -286,7 +363,18 @@ describe("a cluster with add-ons, on external etcd", () => {
     assert.match(await fetchPage("http", "staff.test", WORKER), /404$/);
   });
 
+  it("deletes nothing for an empty file, and nothing without consent", async () => {
+    const apps = ["deployment.apps/web", "service/web"];
+    site.write("web.yaml", "");
+    assert.match((await site.fail("deployments", "update", "--yes")).output, /web.yaml: it holds no objects/);
+    site.write("web.yaml", WEB.split("---")[0]!);
+    assert.match((await site.fail("deployments", "update")).output, /not-confirmed.*Service shop\/web of addon-/s);
+    assert.deepEqual(await names("deployments,services", "-n", "shop"), apps);
+    site.write("web.yaml", WEB);
+  });
+
   it("prunes what is dropped or turned off, but keeps what may hold data", async () => {
+    await kubectl(MASTER, "create", "secret", "generic", "tls", "-n", "traefik-workers", "--from-literal=key=mine");
     assert.deepEqual(await names("offers", "-n", "shop"), ["offer.shop.test/sale"]);
     await on(WORKER, "rm /usr/bin/nvidia-smi");
     await update({
@@ -301,6 +389,10 @@ describe("a cluster with add-ons, on external etcd", () => {
     ]);
     assert.equal(await kubectl(MASTER, "get", "configmap/prices", "-n", "shop", "-o=jsonpath={.data.tea}"), "4");
     assert.equal((await names("crd/offers.shop.test")).length, 1);
+    assert.deepEqual(await names("secrets,daemonsets", "-n", "traefik-workers"), ["secret/tls"]);
+    assert.equal(await kubectl(MASTER, "get", "namespace/traefik-workers", "-o=jsonpath={.status.phase}"), "Active");
+    assert.match(site.transcript(), /DaemonSet traefik-masters\/traefik-masters of ingress-edge is deleted/);
+    await kubectl(MASTER, "delete", "namespace/traefik-workers", "--wait=false");
   });
 
   it("leaves nothing of ingress, Headlamp, the GPU's plugin or the viewer", async () => {
