@@ -12,64 +12,68 @@ import { Answers } from "./answers.js";
 import { findStalePages } from "./bolt.js";
 import { containerdConfigPath } from "./containerd.js";
 
-/** containerd writes for a moment after containers have gone, or when others use it. */
-const ATTEMPTS = 5;
+const STEP = "erase the traces of containers";
+/** Starts containerd again should kubewright be killed while it is stopped. */
+const FALLBACK = "kubewright-containerd";
 
-/** Deleting a lease with --sync runs the garbage collector, which removes the files that deleted containers wrote. */
-const collectGarbage = sh`root=$(sed -nE "s/^root *= *[\"'](.*)[\"'].*/\1/p" ${containerdConfigPath} 2>/dev/null | head -n 1)
+/**
+ * Deleting a lease with --sync runs the garbage collector, which removes the files that deleted containers wrote.
+ * Others' containers keep running without containerd.
+ */
+const collectAndStop = sh`root=$(sed -nE "s/^root *= *[\"'](.*)[\"'].*/\1/p" ${containerdConfigPath} 2>/dev/null | head -n 1)
 [ -n "$root" ] || root=/var/lib/containerd
 database=$root/io.containerd.metadata.v1.bolt/meta.db
 [ -s "$database" ] || exit 0
 if systemctl -q is-active containerd; then
   ctr -n k8s.io leases create --id kubewright-release >/dev/null 2>&1 || true
   ctr -n k8s.io leases delete --sync kubewright-release >/dev/null
+  systemctl -q is-active ${FALLBACK}.timer ||
+    systemd-run --quiet --collect --unit ${FALLBACK} --on-active 300 systemctl start containerd
+  systemctl stop containerd
 fi
 echo "database $database"`;
 
-/** Prints `erased yes`, unless the database has changed since it was read. Others' containers keep running meanwhile. */
+const startAgain = sh`if systemctl -q is-active ${FALLBACK}.timer; then
+  systemctl start containerd; systemctl stop ${FALLBACK}.timer
+fi`;
+
+/** Writes nothing, and fails, if the database has changed since it was read. The lock is the one that containerd takes. */
 export function erasePages(path: string, database: Buffer): Script {
   const { pageSize, runs } = findStalePages(database);
-  if (runs.length === 0) return sh`echo erased yes`;
   const erase = ({ first, count }: (typeof runs)[number]): Script =>
     sh`dd if=/dev/zero of=${path} bs=${pageSize} seek=${first} count=${count} conv=notrunc status=none`;
-  return sh`if systemctl -q is-active containerd; then
-  trap 'systemctl reset-failed containerd; systemctl start containerd' EXIT; systemctl stop containerd
-fi
-[ "$(sha256sum <${path} | cut -c1-64)" = ${createHash("sha256").update(database).digest("hex")} ] || exit 0
+  return sh`exec 9<${path}
+flock -n 9 && [ "$(sha256sum <&9 | cut -c1-64)" = ${createHash("sha256").update(database).digest("hex")} ] ||
+  { echo 'Something has started containerd again.' >&2; exit 1; }
 ${lines(runs.map(erase))}
-sync ${path}; echo erased yes`;
+sync ${path}`;
 }
 
-async function download(host: Host, path: string): Promise<Buffer> {
+async function erase(host: Host, path: string): Promise<void> {
   const stream = new PassThrough();
-  const [content] = await Promise.all([buffer(stream), host.download("read containerd's database", path, stream)]);
-  return content;
+  const [database] = await Promise.all([buffer(stream), host.download("read containerd's database", path, stream)]);
+  let script: Script;
+  try {
+    script = erasePages(path, database);
+  } catch (error) {
+    throw new KubewrightError({
+      code: "reset-failed",
+      host: host.address,
+      step: STEP,
+      message: `${path} may still hold Secrets of deleted containers, and is damaged: ${messageOf(error)}.`,
+      advice: "Delete it, which makes containerd forget its images, and run the command again.",
+    });
+  }
+  await host.run(STEP, script);
 }
 
 /** Overwrites what deleted containers have left with containerd, on a machine for which `condition` succeeds. */
 export async function eraseContainerTraces(host: Host, condition: Script): Promise<void> {
-  const step = "erase the traces of containers";
-  const path = new Answers(await host.run(step, sh`${condition} || exit 0; ${collectGarbage}`)).text("database");
+  const path = new Answers(await host.run(STEP, sh`${condition} || exit 0; ${collectAndStop}`)).text("database");
   if (!path) return;
-  let reason = "";
-  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-    const database = await download(host, path);
-    let script: Script;
-    try {
-      script = erasePages(path, database);
-    } catch (error) {
-      // A copy that was taken during a write is unsound.
-      reason = messageOf(error);
-      continue;
-    }
-    if (new Answers(await host.run(step, script)).has("erased")) return;
-    reason = "it keeps changing";
+  try {
+    await erase(host, path);
+  } finally {
+    await host.run("start containerd", startAgain);
   }
-  throw new KubewrightError({
-    code: "reset-failed",
-    host: host.address,
-    step,
-    message: `${path} may still hold Secrets of deleted containers, and cannot be cleaned: ${reason}.`,
-    advice: "Stop containerd there, and run the command again. If its database is damaged, delete it first.",
-  });
 }

@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
+import type { Writable } from "node:stream";
 import { findStalePages } from "../../plugin/host/bolt.js";
-import { erasePages } from "../../plugin/host/container-traces.js";
+import { eraseContainerTraces, erasePages } from "../../plugin/host/container-traces.js";
+import { sh } from "../../plugin/ssh/shell.js";
 import { Sandbox } from "../host/fixture.js";
 
 const SIZE = 512;
@@ -111,23 +113,31 @@ describe("the unused pages of containerd's database", () => {
 
 describe("erasing those pages", () => {
   const box = new Sandbox();
-  const erase = (onDisk: Buffer): { said: string; after: Buffer } => {
+  const erase = (onDisk: Buffer): { code: number; after: Buffer } => {
     writeFileSync(box.path("run/meta.db"), onDisk);
-    const said = box.run(erasePages("/run/meta.db", sample().bytes));
-    return { said, after: readFileSync(box.path("run/meta.db")) };
+    const { code } = box.attempt(erasePages("/run/meta.db", sample().bytes));
+    return { code, after: readFileSync(box.path("run/meta.db")) };
   };
 
-  it("blanks them alone, while containerd is stopped", () => {
+  it("blanks them alone", () => {
     const expected = sample().bytes;
     for (const id of [2, 6, 8, 11]) expected.fill(0, id * SIZE, (id + 1) * SIZE);
-    assert.deepEqual(erase(sample().bytes), { said: "erased yes\n", after: expected });
-    assert.deepEqual(box.calls(/ (stop|start) /), ["systemctl stop containerd", "systemctl start containerd"]);
+    assert.deepEqual(erase(sample().bytes), { code: 0, after: expected });
   });
 
-  it("writes nothing to a database that has changed since it was read, and starts containerd again", () => {
+  it("writes nothing to a database that has changed since it was read, or that containerd has open", () => {
     const changed = sample();
     changed.leaf(6, []);
-    assert.deepEqual(erase(changed.bytes), { said: "", after: changed.bytes });
-    assert.equal(box.calls().at(-1), "systemctl start containerd");
+    assert.deepEqual(erase(changed.bytes), { code: 1, after: changed.bytes });
+    box.program("flock", "exit 1");
+    assert.deepEqual(erase(sample().bytes), { code: 1, after: sample().bytes });
+  });
+
+  it("stops containerd first, and starts it again although the database is damaged", async () => {
+    box.write("var/lib/containerd/io.containerd.metadata.v1.bolt/meta.db", "damaged");
+    box.program("ctr", "");
+    const download = async (_step: string, _path: string, to: Writable) => void to.end("damaged");
+    await assert.rejects(eraseContainerTraces({ ...box.host, download }, sh`true`), { code: "reset-failed" });
+    assert.deepEqual(box.calls(/ containerd$/).slice(-2), ["systemctl stop containerd", "systemctl start containerd"]);
   });
 });
