@@ -1,5 +1,6 @@
 /** What goes with machines that leave, beyond their reset, and what outlives a cluster. */
 import * as z from "zod";
+import { addonLosses } from "../addons/losses.js";
 import { REPLACED } from "../backup/restoration.js";
 import { OUR_SNAPSHOTS, SNAPSHOTS } from "../backup/snapshot.js";
 import { Answers } from "../host/answers.js";
@@ -8,7 +9,9 @@ import { words } from "../settings/values.js";
 import type { Host } from "../ssh/host.js";
 import { sh } from "../ssh/shell.js";
 import type { Cluster, Place } from "./cluster.js";
-import { drainLosses, unlessUnanswered } from "./drain-losses.js";
+import { hasControl } from "./control.js";
+import { ASK_ONCE, drainLosses, unlessUnanswered } from "./drain-losses.js";
+import { listNodes } from "./nodes.js";
 
 const printCopies = sh`find ${SNAPSHOTS} -name ${OUR_SNAPSHOTS.text} -printf 'snapshot %f\n' 2>/dev/null || true
   find ${REPLACED} -mindepth 1 -maxdepth 1 -printf 'replaced %f\n' 2>/dev/null || true`;
@@ -29,9 +32,16 @@ async function copiesOn({ host }: { host: Host }): Promise<string[]> {
   ].filter((sentence) => sentence !== false);
 }
 
-/** For machines that leave a cluster which goes on. */
-export async function leavingLosses(places: Place[]): Promise<string[]> {
-  return (await Promise.all([drainLosses(places), ...places.map(copiesOn)])).flat();
+async function objectsOf(cluster: Cluster, instances: string[]): Promise<string[]> {
+  if (!cluster.record.appliedSets?.length || !(await hasControl(cluster))) return [];
+  const answers = await unlessUnanswered(listNodes(cluster, ASK_ONCE));
+  const losses = answers && (await unlessUnanswered(addonLosses(cluster, instances)));
+  return losses ?? ["The add-ons' objects that would be deleted could not be listed."];
+}
+
+/** For machines and add-ons that leave a cluster which goes on. */
+export async function leavingLosses(cluster: Cluster, places: Place[], instances: string[]): Promise<string[]> {
+  return (await Promise.all([drainLosses(places), objectsOf(cluster, instances), ...places.map(copiesOn)])).flat();
 }
 
 export async function reclaimLosses(cluster: Cluster): Promise<string[]> {
@@ -42,12 +52,14 @@ export async function reclaimLosses(cluster: Cluster): Promise<string[]> {
   return (await Promise.all(chosen.map(({ address }) => copiesOn({ host: cluster.host(address) })))).flat();
 }
 
-export async function uninstallLosses(cluster: Cluster, places: Place[]): Promise<string[]> {
+export async function uninstallLosses(cluster: Cluster, places: Place[], instances: string[]): Promise<string[]> {
   const { record, settings } = cluster;
   const { endpoints } = settings.external_etcd;
   const issued = record.issued ?? [];
   return [
-    ...(settings.existing ? await leavingLosses(places) : (await Promise.all(places.map(copiesOn))).flat()),
+    ...(settings.existing
+      ? await leavingLosses(cluster, places, instances)
+      : (await Promise.all(places.map(copiesOn))).flat()),
     issued.length > 0 && `The issued kubeconfigs in these secrets are deleted: ${issued.join(", ")}.`,
     ...record.replaced.map(({ address }) => keepsAll(address, "was replaced and has not been reclaimed")),
     endpoints.length > 0 && `The external etcd at ${endpoints.join(", ")} keeps the cluster's data, Secrets included.`,

@@ -19,8 +19,8 @@ const schema = z.object({
 const stopLosses = (_cluster: Cluster, places: Place[]): Promise<string[]> =>
   drainLosses(places.filter(({ member }) => member.role === "worker"));
 
-const LOSSES: Record<string, (cluster: Cluster, places: Place[]) => Promise<string[]>> = {
-  scale: (_cluster, places) => leavingLosses(places),
+const LOSSES: Record<string, (cluster: Cluster, places: Place[], instances: string[]) => Promise<string[]>> = {
+  scale: leavingLosses,
   stop: stopLosses,
   uninstall: uninstallLosses,
   reclaim: reclaimLosses,
@@ -46,5 +46,5 @@ export default async function losses(ctx: Context): Promise<string[]> {
     const guest = pool.hosts.find(({ id }) => id === hostId)?.instance;
     return instances.some((id) => id === hostId || id === guest);
   };
-  return find(cluster, cluster.places().filter(isChosen));
+  return find(cluster, cluster.places().filter(isChosen), instances);
 }

@@ -129,7 +129,8 @@ describe("the losses of leaving", () => {
   it("are a master's snapshots and the data that restores have replaced", async () => {
     const cluster = new ScriptedCluster({ master: 3, worker: 0 });
     cluster.answer(/look for snapshots/, { stdout: "snapshot a.db\nsnapshot b.db\nreplaced 2030\n" });
-    const losses = await leavingLosses([cluster.place("m3", "inspect")]);
+    const place = cluster.place("m3", "inspect");
+    const losses = await leavingLosses(place.cluster, [place], []);
     assert.match(losses.join("\n"), /^192\.0\.2\.3: 2 etcd snapshot.*\n192\.0\.2\.3: the data that restores.*$/);
   });
 
@@ -141,7 +142,7 @@ describe("the losses of leaving", () => {
     cluster.deployment.record.replaced = [memberNamed("old", "worker", 9)];
     cluster.silent.add("192.0.2.2");
     const whole = cluster.place("m1", "inspect").cluster;
-    const losses = (await uninstallLosses(whole, whole.places())).join("\n");
+    const losses = (await uninstallLosses(whole, whole.places(), [])).join("\n");
     assert.match(losses, /192\.0\.2\.2 does not answer[^]*192\.0\.2\.9 was replaced[^]*192\.0\.2\.50[^]*hostPath/);
   });
 });
