@@ -43,7 +43,7 @@ describe("files that are in a new machine's way", () => {
   it("include keepalived's configuration on a master with a virtual IP, unless it is a package's sample", () => {
     box.write("etc/keepalived/keepalived.conf", "theirs");
     const master = { role: "master", virtualIp: "192.0.2.100" };
-    box.program("rpm", "exit 1");
+    box.program("rpm", 'echo "S.5....T.  c $2"; exit 1');
     assert.match(found(master), /keepalived\.conf/);
     assert.equal(found({ role: "master" }), "");
     box.program("rpm", "");

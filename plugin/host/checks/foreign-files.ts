@@ -26,14 +26,18 @@ export function printFirstFile(path: Script): Script {
 export function printForeignFiles(spec: HostSpec, etcdData?: string): Script {
   const etcd = [...(etcdData ? [etcdData] : []), ...(etcdData === ETCD_DATA ? [] : [`${ETCD_DATA}/member`])];
   // The rpm package brings a sample, which is nobody's until it is edited.
-  const keepalived = sh`if [ -s ${KEEPALIVED_CONF} ] && ! rpm -Vf ${KEEPALIVED_CONF} >/dev/null 2>&1; then
+  const keepalived = sh`if [ -s ${KEEPALIVED_CONF} ] && { ! command -v rpm >/dev/null || rpm -Vf ${KEEPALIVED_CONF} 2>&1 | grep -qF ${KEEPALIVED_CONF}; }; then
     echo foreign ${KEEPALIVED_CONF}
   fi`;
   return sh`look() {
   key=$1; shift
   for path; do
     found=$(${printFirstFile(sh`"$path"`)})
-    [ -z "$found" ] || printf '%s %s\n' "$key" "$found"
+    case $found in
+      "") ;;
+      "$path") printf '%s %s\n' "$key" "$path" ;;
+      *) printf '%s %s (it holds %s)\n' "$key" "$path" "$found" ;;
+    esac
   done
 }
 look etcd ${etcd}
@@ -48,13 +52,13 @@ export function checkForeignFiles(output: string): Finding[] {
   return [
     ...finding(
       "etcd",
-      (paths) => `etcd's data folder holds files that kubewright did not make, such as ${paths}.`,
+      (paths) => `The machine has etcd data that kubewright did not make: ${paths}.`,
       "Use another machine. If that etcd is no longer needed, stop it and move its data away.",
     ),
     ...finding(
       "foreign",
-      (paths) => `The node would overwrite or delete files that kubewright did not make, such as ${paths}.`,
-      "Move them and the files beside them away, or use another machine. A file that the node needs belongs in extra_files.",
+      (paths) => `The node would overwrite or delete files that kubewright did not make: ${paths}.`,
+      "Move those files and folders away, or use another machine. A file that the node needs belongs in extra_files.",
     ),
   ];
 }

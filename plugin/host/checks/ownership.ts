@@ -11,7 +11,8 @@ export function checkOwnership(facts: Facts, spec: HostSpec): Finding[] {
     {
       check: "ownership",
       message: "The machine is already in a cluster: /etc/kubernetes holds a kubelet.conf or static pods.",
-      advice: "Take that cluster over with `kubewright adopt`, or run `kubeadm reset` there if it is no longer needed.",
+      advice:
+        "Take that cluster over with `kubewright adopt`, or, if it is no longer needed, run `kubeadm reset --cleanup-tmp-dir` there and remove what that leaves in /etc/cni/net.d, /var/lib/cni and /var/lib/weave.",
     },
   ];
 }
