@@ -12,6 +12,7 @@ import { unwritable, writeArchive } from "./archive.js";
 import { badRequest, readRequest, type Request } from "./inputs.js";
 import { lastingPart, type Manifest } from "./manifest.js";
 import { missingKeys, parseMasterFiles, printMasterFiles, printVersion } from "./master-files.js";
+import { compactTime } from "./restoration.js";
 import { withSnapshot } from "./snapshot.js";
 
 const SHORTEST_PASSPHRASE = 8;
@@ -20,7 +21,7 @@ const SHORTEST_PASSPHRASE = 8;
 async function chooseFile(given: string, deployment: string): Promise<string> {
   const found = await stat(given).catch(() => undefined);
   if (found && !found.isDirectory()) throw unwritable(given, "it exists already");
-  const time = new Date().toISOString().replace(/[-:]|\.\d+/g, "");
+  const time = compactTime(new Date());
   const file =
     found || given.endsWith("/") ? join(given, `${deployment}-${time}-${randomUUID().slice(0, 6)}.kwb`) : given;
   await access(dirname(file), constants.W_OK).catch((error: unknown) => {

@@ -17,7 +17,7 @@ import { describeLosses } from "./losses.js";
 import { restoreMasterFiles } from "./master-files.js";
 import { withOldLock } from "./old-lock.js";
 import { fenceMaster } from "./old-masters.js";
-import { keptFolder, type Restoration, STAGE } from "./restoration.js";
+import { compactTime, keptFolder, type Restoration, STAGE } from "./restoration.js";
 import { type Backup, surveyRestore } from "./survey.js";
 import { checkSchedule } from "./timer.js";
 
@@ -57,7 +57,7 @@ function planFor({ ctx, record }: Cluster, casts: Cast[], seed: Cast, former: Me
   const standing = Object.entries(record.machines).filter(([hostId, { joined }]) => joined || hostId === seed.hostId);
   const names = new Set([...former, ...membersOf(record)].map(({ name }) => name));
   return {
-    id: `${new Date().toISOString().replace(/[-:]|\.\d+/g, "")}-${randomUUID().slice(0, 6)}`,
+    id: `${compactTime(new Date())}-${randomUUID().slice(0, 6)}`,
     execution: ctx.executionId,
     source: backup ? "archive" : "survivor",
     seed: seed.hostId,

@@ -2,11 +2,14 @@
 import type { Cluster } from "../cluster/cluster.js";
 import { withLock } from "../cluster/lock.js";
 import { type ClusterRecord, type Member, membersOf } from "../cluster/record.js";
+import { allFinished } from "../cluster/wait.js";
+import { JOINED } from "../kubeadm/membership.js";
 import { KEEPALIVED_CONF } from "../kubeadm/node-files.js";
 import { killContainers } from "../kubeadm/reset.js";
-import { type Script, sh } from "../ssh/shell.js";
+import { lines, type Script, sh } from "../ssh/shell.js";
 import { isNodeOf } from "./casting.js";
-import { stopControlPlane } from "./etcd-data.js";
+import { keepData, stopControlPlane } from "./etcd-data.js";
+import { isBefore, keptFolder } from "./restoration.js";
 import { type Sighting, sightStrangers } from "./sighting.js";
 
 /**
@@ -31,27 +34,52 @@ export function isMasterOf(id: string, sighting: Sighting | undefined): boolean 
 }
 
 /** Lasts through a reboot, and deletes nothing. keepalived gives up the virtual IP as it stops. */
-export const fenceScript: Script = sh`if grep -qs 'vrrp_instance kubewright' ${KEEPALIVED_CONF}; then systemctl disable -q --now keepalived; fi
+const fenceScript: Script = sh`if grep -qs 'vrrp_instance kubewright' ${KEEPALIVED_CONF}; then systemctl disable -q --now keepalived; fi
 systemctl disable -q --now kubelet
 ${stopControlPlane}
 ${killContainers}`;
 
-export async function fenceMaster(cluster: Cluster, address: string): Promise<void> {
-  await cluster.host(address).run("fence the old master", fenceScript);
-  cluster.ctx.logger.info(`Fenced the old master ${address}. It keeps its data until the reclaim workflow wipes it.`);
+/** A master that was gone at the restore and had no spare keeps its place, and heal joins it anew. */
+function vacantMasters({ restore, machines }: ClusterRecord): string[] {
+  const vacant = restore?.vacant.flatMap((hostId) => machines[hostId] ?? []) ?? [];
+  return vacant.filter(({ role, joined }) => role === "master" && !joined).map(({ address }) => address);
 }
 
-/** Fences the replaced masters that have come back. Returns the addresses of those that cannot be reached. */
-export async function fenceReturnedMasters(cluster: Cluster): Promise<string[]> {
+export async function fenceMaster(cluster: Cluster, address: string): Promise<void> {
+  const { record, ctx } = cluster;
+  const rejoins = vacantMasters(record).includes(address) ? record.restore : undefined;
+  // Without its mark of a finished join, heal resets it, and does not take it for a member.
+  const script = lines([fenceScript, rejoins && sh`${keepData(rejoins)}; rm -f ${JOINED}`]);
+  await cluster.host(address).run("fence the old master", script);
+  const kept = rejoins ? `Its data is kept in ${keptFolder(rejoins)}` : "It keeps its data until it is reclaimed";
+  ctx.logger.info(`Fenced the old master ${address}. ${kept}.`);
+}
+
+/** The addresses of the old masters that have come back and must be fenced, and of those that cannot be reached. */
+export async function findOldMasters(cluster: Cluster): Promise<{ running: string[]; unreachable: string[] }> {
   const { record } = cluster;
-  const addresses = record.replaced
+  const replaced = record.replaced
     .filter(({ role, address }) => role === "master" && !membersOf(record).some((member) => member.address === address))
     .map(({ address }) => address);
+  const addresses = [...replaced, ...vacantMasters(record)];
   const sightings = await sightStrangers(cluster, addresses);
-  const running = [...sightings].filter(([, seen]) => isMasterOf(record.id, seen) && !seen.isFenced);
+  // A vacant place may have been filled since, by a join that the record has yet to note.
+  const mustGo = (address: string, { isFenced, membership, joinedAt }: Sighting): boolean =>
+    replaced.includes(address) ? !isFenced : membership === "member" && isBefore(joinedAt, record.restore!);
+  return {
+    running: [...sightings].flatMap(([address, seen]) =>
+      isMasterOf(record.id, seen) && mustGo(address, seen) ? address : [],
+    ),
+    unreachable: addresses.filter((address) => !sightings.has(address)),
+  };
+}
+
+/** Fences the old masters that have come back. Returns the addresses of those that cannot be reached. */
+export async function fenceReturnedMasters(cluster: Cluster): Promise<string[]> {
+  const { running, unreachable } = await findOldMasters(cluster);
   if (running.length > 0)
-    await withLock(cluster, () => Promise.all(running.map(([address]) => fenceMaster(cluster, address))));
-  return addresses.filter((address) => !sightings.has(address));
+    await withLock(cluster, () => allFinished(running.map((address) => fenceMaster(cluster, address))));
+  return unreachable;
 }
 
 export function cannotFence(address: string): string {

@@ -25,6 +25,11 @@ export interface Restoration {
   staleNodes: string[];
 }
 
+/** A restore's id starts with its time in this form, which sorts. */
+export const compactTime = (time: Date): string => time.toISOString().replace(/[-:]|\.\d+/g, "");
+
+export const isBefore = (seconds: number, { id }: Restoration): boolean => compactTime(new Date(seconds * 1000)) < id;
+
 /** Where the seed holds an archive's content until it has been restored. */
 export const STAGE = `${stateFolder}/restore`;
 

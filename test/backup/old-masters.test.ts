@@ -90,6 +90,27 @@ describe("replaced masters that come back", () => {
   });
 });
 
+describe("a master that was gone at a restore, and had no spare", () => {
+  async function fenced(joinedAt: string): Promise<string | undefined> {
+    const scripted = new ScriptedCluster({ master: 2, worker: 0 });
+    const { record } = scripted.deployment;
+    record.machines.host_m2!.joined = false;
+    Object.assign(record, { restore: { id: "20300101T000000Z-abcdef", vacant: ["host_m2"], pending: [] } });
+    record.lock = { revisions: ["first"], execution: "first", renewedAt: Date.now() + 3_600_000 };
+    scripted.answer(/look at the machine/, masterOf("c-ours", `joined ${Date.parse(joinedAt) / 1000}`));
+    await fenceReturnedMasters(scripted.place("m1", "heal").cluster);
+    return scripted.calls.find(({ step }) => step === "192.0.2.2 fence the old master")?.script;
+  }
+
+  it("is fenced when it comes back, keeps a copy of its data, and no longer passes for a member", async () => {
+    assert.match((await fenced("2029-12-01")) ?? "", /replaced\/20300101T000000Z-abcdef[^]*rm -f \S+\/joined'$/);
+  });
+
+  it("is left running once it has joined the restored cluster", async () => {
+    assert.equal(await fenced("2030-01-02"), undefined);
+  });
+});
+
 describe("the images of a master that a restore is about to reset", () => {
   function fetchWith(...present: string[]): Promise<void> {
     const scripted = new ScriptedCluster({ master: 1, worker: 0 }, { kubernetes_version: "1.33.4" });
