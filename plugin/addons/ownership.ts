@@ -66,12 +66,13 @@ function sortDropped(set: AppliedSet, dropped: Entry[], remains: LiveObjects): P
   return sorted;
 }
 
-/** The workflows before which the embedded engine lists the objects that would go, and asks. */
-const ASKING_WORKFLOWS = ["update", "scale", "uninstall"];
-
-/** Users' objects are deleted only with consent, and so never by install or heal. */
-export function mayPrune({ workflow, asksFirst }: Context, { ours, pruneUnasked }: AppliedSet): boolean {
-  return Boolean(ours) || (ASKING_WORKFLOWS.includes(workflow) && Boolean(asksFirst ?? pruneUnasked));
+/**
+ * Users' objects are deleted only with consent. The embedded engine lists them and asks before it updates or deletes an
+ * instance, and not before it starts or heals one.
+ */
+export function mayPrune({ workflow, instance, asksFirst }: Context, { ours, pruneUnasked }: AppliedSet): boolean {
+  const listed = instance.state === "deleting" || (workflow === "update" && instance.state === "started");
+  return Boolean(ours) || (listed && Boolean(asksFirst ?? pruneUnasked));
 }
 
 const WORKLOAD_OWNERS = ["Deployment", "ReplicaSet", "DaemonSet", "Pod", "Service"];

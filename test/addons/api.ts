@@ -1,6 +1,6 @@
 import type { Cluster } from "../../plugin/cluster/cluster.js";
 import type { KubeObject } from "../../plugin/cluster/objects.js";
-import type { Context } from "../../plugin/context.js";
+import type { Context, InstanceInfo } from "../../plugin/context.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import type { Script } from "../../plugin/ssh/shell.js";
 import { Deployment } from "../plugin/deployment.js";
@@ -11,6 +11,8 @@ export const object = (kind: string, name: string, namespace?: string, rest: obj
   metadata: { name, ...(namespace && { namespace }) },
   ...rest,
 });
+
+export const inState = (state: string): InstanceInfo => ({ id: "shop_1", nodeId: "shop", state, hostId: null });
 
 const CLUSTER_WIDE = /^(Namespace|Cluster|IngressClass|Validating|CustomResource)/;
 const pathOf = (kind: string, name: string, namespace = "default"): string =>
@@ -33,7 +35,7 @@ export class Api {
   cluster(context: Partial<Context> = {}): Cluster {
     const { cluster } = this.deployment.place("m1");
     const logger = { warn: (message: string) => this.warnings.push(message) };
-    Object.assign(cluster.ctx, { workflow: "update", asksFirst: true, logger }, context);
+    Object.assign(cluster.ctx, { workflow: "update", instance: inState("started"), asksFirst: true, logger }, context);
     const attempt = async (_step: string, { text }: Script) => {
       if (this.broken?.test(text)) return { code: 1, stdout: "", stderr: "error: it broke" };
       return {

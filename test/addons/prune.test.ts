@@ -7,7 +7,7 @@ import { addonLosses } from "../../plugin/addons/losses.js";
 import { traefikObjects } from "../../plugin/addons/traefik.js";
 import type { KubeObject } from "../../plugin/cluster/objects.js";
 import type { Context } from "../../plugin/context.js";
-import { Api, object } from "./api.js";
+import { Api, inState, object } from "./api.js";
 
 const [web, login] = [object("Service", "web", "shop"), object("Secret", "login", "shop")];
 const shop = (...objects: KubeObject[]): AppliedSet => ({ id: "addon-shop", objects });
@@ -31,6 +31,7 @@ describe("pruning users' objects", () => {
 
   for (const [who, context] of Object.entries({
     install: { workflow: "install" },
+    "the start of a node that an update adds": { workflow: "scale", instance: inState("starting") },
     heal: { workflow: "heal" },
     "an operation that is run by itself": { workflow: "execute_operation" },
     "an engine that cannot ask": { asksFirst: undefined },
@@ -52,12 +53,14 @@ describe("pruning users' objects", () => {
     assert.deepEqual(api.names, ["Service shop/web"]);
   });
 
-  it("names the objects of an Addon node that goes", async () => {
+  it("names the objects of an Addon node that goes, and then deletes them", async () => {
     const nodes = [{ id: "shop", typeHierarchy: ["cloudify.nodes.kubeadm.Addon"], properties: {} }];
-    const instances = [{ id: "shop_1", nodeId: "shop", state: "started", hostId: null }];
+    const instances = [inState("started")];
     const cluster = api.cluster({ deployment: async () => ({ nodes, instances }) });
     assert.deepEqual(await addonLosses(cluster, ["worker_1"]), []);
     assert.match(String(await addonLosses(cluster, ["shop_1"])), /Service shop\/web .*Secret shop\/login/);
+    await apply(shop(), { workflow: "scale", instance: inState("deleting") });
+    assert.equal(api.objects.size, 0);
   });
 
   it("never deletes an object that was there before, and names it before it overwrites it", async () => {
