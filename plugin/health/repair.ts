@@ -10,7 +10,7 @@ import { drainAsKubelet } from "../cluster/self-drain.js";
 import { startNode } from "../cluster/service.js";
 import { joinTicket } from "../cluster/ticket.js";
 import { inTurn } from "../cluster/turns.js";
-import { isKubewrightError } from "../errors.js";
+import { isKubewrightError, KubewrightError } from "../errors.js";
 import { publishMaster } from "../kubeadm/admin.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
 import { checkMayLeave, join } from "../kubeadm/join.js";
@@ -46,19 +46,26 @@ async function drainForReset(place: Place, node?: KubeNode): Promise<void> {
   if (!(await hasControl(place.cluster))) await unlessApiDown(drainAsKubelet(place, { kubeletDown: true }));
 }
 
-async function rejoin(place: Place, { hasPods }: Seen): Promise<void> {
+/** `haltOthers` is called at the reset. A refusal before it leaves the other machines to their repairs. */
+async function rejoin(place: Place, { hasPods }: Seen, haltOthers?: () => void): Promise<void> {
   const { cluster, member } = place;
   // No pod is moved for a join that could not begin.
   await joinTicket(cluster);
   const node = (await hasControl(cluster)) ? await findNode(place) : undefined;
   const earlier = member.rejoining;
-  await note(place, { rejoining: marksSetByHand(node, earlier) });
   try {
+    if (hasPods) await checkMayReset(place);
+    await note(place, { rejoining: marksSetByHand(node, earlier) });
     await (hasPods ? drainForReset(place, node) : nameLostPods(place));
   } catch (error) {
     await note(place, { rejoining: earlier });
-    throw error;
+    if (isKubewrightError(error, "shared-fault")) haltOthers?.();
+    if (!isKubewrightError(error, "drain-blocked")) throw error;
+    const advice = `It was not reset. To pass over the budget: kubewright heal ${member.address} --force`;
+    throw new KubewrightError({ ...error.problem, advice });
   }
+  // What fails this rejoin could fail theirs, after their reset.
+  haltOthers?.();
   await join(place, { again: member.joined });
   if (member.role === "master") {
     await awaitControlPlane(place);
@@ -71,18 +78,6 @@ async function rejoin(place: Place, { hasPods }: Seen): Promise<void> {
 function oneAtATime({ cluster }: Place, turn: string, work: (haltOthers: () => void) => Promise<void>): Promise<void> {
   let halts = false;
   return inTurn(cluster, turn, () => work(() => (halts = true)), { independent: () => !halts });
-}
-
-/** A refusal leaves the others to their repairs. But what fails one rejoin could fail theirs, after their reset. */
-async function resetAndRejoin(place: Place, look: Seen, haltOthers: () => void): Promise<void> {
-  try {
-    if (look.hasPods) await checkMayReset(place);
-  } catch (error) {
-    if (isKubewrightError(error, "shared-fault")) haltOthers();
-    throw error;
-  }
-  haltOthers();
-  await rejoin(place, look);
 }
 
 /** A master comes with its turn. A worker takes one only for a reset that would end pods. */
@@ -112,9 +107,8 @@ async function repair(place: Place, haltMasters?: () => void): Promise<void> {
     await checkMayLeave(place);
     const { wasAway } = await awaitEndpoint(place);
     if (wasAway && intact && (await recovers(place))) return finish(place, { isNewNode });
-    if (haltMasters) return resetAndRejoin(place, look, haltMasters);
-    if (!look.hasPods) return rejoin(place, look);
-    return oneAtATime(place, "resets", (haltOthers) => resetAndRejoin(place, look, haltOthers));
+    if (haltMasters || !look.hasPods) return rejoin(place, look, haltMasters);
+    return oneAtATime(place, "resets", (haltOthers) => rejoin(place, look, haltOthers));
   });
 }
 

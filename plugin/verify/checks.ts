@@ -8,7 +8,7 @@ import { pollFor } from "../cluster/wait.js";
 import { isKubewrightError } from "../errors.js";
 import { addressIn } from "../settings/ranges.js";
 import { lastLines, redact } from "../ssh/redact.js";
-import { idleControllers, listDnsPods, policiesOnProbe } from "./cluster-state.js";
+import { idleControllers, listDnsPods, policiesOnProbe, type Policy } from "./cluster-state.js";
 import { failed, type Finding, judgeAnswers, judgeNode, type RemotePod } from "./findings.js";
 import { printOwnNode } from "./probe-scripts.js";
 import { Probes } from "./probes.js";
@@ -69,7 +69,7 @@ export class Checks {
   /** Goes on with the nodes on which a pod has started. */
   async useNetwork(): Promise<void> {
     const started = [...this.findings].filter(([, { result }]) => result === "passed").map(([place]) => place);
-    let policies: string[] = [];
+    let policies: Policy[] = [];
     await this.#repeat(started, async (round) => {
       const dns = this.#nodes && this.cluster.settings.dns_enabled ? await listDnsPods(this.cluster) : [];
       // A call that leaves before kube-proxy has its rules hangs, so the first ones are given up soon.
@@ -77,8 +77,11 @@ export class Checks {
       if (round === POLICY_ROUND && this.#nodes) policies = await policiesOnProbe(this.cluster);
       return async (place) => {
         const finding = await this.#ask(place, dns, seconds);
-        if (finding.result !== "failed" || policies.length === 0) return finding;
-        const held = `The NetworkPolicy kube-system/${policies.join(", ")} holds for the probe pod, and may be the cause.`;
+        const policy = policies.find(({ spec }) =>
+          spec.policyTypes.some((type) => finding.policyTypes?.includes(type)),
+        );
+        if (!policy) return finding;
+        const held = `The NetworkPolicy kube-system/${policy.metadata.name} holds for the probe pod, and may be the cause.`;
         return { result: "skipped", detail: `${finding.detail}\n${held}` };
       };
     });

@@ -31,17 +31,19 @@ export async function idleControllers(cluster: Cluster): Promise<string | undefi
     : undefined;
 }
 
-interface Policy {
+export interface Policy {
   metadata: { name: string };
-  spec: { podSelector?: { matchLabels?: object; matchExpressions?: object[] } };
+  spec: { podSelector?: { matchLabels?: object; matchExpressions?: object[] }; policyTypes: string[] };
 }
 
 /** The NetworkPolicies that hold for every pod of kube-system, and so for the probe. */
-export async function policiesOnProbe(cluster: Cluster): Promise<string[]> {
+export async function policiesOnProbe(cluster: Cluster): Promise<Policy[]> {
+  if (cluster.settings.network === "routed") return [];
   const path = "/apis/networking.k8s.io/v1/namespaces/kube-system/networkpolicies";
-  return (await listItems<Policy>(cluster, "list the network policies", path))
-    .filter(({ spec: { podSelector } }) => !podSelector?.matchLabels && !podSelector?.matchExpressions)
-    .map(({ metadata }) => metadata.name);
+  return (await listItems<Policy>(cluster, "list the network policies", path)).filter(
+    ({ spec: { podSelector } }) =>
+      Object.keys(podSelector?.matchLabels ?? {}).length === 0 && !podSelector?.matchExpressions?.length,
+  );
 }
 
 interface EndpointSlice {

@@ -11,6 +11,8 @@ export interface Finding extends Omit<NodeCheck, "address" | "name"> {
    * container that waits to be restarted, and `unlikely` if a person must mend the cause.
    */
   passing?: "likely" | "slowly" | "unlikely";
+  /** The kinds of NetworkPolicy that would explain the failure. */
+  policyTypes?: string[];
 }
 
 export interface RemotePod extends Target {
@@ -90,7 +92,14 @@ export function judgeAnswers(answers: Answers, { dnsAddress, kubeProxy, targets 
       `A pod cannot reach pods on other nodes: ${targets.map(({ address, node }) => `${address} on ${node}`).join(", ")}.`,
     nameFault(answers, dnsAddress),
   ].filter(Boolean);
-  if (faults.length > 0) return failed(faults.join("\n"));
+  if (faults.length > 0) {
+    // No policy breaks a Service for the machine itself, or gives a pod another resolver.
+    const resolvers = answers.all("resolver");
+    const astray = dnsAddress && answers.has("unresolved") && !resolvers.includes(dnsAddress);
+    const broken = astray || (!reached.includes(api) && !answers.has("machine-reached"));
+    const onlyRemote = faults.length === 1 && targets.length > 0 && !remote;
+    return { ...failed(faults.join("\n")), policyTypes: broken ? [] : ["Egress", ...(onlyRemote ? ["Ingress"] : [])] };
+  }
   const named = answers.has("resolved") ? `, resolved ${SERVICE_NAME}` : "";
   return {
     result: "passed",

@@ -154,7 +154,10 @@ export interface Questions {
   seconds: number;
 }
 
-/** Prints `api`, `resolver`, `resolved` or `unresolved`, and `reached` for each address that answers; or `gone`. */
+/**
+ * Prints `api`, `resolver`, `resolved` or `unresolved`, and `reached` for each address that answers; or `gone`. It
+ * prints `machine-reached` if the API's Service answers the machine but not the pod.
+ */
 export function askFromPod(
   name: string,
   pod: RunningPod,
@@ -163,11 +166,12 @@ export function askFromPod(
   return sh`${requirePrograms(["nsenter", "unshare", "getent", "bash"])}
 ${enterPod(name, pod)}
 in_pod true
-reach() { ! in_pod timeout ${seconds} bash -c ': <"/dev/tcp/$0/$1"' "$1" "$2" 2>/dev/null || echo "reached $1"; }
+connect=': <"/dev/tcp/$0/$1"'
+reach() { in_pod timeout ${seconds} bash -c "$connect" "$1" "$2" 2>/dev/null && echo "reached $1"; }
 api=$(tr '\0' '\n' <"/proc/$pid/environ" | sed -n 's/^KUBERNETES_SERVICE_HOST=//p')
 [ -n "$api" ] || api=${apiAddress}
 echo "api $api"
-reach "$api" 443 &
+{ reach "$api" 443 || ! timeout ${seconds} bash -c "$connect" "$api" 443 2>/dev/null || echo 'machine-reached yes'; } &
 ${lines(targets.map(({ address, port }) => sh`reach ${address} ${port} &`))}
 ${
   lookups > 0 &&

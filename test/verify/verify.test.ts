@@ -129,14 +129,19 @@ describe("verifying nodes at the end of a workflow", () => {
     await assert.rejects(verify(scripted), { code: "verify-incomplete", message: /lacks the program getent/ });
   });
 
-  it("takes no finding from a probe that a NetworkPolicy holds", async () => {
+  it("takes no finding from a probe that a NetworkPolicy holds, unless no policy could cause it", async () => {
     const scripted = new ScriptedCluster({ master: 1, worker: 1 });
-    scripted.rules = {
-      "ask from the probe pod": () => "api 10.152.183.1",
-      "list the network policies": () => [{ metadata: { name: "deny-all" }, spec: { podSelector: {} } }],
+    const attempt = (type: string, answer: string) => {
+      const policy = { metadata: { name: "deny-all" }, spec: { podSelector: {}, policyTypes: [type] } };
+      scripted.rules = { "ask from the probe pod": () => answer, "list the network policies": () => [policy] };
+      return verify(scripted, "w1");
     };
-    await verify(scripted, "w1");
+    const held = "api 10.152.183.1\nmachine-reached yes";
+    await attempt("Egress", held);
     assert.match(scripted.logged.join("\n"), /was not verified[^]*kube-system\/deny-all/);
+    await assert.rejects(attempt("Ingress", held), { code: "verify-failed" });
+    await assert.rejects(attempt("Egress", "api 10.152.183.1"), { code: "verify-failed" });
+    await assert.rejects(attempt("Egress", `${held}\nresolver 10.9.9.9\nunresolved yes`), { code: "verify-failed" });
   });
 });
 
