@@ -1,8 +1,10 @@
 /** Asks OpenSSH's own client, with `ssh -G`, what its configuration says about a host. */
-import { spawnSync } from "node:child_process";
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { execFile, type ExecFileException } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { homedir, tmpdir, userInfo } from "node:os";
 import { join, resolve } from "node:path";
+import pLimit from "p-limit";
 import { KubewrightError, messageOf } from "../errors.js";
 import { expandHome } from "../home.js";
 import type { Address } from "./machine.js";
@@ -16,7 +18,8 @@ const PLACEHOLDER_KEY = "/dev/null";
 const MATCH_EXEC_MS = 60_000;
 /** Every operation looks up its machines again. A server must still notice an edit of an included file. */
 const CACHE_MS = 60_000;
-const cache = new Map<string, string>();
+const cache = new Map<string, Promise<string>>();
+const clients = pLimit(8);
 
 interface Source {
   file: string;
@@ -64,18 +67,24 @@ function textOf(file: string): string {
   }
 }
 
-function runSsh(words: string[]): string {
-  const { error, status, stdout, stderr } = spawnSync("ssh", ["-G", "-T", ...words], {
-    encoding: "utf8",
-    env: { ...process.env, SHELL: userShell() },
-    stdio: ["ignore", "pipe", "pipe"],
-    timeout: MATCH_EXEC_MS,
+function spawnSsh(words: string[]): Promise<{ error: ExecFileException | null; stdout: string; stderr: string }> {
+  const options = { env: { ...process.env, SHELL: userShell() }, timeout: MATCH_EXEC_MS };
+  return new Promise((resolve) => {
+    const child = execFile("ssh", ["-G", "-T", ...words], options, (error, stdout, stderr) =>
+      resolve({ error, stdout, stderr }),
+    );
+    child.stdin?.end();
   });
-  if (error && "code" in error && error.code === "ENOENT") {
+}
+
+async function runSsh(words: string[]): Promise<string> {
+  const { error, stdout, stderr } = await clients(spawnSsh, words);
+  if (!error) return stdout;
+  if (error.code === "ENOENT") {
     throw invalid("The SSH configuration is read by OpenSSH's client, and ssh is not on the PATH.", "Install it");
   }
-  if (error) throw invalid(`ssh -G did not finish reading the SSH configuration: ${error.message}.`);
-  if (status === 0) return stdout;
+  if (error.killed)
+    throw invalid(`ssh -G did not end within ${MATCH_EXEC_MS / 1000} s.`, "Look for a Match exec that hangs");
   // "Host *" with a ProxyJump matches the bastion too.
   if (stderr.includes("jumphost loop") && words[0] !== "-oProxyJump=none")
     return runSsh(["-oProxyJump=none", ...words]);
@@ -88,13 +97,24 @@ function runSsh(words: string[]): string {
   );
 }
 
+function remembered(question: unknown[], ask: () => Promise<string>): Promise<string> {
+  const key = JSON.stringify(question);
+  let answer = cache.get(key);
+  if (!answer) {
+    cache.set(key, (answer = ask()));
+    const forget = (): void => void cache.delete(key);
+    answer.then(() => setTimeout(forget, CACHE_MS).unref(), forget);
+  }
+  return answer;
+}
+
 function parse(output: string): Directives {
   const lines = output.split("\n").filter((line) => line !== `identityfile ${PLACEHOLDER_KEY}`);
   return (name) => lines.filter((line) => line.startsWith(`${name} `)).map((line) => line.slice(name.length + 1));
 }
 
 /** `Match` sees the user and the port of `target`. With no configuration to read, every directive is empty. */
-export function directivesFor(target: Address, configFile: string | undefined): Directives {
+export async function directivesFor(target: Address, configFile: string | undefined): Promise<Directives> {
   const source = sourceOf(configFile);
   if (!source) return () => [];
   const words = [
@@ -108,29 +128,26 @@ export function directivesFor(target: Address, configFile: string | undefined): 
   // ssh would take the whole file for one line, and say nothing if that is a comment.
   if (/\r[^\r\n]/.test(text))
     throw invalid(`Lines of ${source.file} end in a bare carriage return.`, "Save it with Unix line ends");
-  const key = JSON.stringify([words, text]);
-  if (!cache.has(key)) {
-    cache.set(key, runSsh(words));
-    setTimeout(() => cache.delete(key), CACHE_MS).unref();
-  }
-  return parse(cache.get(key)!);
+  return parse(await remembered([words, text], () => runSsh(words)));
 }
 
 /** The User that the configuration sets. `ssh -G` alone cannot tell, since it prints the local name where none is set. */
-export function configuredUser(target: Address, configFile: string | undefined): string | undefined {
-  const [user] = directivesFor(target, configFile)("user");
+export async function configuredUser(target: Address, configFile: string | undefined): Promise<string | undefined> {
+  const [user] = (await directivesFor(target, configFile))("user");
   const source = sourceOf(configFile);
   if (!source || user !== userInfo().username) return user;
-  if (!existsSync(source.file)) return undefined;
-  const folder = mkdtempSync(join(tmpdir(), "kubewright-ssh-"));
-  try {
-    const wrapper = join(folder, "config");
-    // A copy, because Include would apply stricter rules to the file's permissions than -F does.
-    writeFileSync(wrapper, `${textOf(source.file)}\nHost *\n User not-${user}\n`);
-    return parse(runSsh(["-F", wrapper, "--", target.host]))("user")[0] === user ? user : undefined;
-  } finally {
-    rmSync(folder, { recursive: true });
-  }
+  // A copy, because Include would apply stricter rules to the file's permissions than -F does.
+  const text = `${textOf(source.file)}\nHost *\n User not-${user}\n`;
+  const output = await remembered([target.host, text], async () => {
+    const folder = await mkdtemp(join(tmpdir(), "kubewright-ssh-"));
+    try {
+      await writeFile(join(folder, "config"), text);
+      return await runSsh(["-F", join(folder, "config"), "--", target.host]);
+    } finally {
+      await rm(folder, { recursive: true });
+    }
+  });
+  return parse(output)("user")[0] === user ? user : undefined;
 }
 
 /** ssh prints these paths on one line and without quotes, so only a space before / or ~ divides them. */

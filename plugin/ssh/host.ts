@@ -32,7 +32,7 @@ export interface RunOptions {
 export interface Host {
   address: string;
   /** The name or IP address that is connected to: an alias's HostName. */
-  readonly sshHost: string;
+  readonly sshHost: Promise<string>;
   logger: Logger;
   signal: AbortSignal;
   /** Returns the standard output as it is, or throws command-failed. */
@@ -77,8 +77,8 @@ class SshHost implements Host {
     setMaxListeners(0, ctx.signal);
   }
 
-  get sshHost(): string {
-    return (this.route ??= routeTo(this.machine)).host;
+  get sshHost(): Promise<string> {
+    return this.resolve().then(({ host }) => host);
   }
 
   async run(step: string, script: Script, options?: RunOptions): Promise<string> {
@@ -172,8 +172,13 @@ class SshHost implements Host {
 
   private connect(patience: Patience): Promise<Connection> {
     this.signal.throwIfAborted();
-    this.route ??= routeTo(this.machine);
-    return unlessAborted(connectionTo(this.route, this.ctx, patience), this.signal);
+    const connection = this.resolve().then((route) => connectionTo(route, this.ctx, patience));
+    return unlessAborted(connection, this.signal);
+  }
+
+  /** It may start a process, so only a machine that is used pays for it. */
+  private async resolve(): Promise<Route> {
+    return (this.route ??= await routeTo(this.machine));
   }
 
   /** Calls `use` again, on a new connection, after an interruption. */

@@ -67,24 +67,30 @@ function invalidProxy(message: string): KubewrightError {
 }
 
 /** As OpenSSH does, it logs in to a jump host without a User under the local name. */
-function resolveJump(jumps: string[], ssh: SshSettings, depth: number): Route {
+function resolveJump(jumps: string[], ssh: SshSettings, depth: number): Promise<Route> {
   return resolveHop(jumps.at(-1)!, {}, ssh, depth, jumps.slice(0, -1));
 }
 
 /** A bastion of the settings has the machines' user, unless the settings or the configuration give it its own. */
-function resolveBastion(bastion: Login & { address: string }, ssh: SshSettings): Route {
+async function resolveBastion(bastion: Login & { address: string }, ssh: SshSettings): Promise<Route> {
   const written = splitAddress(bastion.address)!;
-  const user = written.user ?? bastion.user ?? configuredUser(written, ssh.config_file) ?? ssh.user;
+  const user = written.user ?? bastion.user ?? (await configuredUser(written, ssh.config_file)) ?? ssh.user;
   return resolveHop(bastion.address, { ...bastion, user }, ssh, 1);
 }
 
 /** `earlier` are the jumps that lead to this one. They take the place of its own ProxyJump or ProxyCommand. */
-function resolveHop(address: string, own: Login, ssh: SshSettings, depth: number, earlier: string[] = []): Route {
+async function resolveHop(
+  address: string,
+  own: Login,
+  ssh: SshSettings,
+  depth: number,
+  earlier: string[] = [],
+): Promise<Route> {
   const written = splitAddress(address);
   if (!written) throw invalidProxy(`${address} is not an SSH address.`);
   if (depth > MAX_HOPS) throw invalidProxy(`The jumps through ${address} form a loop.`);
   const target = { host: written.host, port: written.port ?? own.port, user: written.user ?? own.user };
-  const directives = directivesFor(target, ssh.config_file);
+  const directives = await directivesFor(target, ssh.config_file);
   const first = (name: string): string | undefined => directives(name)[0];
   const host = first("hostname") ?? target.host;
   const port = target.port ?? Number(first("port") ?? 22);
@@ -118,7 +124,7 @@ function resolveHop(address: string, own: Login, ssh: SshSettings, depth: number
   };
 
   if (depth === 0 && ssh.bastion) {
-    return ssh.bastion.address === "none" ? route : { ...route, via: resolveBastion(ssh.bastion, ssh) };
+    return ssh.bastion.address === "none" ? route : { ...route, via: await resolveBastion(ssh.bastion, ssh) };
   }
   // ssh prints only the one of ProxyJump and ProxyCommand that came first. It puts IPv4 addresses in brackets too.
   const jumps =
@@ -128,7 +134,7 @@ function resolveHop(address: string, own: Login, ssh: SshSettings, depth: number
           ?.replace(/\[([^:\]]+)\]/g, "$1")
           .split(",") ?? []);
   // "Host *" with a ProxyJump matches the bastion too.
-  if (jumps.length > 0 && jumps.at(-1) !== address) return { ...route, via: resolveJump(jumps, ssh, depth + 1) };
+  if (jumps.length > 0 && jumps.at(-1) !== address) return { ...route, via: await resolveJump(jumps, ssh, depth + 1) };
   const command = first("proxycommand");
   if (!command || command === "none") return route;
   if (first("proxyusefdpass") === "yes") {
@@ -137,7 +143,7 @@ function resolveHop(address: string, own: Login, ssh: SshSettings, depth: number
   return { ...route, proxyCommand: expandCommand(command, destination) };
 }
 
-export function routeTo(machine: Machine): Route {
+export function routeTo(machine: Machine): Promise<Route> {
   return resolveHop(machine.address, machine.ssh, machine.ssh, 0);
 }
 

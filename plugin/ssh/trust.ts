@@ -55,8 +55,8 @@ export async function trustMachine(
   fingerprint?: string,
   listed: Machine[] = [],
 ): Promise<string> {
-  const bastions = listed.map(routeTo).flatMap(bastionsOf);
-  const route = bastions.find(({ address }) => address === machine.address) ?? routeTo(machine);
+  const bastions = (await Promise.all(listed.map(routeTo))).flatMap(bastionsOf);
+  const route = bastions.find(({ address }) => address === machine.address) ?? (await routeTo(machine));
   const place = { host: machine.address, step: "trust" };
   const wanted = fingerprint && `SHA256:${fingerprint.trim().replace(/^SHA256:|=+$/gi, "")}`;
   const seen = new Set<string>();

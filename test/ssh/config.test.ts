@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { mapLocalFiles } from "../../orchestrator/workflows/local-files.js";
 import type { SshSettings } from "../../plugin/ssh/machine.js";
 import { type Route, routeTo } from "../../plugin/ssh/route.js";
-import { User } from "./fixture.js";
+import { until, User } from "./fixture.js";
 
 const hopsOf = (route?: Route): string[] =>
   route ? [...hopsOf(route.via), `${route.user}@${route.host}:${route.port}`] : [];
@@ -14,92 +15,107 @@ const hopsOf = (route?: Route): string[] =>
 describe("OpenSSH's configuration", () => {
   const user = new User();
   const me = userInfo().username;
-  const resolve = (config: string | Buffer, address = "node", ssh: SshSettings = {}): Route => {
+  const resolve = (config: string | Buffer, address = "node", ssh: SshSettings = {}): Promise<Route> => {
     user.write(".ssh/config", config);
     return routeTo(user.machine(address, { user: undefined, ...ssh }));
   };
 
-  it("reads yes in any case and spelling", () => {
+  it("reads yes in any case and spelling", async () => {
     for (const word of ["Yes", "TRUE", '"yes"']) {
-      const { hostKeys, identitiesOnly } = resolve(`StrictHostKeyChecking ${word}\nIdentitiesOnly=${word}`);
+      const { hostKeys, identitiesOnly } = await resolve(`StrictHostKeyChecking ${word}\nIdentitiesOnly=${word}`);
       assert.deepEqual([hostKeys.strict, identitiesOnly], [true, true], word);
     }
     for (const word of ["ask", "accept-new", "off"])
-      assert.ok(!resolve(`StrictHostKeyChecking ${word}`).hostKeys.strict);
+      assert.ok(!(await resolve(`StrictHostKeyChecking ${word}`)).hostKeys.strict);
   });
 
-  it("runs Match exec, also for an account without a shell", () => {
+  it("runs Match exec, also for an account without a shell", async () => {
     for (const [port, shell] of ["/bin/sh", "/usr/sbin/nologin"].entries()) {
       process.env.SHELL = shell;
       const config = `Match exec "false"\n Port 9\nMatch exec "test %h = node"\n Port ${port + 1}`;
-      assert.equal(resolve(config).port, port + 1);
+      assert.equal((await resolve(config)).port, port + 1);
     }
   });
 
-  it("lets Match see the user of the settings", () => {
-    assert.equal(resolve("Match user ada\n Port 7", "node", { user: "ada" }).port, 7);
+  it("does other work while a Match exec runs, and runs it once for many operations", async () => {
+    const config = 'Match exec "echo >>~/runs; until [ -e ~/go ]; do sleep 0.05; done"\n Port 2';
+    const routes = Promise.all([resolve(config), routeTo(user.machine("node", { user: undefined }))]);
+    await until(() => existsSync(join(user.home, "runs")));
+    user.write("go", "");
+    assert.deepEqual(
+      (await routes).map(({ port }) => port),
+      [2, 2],
+    );
+    assert.equal(readFileSync(join(user.home, "runs"), "utf8"), "\n");
   });
 
-  it("takes the first of ProxyCommand and ProxyJump", () => {
-    const piped = resolve("Host node\n ProxyCommand relay %h %p\nHost !gate *\n ProxyJump gate");
+  it("lets Match see the user of the settings", async () => {
+    assert.equal((await resolve("Match user ada\n Port 7", "node", { user: "ada" })).port, 7);
+  });
+
+  it("takes the first of ProxyCommand and ProxyJump", async () => {
+    const piped = await resolve("Host node\n ProxyCommand relay %h %p\nHost !gate *\n ProxyJump gate");
     assert.deepEqual([piped.proxyCommand, piped.via], ["relay node 22", undefined]);
-    const jumped = resolve("Host node\n ProxyJump gate\nHost !gate *\n ProxyCommand relay");
+    const jumped = await resolve("Host node\n ProxyJump gate\nHost !gate *\n ProxyCommand relay");
     assert.deepEqual([jumped.proxyCommand, jumped.via?.host], [undefined, "gate"]);
-    const direct = resolve("Host node\n ProxyCommand none\nHost !gate *\n ProxyJump gate");
+    const direct = await resolve("Host node\n ProxyCommand none\nHost !gate *\n ProxyJump gate");
     assert.deepEqual([direct.proxyCommand, direct.via], [undefined, undefined]);
   });
 
-  it("reads every form of a jump, and gives a jump host the local user", () => {
-    const route = resolve("Host node\n ProxyJump ssh://a@one:1,[::1]:2,b@127.0.0.3", "node", { user: "ada" });
+  it("reads every form of a jump, and gives a jump host the local user", async () => {
+    const route = await resolve("Host node\n ProxyJump ssh://a@one:1,[::1]:2,b@127.0.0.3", "node", { user: "ada" });
     assert.deepEqual(hopsOf(route), ["a@one:1", `${me}@::1:2`, "b@127.0.0.3:22", "ada@node:22"]);
   });
 
-  it("reaches a bastion directly although `Host *` names it as the jump", () => {
-    assert.deepEqual(hopsOf(resolve("Host *\n User u\n ProxyJump gate")), ["u@gate:22", "u@node:22"]);
+  it("reaches a bastion directly although `Host *` names it as the jump", async () => {
+    assert.deepEqual(hopsOf(await resolve("Host *\n User u\n ProxyJump gate")), ["u@gate:22", "u@node:22"]);
   });
 
-  it("gives the bastion of the settings its configured user, and else that of the machines", () => {
+  it("gives the bastion of the settings its configured user, and else that of the machines", async () => {
     const ssh = { user: "ada", bastion: { address: "gate" } };
-    const users = ["User jump", `User ${me}`, "Port 2"].map(
-      (line) => resolve(`Host gate\n ${line}`, "node", ssh).via?.user,
-    );
+    const users = [];
+    for (const line of ["User jump", `User ${me}`, "Port 2"]) {
+      users.push((await resolve(`Host gate\n ${line}`, "node", ssh)).via?.user);
+    }
     assert.deepEqual(users, ["jump", me, "ada"]);
   });
 
-  it("expands tokens and variables in the paths of keys as ssh does in those of sockets", () => {
+  it("expands tokens and variables in the paths of keys as ssh does in those of sockets", async () => {
     const path = "/${HOME}/%C-%h-%i-%k-%L-%l-%n-%p-%r-%u-%%";
-    const route = resolve(`HostName real\nHostKeyAlias known\nPort 2\nIdentityFile ${path}\nIdentityAgent ${path}`);
+    const route = await resolve(
+      `HostName real\nHostKeyAlias known\nPort 2\nIdentityFile ${path}\nIdentityAgent ${path}`,
+    );
     assert.deepEqual(route.identityFiles, [route.agentSocket]);
   });
 
-  it("reads the files of host keys that it names", () => {
-    const { files } = resolve('UserKnownHostsFile "/my keys/%h" /more\nGlobalKnownHostsFile none').hostKeys;
+  it("reads the files of host keys that it names", async () => {
+    const { files } = (await resolve('UserKnownHostsFile "/my keys/%h" /more\nGlobalKnownHostsFile none')).hostKeys;
     assert.deepEqual(files, [join(user.home, ".kubewright/known_hosts"), "/my keys/node", "/more"]);
-    assert.ok(resolve("Port 2").hostKeys.files.includes(join(user.home, ".ssh/known_hosts")));
+    assert.ok((await resolve("Port 2")).hostKeys.files.includes(join(user.home, ".ssh/known_hosts")));
   });
 
-  it("is not read with config_file: none, which no engine takes for a path", () => {
+  it("is not read with config_file: none, which no engine takes for a path", async () => {
     const ssh = mapLocalFiles({ config_file: "none" }, (path) => `/blueprint/${path}`);
-    assert.equal(resolve("Port 2\nNonsense", "node", ssh).port, 22);
+    assert.equal((await resolve("Port 2\nNonsense", "node", ssh)).port, 22);
   });
 
-  it("names what is wrong with it", () => {
+  it("names what is wrong with it", async () => {
     const refused = (message: RegExp) => ({ code: "ssh-config-invalid", message });
-    assert.throws(() => resolve("Host node\n Prot 2"), refused(/config: line 2: Bad configuration option: prot/));
-    assert.throws(() => resolve("# mine\rHost node\r Port 2\r"), refused(/carriage return/));
-    assert.throws(() => resolve("\uFEFFHost node\n"), refused(/byte order mark/));
-    assert.throws(() => resolve(Buffer.from("\uFEFFHost node\n", "utf16le")), refused(/Save the file as UTF-8/));
-    assert.throws(() => resolve("", "node", { config_file: join(user.home, "lost") }), refused(/lost: No such file/));
-    assert.throws(() => resolve("ProxyCommand relay\nProxyUseFdpass yes"), refused(/ProxyUseFdpass/));
+    await assert.rejects(resolve("Host node\n Prot 2"), refused(/config: line 2: Bad configuration option: prot/));
+    await assert.rejects(resolve("# mine\rHost node\r Port 2\r"), refused(/carriage return/));
+    await assert.rejects(resolve("\uFEFFHost node\n"), refused(/byte order mark/));
+    await assert.rejects(resolve(Buffer.from("\uFEFFHost node\n", "utf16le")), refused(/Save the file as UTF-8/));
+    await assert.rejects(resolve("", "node", { config_file: join(user.home, "lost") }), refused(/lost: No such file/));
+    await assert.rejects(resolve("ProxyCommand relay\nProxyUseFdpass yes"), refused(/ProxyUseFdpass/));
   });
 
-  it("needs OpenSSH's client only if there is a file to read", () => {
+  it("needs OpenSSH's client only if there is a file to read", async () => {
     process.env.PATH = user.home;
-    assert.equal(routeTo(user.machine("node")).port, 22);
-    assert.throws(() => resolve("Port 2"), { code: "ssh-config-invalid", message: /ssh is not on the PATH/ });
+    assert.equal((await routeTo(user.machine("node"))).port, 22);
+    await assert.rejects(resolve("Port 2"), { code: "ssh-config-invalid", message: /ssh is not on the PATH/ });
   });
 
-  it("resolves generated files as ssh -G does", () => {
+  it("resolves generated files as ssh -G does", async () => {
     const one = fc.constantFrom<string>;
     const heading = one(
       ...["Host node", "Host *", "host n?de other", "Host * !node", "Host real.test", "Match all", "Match final"],
@@ -113,11 +129,11 @@ describe("OpenSSH's configuration", () => {
     );
     const block = fc.tuple(heading, fc.array(setting, { minLength: 1, maxLength: 4 }));
     user.write(".ssh/extra", "Port 3\nHost node\n User included\n");
-    const property = fc.property(
+    const property = fc.asyncProperty(
       fc.array(block, { minLength: 1, maxLength: 5 }),
       one("\n", "\r\n\t"),
-      (blocks, end) => {
-        const route = resolve(["Host gate", "HostName gate", ...blocks.flat(2), ""].join(end));
+      async (blocks, end) => {
+        const route = await resolve(["Host gate", "HostName gate", ...blocks.flat(2), ""].join(end));
         const printed = execFileSync("ssh", ["-GT", "-F", join(user.home, ".ssh/config"), "node"], {
           encoding: "utf8",
         });
@@ -138,6 +154,6 @@ describe("OpenSSH's configuration", () => {
         assert.equal(route.hostKeys.name, all("hostkeyalias")[0] ?? (port === 22 ? host : `[${host}]:${port}`));
       },
     );
-    fc.assert(property, { seed: 1, numRuns: 60 });
+    await fc.assert(property, { seed: 1, numRuns: 60 });
   });
 });

@@ -15,7 +15,7 @@ const read = (file: string): string => readFileSync(file, "utf8");
 
 describe("keys and certificates", () => {
   const user = new User();
-  const offers = (ssh: SshSettings) => offersFor(routeTo(user.machine("node", ssh)), user.ctx.secrets);
+  const offers = async (ssh: SshSettings) => offersFor(await routeTo(user.machine("node", ssh)), user.ctx.secrets);
   const labels = async (ssh: SshSettings) => (await offers(ssh)).offers.map(({ label }) => label);
 
   it("reads a key that was pasted with indentation, trailing spaces or other line ends", () => {

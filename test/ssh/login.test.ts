@@ -127,11 +127,11 @@ describe("logging in", () => {
       await logIn("node");
     });
 
-    it("yields to the inputs, and refuses a loop of jumps", () => {
+    it("yields to the inputs, and refuses a loop of jumps", async () => {
       user.write(".ssh/config", "Host a\n User ops\n Port 2\n ProxyJump b\nHost b\n ProxyJump a\n");
-      const route = routeTo(user.machine("a:3", { bastion: { address: "none" } }));
+      const route = await routeTo(user.machine("a:3", { bastion: { address: "none" } }));
       assert.deepEqual([route.user, route.port, route.via], ["ada", 3, undefined]);
-      assert.throws(() => routeTo(user.machine("a")), { code: "ssh-config-invalid" });
+      await assert.rejects(routeTo(user.machine("a")), { code: "ssh-config-invalid" });
     });
   });
 
