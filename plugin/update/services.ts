@@ -20,14 +20,16 @@ export interface Restart {
 }
 
 /** kubeadm fills these in by itself, at init, join and upgrade in different ways. */
-const AUTOMATIC: Record<string, string> = {
-  containerRuntimeEndpoint: "unix:///run/containerd/containerd.sock",
-  resolvConf: SYSTEMD_RESOLV_CONF,
+const AUTOMATIC: Record<string, unknown[]> = {
+  containerRuntimeEndpoint: ["/run", "/var/run"].flatMap((run) =>
+    ["unix://", ""].map((scheme) => `${scheme}${run}/containerd/containerd.sock`),
+  ),
+  resolvConf: [SYSTEMD_RESOLV_CONF],
 };
 
 export function kubeletDifferences(live: string | undefined, wanted: string | undefined): string[] {
   const essence = (text?: string): Document =>
-    Object.fromEntries(Object.entries(parseDocument(text)).filter(([key, value]) => AUTOMATIC[key] !== value));
+    Object.fromEntries(Object.entries(parseDocument(text)).filter(([key, value]) => !AUTOMATIC[key]?.includes(value)));
   const [before, after] = [essence(live), essence(wanted)];
   return before.kind ? differences(before, after) : ["write its configuration anew"];
 }

@@ -19,11 +19,16 @@ describe("kubeadm's configuration on machines that differ", () => {
   });
   const site = new h.Site({ masters: [FIRST], spareMasters: [SECOND], spareWorkers: [WORKER] });
   after(() => site.dispose());
-  const withDocument = (document: object) => [...(site.inputs.kubeadm_config as object[]), document];
+  const writeKubeadmFile = (kubeletHealthCheck: string): string =>
+    site.write(
+      "kubeadm.yaml",
+      `kind: ClusterConfiguration\ncontrolPlaneEndpoint: ${h.addressOf(FIRST)}\n---\n` +
+        dump({ kind: "InitConfiguration", timeouts: { kubeletHealthCheck } }),
+    );
 
   it("runs kubeadm init once when the kubelet refuses a flag, and quotes the kubelet", async () => {
     site.setInputs({
-      kubeadm_config: withDocument({ kind: "ClusterConfiguration", controlPlaneEndpoint: h.addressOf(FIRST) }),
+      kubeadm_config: [...(site.inputs.kubeadm_config as object[]), { file: writeKubeadmFile("30s") }],
       api_server_args: { "encryption-provider-config": KEY },
       extra_files: [
         { path: KEY, file: site.write("key.yaml", content) },
@@ -34,12 +39,14 @@ describe("kubeadm's configuration on machines that differ", () => {
     await h.on(FIRST, "mkdir -p /run/systemd/resolve; cp /etc/resolv.conf /run/systemd/resolve/");
     await h.on(FIRST, "systemd-run --quiet --unit systemd-resolved sleep infinity");
     for (const host of [FIRST, SECOND]) await h.on(host, "echo theirs >/etc/motd; mkdir -p /var/lib/etcd/lost+found");
-    const timeouts = { kind: "InitConfiguration", timeouts: { kubeletHealthCheck: "20s" } };
-    const broken = { master_kubelet_args: "no-such-flag=1", kubeadm_config: withDocument(timeouts) };
-    const { output } = await site.fail(...site.installWords(), "-i", site.write("broken.yaml", dump(broken)));
+    // The kubelet as found first on the PATH.
+    const input = '#!/bin/sh\n[ "$1" = --version ] || set -- --no-such-flag\nexec /usr/bin/kubelet "$@"\n';
+    await h.on(FIRST, "cat >/usr/local/sbin/kubelet; chmod +x /usr/local/sbin/kubelet", { input });
+    const { output } = await site.fail(...site.installWords());
     assert.match(output, /attempt 1:.*unknown flag: --no-such-flag/s);
     assert.doesNotMatch(output, /attempt 1 of 3/);
-    await site.run("uninstall", "-d", "lab", "--yes");
+    await h.on(FIRST, "rm /usr/local/sbin/kubelet");
+    writeKubeadmFile("4m");
   });
 
   it("converts v1beta3 to what kubeadm config migrate gives", async () => {

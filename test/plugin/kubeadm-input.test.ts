@@ -9,7 +9,7 @@ import { checkInputs } from "../../plugin/kubeadm/input-faults.js";
 import { kubeletFiles } from "../../plugin/kubeadm/node-files.js";
 import { readKubeadmSources } from "../../plugin/settings/kubeadm-config.js";
 import { TEXT_INPUTS } from "../../plugin/settings/kubeadm-inputs.js";
-import { foreignResolver } from "../../plugin/update/services.js";
+import { foreignResolver, kubeletDifferences } from "../../plugin/update/services.js";
 import { contextWith, Sandbox } from "../host/fixture.js";
 import { Deployment } from "./deployment.js";
 import { settingsWith } from "./settings.js";
@@ -264,6 +264,11 @@ describe("the kubelet's configuration", () => {
     assert.equal(resolverOf([kubelet(resolved)]), undefined);
     assert.equal(resolverOf([], {}, { inherited: [kubelet(resolved)] }), undefined);
     assert.equal(resolverOf([kubelet({ resolvConf: "/etc/pods.conf" })]), "/etc/pods.conf");
+  });
+
+  it("is no drift for another way to write containerd's socket", () => {
+    const wanted = dump(kubelet({ containerRuntimeEndpoint: "unix:///var/run/containerd/containerd.sock" }));
+    assert.deepEqual(kubeletDifferences(dump(kubelet({})), wanted), []);
   });
 
   it("is drift on a node that has systemd-resolved's file without running it", () => {
