@@ -5,6 +5,7 @@ import { KubewrightError } from "../errors.js";
 import type { Identity } from "../host/preflight.js";
 import type { KubeadmDocument } from "../kubeadm/documents.js";
 import type { Settings } from "../settings/cluster.js";
+import { fixedByKubeadmConfig } from "../settings/kubeadm-inputs.js";
 import type { Taint } from "../settings/node.js";
 import type { Endpoint } from "../settings/ranges.js";
 
@@ -149,10 +150,15 @@ export function frozenOf(settings: Frozen): Frozen {
   return Object.fromEntries(FROZEN.map((key) => [key, settings[key]])) as Frozen;
 }
 
+/** An older record has the inputs' ranges and endpoint, even where `kubeadm_config` gave the cluster others. */
+export function frozenInForce(record: ClusterRecord, requested: Settings): Partial<Frozen> {
+  return { ...record.frozen, ...(record.frozenExact || record.inherited ? {} : fixedByKubeadmConfig(requested)) };
+}
+
 /** A warning for each frozen setting whose input differs from the value in use. */
-export function frozenWarnings(record: ClusterRecord, requested: Frozen): string[] {
-  const { frozen } = record;
-  if (!frozen) return [];
+export function frozenWarnings(record: ClusterRecord, requested: Settings): string[] {
+  if (!record.frozen) return [];
+  const frozen = frozenInForce(record, requested);
   return FROZEN.filter((key) => frozen[key] !== requested[key]).map(
     (key) =>
       `${key} cannot change on a running cluster: "${requested[key]}" is not applied, and "${frozen[key]}" stays in use.`,
