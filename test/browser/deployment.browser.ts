@@ -101,6 +101,28 @@ describe("a deployment in the dashboard", () => {
     await row(page, "Machines", "192.0.2.11").getByText("1.34.5").waitFor();
   });
 
+  it("shows what an update destroys in its plan, and asks for the name before it applies or resumes one", async () => {
+    await scene.server.install("pruned");
+    scene.server.cause("dropped");
+    try {
+      const page = await scene.open("/deployments/pruned/inputs");
+      await page.getByRole("button", { name: "Preview" }).click();
+      await page.getByRole("list", { name: "What is lost" }).getByText("Secret shop/db is deleted.").waitFor();
+      await page.getByRole("button", { name: "Apply" }).click();
+      await confirm(page, "pruned", "Apply the update");
+      await badge(page, "Completed").waitFor();
+
+      const { id } = await scene.server.api<{ id: string }>("POST", "/deployment-updates/pruned/update/initiate", {});
+      await page.goto(`/executions/${id}`);
+      await page.getByRole("alert").filter({ hasText: "not-confirmed" }).waitFor();
+      await page.getByRole("button", { name: "Resume" }).click();
+      await confirm(page, "pruned", "Resume update");
+      await badge(page, "Completed").waitFor();
+    } finally {
+      scene.server.mend("dropped");
+    }
+  });
+
   it("switches automatic heal, and lists its decisions", async () => {
     await scene.server.install("watched");
     const page = await scene.open("/deployments/watched");

@@ -51,7 +51,7 @@ node_templates:
     interfaces:
       cloudify.interfaces.lifecycle:
         create: &nothing { implementation: *run, inputs: { script: operation.ts, step: nothing } }
-        check_drift: *nothing
+        check_drift: { implementation: *run, inputs: { script: operation.ts, step: drift } }
         update: *nothing
       kubewright.workflow:
         plan: { implementation: *run, inputs: { script: operation.ts, step: plan } }

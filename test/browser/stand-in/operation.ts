@@ -27,6 +27,7 @@ async function addressOf(ctx: Context): Promise<string> {
 
 const STEPS: Record<string, (ctx: Context, settings: Settings) => unknown> = {
   nothing: () => undefined,
+  drift: () => hasFault("dropped") && { changes: ["delete Secret shop/db"], losses: ["Secret shop/db is deleted."] },
   restore: (ctx) => ctx.logger.info(`Restoring ${String(ctx.inputs.file)}`),
   plan: (_, { masters, workers, version }) =>
     [...masters, ...workers].map((machine) => ({ machine, changes: [`install Kubernetes ${version}`] })),
