@@ -13,7 +13,7 @@ export interface Current {
   isOwnScript(path: string): boolean;
 }
 
-/** It only adds. Values, and operations that the blueprint replaced or turned off, stay as they are. */
+/** Values, and operations that the blueprint replaced or turned off, stay as they are. */
 export function catchUp(stored: Plan, current: Current): Plan {
   const plan = structuredClone(stored);
   const { plugin, shipped } = current;
@@ -28,6 +28,12 @@ export function catchUp(stored: Plan, current: Current): Plan {
     const defaults = Object.entries(definitions).map(([name, definition]) => [name, definition.default] as const);
     const added = [...defaults, ...wired.filter(([, value]) => asCall(value))];
     node.properties = { ...Object.fromEntries(added), ...node.properties };
+    // A default image gets fixes, which a deployment must not miss because its blueprint is not read again.
+    const { image } = plan.node_type_properties[node.type] ?? {};
+    if (image && definitions.image && unprefixed(node.type) === ofType.type) {
+      if (node.properties.image === image.default) node.properties.image = definitions.image.default;
+      image.default = definitions.image.default;
+    }
     node.operations = catchUpOperations(node, ofType, current);
     plan.node_type_properties[node.type] = { ...definitions, ...plan.node_type_properties[node.type] };
   }

@@ -13,7 +13,7 @@ import { currentVersion, discardFiles } from "./blueprints.js";
 import { Driver } from "./driver.js";
 import { lockDeployment, settled } from "./exclusion.js";
 import { losses } from "./inspection.js";
-import { migrate } from "./migration.js";
+import { migrateDeployment } from "./migration.js";
 import { findWorkflow, resolveParameters } from "./parameters.js";
 import { prepareUpdate, sealInputs } from "./preparation.js";
 import { hasEnded, type Execution } from "./resources.js";
@@ -119,8 +119,7 @@ export class ExecutionService implements Executions {
     this.store.deployments.get(id);
     const lock = lockDeployment(this.store, id);
     try {
-      // An older kubewright may have stored the deployment since this process began.
-      migrate(this.store);
+      migrateDeployment(this.store, id);
       const state = DeploymentState.load(this.store, id, dryRun ? "scratch" : "durable");
       const execution = admit(state);
       const workflow = execution.workflow_id === "update" ? this.#update : workflowOf(state, execution.workflow_id);

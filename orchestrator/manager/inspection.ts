@@ -15,6 +15,7 @@ import { Run } from "../workflows/run.js";
 import { DeploymentState } from "../workflows/state.js";
 import { describeChanges, findChanges, notCompared } from "../workflows/update.js";
 import { currentVersion, discardFiles, readBlueprint } from "./blueprints.js";
+import { migrateDeployment } from "./migration.js";
 import { newDeployment, prepare, prepareUpdate } from "./preparation.js";
 import type { Differences, Preview } from "./resources.js";
 import type { InspectOptions, PlanRequest } from "./surface.js";
@@ -31,6 +32,7 @@ export async function inspect(
   kwargs: Properties,
   options: InspectOptions = {},
 ): Promise<unknown> {
+  migrateDeployment(store, id);
   const state = DeploymentState.load(store, id, "scratch");
   const instance = state.instances.find((each) => state.topology.implements(each, operation));
   if (!instance) {

@@ -1,5 +1,4 @@
 import type { Properties } from "../../plugin/context.js";
-import { isKubewrightError } from "../../plugin/errors.js";
 import { stateHome } from "../../plugin/home.js";
 import { Store } from "../store/store.js";
 import { blueprintEdits } from "../workflows/revision.js";
@@ -7,7 +6,7 @@ import { BlueprintService, parseSealed } from "./blueprints.js";
 import { DeploymentService } from "./deployments.js";
 import { ExecutionService } from "./executions.js";
 import { differences, inspect, plan } from "./inspection.js";
-import { migrate } from "./migration.js";
+import { migrateAll } from "./migration.js";
 import type { Differences, Preview } from "./resources.js";
 import type * as Surface from "./surface.js";
 
@@ -24,12 +23,7 @@ export class Manager {
 
   constructor(readonly home = stateHome()) {
     const store = (this.#store = new Store(home));
-    try {
-      migrate(store);
-    } catch (error) {
-      // The commands that mend this must still work. An execution tries again, and reports it.
-      if (!isKubewrightError(error, "secret-unreadable", "state-disk-full")) throw error;
-    }
+    migrateAll(store);
     this.blueprints = new BlueprintService(store);
     this.deployments = new DeploymentService(store);
     this.executions = this.#executions = new ExecutionService(store);

@@ -1,44 +1,86 @@
 /** Brings blueprints and deployments that another version of kubewright stored up to this one. No machine is touched. */
 import { existsSync } from "node:fs";
 import type { Properties } from "../../plugin/context.js";
+import { isKubewrightError } from "../../plugin/errors.js";
 import { catchUp } from "../dsl/catch-up.js";
 import { markTextInputs, parseBlueprintSync, parsePlugin } from "../dsl/parse.js";
 import type { Plan } from "../dsl/plan.js";
 import { preparePlan } from "../dsl/prepare.js";
-import type { BlueprintRecord, DeploymentRecord } from "../store/records.js";
+import type { BlueprintRecord } from "../store/records.js";
 import { sealPlan, sealValues, type Seal } from "../store/sealing.js";
 import type { Store } from "../store/store.js";
 import { Masker } from "../workflows/masker.js";
 import { storedScript } from "../workflows/scripts.js";
 import { packageDigest, shippedFile } from "./blueprints.js";
 
-export function migrate(store: Store): void {
-  const digest = packageDigest();
-  const outdated = () => ({
-    blueprints: store.blueprints.unlike("$.package", digest),
-    deployments: store.deployments.unlike("$.blueprint.package", digest),
-  });
-  if (Object.values(outdated()).flat().length === 0) return;
-
+/** Each is migrated on its own. One that fails stays as it is, and `migrateDeployment` reports it when it is used. */
+export function migrateAll(store: Store): void {
+  const blueprints = store.blueprints.unlike("$.package", packageDigest());
+  const deployments = store.deployments.unlike("$.blueprint.package", packageDigest());
+  if (blueprints.length + deployments.length === 0) return;
   const migration = new Migration(store);
-  store.db.now(() => {
-    const { blueprints, deployments } = outdated();
-    for (const blueprint of blueprints) store.blueprints.put(blueprint.id, migration.blueprint(blueprint));
-    for (const deployment of deployments) store.deployments.put(deployment.id, migration.deployment(deployment));
-    for (const { id } of deployments) migration.history(id);
-  });
-  if (migration.hasSealed) store.db.compact();
+  const steps = [
+    ...blueprints.map(
+      ({ id }) =>
+        () =>
+          migration.storedBlueprint(id),
+    ),
+    ...deployments.map(
+      ({ id }) =>
+        () =>
+          migration.deployment(id),
+    ),
+    () => migration.finish(),
+  ];
+  for (const step of steps) {
+    try {
+      step();
+    } catch (error) {
+      if (!isKubewrightError(error)) throw error;
+    }
+  }
+}
+
+/** An older kubewright may also have stored the deployment since this process began. */
+export function migrateDeployment(store: Store, id: string): void {
+  if (store.deployments.get(id).blueprint.package === packageDigest()) return;
+  migrateAll(store);
+  new Migration(store).deployment(id);
 }
 
 class Migration {
-  hasSealed = false;
+  #hasSealed = false;
   readonly #plugin = parsePlugin();
   readonly #shipped = new Map<string, Plan>();
   readonly #masker = new Masker();
 
   constructor(private readonly store: Store) {}
 
-  blueprint(record: BlueprintRecord): BlueprintRecord {
+  storedBlueprint(id: string): void {
+    const { db, blueprints } = this.store;
+    db.now(() => {
+      const record = blueprints.find(id);
+      if (record) blueprints.put(id, this.#blueprint(record));
+    });
+  }
+
+  deployment(id: string): void {
+    const { db, deployments } = this.store;
+    db.now(() => {
+      const record = deployments.find(id);
+      if (!record || record.blueprint.package === packageDigest()) return;
+      const blueprint = this.#blueprint(record.blueprint);
+      const prepared = preparePlan(blueprint.plan, sealValues(record.inputs, this.#seal));
+      deployments.put(id, { ...record, blueprint, ...prepared });
+      this.#history(id);
+    });
+  }
+
+  finish(): void {
+    if (this.#hasSealed) this.store.db.compact();
+  }
+
+  #blueprint(record: BlueprintRecord): BlueprintRecord {
     const file = shippedFile(record);
     if (file && !this.#shipped.has(file)) this.#shipped.set(file, parseBlueprintSync(file));
     const plan = catchUp(record.plan, {
@@ -50,19 +92,14 @@ class Migration {
     return { ...record, plan: sealPlan(plan, this.#seal), package: packageDigest() };
   }
 
-  deployment(record: DeploymentRecord): DeploymentRecord {
-    const blueprint = this.blueprint(record.blueprint);
-    return { ...record, blueprint, ...preparePlan(blueprint.plan, sealValues(record.inputs, this.#seal)) };
-  }
-
   /** Earlier updates kept their inputs, and errors and events may have quoted them. */
-  history(deploymentId: string): void {
+  #history(deploymentId: string): void {
     const { executions, events, instances } = this.store;
     for (const execution of executions.of(deploymentId).filter(({ workflow_id }) => workflow_id === "update")) {
       const inputs = sealValues((execution.parameters.inputs ?? {}) as Properties, this.#seal);
       executions.put(execution.id, { ...execution, parameters: { ...execution.parameters, inputs } });
     }
-    if (!this.hasSealed) return;
+    if (!this.#hasSealed) return;
     const masker = this.#masker;
     for (const { error, problems, ...rest } of executions.of(deploymentId)) {
       executions.put(rest.id, { ...rest, ...masker.json({ error, problems }) });
@@ -75,7 +112,7 @@ class Migration {
 
   readonly #seal: Seal = (value) => {
     const name = this.store.secrets.sealInline(value);
-    this.hasSealed = true;
+    this.#hasSealed = true;
     this.#masker.learn(name, value);
     return name;
   };

@@ -87,6 +87,11 @@ export function resolveParameters(plan: Plan, workflow: PlanWorkflow, given: Pro
   const folded = part((name) => !own(declared, name) && name in inputs);
   if (!isMapping(parameters.operation_kwargs ?? {})) refuse("operation_kwargs must be a mapping.");
   const kwargs = { ...(parameters.operation_kwargs as Properties), ...folded };
+  // A mistyped `plan` must not start the real thing, and the plugin's operations take nothing undeclared.
+  const stray = Object.keys({ ...rest, ...kwargs }).find((name) => !own(inputs, name));
+  if (stray !== undefined && String(parameters.operation).startsWith("kubeadm.")) {
+    refuse(`The operation has no input "${stray}".${suggest(stray, Object.keys(inputs))}`);
+  }
   const known = Object.entries(inputs).filter(([name]) => name in kwargs);
   const checked = convert(
     plan,

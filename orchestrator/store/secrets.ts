@@ -38,6 +38,10 @@ export class SecretStore implements Secrets {
       throw new KubewrightError({ code: "bad-id", message: `"${key}" cannot name a secret.`, advice });
     }
     checkSecretValue(key, value);
+    return this.#put(key, value, options);
+  }
+
+  #put(key: string, value: string, options: { updateIfExists?: boolean; hidden?: boolean }): Secret {
     return this.db.now(() => {
       const old = this.#table.find(key);
       if (old && !options.updateIfExists) {
@@ -99,7 +103,7 @@ export class SecretStore implements Secrets {
     if (this.#inline.size === 0) return;
     for (const name of new Set(json.match(INLINE))) {
       const value = this.#inline.get(name);
-      if (value !== undefined && !this.#table.find(name)) this.create(name, value, { hidden: true });
+      if (value !== undefined && !this.#table.find(name)) this.#put(name, value, { hidden: true });
     }
   }
 

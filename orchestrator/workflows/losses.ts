@@ -54,16 +54,19 @@ const BY_OPERATION: Record<string, Finder> = {
 };
 
 /** By built-in workflow. An update, and a heal that reinstalls, learn their losses as they run and ask then. */
-const BY_WORKFLOW: Record<string, (run: Run) => Promise<string[]> | string[]> = {
+const BY_WORKFLOW: Record<string, (run: Run) => Promise<string[]>> = {
   uninstall,
   reinstall: uninstall,
   stop: (run) => stopping(run, selected(run)),
   restart: (run) => stopping(run, selected(run)),
-  auto_heal_reinstall_node_subgraph({ parameters, state: { topology } }) {
-    if (parameters.force !== true) return [];
-    const chosen = topology.find(namesIn(parameters.node_instance_id)[0] ?? null);
+  async auto_heal_reinstall_node_subgraph(run) {
+    if (run.parameters.force !== true) return [];
+    const { topology } = run.state;
+    const chosen = topology.find(namesIn(run.parameters.node_instance_id)[0] ?? null);
     const machine = (chosen && topology.machineOf(chosen)) ?? "any unhealthy machine";
-    return [`This may reset ${machine}, whatever runs there. Data on its own disks is lost.`];
+    // A heal drains a machine as a stop does. Which ones it takes by itself is not known yet.
+    const drained = chosen ? await askPlugin(run, "stop", [chosen]) : [];
+    return [`This may reset ${machine}, whatever runs there. Data on its own disks is lost.`, ...drained];
   },
   scale_entity(run) {
     const { delta, instances } = planScale(run.state, run.parameters);

@@ -135,7 +135,9 @@ async function updateDrifted(run: Run, { drift }: Findings): Promise<void> {
     if (follows || drift.has(instance.id)) affected.add(instance);
     const found = drift.get(instance.id) ?? (follows ? await checkDrift(run, instance, halt) : []);
     if (found.length === 0) return;
-    await run.confirm(lossesIn(found));
+    // What is applied to the whole deployment is read anew, and may have changed while the user was being asked.
+    const isStale = drift.has(instance.id) && instance.host_id === null && topology.implements(instance, CHECK_DRIFT);
+    await run.confirm(lossesIn(isStale ? await checkDrift(run, instance, halt) : found));
     for (const operation of UPDATE) await run.operation(instance, operation, { halt });
     recordCheck(run, instance, "configuration_drift", true, null);
   });

@@ -127,6 +127,14 @@ describe("consent", () => {
     assert.deepEqual([asked, changes()], [[["The shop goes."]], ["app.update", "app.update"]]);
   });
 
+  it("stops an update whose losses have grown while the user was being asked", async () => {
+    const losses = ["The shop goes."];
+    f.on["hub.check_drift"] = () => ({ changes: ["prune"], losses });
+    const confirm = async () => (losses.push("The till goes.") === 2 ? "d" : undefined);
+    const { problems } = await f.ended(f.manager.executions.update("d", { user: { confirm, advice: "" } }));
+    assert.deepEqual([(problems[0] as Refusal).losses, changes()], [["The till goes."], []]);
+  });
+
   it("stops an update at a loss that its preview could not see", async () => {
     f.on["hub.check_drift"] = () => "new";
     f.on["app.check_drift"] = () => f.trace.includes("hub.update") && { changes: ["x"], losses: ["The shop goes."] };

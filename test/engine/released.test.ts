@@ -60,6 +60,13 @@ describe("a state folder of the first release", () => {
     });
   }
 
+  it("refuses a mistyped parameter of a workflow, which would otherwise run for real", async () => {
+    for (const parameters of [{ plann: true }, { operation_kwargs: { plann: true } }]) {
+      const request = { parameters, allowCustomParameters: true, dryRun: true };
+      await assert.rejects(manager.executions.start("own", "upgrade", request), /"plann"\. Did you mean plan\?/);
+    }
+  });
+
   it("keeps its secrets, inputs, instances and history", () => {
     assert.equal(manager.secrets.get("login").value, "a key");
     assert.deepEqual(manager.deployments.get("own").inputs.worker_hosts, ["192.0.2.21", "192.0.2.22"]);
@@ -81,9 +88,7 @@ describe("a state folder of the first release", () => {
     const { inputs } = manager.blueprints.get("own").plan;
     const { values } = readInputs([join(FIXTURES, "inputs.yaml"), "secret_prefix=own_"], inputs);
     const found = await manager.differences("own", join(FIXTURES, "blueprint/own.yaml"), values);
-    assert.deepEqual(found.changed_inputs, []);
-    // The one default that has changed since is a newer image.
-    assert.deepEqual(found.blueprint_edits, ["ingress.image"]);
+    assert.deepEqual(found, { changed_inputs: [], blueprint_edits: [] });
   });
 
   it("is left as it is under a wrong key, and is brought up to date once the right one is back", async () => {
@@ -93,6 +98,7 @@ describe("a state folder of the first release", () => {
     const second = new Manager(other);
     try {
       await assert.rejects(second.executions.start("own", "verify", { dryRun: true }), { code: "secret-unreadable" });
+      assert.equal(second.deployments.list().length, 2);
       writeFileSync(join(other, "state.key"), key);
       await second.executions.wait((await second.executions.start("own", "verify", { dryRun: true })).id);
       assert.doesNotMatch(everythingIn(other), /hunter2/);

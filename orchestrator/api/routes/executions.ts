@@ -30,6 +30,8 @@ const Update = z.looseObject({
   skip_uninstall: Flag,
   ignore_failure: Flag,
   preview: Flag,
+  /** On a Cloudify Manager, this is how an update's losses are agreed to. */
+  force: Flag,
   confirm: Name,
 });
 
@@ -92,7 +94,7 @@ export const executionRoutes: Routes = (api, { executions, deployments, blueprin
     const request = Update.parse(body);
     if (request.preview) throw notOffered("A preview other than `kubewright plan`");
     // skip_reinstall and skip_heal ask for what an update here does anyway.
-    refuseOptions(request, ["force", "force_reinstall", "reinstall_list", "skip_drift_check", "install_first"]);
+    refuseOptions(request, ["force_reinstall", "reinstall_list", "skip_drift_check", "install_first"]);
     if (request.workflow_id && request.workflow_id !== "update") throw notOffered("An update by another workflow");
     // Without an id, the deployment's own copy applies: the stored blueprint may have been replaced since.
     const blueprintId = request.blueprint_id ?? undefined;
@@ -100,7 +102,7 @@ export const executionRoutes: Routes = (api, { executions, deployments, blueprin
     const [confirm, inputs] = splitConfirm(coerce(request.inputs ?? {}, plan.inputs, plan.data_types), plan.inputs);
     const execution = await executions.update(id, {
       blueprintId,
-      user: userOf(request.confirm ?? confirm, `add -i confirm=${id}`),
+      user: userOf(request.force ? id : (request.confirm ?? confirm), `add -i confirm=${id}`),
       inputs,
       skipInstall: request.skip_install,
       skipUninstall: request.skip_uninstall,
