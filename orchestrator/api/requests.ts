@@ -19,7 +19,7 @@ export function parseJson(body: string | Buffer): unknown {
   }
   const text = body.toString();
   const value = parse(text);
-  checkSize(value, "The request", "Send less at a time.");
+  checkSize(value, "The request", { advice: "Send less at a time." });
   const typed = text.replace(STRING_OR_NUMBER, (token) =>
     token.startsWith('"') || String(Number(token)) === token ? token : `"${token}"`,
   );

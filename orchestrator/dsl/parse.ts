@@ -108,7 +108,8 @@ function planOf(site: Site & { name: string }): Plan {
     unsupported: [],
     warnings: [],
   };
-  checkSize(plan, name, SMALLER);
+  // Each node has its own copy of its type's operations, some 700 values.
+  checkSize(plan, name, { advice: SMALLER, mostValues: 2 * LIMITS.values });
   plan.inputs = mapValues(plan.inputs, (definition) => ({ ...definition }));
   markTextInputs(plan);
   for (const [key, input] of Object.entries(plan.inputs)) {

@@ -182,15 +182,22 @@ function tooDeep(where: string): KubewrightError {
 }
 
 /** Walks the value as if its aliases were copies, and gives up at the limit, so a bomb costs no more than that. */
-export function checkSize(root: unknown, name: string, advice = "Look for aliases that repeat other aliases."): void {
+export function checkSize(
+  root: unknown,
+  name: string,
+  {
+    advice = "Look for aliases that repeat other aliases.",
+    mostValues = LIMITS.values,
+  }: { advice?: string; mostValues?: number } = {},
+): void {
   let values = 0;
   let characters = 0;
   const visit = (value: unknown, parent: unknown, depth: number): void => {
     if (typeof value === "string") characters += value.length;
-    if (++values > LIMITS.values || characters > LIMITS.characters) {
+    if (++values > mostValues || characters > LIMITS.characters) {
       throw new KubewrightError({
         code: "limit-exceeded",
-        message: `${locate(parent) ?? name}: this expands to more than ${LIMITS.values} values or 16 MiB of text.`,
+        message: `${locate(parent) ?? name}: this expands to more than ${mostValues} values or 16 MiB of text.`,
         advice,
       });
     }

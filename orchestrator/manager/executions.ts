@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Properties } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
 import type { ExecutionRecord } from "../store/records.js";
+import { sealParameters } from "../store/sealing.js";
 import type { Store } from "../store/store.js";
 import { builtinName, builtinWorkflow, type Workflow } from "../workflows/builtin.js";
 import { Consent } from "../workflows/consent.js";
@@ -15,7 +16,7 @@ import { lockDeployment, settled } from "./exclusion.js";
 import { losses } from "./inspection.js";
 import { migrateDeployment } from "./migration.js";
 import { findWorkflow, resolveParameters } from "./parameters.js";
-import { prepareUpdate, sealInputs } from "./preparation.js";
+import { prepareUpdate } from "./preparation.js";
 import { hasEnded, type Execution } from "./resources.js";
 import type { Executions, RunOptions, StartRequest, UpdateRequest } from "./surface.js";
 
@@ -49,7 +50,7 @@ export class ExecutionService implements Executions {
       const { skipInstall: skip_install, skipUninstall: skip_uninstall, ignoreFailure: ignore_failure } = request;
       const parameters = {
         blueprint_id: blueprintId,
-        inputs: sealInputs(this.store, inputs),
+        inputs,
         skip_install,
         skip_uninstall,
         ignore_failure,
@@ -188,7 +189,7 @@ function newExecution(
     status: "started",
     error: "",
     problems: [],
-    parameters,
+    parameters: sealParameters(parameters, (value) => state.store.secrets.sealInline(value)),
     is_dry_run: dry,
     finished_operations: 0,
     total_operations: 0,

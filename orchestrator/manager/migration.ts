@@ -1,13 +1,12 @@
 /** Brings blueprints and deployments that another version of kubewright stored up to this one. No machine is touched. */
 import { existsSync } from "node:fs";
-import type { Properties } from "../../plugin/context.js";
 import { isKubewrightError } from "../../plugin/errors.js";
 import { catchUp } from "../dsl/catch-up.js";
 import { markTextInputs, parseBlueprintSync, parsePlugin } from "../dsl/parse.js";
 import type { Plan } from "../dsl/plan.js";
 import { preparePlan } from "../dsl/prepare.js";
 import type { BlueprintRecord } from "../store/records.js";
-import { sealPlan, sealValues, type Seal } from "../store/sealing.js";
+import { sealParameters, sealPlan, sealValues, type Seal } from "../store/sealing.js";
 import type { Store } from "../store/store.js";
 import { Masker } from "../workflows/masker.js";
 import { storedScript } from "../workflows/scripts.js";
@@ -92,12 +91,11 @@ class Migration {
     return { ...record, plan: sealPlan(plan, this.#seal), package: packageDigest() };
   }
 
-  /** Earlier updates kept their inputs, and errors and events may have quoted them. */
+  /** Executions kept their inputs, and errors and events may have quoted them. */
   #history(deploymentId: string): void {
     const { executions, events, instances } = this.store;
-    for (const execution of executions.of(deploymentId).filter(({ workflow_id }) => workflow_id === "update")) {
-      const inputs = sealValues((execution.parameters.inputs ?? {}) as Properties, this.#seal);
-      executions.put(execution.id, { ...execution, parameters: { ...execution.parameters, inputs } });
+    for (const execution of executions.of(deploymentId)) {
+      executions.put(execution.id, { ...execution, parameters: sealParameters(execution.parameters, this.#seal) });
     }
     if (!this.#hasSealed) return;
     const masker = this.#masker;

@@ -18,7 +18,7 @@ export function prepare(store: Store, blueprint: BlueprintRecord, given: Propert
   // Constraints apply to the values themselves, so they are sealed only once they have passed.
   const checked = preparePlan(blueprint.plan, given);
   refuseInlineCredentials(checked.plan);
-  const sealed = sealInputs(store, checked.inputs);
+  const sealed = sealValues(checked.inputs, (value) => store.secrets.sealInline(value));
   const { plan, inputs } = isDeepStrictEqual(sealed, checked.inputs) ? checked : preparePlan(blueprint.plan, sealed);
   const missing = secretsNamed(plan).filter((name) => !store.secrets.has(name));
   if (missing.length > 0) {
@@ -27,10 +27,6 @@ export function prepare(store: Store, blueprint: BlueprintRecord, given: Propert
     throw new KubewrightError({ code: "missing-secret", message, advice });
   }
   return { blueprint, plan, inputs };
-}
-
-export function sealInputs(store: Store, inputs: Properties): Properties {
-  return sealValues(inputs, (value) => store.secrets.sealInline(value));
 }
 
 /** As in Cloudify, an input that is not given keeps its value. */

@@ -38,6 +38,14 @@ export function sealValues(values: Values, seal: Seal): Values {
   return mapValues(values, (value, name) => sealValue(value, name, seal));
 }
 
+/** For those of an execution's parameters in which functions are evaluated. */
+export function sealParameters(parameters: Values, seal: Seal): Values {
+  const isEvaluated = (name: string): boolean => /^(?:inputs|operation_kwargs|\w+_parms)$/.test(name);
+  return mapValues(parameters, (value, name) =>
+    isEvaluated(name) && isMapping(value) ? sealValues(value, seal) : value,
+  );
+}
+
 /** For what a blueprint says itself: properties, the inputs of operations, and defaults. */
 export function sealPlan(parsed: Plan, seal: Seal): Plan {
   const plan = structuredClone(parsed);

@@ -117,6 +117,8 @@ function flatParameters({ parameters }: Run): Properties {
 
 /** An error of the plugin's refuses the workflow. Where failures are ignored, the user agrees to go on without knowing. */
 async function askPlugin(run: Run, workflow: string, instances: Instances): Promise<string[]> {
+  // Only a restore reaches machines that the deployment has not touched yet.
+  if (workflow !== "restore" && !instances.some(isLive)) return [];
   const { topology, masker } = run.state;
   const kwargs = { workflow, parameters: flatParameters(run), instances: instances.map(({ id }) => id) };
   const losses: string[] = [];

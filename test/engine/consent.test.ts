@@ -103,6 +103,12 @@ describe("consent", () => {
     assert.deepEqual(changes(), []);
   });
 
+  it("removes a deployment that was never installed, whatever the plugin thinks of its settings", async () => {
+    await start("uninstall", {}, "d");
+    f.on["hub.losses"] = failWith(new KubewrightError({ code: "bad-setting", message: "Bad." }));
+    assert.equal((await start("uninstall", {}, "d")).status, "terminated");
+  });
+
   it("keeps other executions out while it asks", async () => {
     const confirm = async () => {
       await assert.rejects(f.start("scale", { scalable_entity_name: "pool" }), { code: "execution-running" });

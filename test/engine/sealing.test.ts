@@ -57,6 +57,15 @@ describe("a credential in the inputs", () => {
     assert.deepEqual(values(), ["mine"]);
   });
 
+  it("is sealed in a workflow's parameters too", async () => {
+    await f.install();
+    f.on["hub.patch"] = (ctx) => void (seen = ctx.inputs.command);
+    const command = "curl https://ada:hunter2@example.org/patch";
+    await f.run("execute_operation", { operation: "test.patch", operation_kwargs: { command } });
+    assert.equal(seen, command);
+    assert.doesNotMatch(everythingIn(f.manager.home) + shown(), /hunter2/);
+  });
+
   it("leaves ordinary values readable", async () => {
     const setting = { url: "https://example.org/a@b?ref=main", host: "ssh://ada@192.0.2.1:22", password_secret: "db" };
     await f.install({ setting });
