@@ -45,7 +45,8 @@ export function findUnsupported(plan: Plan, site: Site): string[] {
 
   // A workflow matters only to whoever starts it, so it does not stand in the way of an install.
   for (const [name, { plugin, operation }] of Object.entries(plan.workflows)) {
-    if (BUILT_IN_WORKFLOW.test(operation)) continue;
+    // The engine has an update of its own. The plugin's is for a Cloudify Manager.
+    if (BUILT_IN_WORKFLOW.test(operation) || (name === "update" && plugin === "kubewright")) continue;
     const where = [site.blueprint.workflows[name]] as const;
     site.findings.warn(where, `The workflow ${name} cannot be started: it is Python code of the plugin ${plugin}.`);
   }

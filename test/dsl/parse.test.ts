@@ -181,3 +181,12 @@ outputs: {o: {value: {get_attribute: [a, p]}}}`,
     });
   });
 });
+
+describe("a shipped blueprint", () => {
+  for (const name of ["cluster", "addons", "gpu-pool", "workers"]) {
+    it(`${name} has nothing to warn of`, async () => {
+      const { warnings, unsupported } = await parseBlueprint(name);
+      assert.deepEqual([...warnings, ...unsupported], []);
+    });
+  }
+});
