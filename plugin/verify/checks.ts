@@ -22,8 +22,11 @@ const UNLIKELY_SECONDS = 15;
 const LONGEST_SECONDS = 600;
 /** The longest pause that the kubelet makes before it restarts a container, and a little more. */
 const BACK_OFF_SECONDS = 360;
-/** A fault that lasts this many rounds may be the work of a NetworkPolicy. */
-const POLICY_ROUND = 2;
+/**
+ * How long a call may take in the first rounds. One that leaves before kube-proxy has its rules hangs, so the first is
+ * given up soon. No node fails before it has had the longest.
+ */
+const CALL_SECONDS = [1, 2, 4];
 /** kube-proxy picks a DNS pod at random, so one on another node is almost surely asked among this many lookups. */
 const LOOKUPS_BESIDE_LOCAL_DNS = 8;
 
@@ -52,7 +55,7 @@ export class Checks {
   /** `nodes` saves the first look at them. */
   async startPods(places: Place[], nodes?: KubeNode[]): Promise<void> {
     const { cluster } = this;
-    await this.#repeat(places, async (round, open) => {
+    await this.#repeat(places, 1, async (round, open) => {
       if (round === 0 && nodes) this.#nodes = nodes;
       else if (await hasControl(cluster)) this.#nodes = await listNodes(cluster);
       const idle = open.some(({ member }) => member.role === "master") ? idleControllers(cluster) : undefined;
@@ -70,11 +73,11 @@ export class Checks {
   async useNetwork(): Promise<void> {
     const started = [...this.findings].filter(([, { result }]) => result === "passed").map(([place]) => place);
     let policies: Policy[] = [];
-    await this.#repeat(started, async (round) => {
+    const last = CALL_SECONDS.length - 1;
+    await this.#repeat(started, CALL_SECONDS.length, async (round) => {
       const dns = this.#nodes && this.cluster.settings.dns_enabled ? await listDnsPods(this.cluster) : [];
-      // A call that leaves before kube-proxy has its rules hangs, so the first ones are given up soon.
-      const seconds = Math.min(1 + Math.floor(round / 2), 4);
-      if (round === POLICY_ROUND && this.#nodes) policies = await policiesOnProbe(this.cluster);
+      const seconds = CALL_SECONDS[Math.min(round, last)]!;
+      if (round === last && this.#nodes) policies = await policiesOnProbe(this.cluster);
       return async (place) => {
         const finding = await this.#ask(place, dns, seconds);
         const policy = policies.find(({ spec }) =>
@@ -94,6 +97,7 @@ export class Checks {
   /** `prepare` asks a master once a round, for all nodes. */
   async #repeat(
     places: Place[],
+    leastRounds: number,
     prepare: (round: number, open: Place[]) => Promise<(place: Place) => Promise<Finding>>,
   ): Promise<void> {
     const began = Date.now();
@@ -103,7 +107,7 @@ export class Checks {
       const check = await prepare(round++, open);
       await Promise.all(open.map(async (place) => this.findings.set(place, await check(place).catch(couldNotRun))));
       const failing = open.filter((place) => this.findings.get(place)?.result === "failed");
-      open = await this.#worthWaitingFor(failing, (Date.now() - began) / 1000);
+      open = round < leastRounds ? failing : await this.#worthWaitingFor(failing, (Date.now() - began) / 1000);
       return open.length === 0;
     });
   }

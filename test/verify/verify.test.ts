@@ -155,6 +155,13 @@ describe("the report of verify", () => {
     assert.equal(verifyError(await report(scripted, "m1")), undefined);
   });
 
+  it("passes a slow node, however long its first tries took", async () => {
+    const scripted = new ScriptedCluster({ master: 1, worker: 1 });
+    scripted.rules["ask from the probe pod"] = (_, script) =>
+      script.includes("timeout:4") ? undefined : "api 10.152.183.1";
+    assert.deepEqual(await results(scripted), ["passed", "passed"]);
+  });
+
   it("fails a node under disk pressure, where only a static pod would start", async () => {
     const scripted = new ScriptedCluster({ master: 1, worker: 1 });
     scripted.node("w1").status.conditions!.push({ type: "DiskPressure", status: "True" });
