@@ -3,13 +3,12 @@ import * as z from "zod";
 import type { Context, NodeInfo } from "../context.js";
 import { KubewrightError } from "../errors.js";
 import { readSettings, type Settings } from "../settings/cluster.js";
-import { fixedByKubeadmConfig } from "../settings/kubeadm-inputs.js";
 import { inputPrefix, type NodeSettings, parseNodeSettings } from "../settings/node.js";
 import { parseSettings } from "../settings/parse.js";
 import { type Host, hostFor } from "../ssh/host.js";
 import { type Machine, parseMachines } from "../ssh/machine.js";
 import { publish } from "./published.js";
-import { type ClusterRecord, type Member, recordIn, type Role } from "./record.js";
+import { type ClusterRecord, frozenInForce, type Member, recordIn, type Role } from "./record.js";
 
 export interface Pool {
   name: string;
@@ -95,12 +94,9 @@ export class Cluster {
 }
 
 function inForce(requested: Settings, record: ClusterRecord): Settings {
-  // An older record has the inputs' ranges and endpoint, even where kubeadm_config gave the cluster others.
-  const corrected = record.frozenExact || record.inherited ? {} : fixedByKubeadmConfig(requested);
   return {
     ...requested,
-    ...record.frozen,
-    ...corrected,
+    ...frozenInForce(record, requested),
     kubernetes_version: record.version ?? requested.kubernetes_version,
   };
 }

@@ -4,6 +4,7 @@
  */
 import { hostname, userInfo } from "node:os";
 import { isKubewrightError, KubewrightError, messageOf } from "../errors.js";
+import { flag } from "../settings/values.js";
 import type { Cluster } from "./cluster.js";
 import { hasControl } from "./control.js";
 import {
@@ -53,10 +54,13 @@ const isHeld = ({ ctx, record }: Cluster): boolean => record.lock.execution === 
 const isFresh = (cluster: Cluster): boolean =>
   isHeld(cluster) && Date.now() - (cluster.record.lock.renewedAt ?? 0) < RENEW_MS;
 
+const isForcedUninstall = ({ ctx }: Cluster): boolean =>
+  ctx.workflow === "uninstall" && ctx.parameters.ignore_failure === true;
+
 function policyOf(cluster: Cluster): Policy {
   const { ctx, settings } = cluster;
   // The holder itself may be restarting the API.
-  if (isHeld(cluster)) return REPAIRS_THE_API;
+  if (isHeld(cluster) || isForcedUninstall(cluster)) return REPAIRS_THE_API;
   // An install that only adds workers cannot bring an API back.
   if (settings.existing && ctx.workflow === "install") return NEEDS_THE_API;
   return POLICIES[ctx.workflow] ?? NEEDS_THE_API;
@@ -64,8 +68,7 @@ function policyOf(cluster: Cluster): Policy {
 
 /** With no machine in reach, these have nobody to keep out, and must not be stopped by that. */
 function goesOnUnreachable(cluster: Cluster): boolean {
-  const { workflow, parameters } = cluster.ctx;
-  return isHeld(cluster) || workflow === "restore" || (workflow === "uninstall" && parameters.ignore_failure === true);
+  return isHeld(cluster) || cluster.ctx.workflow === "restore" || isForcedUninstall(cluster);
 }
 
 /** Runs `use` on the Lease in the API or, where the policy allows it, on the machines. */
@@ -85,6 +88,8 @@ async function withStore(cluster: Cluster, policy: Policy, use: (store: LeaseSto
   if (first) return use(leaseOnMachines(first, ...others));
   // With no silences either, no machine is in the cluster yet, or any more.
   if (silences.length === 0 || goesOnUnreachable(cluster)) return;
+  // A changed host key or a refused login has an error of its own.
+  await cluster.places()[0]?.host.probe({ strict: true });
   throw new KubewrightError({
     code: "cluster-lock-failed",
     message: ["The cluster cannot be locked, because none of its machines answers.", ...silences.slice(0, 5)].join(
@@ -171,7 +176,7 @@ async function acquire(cluster: Cluster, store: LeaseStore): Promise<void> {
 
 function needsLock(cluster: Cluster): boolean {
   const { ctx, record, settings } = cluster;
-  if (!record.initialised || ctx.inputs.plan === true || isFresh(cluster)) return false;
+  if (!record.initialised || flag.safeParse(ctx.inputs.plan).data || isFresh(cluster)) return false;
   // An uninstall removes the API server and the machines' files, and the lock with them.
   if (isHeld(cluster) && ctx.workflow === "uninstall" && !settings.existing) return false;
   // Where the cluster was made elsewhere, a Host that is being prepared has no kubectl yet, and touches no node.
@@ -188,8 +193,8 @@ async function hold(cluster: Cluster): Promise<void> {
     const take = (): Promise<void> => withStore(cluster, policyOf(cluster), (store) => acquire(cluster, store));
     await acquiring.ask(cluster.ctx.executionId, take);
   } catch (error) {
-    if (!isKubewrightError(error) || isKubewrightError(error, ...REFUSALS, "secret-hidden")) throw error;
-    throw new KubewrightError({ ...(error as KubewrightError).problem, code: "cluster-lock-failed" });
+    if (!isKubewrightError(error, "api-unavailable", "kubectl-failed", "command-failed")) throw error;
+    throw new KubewrightError({ ...error.problem, code: "cluster-lock-failed" });
   }
   await cluster.refresh();
 }
@@ -201,15 +206,20 @@ async function hold(cluster: Cluster): Promise<void> {
 export async function withLock<T>(cluster: Cluster, work: () => Promise<T>): Promise<T> {
   await hold(cluster);
   let lost: KubewrightError | undefined;
+  let failingSince: number | undefined;
   const renew = async (): Promise<void> => {
     try {
       await cluster.refresh();
       await hold(cluster);
+      failingSince = undefined;
     } catch (error) {
-      const hasExpired = Date.now() - (cluster.record.lock.renewedAt ?? 0) > DURATION_SECONDS * 1000;
-      const ends = hasExpired ? [...REFUSALS, "cluster-lock-failed"] : REFUSALS;
-      if (isKubewrightError(error, ...ends)) cluster.cancel((lost = error));
-      else if (!cluster.ctx.signal.aborted) cluster.ctx.logger.warn(`The lock was not renewed: ${messageOf(error)}`);
+      if (isKubewrightError(error, ...REFUSALS)) return cluster.cancel((lost = error));
+      if (cluster.ctx.signal.aborted) return;
+      const message = `The lock was not renewed: ${messageOf(error)}`;
+      if (failingSince === undefined) cluster.ctx.logger.warn(message);
+      failingSince ??= Date.now();
+      if (Date.now() - failingSince > DURATION_SECONDS * 1000 - RENEW_MS)
+        cluster.cancel((lost = new KubewrightError({ code: "cluster-lock-failed", message })));
     }
   };
   const timer = setInterval(() => void renew(), RENEW_MS / 4);
