@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { text } from "node:stream/consumers";
 import { KubewrightError } from "../plugin/errors.js";
 import { LocalSecrets } from "../plugin/secrets/local.js";
+import { readSecretFromInput } from "../plugin/secrets/value.js";
 
 export function register(program: Command): void {
   const plugin = program.command("plugin").description("Use kubewright as a plugin of real Cloudify");
@@ -27,7 +27,7 @@ export function register(program: Command): void {
     .description("Print a value")
     .action(async (key: string) => {
       const value = await new LocalSecrets().get(key);
-      if (value !== undefined) return console.log(value);
+      if (value !== undefined) return process.stdout.isTTY ? console.log(value) : void process.stdout.write(value);
       throw new KubewrightError({
         code: "local-secret-not-found",
         message: `Local mode has no secret ${key}.`,
@@ -37,7 +37,7 @@ export function register(program: Command): void {
   secrets
     .command("set <key>")
     .description("Store a value, read from standard input")
-    .action(async (key: string) => new LocalSecrets().set(key, (await text(process.stdin)).replace(/\r?\n$/, "")));
+    .action(async (key: string) => new LocalSecrets().set(key, await readSecretFromInput()));
   secrets
     .command("delete <key>")
     .description("Delete one")

@@ -18,9 +18,7 @@ async function noticeOf(folder: string): Promise<string> {
   const texts = await Promise.all(files.map((file) => readFile(join(folder, file.name), "utf8")));
   // Some packages have their licence in the README.
   if (texts.length === 0) texts.push(await licenceInReadme(folder));
-  return [`== ${name} ${version}${license ? ` (${license})` : ""} ==`, ...texts.map((text) => text.trim())].join(
-    "\n\n",
-  );
+  return [`# ${name} ${version}${license ? ` (${license})` : ""}`, ...texts.map((text) => text.trim())].join("\n\n");
 }
 
 async function licenceInReadme(folder: string): Promise<string> {
@@ -33,5 +31,7 @@ async function licenceInReadme(folder: string): Promise<string> {
 export async function thirdPartyNotices(root: string, bundled: string[]): Promise<string> {
   const folders = new Set(bundled.flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []));
   const notices = await Promise.all([...folders].sort().map((folder) => noticeOf(resolve(root, folder))));
-  return `${["kubewright's JavaScript includes these packages.", ...notices].join("\n\n\n")}\n`;
+  // The build has already inlined some packages into dist/.
+  const inlined = await readFile(join(root, "dist", "third-party-notices.txt"), "utf8");
+  return `${["kubewright's JavaScript includes these packages.", ...notices, inlined.trim()].join("\n\n\n")}\n`;
 }

@@ -19,6 +19,8 @@ class Engine(Protocol):
     def nodes(self) -> list[Json]:
         """The nodes, with no function evaluated."""
 
+    def operations(self, node_id: str) -> Json: ...
+
     def properties(self, node: Json) -> Json:
         """A node's properties, with their functions evaluated."""
 
@@ -56,6 +58,9 @@ class LocalEngine:
 
     def nodes(self) -> list[Json]:
         return list(self._storage.get_nodes())
+
+    def operations(self, node_id: str) -> Json:
+        return dict(self._storage.get_node(node_id)["operations"])
 
     def properties(self, node: Json) -> Json:
         return dict(self._storage.get_node(node["id"], evaluate_functions=True)["properties"])
@@ -109,7 +114,11 @@ class ManagerEngine:
         self.deployment_id: str = ctx.deployment.id
 
     def nodes(self) -> list[Json]:
-        return list(self.client.nodes.list(deployment_id=self.deployment_id, _get_all_results=True))
+        fields = ["id", "type_hierarchy", "properties", "relationships"]
+        return list(self.client.nodes.list(deployment_id=self.deployment_id, _include=fields, _get_all_results=True))
+
+    def operations(self, node_id: str) -> Json:
+        return dict(self.client.nodes.get(self.deployment_id, node_id, _include=["id", "operations"]).operations)
 
     def properties(self, node: Json) -> Json:
         return dict(self.client.nodes.get(self.deployment_id, node["id"], evaluate_functions=True).properties)

@@ -71,7 +71,7 @@ def _find_discarded(engine: ManagerEngine, notes: Notes, modification_ids: list[
 def _modification_ids(engine: ManagerEngine, status: str) -> list[str]:
     """The latest comes first."""
     found = engine.client.deployment_modifications.list(
-        deployment_id=engine.deployment_id, status=status, _include=["id"], sort="created_at", is_descending=True
+        deployment_id=engine.deployment_id, status=status, _include=["id"], _sort="-created_at"
     )
     return [modification.id for modification in found]
 

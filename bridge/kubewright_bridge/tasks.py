@@ -9,20 +9,24 @@ from typing import Any
 
 from cloudify.decorators import operation
 from cloudify.exceptions import NonRecoverableError, RecoverableError
+from cloudify_rest_client.exceptions import CloudifyClientError
 
 from .deployment import Deployment
 from .engines import Engine, Json, LocalEngine, ManagerEngine
 from .host_keys import lend_host_keys
+from .migration import migrate
 from .node import IDLE_SECONDS, NodeProcess
 from .notes import Notes
 from .rollback import abandon_added_instances, recover_record
-from .updates import PreviewEngine, UpdateEngine, note_uncompared
+from .updates import LOSSES, PreviewEngine, UpdateEngine, note_uncompared
 from .waiting import Failures, pause_before_retry
 
 LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warn": logging.WARNING, "error": logging.ERROR}
 # Our own operations have no limit, so that they can wait for each other. That is not meant for their faults.
 RETRIES_OF_A_SHIPPED_FAULT = 5
 CHECK_DRIFT = "lifecycle.check_drift"
+# It lists what would be destroyed, and goes on only with --force.
+CHECKED_UPDATE = "kubewright_bridge.workflows.update"
 
 # By operation and the instance's state, the state that a success leaves it in. Cloudify's stop and start workflows
 # change no state, but a manager offers start only while some instance is not started. A refused reinstall leaves a
@@ -50,17 +54,25 @@ def run(ctx: Any, script: str, preview_update: bool = False, **inputs: Any) -> A
     engine: Engine
     if ctx._local:
         engine = LocalEngine(ctx)
-    elif ctx.workflow_id == "update":
+    elif ctx.workflow_id == "update" and ctx.operation.name != LOSSES:
         engine = (PreviewEngine if preview_update else UpdateEngine)(ctx, instance_id)
     else:
         engine = ManagerEngine(ctx)
     try:
         return Attempt(ctx, engine, instance_id, script).run(inputs)
     except Exception as error:
-        if not isinstance(error, Cancelled) and not engine.cancelled():
+        if isinstance(error, Cancelled) or engine.cancelled():
+            # An operation that ends in an error would fail the first resume.
+            return ctx.operation.retry("The execution was cancelled.", retry_after=0)
+        if isinstance(error, RecoverableError | NonRecoverableError) or _can_pass(error, ctx):
             raise
-        # An operation that ends in an error would fail the first resume.
-        return ctx.operation.retry("The execution was cancelled.", retry_after=0)
+        raise NonRecoverableError(f"{type(error).__name__}: {error}") from error
+
+
+def _can_pass(error: Exception, ctx: Any) -> bool:
+    """Whether a fault of the bridge itself is worth a retry: only a manager's that is busy or away."""
+    is_away = isinstance(error, OSError) or (isinstance(error, CloudifyClientError) and error.status_code >= 500)
+    return is_away and (ctx.operation.retry_number or 0) < RETRIES_OF_A_SHIPPED_FAULT
 
 
 class Attempt:
@@ -80,6 +92,7 @@ class Attempt:
     def run(self, inputs: Json) -> Any:
         if isinstance(self._engine, ManagerEngine):
             recover_record(self._engine, self._notes)
+            migrate(self._engine, self._notes, self._ctx.logger)
             if self._is_rolling_back_a_scale_out():
                 abandon_added_instances(self._engine, self._notes)
         self._failures.remove_own()
@@ -113,7 +126,7 @@ class Attempt:
     def _pause(self, asked: float) -> float:
         if not isinstance(self._engine, ManagerEngine) or self._own_source is not None:
             return asked
-        instances = self._deployment.node.get("actual_planned_number_of_instances") or 1
+        instances = sum(each["node_id"] == self._deployment.node["id"] for each in self._engine.instances())
         return pause_before_retry(asked, self._retry_number, instances)
 
     def _failure(self, outcome: Json) -> Exception:
@@ -141,19 +154,23 @@ class Attempt:
     def _describe(self, inputs: Json) -> Json:
         ctx, engine = self._ctx, self._engine
         machines = self._notes.properties.get("record", {}).get("machines", {})
-        declared = self._deployment.node.get("operations", {}).get(ctx.operation.name, {})
+        # Only execute_operation, which has this parameter, passes parameters on to an operation.
+        operations = engine.operations(self._deployment.node["id"]) if "operation" in self._parameters else {}
+        declared = operations.get(ctx.operation.name, {})
+        workflow = engine.workflow()
         # To a script, gaining or losing an instance is a scale, whatever set it off.
         is_scale = isinstance(engine, UpdateEngine) and engine.is_added_or_removed
         return {
             "script": self._script,
             "operation": {"name": ctx.operation.name, "inputs": list(declared.get("inputs") or {})},
-            "workflow": engine.workflow(),
+            "workflow": workflow,
             "hosts": {member["address"]: host_id for host_id, member in machines.items()},
             "context": {
                 "deploymentId": ctx.deployment.id,
                 "executionId": ctx.execution_id,
                 "workflow": "scale" if is_scale else ctx.workflow_id,
                 "parameters": self._parameters,
+                "asksFirst": True if workflow.get("operation") == CHECKED_UPDATE else None,
                 "retryNumber": self._retry_number,
                 "inputs": {"script": self._script, **inputs},
                 **self._deployment.describe_own(),

@@ -6,6 +6,9 @@ from typing import Any
 from .engines import Json, ManagerEngine
 from .notes import Notes
 
+# The operation that says what a removal would destroy. It looks at the deployment as it is.
+LOSSES = "kubewright.workflow.losses"
+
 
 def modified_instances(update: Json, kind: str) -> list[Json]:
     """The instances that an update has `added` or `removed`."""

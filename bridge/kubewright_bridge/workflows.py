@@ -4,6 +4,8 @@ Cloudify's own stores the new inputs before it checks them, answers a failure wi
 is skipped. This one checks first, then runs Cloudify's without reinstalls, and fails if that has left work undone.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from cloudify.decorators import workflow
@@ -12,10 +14,10 @@ from cloudify.plugins import workflows as stock
 from cloudify.state import workflow_parameters
 from cloudify.workflows.tasks import TASK_FAILED
 
-from .deployment import TYPE_PREFIX, is_ours
+from .deployment import CLUSTER, is_ours
 from .engines import Json
 from .notes import KEY
-from .updates import modified_instances, uncompared_in
+from .updates import LOSSES, modified_instances, uncompared_in
 from .waiting import failures_in
 
 CHECK_DRIFT = "cloudify.interfaces.lifecycle.check_drift"
@@ -31,8 +33,9 @@ def update(ctx: Any, update_id: str | None = None, preview: bool = False, **opti
     if update_id is None:
         raise Refusal("[bad-parameters] Start this workflow with `cfy deployments update`, on a manager.")
     _refuse_reinstall(ctx, options)
-    stock.update(ctx, update_id=update_id, preview=True)
-    ctx.set_deployment_update_attributes(update_id, state="updating")
+    # This only makes the new plan. It would report the update as successful.
+    with _not_storing(ctx, "state"):
+        stock.update(ctx, update_id=update_id, preview=True)
     planned = ctx.get_deployment_update(update_id)
     losses = _check(ctx, planned)
     if preview:
@@ -48,8 +51,27 @@ def update(ctx: Any, update_id: str | None = None, preview: bool = False, **opti
     workflow_parameters["skip_heal"] = True
     if not _changes_other_nodes(ctx, planned):
         workflow_parameters["skip_reinstall"] = True
-    stock.update(ctx, update_id=update_id, **options)
+    # This makes the plan again, and the manager would list each step twice.
+    with _not_storing(ctx, "steps"):
+        stock.update(ctx, update_id=update_id, **options)
     _fail_if_unfinished(ctx)
+
+
+@contextmanager
+def _not_storing(ctx: Any, attribute: str) -> Iterator[None]:
+    """Keeps Cloudify's update from storing one attribute of the deployment update."""
+    store = ctx.set_deployment_update_attributes
+
+    def store_others(update_id: str, **attributes: Any) -> None:
+        attributes.pop(attribute, None)
+        if attributes:
+            store(update_id, **attributes)
+
+    ctx.set_deployment_update_attributes = store_others
+    try:
+        yield
+    finally:
+        ctx.set_deployment_update_attributes = store
 
 
 def _our_instances(ctx: Any) -> list[Any]:
@@ -68,37 +90,39 @@ def _refuse_reinstall(ctx: Any, options: Json) -> None:
 
 def _check(ctx: Any, planned: Json) -> list[str]:
     """Runs check_drift against the new plan, the Cluster's first. Returns what the update would destroy."""
-    removed = {instance["id"] for instance in modified_instances(planned, "removed")}
-    ours = _our_instances(ctx)
-    losses = [
-        f"{instance.id} is removed, and its machine is reset."
-        for instance in ours
-        if instance.id in removed and TYPE_PREFIX + "Host" in instance.node.type_hierarchy
-    ]
-    kept = [instance for instance in ours if instance.id not in removed]
-    due = [instance for instance in kept if instance.state == "started" and instance.node.has_operation(CHECK_DRIFT)]
-    clusters = [instance for instance in due if TYPE_PREFIX + "Cluster" in instance.node.type_hierarchy]
-    for group in (clusters, [instance for instance in due if instance not in clusters]):
-        for drift in _drift_of(ctx, group):
-            losses += drift.get("losses", [])
+    removed = [instance["id"] for instance in modified_instances(planned, "removed")]
+    # A failed heal leaves an instance in `stopping`. Cloudify would skip it, but it can still refuse an input.
+    running = [instance for instance in _our_instances(ctx) if instance.state in ("started", "stopping")]
+    clusters = [instance for instance in running if CLUSTER in instance.node.type_hierarchy]
+    losses: list[str] = []
+    for group in (clusters, [instance for instance in running if instance not in clusters]):
+        kept = [instance for instance in group if instance.id not in removed]
+        losses += [
+            loss for drift in _ask(ctx, kept, CHECK_DRIFT, preview_update=True) for loss in drift.get("losses", [])
+        ]
+    if any(instance.id in removed for instance in running):
+        losses += _ask(ctx, clusters, LOSSES, workflow="scale", instances=removed)
     return losses
 
 
-def _drift_of(ctx: Any, instances: list[Any]) -> list[Json]:
+def _ask(ctx: Any, asked: list[Any], operation: str, **inputs: Any) -> list[Any]:
+    """Runs an operation that changes nothing, and returns the items of all results."""
     graph = ctx.graph_mode()
-    tasks = [instance.execute_operation(CHECK_DRIFT, kwargs={"preview_update": True}) for instance in instances]
+    tasks = [
+        instance.execute_operation(operation, kwargs=inputs, allow_kwargs_override=True)
+        for instance in asked
+        if instance.node.has_operation(operation)
+    ]
     for task in tasks:
         graph.add_task(task)
     try:
         graph.execute()
     except WorkflowFailed:
-        errors = (task.async_result.result for task in tasks if task.get_state() == TASK_FAILED)
-        causes = dict.fromkeys(str(error) for error in errors)
-        raise Refusal(
-            "\n".join([*causes, "The update is refused. No machine was changed, and no input was stored."])
-        ) from None
+        causes = dict.fromkeys(str(task.async_result.result) for task in tasks if task.get_state() == TASK_FAILED)
+        verdict = "The update is refused. No machine was changed, and no input was stored."
+        raise Refusal("\n".join([*causes, verdict])) from None
     results = [task.async_result.result or [] for task in tasks]
-    return [drift for result in results for drift in (result if isinstance(result, list) else [result])]
+    return [item for result in results for item in (result if isinstance(result, list) else [result])]
 
 
 def _changes_other_nodes(ctx: Any, planned: Json) -> bool:
