@@ -40,7 +40,7 @@ describe("Cloudify's own engine", () => {
     await cfy("install", blueprint);
     await kubewright("install", blueprint, "-d", "order");
     await cfy("executions", "start", "restart");
-    await kubewright("executions", "start", "restart", "-d", "order");
+    await kubewright("executions", "start", "restart", "-d", "order", "--yes");
     await cfy("uninstall");
     await kubewright("uninstall", "order", "--yes");
 

@@ -29,9 +29,28 @@ describe("the wagon, in a clean environment under local cfy", () => {
   after(() => place.close());
 
   it("comes with plugin.yaml, and has the version that this names", () => {
-    const [wagon, yaml] = readdirSync(join(place.folder, "plugin")).sort();
+    const [, wagon, yaml] = readdirSync(join(place.folder, "plugin")).sort();
     const version = /package_version: "?([\d.]+)/.exec(readFileSync(join(place.folder, "plugin", yaml!), "utf8"))?.[1];
     assert.equal(wagon, `kubewright-${version}-py3-none-any.wgn`);
+  });
+
+  it("comes with blueprints that import the uploaded plugin", () => {
+    const blueprint = readFileSync(join(place.folder, "plugin/blueprints/cluster.yaml"), "utf8");
+    assert.match(blueprint, /^imports:\n {2}- cloudify\/types\/types.yaml\n {2}- plugin:kubewright\n/m);
+  });
+
+  it("has the licences of the packages in it", () => {
+    const packages = join(place.folder, "venv/lib/python3.11/site-packages");
+    const paths = readdirSync(packages, { recursive: true, encoding: "utf8" });
+    const notices = readFileSync(
+      join(
+        packages,
+        paths.find((path) => path.endsWith("THIRD-PARTY-NOTICES"))!,
+      ),
+      "utf8",
+    );
+    for (const name of ["ssh2", "axios", "zod"]) assert.match(notices, new RegExp(`^# ${name}\\b[^#]*Copyright`, "m"));
+    assert.doesNotMatch(notices, /no licence text/);
   });
 
   it("can load every shipped script without node_modules", async () => {
@@ -46,7 +65,7 @@ describe("the wagon, in a clean environment under local cfy", () => {
 
   it("carries back logs, and keeps secrets in the local store", async () => {
     assert.match(installed, /the base says hello/);
-    assert.equal(await place.kubewright("plugin", "secrets", "get", "made_by_operation"), "s3cret-value\n");
+    assert.equal(await place.kubewright("plugin", "secrets", "get", "made_by_operation"), "s3cret-value");
   });
 
   it("loses no write when operations race for one instance", async () => {

@@ -6,6 +6,8 @@ sh tools/install.sh
 venv="$(sh tools/venv.sh)"
 "$venv/bin/ruff" check --quiet bridge
 "$venv/bin/ruff" format --quiet --check bridge
+"$venv/bin/ruff" check --quiet --config bridge/pyproject.toml test/cfy/stand-in
+"$venv/bin/ruff" format --quiet --check --config bridge/pyproject.toml test/cfy/stand-in
 "$venv/bin/mypy" --config-file bridge/pyproject.toml bridge/kubewright_bridge
 [ $# -gt 0 ] || set -- test/cfy/*.cfy.ts
 exec npx mocha --no-config --node-option import=tsx --timeout 600000 "$@"
