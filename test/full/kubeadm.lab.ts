@@ -29,6 +29,7 @@ describe("kubeadm's configuration on machines that differ", () => {
   it("runs kubeadm init once when the kubelet refuses a flag, and quotes the kubelet", async () => {
     site.setInputs({
       kubeadm_config: [...(site.inputs.kubeadm_config as object[]), { file: writeKubeadmFile("30s") }],
+      ignore_checks: ["cgroups"],
       api_server_args: { "encryption-provider-config": KEY },
       extra_files: [
         { path: KEY, file: site.write("key.yaml", content) },
@@ -86,7 +87,8 @@ describe("kubeadm's configuration on machines that differ", () => {
 
   it("joins nodes without systemd-resolved to a cluster whose stored configuration names it", async () => {
     await site.install();
-    const kubelet = `${await h.kubectl(FIRST, ...SHARED)}\nresolvConf: /run/systemd/resolve/resolv.conf\n`;
+    const stored = await h.kubectl(FIRST, ...SHARED);
+    const kubelet = `${stored.replace("failCgroupV1: false\n", "")}\nresolvConf: /run/systemd/resolve/resolv.conf\n`;
     await h.kubectl(
       FIRST,
       "-n",
@@ -105,6 +107,7 @@ describe("kubeadm's configuration on machines that differ", () => {
       assert.doesNotMatch(await h.on(host, `cat ${KUBELET_CONFIG}`), /resolvConf/);
     }
     assert.doesNotMatch(await h.kubectl(FIRST, ...SHARED), /resolvConf/);
+    assert.match(await h.on(SECOND, `cat ${KUBELET_CONFIG}`), /^failCgroupV1: false$/m);
     assert.equal(await h.on(WORKER, "wc -c </opt/large"), String(15 * 2 ** 20));
   });
 
