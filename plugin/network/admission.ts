@@ -1,6 +1,6 @@
 /** Has the API server refuse, or warn of, a NetworkPolicy that the pod network would not enforce as it is written. */
 import type { Cluster } from "../cluster/cluster.js";
-import { attemptOnMaster } from "../cluster/control.js";
+import { onMaster } from "../cluster/control.js";
 import { containersOf, type KubeObject } from "../cluster/objects.js";
 import type { Settings } from "../settings/cluster.js";
 import { sh } from "../ssh/shell.js";
@@ -119,24 +119,31 @@ function unenforced(network: string): KubeObject[] {
   return policyWarning(`${network} enforces no NetworkPolicy, so this one has no effect without a policy controller`);
 }
 
-/** For the network that has these objects. Of users' own networks, only Flannel is known to enforce nothing. */
-export function admissionObjects({ network, weave }: Settings, objects: KubeObject[]): KubeObject[] {
+/** For the network that has these objects. One that is not known here is trusted to enforce policies. */
+export function admissionObjects({ network }: Settings, objects: KubeObject[]): KubeObject[] {
   if (network === "routed") return unenforced("the routed network");
-  if (network !== "weave") {
-    const enforces = objects.flatMap(containersOf).some(({ image = "" }) => POLICY_CONTROLLERS.test(image));
-    return objects.some(flannelConfigOf) && !enforces ? unenforced("Flannel") : [];
+  const runs = (image: RegExp): boolean => objects.flatMap(containersOf).some((each) => image.test(each.image ?? ""));
+  if (runs(/weave-npc/)) {
+    if (JSON.stringify(objects).includes("--allow-mcast=false")) return weaveRefusals;
+    return [...weaveRefusals, ...policyWarning("this policy does not hold for multicast, which Weave is set to allow")];
   }
-  if (!weave.network_policy) return unenforced("with weave.network_policy off, Weave");
-  const multicast = policyWarning("this policy does not hold for multicast, because weave.multicast is on");
-  return [...weaveRefusals, ...(weave.multicast ? multicast : [])];
+  if (runs(POLICY_CONTROLLERS)) return [];
+  if (runs(/weave-kube/)) return unenforced("without its policy controller, Weave");
+  return objects.some(flannelConfigOf) ? unenforced("Flannel") : [];
 }
 
 /** Admission does not see the policies that were there before it. A trial update puts each of them to it. */
-export async function warnOfEarlierPolicies(cluster: Cluster): Promise<void> {
-  const script = sh`kubectl get networkpolicies -A -o json | kubectl replace --dry-run=server --validate=false -f -`;
-  const { stderr } = await attemptOnMaster(cluster, "check the network policies", script);
-  for (const line of stderr.split("\n").filter((each) => each.includes(REFUSALS))) {
-    const name = /networkpolicies\S* "([^"]+)"/.exec(line)?.[1] ?? "";
-    cluster.ctx.logger.warn(`The NetworkPolicy ${name} does not hold. ${line.replace(/.*denied request: /, "")}.`);
+export async function warnOfEarlierPolicies(cluster: Cluster, networkObjects: KubeObject[]): Promise<void> {
+  if (!networkObjects.some(({ metadata }) => metadata.name === REFUSALS)) return;
+  const script = sh`namespaces=$(kubectl get networkpolicies -A -o 'jsonpath={.items[*].metadata.namespace}')
+  for namespace in $(printf '%s\n' $namespaces | sort -u); do
+    kubectl -n "$namespace" get networkpolicies -o json |
+      kubectl replace --dry-run=server --validate=false -f - 2>&1 >/dev/null | sed "s/^/$namespace /"
+  done`;
+  const output = await onMaster(cluster, "check the network policies", script);
+  for (const [, namespace, name, why] of output.matchAll(
+    /^(\S+) .*networkpolicies\S* "([^"]+)".*denied request: (.*)/gm,
+  )) {
+    cluster.ctx.logger.warn(`The NetworkPolicy ${namespace}/${name} does not hold. ${why}.`);
   }
 }

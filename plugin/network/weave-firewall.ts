@@ -28,8 +28,12 @@ drop_ports() {
 # A machine with an IKE daemon, on port 500, has IPsec peers of its own.
 drop_esp() { grep -q '^ *[0-9]*: [0-9A-F]*:01F4 ' "/proc/net/$1" || echo '-A KUBEWRIGHT-WEAVE -p 50 -j DROP'; }
 load() {
-  { echo '*mangle'; echo ':KUBEWRIGHT-WEAVE - [0:0]'; echo ':KUBEWRIGHT-PODS - [0:0]'; cat; echo COMMIT; } |
-    "$1-restore" -w --noflush
+  {
+    printf '%s\n' '*mangle' ':KUBEWRIGHT-WEAVE - [0:0]' ':KUBEWRIGHT-PODS - [0:0]'
+    # Any outgoing connection may happen to have one of Weave's ports as its own.
+    printf -- '-A %s -m conntrack --ctdir REPLY -j RETURN\n' KUBEWRIGHT-WEAVE KUBEWRIGHT-PODS
+    cat; echo COMMIT
+  } | "$1-restore" -w --noflush
   hook "$1" INPUT KUBEWRIGHT-WEAVE
   hook "$1" FORWARD KUBEWRIGHT-PODS
 }
@@ -57,7 +61,7 @@ rules() {
 api() {
   path=$1; shift
   printf 'Authorization: Bearer %s\n' "$(cat $account/token)" |
-    curl -sSfN --noproxy '*' --connect-timeout 3 --max-time 330 --cacert $account/ca.crt -H @- "$@" \
+    curl -sSfN --noproxy '*' --connect-timeout 3 --keepalive-time 3 --max-time 3630 --cacert $account/ca.crt -H @- "$@" \
       "https://$KUBERNETES_SERVICE_HOST:$KUBERNETES_SERVICE_PORT/api/v1/nodes$path"
 }
 addresses() {
@@ -92,16 +96,20 @@ if "$other-save" >/run/other 2>/dev/null && grep -q '^:WEAVE' /run/other; then
 fi
 until announce && admit_nodes; do sleep 1; done`;
 
-/** A watch begins with all Nodes. The set is made anew when a Node goes, and when the watch ends after five minutes. */
+/** A watch begins with all Nodes. The set is made anew when a Node goes, and when the watch ends after an hour. */
 export const KEEP_FIREWALL = String.raw`${FUNCTIONS}
 trap 'exit 0' TERM
 follow() {
   announce && admit_nodes || return
-  api '?pretty=false&resourceVersion=0&watch=true&timeoutSeconds=300' | while read -r event; do
+  api '?pretty=false&resourceVersion=0&watch=true&timeoutSeconds=3600' | while read -r event; do
     case $event in '{"type":"DELETED"'*) admit_nodes || exit; continue ;; esac
     printf '%s\n' "$event" | addresses | sed "s/^/add $members /" | ipset -exist restore
   done
 }
 while :; do follow || :; sleep 2; done &
-# The reload of another firewall may flush the rules.
-while :; do rules; sleep 20 & wait $!; done`;
+# The reload of another firewall may flush the rules or the set.
+while :; do
+  rules
+  case $(ipset list -t $members) in *'Number of entries: 0'*) admit_nodes || : ;; esac
+  sleep 20 & wait $!
+done`;

@@ -48,12 +48,11 @@ export async function networkSteps(cluster: Cluster): Promise<Step[]> {
     ),
   ]);
   if (set.changesPassword) losses.push("Traffic between nodes stops while all of Weave restarts with a new password.");
-  const checksPolicies = cluster.settings.network === "weave" && cluster.settings.weave.network_policy;
-  if (checksPolicies && changes.length === 0) await warnOfEarlierPolicies(cluster);
+  if (changes.length === 0) await warnOfEarlierPolicies(cluster, set.objects);
   const apply = async (): Promise<void> => {
     await applyNetwork(cluster, set);
     await awaitRollouts(cluster, set.objects);
-    if (checksPolicies) await warnOfEarlierPolicies(cluster);
+    await warnOfEarlierPolicies(cluster, set.objects);
   };
   return [
     ...addonSteps(master, "proxy", live, rendered),

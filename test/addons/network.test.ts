@@ -75,16 +75,18 @@ describe("a NetworkPolicy", () => {
     admissionObjects({ ...settingsWith(), ...inputs }, objects).flatMap(
       ({ spec }) => (spec as { validationActions?: string[] }).validationActions ?? [],
     );
-  const weave = (options: object) => settingsWith({ weave: options });
+  const onWeave = (weave: object) => actions({}, weaveObjects(settingsWith({ weave }), "nft"));
 
   it("is checked on Weave", () => {
-    assert.deepEqual(actions({}), ["Deny"]);
-    assert.deepEqual(actions(weave({ multicast: true })), ["Deny", "Warn"]);
+    assert.deepEqual(onWeave({}), ["Deny"]);
+    assert.deepEqual(actions({ network: "manifest" }, [daemonSet({ image: "x/weave-npc:2" })]), ["Deny", "Warn"]);
+    assert.deepEqual(onWeave({ multicast: true }), ["Deny", "Warn"]);
   });
 
   it("gets a warning on a network that enforces none", () => {
     assert.deepEqual(actions({ network: "routed" }), ["Warn"]);
-    assert.deepEqual(actions(weave({ network_policy: false })), ["Warn"]);
+    assert.deepEqual(actions({ network: "manifest" }, [daemonSet({ image: "x/weave-kube:2" })]), ["Warn"]);
+    assert.deepEqual(onWeave({ network_policy: false }), ["Warn"]);
     assert.deepEqual(actions({ network: "manifest" }, [flannel("10.244.0.0/16")]), ["Warn"]);
   });
 

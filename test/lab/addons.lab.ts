@@ -8,9 +8,13 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { load } from "js-yaml";
 import { after, before, describe, it } from "mocha";
-import { admissionObjects } from "../../plugin/network/admission.js";
+import type { KubeObject } from "../../plugin/cluster/objects.js";
+import { admissionObjects, warnOfEarlierPolicies } from "../../plugin/network/admission.js";
 import { KEEP_FIREWALL, RAISE_FIREWALL } from "../../plugin/network/weave-firewall.js";
 import { weaveObjects } from "../../plugin/network/weave.js";
+import type { Host } from "../../plugin/ssh/host.js";
+import type { Script } from "../../plugin/ssh/shell.js";
+import { Api } from "../addons/api.js";
 import { ENFORCED, networkPolicy, REFUSED, REFUSED_CHANGES, STORED } from "../addons/policies.js";
 import { settingsWith } from "../plugin/settings.js";
 import {
@@ -130,6 +134,20 @@ async function said(command: string, ...items: object[]): Promise<string> {
   return (await tryOn(MASTER, script, { input: asList(items) })).stdout;
 }
 
+/** The warnings about stored policies, with the real master behind a record in memory. */
+async function earlierPolicies(admission: KubeObject[]): Promise<string> {
+  const api = new Api();
+  const cluster = api.cluster();
+  const attempt = async (_step: string, { text }: Script) => {
+    const input = text.replace(/--server '[^']+'/, "");
+    const { status, stdout, stderr } = await tryOn(MASTER, "sh -eu", { input });
+    return { code: status, stdout, stderr };
+  };
+  cluster.host = (address) => ({ address, attempt }) as Host;
+  await warnOfEarlierPolicies(cluster, admission);
+  return api.warnings.join("\n");
+}
+
 const webPorts = async (): Promise<string[]> => (await on(WORKER, "ufw status")).match(/^(80|443)\/tcp/gm) ?? [];
 
 describe("a cluster with add-ons, on external etcd", () => {
@@ -222,9 +240,10 @@ describe("a cluster with add-ons, on external etcd", () => {
   });
 
   it("refuses, with Weave's admission policy, each form of NetworkPolicy that Weave would not enforce", async () => {
-    const admission = admissionObjects(settingsWith(), []);
+    const admission = admissionObjects(settingsWith(), weaveObjects(settingsWith(), "nft"));
     const tried = (specs: object[]): Promise<string> =>
       said("create --dry-run=server", ...specs.map((spec, n) => networkPolicy(spec, `trial${n}`)));
+    await kubectlApply(MASTER, networkPolicy({ ingress: [{ ports: [{ port: "http" }] }] }, "earlier"));
     await kubectlApply(MASTER, asList(admission));
     await eventually(async () => {
       const lines = (await tried(REFUSED.map(([spec]) => spec))).split("\n");
@@ -235,7 +254,8 @@ describe("a cluster with add-ons, on external etcd", () => {
     await kubectlApply(MASTER, networkPolicy(STORED));
     for (const [spec, reason] of REFUSED_CHANGES) assert.match(await said("replace", networkPolicy(spec)), reason);
     assert.match(await said("replace", networkPolicy({ ...STORED, ingress: [] })), /trial replaced/);
-    await said("delete", ...admission, networkPolicy(STORED));
+    assert.match(await earlierPolicies(admission), /^The NetworkPolicy default\/earlier does not hold\. .*number\.$/);
+    await said("delete", ...admission, networkPolicy(STORED), networkPolicy({}, "earlier"));
   });
 
   it("admits, with Weave's firewall, a machine to Weave's port for as long as it has a Node", async () => {
