@@ -22,10 +22,10 @@ describe("a machine's firewall", () => {
   const zones = (): Promise<string> => on(NODE, "firewall-cmd --list-all; firewall-cmd --permanent --list-all");
 
   before(async () => {
-    await installDebs(NODE, "firewalld nftables");
     await on(NODE, startPod);
     await on(PEER, `ip route add 10.32.0.0/24 via ${addressOf(NODE)}`);
     await eventually(podAnswers);
+    await installDebs(NODE, "firewalld nftables");
     await on(NODE, "systemctl start firewalld; firewall-cmd -q --remove-forward");
   });
 
