@@ -10,6 +10,9 @@ import { ownPods } from "./self-drain.js";
 /** For a question to the user, which must not wait for an API that is down. */
 export const ASK_ONCE: ControlOptions = { patienceSeconds: 0, timeoutSeconds: 60 };
 
+/** Up to this many are asked for one by one, which in a large cluster is far less to read than all the pods. */
+const FEW_NODES = 5;
+
 /** Nothing, if the question got no answer. A cancellation or a fault of ours still ends the operation. */
 export async function unlessUnanswered<T>(asked: Promise<T>): Promise<T | undefined> {
   try {
@@ -22,7 +25,7 @@ export async function unlessUnanswered<T>(asked: Promise<T>): Promise<T | undefi
 
 /** The pods of each machine, or nothing where they cannot be listed. */
 async function podsOf(places: Place[]): Promise<(Pod[] | undefined)[]> {
-  const { cluster, member } = places[0]!;
+  const { cluster } = places[0]!;
   if (!(await hasControl(cluster))) {
     return Promise.all(
       places.map(async (place) => ((await place.host.probe()) ? undefined : unlessUnanswered(ownPods(place)))),
@@ -30,13 +33,15 @@ async function podsOf(places: Place[]): Promise<(Pod[] | undefined)[]> {
   }
   const nodes = await unlessUnanswered(listNodes(cluster, ASK_ONCE));
   if (!nodes) return [];
-  const only = places.length === 1 && nodeOf(nodes, member)?.metadata.name;
-  const path = only ? podsOnPath(only) : "/api/v1/pods";
-  const pods = await unlessUnanswered(listItems<Pod>(cluster, "list the pods", path, ASK_ONCE));
-  return places.map((place) => {
-    const node = nodeOf(nodes, place.member);
-    return pods?.filter(({ spec }) => node && spec.nodeName === node.metadata.name);
-  });
+  const list = (path: string): Promise<Pod[] | undefined> =>
+    unlessUnanswered(listItems<Pod>(cluster, "list the pods", path, ASK_ONCE));
+  const all = places.length > FEW_NODES ? list("/api/v1/pods") : undefined;
+  return Promise.all(
+    places.map(async ({ member }) => {
+      const name = nodeOf(nodes, member)?.metadata.name;
+      return name ? (await (all ?? list(podsOnPath(name))))?.filter(({ spec }) => spec.nodeName === name) : [];
+    }),
+  );
 }
 
 /** A sentence for each loss. Unless `force` is set, it refuses pods that have no controller. */

@@ -8,7 +8,7 @@ import { type Script, sh } from "../ssh/shell.js";
 import type { Cluster, Place } from "./cluster.js";
 import { attemptOnMaster, listItems, onMaster } from "./control.js";
 import { isReady, type KubeNode } from "./nodes.js";
-import { describeCost, drainCost, type Pod, podsOnPath, refuseUnmanaged } from "./pods.js";
+import { describeCost, drainCost, isUnmanagedAndEnding, type Pod, podsOnPath, refuseUnmanaged } from "./pods.js";
 
 /** Marks a cordon as ours, so that we never lift one that an operator set. */
 const CORDONED = "kubewright.io/cordoned";
@@ -71,14 +71,15 @@ export async function drain(place: Place, node: KubeNode, { kubeletDown = !isRea
   const { cluster } = place;
   const { force, drain_timeout: seconds } = drainOptions(cluster.ctx);
   const { name } = node.metadata;
-  weighDrain(place, await listPods(cluster, name));
+  const pods = await listPods(cluster, name);
+  weighDrain(place, pods);
   cluster.ctx.logger.info(`Draining ${name}`);
   // Without --force, kubectl also refuses a pod without a controller that has arrived since.
   const outcome = await attemptOnMaster(
     cluster,
     `drain ${name}`,
     sh`${cordon(node)}
-      said=$(kubectl drain ${name} --ignore-daemonsets --delete-emptydir-data --timeout ${`${seconds}s`} ${force && ["--force", "--disable-eviction"]} ${kubeletDown && "--skip-wait-for-delete-timeout=1"} 2>&1) && exit 0
+      said=$(kubectl drain ${name} --ignore-daemonsets --delete-emptydir-data --timeout ${`${seconds}s`} ${(force || pods.some(isUnmanagedAndEnding)) && "--force"} ${force && "--disable-eviction"} ${kubeletDown && "--skip-wait-for-delete-timeout=1"} 2>&1) && exit 0
       printf '%s\n' "$said"; exit 1`,
     { timeoutSeconds: seconds + 120 },
   );

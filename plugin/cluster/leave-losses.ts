@@ -11,6 +11,7 @@ import { sh } from "../ssh/shell.js";
 import type { Cluster, Place } from "./cluster.js";
 import { hasControl } from "./control.js";
 import { ASK_ONCE, drainLosses, unlessUnanswered } from "./drain-losses.js";
+import { isNamed } from "./named.js";
 import { listNodes } from "./nodes.js";
 
 const printCopies = sh`find ${SNAPSHOTS} -name ${OUR_SNAPSHOTS.text} -printf 'snapshot %f\n' 2>/dev/null || true
@@ -46,9 +47,7 @@ export async function leavingLosses(cluster: Cluster, places: Place[], instances
 
 export async function reclaimLosses(cluster: Cluster): Promise<string[]> {
   const { machines } = parseSettings(z.object({ machines: words }), cluster.ctx.inputs);
-  const chosen = cluster.record.replaced.filter(
-    ({ address, name }) => machines.length === 0 || machines.includes(address) || machines.includes(name),
-  );
+  const chosen = cluster.record.replaced.filter((old) => isNamed(old, machines));
   return (await Promise.all(chosen.map(({ address }) => copiesOn({ host: cluster.host(address) })))).flat();
 }
 

@@ -32,9 +32,16 @@ export interface DrainCost {
   withLocalData: string[];
 }
 
-/** A pod that has finished has nothing to lose. */
+/** kubectl drain refuses such a pod, although it is being deleted already. */
+export const isUnmanagedAndEnding = (pod: Pod): boolean =>
+  !controllerOf(pod) && Boolean(pod.metadata.deletionTimestamp);
+
+const hasEnded = ({ metadata, status }: Pod): boolean =>
+  Boolean(metadata.deletionTimestamp) || ["Succeeded", "Failed"].includes(status?.phase ?? "");
+
+/** A pod that has finished, or is being deleted, has nothing to lose. */
 export function drainCost(pods: Pod[]): DrainCost {
-  const evicted = pods.filter((pod) => isEvictable(pod) && !["Succeeded", "Failed"].includes(pod.status?.phase ?? ""));
+  const evicted = pods.filter((pod) => isEvictable(pod) && !hasEnded(pod));
   return {
     unmanaged: evicted.filter((pod) => !controllerOf(pod)).map(podName),
     withLocalData: evicted.filter(({ spec }) => spec.volumes?.some(({ emptyDir }) => emptyDir)).map(podName),

@@ -13,12 +13,11 @@ import { findStalePages } from "./bolt.js";
 import { containerdConfigPath } from "./containerd.js";
 
 const STEP = "erase the traces of containers";
-/** Starts containerd again should kubewright be killed while it is stopped. */
+/** Starts containerd again, with the services that stop with it. Its timer does so should kubewright be killed. */
 const FALLBACK = "kubewright-containerd";
 
 /**
  * Deleting a lease with --sync runs the garbage collector, which removes the files that deleted containers wrote.
- * Others' containers keep running without containerd.
  */
 const collectAndStop = sh`root=$(sed -nE "s/^root *= *[\"'](.*)[\"'].*/\1/p" ${containerdConfigPath} 2>/dev/null | head -n 1)
 [ -n "$root" ] || root=/var/lib/containerd
@@ -27,14 +26,17 @@ database=$root/io.containerd.metadata.v1.bolt/meta.db
 if systemctl -q is-active containerd; then
   ctr -n k8s.io leases create --id kubewright-release >/dev/null 2>&1 || true
   ctr -n k8s.io leases delete --sync kubewright-release >/dev/null
+  bound=$(for unit in $(systemctl show --value -p RequiredBy -p BoundBy containerd); do
+    if systemctl -q is-active "$unit"; then echo "$unit"; fi
+  done)
   systemctl -q is-active ${FALLBACK}.timer ||
-    systemd-run --quiet --collect --unit ${FALLBACK} --on-active 300 systemctl start containerd
+    systemd-run --quiet --collect --unit ${FALLBACK} --property Type=oneshot --on-active 300 systemctl start containerd $bound
   systemctl stop containerd
 fi
 echo "database $database"`;
 
 const startAgain = sh`if systemctl -q is-active ${FALLBACK}.timer; then
-  systemctl start containerd; systemctl stop ${FALLBACK}.timer
+  systemctl start ${FALLBACK}.service; systemctl stop ${FALLBACK}.timer 2>/dev/null || true
 fi`;
 
 /** Writes nothing, and fails, if the database has changed since it was read. The lock is the one that containerd takes. */

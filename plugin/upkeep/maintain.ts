@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Cluster, Place } from "../cluster/cluster.js";
-import type { Member } from "../cluster/record.js";
+import { isNamed, placesNamed } from "../cluster/named.js";
 import { pollFor } from "../cluster/wait.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";
 import { parseSettings } from "../settings/parse.js";
@@ -33,23 +33,8 @@ const schema = z
 const BOOT_ID = "/proc/sys/kernel/random/boot_id";
 const REBOOT_SECONDS = 1200;
 
-const goesBy = ({ address, name }: Member, given: string): boolean => given === address || given.toLowerCase() === name;
-const isChosen = (member: Member, machines: string[]): boolean =>
-  !machines.length || machines.some((given) => goesBy(member, given));
-
-function chosenPlaces(cluster: Cluster): Place[] {
-  const { machines } = parseSettings(schema, cluster.ctx.inputs);
-  const places = [...cluster.places("master"), ...cluster.places("worker")];
-  const unknown = machines.filter((given) => !places.some(({ member }) => goesBy(member, given)));
-  if (unknown.length > 0) {
-    throw new KubewrightError({
-      code: "bad-setting",
-      message: `machines: not in this cluster: ${unknown.join(", ")}.`,
-      advice: "Give addresses or names that `kubewright status` lists. No machine was changed.",
-    });
-  }
-  return places.filter(({ member }) => isChosen(member, machines));
-}
+const chosenPlaces = (cluster: Cluster): Place[] =>
+  placesNamed(cluster, parseSettings(schema, cluster.ctx.inputs).machines);
 
 export function maintenanceLosses(cluster: Cluster): Promise<string[]> {
   return downtimeLosses(chosenPlaces(cluster));
@@ -116,7 +101,7 @@ async function rebootHost(host: Host): Promise<void> {
 export async function maintainNode(place: Place): Promise<void> {
   const { cluster, member, host } = place;
   const { plan, command, reboot, machines } = parseSettings(schema, cluster.ctx.inputs);
-  if (plan || !isChosen(member, machines)) return;
+  if (plan || !isNamed(member, machines)) return;
   await inRollingTurn(place, "maintain", async () => {
     await awaitPeers(place);
     await drainUnlessAlone(place);

@@ -95,6 +95,11 @@ export async function beginUpgrade(cluster: Cluster): Promise<void> {
   }
   if (plan) return;
   await withLock(cluster, async () => {
+    // A fault that is there already must not stop the upgrade halfway.
+    await verifyNodes(
+      cluster,
+      places.filter(({ member }) => !member.unfinished),
+    );
     const [master] = cluster.places("master");
     if (master && version !== running && hasStackedEtcd(cluster)) {
       logger.info(

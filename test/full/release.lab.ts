@@ -166,7 +166,12 @@ describe("what a drain spares, and what a machine keeps once it is released", ()
     const others = ["/etc/kubernetes/cloud.conf", "/etc/kubernetes/pki/oidc.crt", "/var/lib/etcd/member/theirs"];
     await h.on(WORKER, `mkdir -p /var/lib/etcd/member; touch ${others.join(" ")}`);
 
+    await h.on(WORKER, "cat >/run/systemd/system/theirs.service; systemctl daemon-reload; systemctl start theirs", {
+      input: "[Unit]\nBindsTo=containerd.service\n[Service]\nExecStart=/bin/sleep infinity\n",
+    });
+
     await site.run("scale", "workers", "-1", "--force", "--yes");
+    await h.on(WORKER, "systemctl is-active theirs");
     assert.deepEqual(await filesHolding(WORKER, secrets), []);
     await h.on(WORKER, `ls ${others.join(" ")}`);
     assert.match(await h.on(WORKER, "ctr -n k8s.io images check -q"), /busybox/);

@@ -135,9 +135,12 @@ describe("erasing those pages", () => {
 
   it("stops containerd first, and starts it again although the database is damaged", async () => {
     box.write("var/lib/containerd/io.containerd.metadata.v1.bolt/meta.db", "damaged");
-    box.program("ctr", "");
+    for (const name of ["ctr", "systemd-run"]) box.program(name, "");
     const download = async (_step: string, _path: string, to: Writable) => void to.end("damaged");
     await assert.rejects(eraseContainerTraces({ ...box.host, download }, sh`true`), { code: "reset-failed" });
-    assert.deepEqual(box.calls(/ containerd$/).slice(-2), ["systemctl stop containerd", "systemctl start containerd"]);
+    assert.deepEqual(box.calls(/^systemctl (stop containerd|start)/), [
+      "systemctl stop containerd",
+      "systemctl start kubewright-containerd.service",
+    ]);
   });
 });

@@ -12,11 +12,13 @@ describe("what a drain costs", () => {
     assert.deepEqual(drainCost(pods), { unmanaged: ["shop/bare"], withLocalData: ["shop/cache"] });
   });
 
-  it("leaves out static pods, those of DaemonSets and those that have finished", () => {
+  it("leaves out static pods, those of DaemonSets and those that have finished or are being deleted", () => {
     const mirror = podWith("etcd", { owner: "", emptyDir: true });
     mirror.metadata.annotations = { "kubernetes.io/config.mirror": "abc" };
     const finished = ["Succeeded", "Failed"].map((phase) => podWith("job", { owner: "", emptyDir: true, phase }));
-    const pods = [mirror, podWith("agent", { owner: "DaemonSet", emptyDir: true }), ...finished];
+    const ending = podWith("ending", { owner: "", emptyDir: true });
+    ending.metadata.deletionTimestamp = "2030-01-01T00:00:00Z";
+    const pods = [mirror, ending, podWith("agent", { owner: "DaemonSet", emptyDir: true }), ...finished];
     assert.deepEqual(drainCost(pods), { unmanaged: [], withLocalData: [] });
   });
 
