@@ -526,7 +526,7 @@ node_types:
             passphrase_secret: *passphrase_secret
             from_survivor: *from_survivor
 
-  # Waits for Ready nodes and cluster DNS.
+  # Waits for Ready nodes and cluster DNS, and verifies the nodes.
   cloudify.nodes.kubeadm.Ready:
     derived_from: cloudify.nodes.Root
     interfaces:
