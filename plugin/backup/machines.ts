@@ -6,6 +6,7 @@ import { prepareMachine } from "../cluster/prepare.js";
 import { awaitKubelet, startNode } from "../cluster/service.js";
 import { inTurn } from "../cluster/turns.js";
 import { Retry } from "../errors.js";
+import { verifyHealed } from "../health/dns.js";
 import { publishMaster } from "../kubeadm/admin.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
 import { join } from "../kubeadm/join.js";
@@ -14,7 +15,6 @@ import { runKubeadm } from "../kubeadm/run.js";
 import { attachToNetwork } from "../network/network.js";
 import { apiUrl } from "../settings/ranges.js";
 import { sh } from "../ssh/shell.js";
-import { verifyNodes } from "../verify/verify.js";
 import { keepData } from "./etcd-data.js";
 import { cannotFence, fenceReturnedMasters } from "./old-masters.js";
 import { type Restoration, tick } from "./restoration.js";
@@ -32,7 +32,7 @@ export async function restoreHost(place: Place, plan: Restoration): Promise<void
 }
 
 /** The machine that finishes last verifies them all. It stays pending until then, so that a resume verifies again. */
-async function finishPart(place: Place): Promise<void> {
+async function finishPart(place: Place, plan: Restoration): Promise<void> {
   const { cluster, hostId, member } = place;
   if (member.rejoining) await note(place, { rejoining: undefined });
   const isLast = await cluster.change(({ restore }) => {
@@ -42,7 +42,9 @@ async function finishPart(place: Place): Promise<void> {
   });
   if (!isLast) return;
   for (const address of await fenceReturnedMasters(cluster)) cluster.ctx.logger.warn(cannotFence(address));
-  await withLock(cluster, () => verifyNodes(cluster, cluster.places()));
+  const restored = cluster.places().filter((other) => !plan.vacant.includes(other.hostId));
+  // The restored data may have cluster DNS on machines that are gone.
+  await withLock(cluster, () => verifyHealed(cluster, restored));
   await tick(cluster, "pending", hostId);
 }
 
@@ -64,7 +66,7 @@ export async function restoreMaster(place: Place, plan: Restoration): Promise<vo
     }
     await startNode(place);
   });
-  await finishPart(place);
+  await finishPart(place, plan);
 }
 
 /** A restarted kubelet forgets what it had read of the replaced data. */
@@ -86,5 +88,5 @@ export async function restoreWorker(place: Place, plan: Restoration): Promise<vo
     else await join(place, { again: true });
     await startNode(place);
   });
-  await finishPart(place);
+  await finishPart(place, plan);
 }
