@@ -19,16 +19,19 @@ describe("kubeadm's configuration on machines that differ", () => {
   });
   const site = new h.Site({ masters: [FIRST], spareMasters: [SECOND], spareWorkers: [WORKER] });
   after(() => site.dispose());
-  const writeKubeadmFile = (kubeletHealthCheck: string): string =>
-    site.write(
-      "kubeadm.yaml",
-      `kind: ClusterConfiguration\ncontrolPlaneEndpoint: ${h.addressOf(FIRST)}\n---\n` +
-        dump({ kind: "InitConfiguration", timeouts: { kubeletHealthCheck } }),
-    );
+  const writeKubeadmFile = (...more: object[]): string => {
+    const documents = [{ kind: "ClusterConfiguration", controlPlaneEndpoint: h.addressOf(FIRST) }, ...more];
+    return site.write("kubeadm.yaml", documents.map((each) => dump(each)).join("---\n"));
+  };
 
-  it("runs kubeadm init once when the kubelet refuses a flag, and quotes the kubelet", async () => {
+  it("runs kubeadm init once when the kubelet refuses a setting, and quotes the kubelet", async () => {
+    // kubeadm checks the fields' names and types, and leaves their values to the kubelet.
+    const file = writeKubeadmFile(
+      { kind: "KubeletConfiguration", maxPods: -3 },
+      { kind: "InitConfiguration", timeouts: { kubeletHealthCheck: "20s", controlPlaneComponentHealthCheck: "20s" } },
+    );
     site.setInputs({
-      kubeadm_config: [...(site.inputs.kubeadm_config as object[]), { file: writeKubeadmFile("30s") }],
+      kubeadm_config: [...(site.inputs.kubeadm_config as object[]), { file }],
       ignore_checks: ["cgroups"],
       api_server_args: { "encryption-provider-config": KEY },
       extra_files: [
@@ -40,14 +43,10 @@ describe("kubeadm's configuration on machines that differ", () => {
     await h.on(FIRST, "mkdir -p /run/systemd/resolve; cp /etc/resolv.conf /run/systemd/resolve/");
     await h.on(FIRST, "systemd-run --quiet --unit systemd-resolved sleep infinity");
     for (const host of [FIRST, SECOND]) await h.on(host, "echo theirs >/etc/motd; mkdir -p /var/lib/etcd/lost+found");
-    // The kubelet as found first on the PATH.
-    const input = '#!/bin/sh\n[ "$1" = --version ] || set -- --no-such-flag\nexec /usr/bin/kubelet "$@"\n';
-    await h.on(FIRST, "cat >/usr/local/sbin/kubelet; chmod +x /usr/local/sbin/kubelet", { input });
     const { output } = await site.fail(...site.installWords());
-    assert.match(output, /attempt 1:.*unknown flag: --no-such-flag/s);
+    assert.match(output, /attempt 1:.*kubelet: .*maxPods/s);
     assert.doesNotMatch(output, /attempt 1 of 3/);
-    await h.on(FIRST, "rm /usr/local/sbin/kubelet");
-    writeKubeadmFile("4m");
+    writeKubeadmFile();
   });
 
   it("converts v1beta3 to what kubeadm config migrate gives", async () => {
