@@ -13,12 +13,17 @@ function codesIn(source: string): string[] {
   return [...sites].flatMap(([, literals = ""]) => literals.match(/[a-z\d-]+/g) ?? []);
 }
 
+/** The bridge's Python begins a message with its code in brackets. */
+function codesInPython(source: string): string[] {
+  return [...source.matchAll(/"\[([a-z\d-]+)\] /g)].map(([, code = ""]) => code);
+}
+
 describe("the troubleshooting page", () => {
   const inSource = new Set(
     SOURCE_FOLDERS.flatMap((folder) =>
       readdirSync(folder, { recursive: true, encoding: "utf8" })
         .filter((name) => /\.(ts|py)$/.test(name))
-        .flatMap((name) => codesIn(readFileSync(join(folder, name), "utf8"))),
+        .flatMap((name) => (name.endsWith(".py") ? codesInPython : codesIn)(readFileSync(join(folder, name), "utf8"))),
     ).filter((code) => !NOT_OURS.includes(code)),
   );
   const rows = readFileSync("docs/troubleshooting.md", "utf8").matchAll(/^\| `([a-z\d-]+)` +\| [^\s|]/gm);
