@@ -53,11 +53,12 @@ describe("registering a machine", () => {
     assert.doesNotMatch(JSON.stringify([kubeletFiles(place), joinConfiguration(place, ticket)]), /edge/);
   });
 
-  it("waives in kubeadm's preflight what the user waived in ours, and nothing else", () => {
+  it("waives in kubeadm's preflight what the user waived in ours, and the check of etcd's folder that we make ourselves", () => {
     const waived = (...ignore_checks: string[]) =>
       joinConfiguration(placeWith("master", { ignore_checks }), ticket).nodeRegistration.ignorePreflightErrors;
-    assert.deepEqual(waived("clock"), []);
-    assert.deepEqual(waived("cpu", "memory", "cgroups"), ["NumCPU", "Mem", "SystemVerification"]);
+    const etcdFolder = "DirAvailable--var-lib-etcd";
+    assert.deepEqual(waived("clock"), [etcdFolder]);
+    assert.deepEqual(waived("cpu", "memory", "cgroups"), ["NumCPU", "Mem", "SystemVerification", etcdFolder]);
     assert.ok(waived("ports").includes("Port-10250"));
   });
 
