@@ -1,10 +1,20 @@
 /** Copies what a blueprint needs at run time into the store, so that its source may move or change. */
-import { chmodSync, copyFileSync, mkdirSync, readdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  copyFileSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { KubewrightError, messageOf } from "../../plugin/errors.js";
 import { packageRoot } from "../../plugin/home.js";
 import type { Plan } from "../dsl/plan.js";
 import { isFile, isInside } from "../dsl/sources.js";
+import type { SealedFiles } from "../store/sealed-files.js";
 import { mapLocalFiles } from "../workflows/local-files.js";
 import { isModule, scriptsOf, storedScript } from "../workflows/scripts.js";
 
@@ -12,7 +22,13 @@ import { isModule, scriptsOf, storedScript } from "../workflows/scripts.js";
 const REQUIRE = `import { createRequire as __createRequire } from "node:module";
 const require = __createRequire(import.meta.url);`;
 
-export async function storeFiles(plan: Plan, source: string, target: string, root?: string): Promise<void> {
+export async function storeFiles(
+  files: SealedFiles,
+  plan: Plan,
+  source: string,
+  target: string,
+  root?: string,
+): Promise<void> {
   const isOwn = (path: string): boolean => {
     const file = join(source, path);
     if (isAbsolute(path) || !isInside(source, file) || !isFile(file)) return false;
@@ -39,7 +55,24 @@ export async function storeFiles(plan: Plan, source: string, target: string, roo
       [script, ...neighbours.map((name) => join(dirname(script), name))].forEach(copy);
     }
   }
-  for (const node of plan.nodes) mapLocalFiles(node.properties, copy);
+  for (const path of namedFiles(plan).filter(isOwn)) if (!files.store(target, path, join(source, path))) copy(path);
+}
+
+/** For a blueprint whose files an older kubewright stored in plain text. Its scripts stay as they are. */
+export function sealStoredFiles(files: SealedFiles, plan: Plan, folder: string): void {
+  const plain = join(folder, "files");
+  const scripts = scriptsOf(plan).map((script) => join(plain, script));
+  for (const path of namedFiles(plan)) {
+    const file = join(plain, path);
+    if (isAbsolute(path) || !isInside(plain, file) || !isFile(file) || scripts.includes(file)) continue;
+    if (files.store(folder, path, file)) rmSync(file);
+  }
+}
+
+function namedFiles({ nodes }: Plan): string[] {
+  const paths = new Set<string>();
+  for (const { properties } of nodes) mapLocalFiles(properties, (path) => (paths.add(path), path));
+  return [...paths];
 }
 
 async function bundle(source: string, script: string, output: string): Promise<void> {

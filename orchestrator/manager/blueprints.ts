@@ -48,7 +48,7 @@ export async function readBlueprint(store: Store, id: string, name: string, root
   const origin = { main_file_name: basename(file), shipped, source_file, package: packageDigest() };
   const record = { id, plan, ...origin, folder: randomUUID(), created_at: now, updated_at: now };
   try {
-    await storeFiles(plan, source, store.blueprintFolder(record.folder), root);
+    await storeFiles(store.files, plan, source, store.blueprintFolder(record.folder), root);
   } catch (error) {
     rmSync(store.blueprintFolder(record.folder), { recursive: true, force: true });
     throw explainFault(store.blueprintFolder(record.folder), error);
@@ -65,6 +65,7 @@ export async function currentVersion(store: Store, blueprint: BlueprintRecord): 
 export function discardFiles(store: Store, { folder }: BlueprintRecord): void {
   const users = [...store.blueprints.all(), ...store.deployments.all().map(({ blueprint }) => blueprint)];
   if (users.some((user) => user.folder === folder)) return;
+  store.files.close(store.blueprintFolder(folder));
   rmSync(store.blueprintFolder(folder), { recursive: true, force: true });
 }
 

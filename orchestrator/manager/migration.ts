@@ -10,6 +10,7 @@ import { sealParameters, sealPlan, sealValues, type Seal } from "../store/sealin
 import type { Store } from "../store/store.js";
 import { Masker } from "../workflows/masker.js";
 import { storedScript } from "../workflows/scripts.js";
+import { sealStoredFiles } from "./blueprint-files.js";
 import { packageDigest, shippedFile } from "./blueprints.js";
 
 /** Each is migrated on its own. One that fails stays as it is, and `migrateDeployment` reports it when it is used. */
@@ -88,6 +89,7 @@ class Migration {
       isOwnScript: (path) => existsSync(storedScript(this.store.blueprintFolder(record.folder), path)),
     });
     markTextInputs(plan);
+    sealStoredFiles(this.store.files, plan, this.store.blueprintFolder(record.folder));
     return { ...record, plan: sealPlan(plan, this.#seal), package: packageDigest() };
   }
 

@@ -144,26 +144,35 @@ export class SecretStore implements Secrets {
     }
   }
 
-  #seal(name: string, value: string): string {
+  /** Returns the nonce, the ciphertext and the tag. `name` is authenticated with them. */
+  encrypt(name: string, plain: Buffer): Buffer {
     const nonce = randomBytes(NONCE_BYTES);
     const cipher = createCipheriv(CIPHER, this.#keyForWriting(), nonce).setAAD(Buffer.from(name));
-    return Buffer.concat([nonce, cipher.update(value, "utf8"), cipher.final(), cipher.getAuthTag()]).toString("base64");
+    return Buffer.concat([nonce, cipher.update(plain), cipher.final(), cipher.getAuthTag()]);
+  }
+
+  decrypt(name: string, bytes: Buffer, what: string): Buffer {
+    try {
+      const decipher = createDecipheriv(CIPHER, readFileSync(this.keyFile), bytes.subarray(0, NONCE_BYTES));
+      decipher.setAAD(Buffer.from(name)).setAuthTag(bytes.subarray(-TAG_BYTES));
+      return Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES, -TAG_BYTES)), decipher.final()]);
+    } catch (cause) {
+      throw this.#unreadable(what, cause);
+    }
+  }
+
+  #seal(name: string, value: string): string {
+    return this.encrypt(name, Buffer.from(value)).toString("base64");
   }
 
   #open(name: string, sealed: string): string {
-    try {
-      const bytes = Buffer.from(sealed, "base64");
-      const decipher = createDecipheriv(CIPHER, readFileSync(this.keyFile), bytes.subarray(0, NONCE_BYTES));
-      decipher.setAAD(Buffer.from(name)).setAuthTag(bytes.subarray(-TAG_BYTES));
-      return Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES, -TAG_BYTES)), decipher.final()]).toString();
-    } catch (cause) {
-      throw this.#unreadable(`Secret "${name}"`, cause);
-    }
+    return this.decrypt(name, Buffer.from(sealed, "base64"), `Secret "${name}"`).toString();
   }
 
   #unreadable(what: string, cause?: unknown): KubewrightError {
     const message = `${what} cannot be decrypted: ${this.keyFile} is missing or is another key.`;
-    const advice = "Restore the key file from a backup, or delete the secrets and create them again.";
+    const advice =
+      "Restore the key file from a backup, or delete the secrets, create them again, and update with -b BLUEPRINT.";
     return new KubewrightError({ code: "secret-unreadable", message, advice }, { cause });
   }
 }

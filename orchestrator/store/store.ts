@@ -3,6 +3,7 @@ import type { Settings } from "../manager/surface.js";
 import { Database } from "./database.js";
 import { EventLog } from "./events.js";
 import type { BlueprintRecord, DeploymentRecord, ExecutionRecord, InstanceRecord } from "./records.js";
+import { SealedFiles } from "./sealed-files.js";
 import { SecretStore } from "./secrets.js";
 import { OwnedTable, Table } from "./table.js";
 
@@ -15,11 +16,13 @@ export class Store {
   readonly executions: OwnedTable<ExecutionRecord>;
   readonly events: EventLog;
   readonly secrets: SecretStore;
+  readonly files: SealedFiles;
   readonly settings: Settings;
 
   constructor(readonly home: string) {
     const db = (this.db = new Database(home));
     this.secrets = new SecretStore(db, join(home, "state.key"));
+    this.files = new SealedFiles(this.secrets);
     const keep = (json: string): void => this.secrets.keepInline(json);
     this.blueprints = new Table(db, "blueprints", { noun: "Blueprint", listedBy: "blueprints list" }, keep);
     this.deployments = new Table(db, "deployments", { noun: "Deployment", listedBy: "deployments list" }, keep);
@@ -83,6 +86,7 @@ export class Store {
   }
 
   close(): void {
+    this.files.close();
     this.events.close();
     this.db.close();
   }

@@ -78,8 +78,8 @@ function nodeInfo(state: DeploymentState, id: string, instance: InstanceRecord |
   const properties = once((): Properties => {
     const values = state.evaluate(node.properties, { self: instance?.id });
     return mapLocalFiles(values, (path) => {
-      const stored = join(state.folder, "files", path);
-      return !isAbsolute(path) && existsSync(stored) ? stored : path;
+      const stored = isAbsolute(path) ? path : join(state.files, path);
+      return existsSync(stored) ? stored : path;
     });
   });
   return {

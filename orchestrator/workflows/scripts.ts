@@ -45,8 +45,15 @@ export function isShipped(folder: string, definition: PlanOperation): boolean {
   return !existsSync(storedScript(folder, scriptOf(definition) ?? definition.operation));
 }
 
-export function loadOperation(folder: string, definition: PlanOperation): Promise<Operation> {
+export function loadOperation(
+  stored: { folder: string; files: string },
+  definition: PlanOperation,
+): Promise<Operation> {
+  const { folder } = stored;
   const script = scriptOf(definition) ?? definition.operation;
+  if (!isModule(script) && existsSync(storedScript(folder, script))) {
+    return Promise.resolve((ctx) => runShellScript(join(stored.files, script), stored.files, ctx));
+  }
   const key = `${folder}\0${script}`;
   let operation = loaded.get(key);
   if (!operation) loaded.set(key, (operation = load(folder, script)));
@@ -55,7 +62,6 @@ export function loadOperation(folder: string, definition: PlanOperation): Promis
 
 async function load(folder: string, script: string): Promise<Operation> {
   const own = storedScript(folder, script);
-  if (!isModule(script) && existsSync(own)) return (ctx) => runShellScript(own, join(folder, "files"), ctx);
   const file = existsSync(own) ? linkToPackage(own) : script.startsWith("scripts/") && shippedModule(script);
   if (!file || !existsSync(file)) {
     const message = `The script ${script} is neither in the blueprint's folder nor part of kubewright.`;

@@ -43,6 +43,11 @@ export class DeploymentState {
     return this.store.blueprintFolder(this.deployment.blueprint.folder);
   }
 
+  /** Where the blueprint's stored files can be read. */
+  get files(): string {
+    return this.store.files.open(this.folder);
+  }
+
   /** Changes the deployment, and which instances it has, in one transaction. */
   revise(changes: Partial<DeploymentRecord>, instances?: Instances): void {
     const deployment = { ...this.deployment, ...changes, updated_at: new Date().toISOString() };

@@ -95,7 +95,7 @@ function retryLimit({ definition, failFast }: Task, error: unknown): number {
 }
 
 async function attempt(run: Run, task: Task, retryNumber: number): Promise<unknown> {
-  const operation = await loadOperation(run.state.folder, task.definition);
+  const operation = await loadOperation(run.state, task.definition);
   const { timeout } = task.definition;
   if (!timeout) return operation(contextFor(run, task, retryNumber, run.signal));
 

@@ -84,6 +84,11 @@ describe("a state folder of the first release", () => {
     assert.deepEqual(JSON.stringify(seen).match(/hunter2-\w+/g), expected);
   });
 
+  it("still has the file that lay beside a blueprint", () => {
+    const { files } = DeploymentState.load(store, "own", "scratch");
+    assert.match(readFileSync(join(files, "secret.yaml"), "utf8"), /hunter2-beside/);
+  });
+
   it("finds the inputs file that it was made from unchanged", async () => {
     const { inputs } = manager.blueprints.get("own").plan;
     const { values } = readInputs([join(FIXTURES, "inputs.yaml"), "secret_prefix=own_"], inputs);

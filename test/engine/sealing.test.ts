@@ -1,4 +1,8 @@
 import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdtempSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { afterEach, beforeEach, describe, it } from "mocha";
 import type { Properties } from "../../plugin/context.js";
 import { blueprint, everythingIn, Fixture, operation } from "./fixture.js";
@@ -64,6 +68,28 @@ describe("a credential in the inputs", () => {
     await f.run("execute_operation", { operation: "test.patch", operation_kwargs: { command } });
     assert.equal(seen, command);
     assert.doesNotMatch(everythingIn(f.manager.home) + shown(), /hunter2/);
+  });
+
+  it("is encrypted when it is a file beside the blueprint, and modules and shell scripts read its bytes", async () => {
+    const bytes = Buffer.from("hunter2\xff\0", "latin1");
+    writeFileSync(join(f.folder, "id"), bytes);
+    writeFileSync(join(f.folder, "compare.sh"), `cmp id ${f.folder}/moved && cmp "$(dirname "$0")/id" id`);
+    const document = blueprint();
+    const compare = { implementation: "compare.sh", executor: "central_deployment_agent", max_retries: 0 };
+    const hub = { type: "Thing", properties: { setting: { key_file: "id" } }, interfaces: { test: { compare } } };
+    Object.assign(document.node_templates!, { hub });
+    let path = "";
+    f.on["hub.create"] = (ctx) => void (path = (ctx.node.properties.setting as { key_file: string }).key_file);
+    const leftover = mkdtempSync(join(tmpdir(), `kubewright-files-${spawnSync("true").pid}-`));
+    await f.deploy({}, document);
+    renameSync(join(f.folder, "id"), join(f.folder, "moved"));
+
+    await f.run("install");
+    assert.deepEqual([readFileSync(path), existsSync(leftover)], [bytes, false]);
+    assert.equal((await f.run("execute_operation", { operation: "test.compare" })).error, "");
+    assert.doesNotMatch(everythingIn(f.manager.home), /hunter2/);
+    await f.manager.close();
+    assert.equal(existsSync(path), false);
   });
 
   it("leaves ordinary values readable", async () => {
