@@ -3,6 +3,7 @@ import { fenceReturnedMasters } from "../backup/old-masters.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { hasControl } from "../cluster/control.js";
 import { syncFence } from "../cluster/fence.js";
+import { isNamed } from "../cluster/named.js";
 import { hostSpec } from "../cluster/spec.js";
 import { KubewrightError } from "../errors.js";
 import { readFacts } from "../host/facts.js";
@@ -16,18 +17,14 @@ import { statusOf } from "./status.js";
 export async function reclaimMachines(cluster: Cluster): Promise<void> {
   const { ctx, record } = cluster;
   const { machines } = parseSettings(z.object({ machines: words }), ctx.inputs);
-  const unknown = machines.filter(
-    (given) => !record.replaced.some(({ address, name }) => [address, name].includes(given)),
-  );
+  const unknown = machines.filter((given) => !record.replaced.some((member) => isNamed(member, [given])));
   if (unknown.length > 0) {
     throw new KubewrightError({
       code: "bad-setting",
       message: `Not among the replaced machines: ${unknown.join(", ")}.`,
     });
   }
-  const chosen = record.replaced.filter(
-    ({ address, name }) => !machines.length || machines.includes(address) || machines.includes(name),
-  );
+  const chosen = record.replaced.filter((member) => isNamed(member, machines));
   await fenceReturnedMasters(cluster);
   if (chosen.some(({ role }) => role === "master") && !(await statusOf(cluster)).healthy) {
     throw new KubewrightError({

@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { clusterOf, type Place } from "../../plugin/cluster/cluster.js";
+import { clusterOf } from "../../plugin/cluster/cluster.js";
+import { placesNamed } from "../../plugin/cluster/named.js";
 import type { Context } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
 import type { VerifyReport } from "../../plugin/report.js";
@@ -12,22 +13,10 @@ import { verifyReport } from "../../plugin/verify/verify.js";
 export default async function verify(ctx: Context): Promise<VerifyReport> {
   const cluster = await clusterOf(ctx);
   const { machines } = parseSettings(z.object({ machines: words }), ctx.inputs);
-  const all = cluster.places();
-  if (all.length === 0) {
+  if (cluster.places().length === 0) {
     throw new KubewrightError({ code: "not-installed", message: "It has no nodes.", advice: "Run install first." });
   }
-  const named = (given: string): Place | undefined =>
-    all.find(({ member }) => member.address === given || member.name === given.toLowerCase());
-  const unknown = machines.filter((given) => !named(given));
-  if (unknown.length > 0) {
-    throw new KubewrightError({
-      code: "bad-setting",
-      message: `Not among the cluster's machines: ${unknown.join(", ")}.`,
-      advice: "Give each by its address or its Node's name.",
-    });
-  }
-  const chosen = machines.length === 0 ? all : [...new Set(machines.flatMap((given) => named(given) ?? []))];
-  const report = await verifyReport(cluster, chosen);
+  const report = await verifyReport(cluster, placesNamed(cluster, machines));
   if (ctx.workflow === "inspect") return report;
   const error = verifyError(report);
   if (error) throw error;
