@@ -33,8 +33,8 @@ export async function editedBlueprint({ manager }: Session, id: string): Promise
   return (await manager.blueprintEdits(id, file)).length > 0 ? file : undefined;
 }
 
-function hasChanges({ changes, blueprint_edits }: Preview): boolean {
-  return changes.length + blueprint_edits.length > 0;
+function hasChanges({ changes, changed_inputs, blueprint_edits }: Preview): boolean {
+  return changes.length + changed_inputs.length + blueprint_edits.length > 0;
 }
 
 function describePreview(preview: Preview, file: string | undefined): string {

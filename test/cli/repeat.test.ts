@@ -86,6 +86,11 @@ describe("install, plan and update of an installed deployment", () => {
     assert.equal(process.exitCode, undefined);
   });
 
+  it("plan counts a changed input as a change, even if no machine would notice it", async () => {
+    await plan(sessionOn(f, { inputs: ["count=2"] }));
+    assert.equal(process.exitCode, 2);
+  });
+
   it("install refuses drift, and names it", async () => {
     f.on["app.check_drift"] = () => ({ changes: ["write /etc/motd"] });
     await assert.rejects(install(session(), file), { code: "already-installed", message: /app: write \/etc\/motd/ });
