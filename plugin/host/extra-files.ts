@@ -64,17 +64,21 @@ export function takeBackFiles(paths: string[]): Script {
 for path in ${paths}; do take_back "$path"; done`;
 }
 
-/** Masters that an earlier release joined have their copy of the encryption key in no list, but they mount it as ours. */
-export const listEncryptionKey: Script = sh`manifest=/etc/kubernetes/manifests/kube-apiserver.yaml
-path=$(sed -n 's/^ *- --encryption-provider-config=//p' "$manifest" 2>/dev/null || :)
-if [ -n "$path" ] && grep -A1 -xF "    - mountPath: $path" "$manifest" | grep -q 'name: kubewright-file-'; then
-  mkdir -p ${STATE}
-  grep -qsxF "$path" ${extraFileList} ${REPLACED} || printf '%s\n' "$path" >>${extraFileList}
-fi`;
+/**
+ * Masters that an earlier release joined got the API server's files, such as the encryption key, from another master,
+ * and so have them in no list. They mount them as ours.
+ */
+export const listApiServerFiles: Script = sh`manifest=/etc/kubernetes/manifests/kube-apiserver.yaml
+sed -nE 's#^ *- --[a-z-]*(-config|-config-file|-policy-file|-auth-file|oidc-ca-file)=(/.*)#\2#p' "$manifest" 2>/dev/null |
+  while IFS= read -r path; do
+    grep -A1 -xF "    - mountPath: $path" "$manifest" | grep -q 'name: kubewright-file-' || continue
+    mkdir -p ${STATE}
+    grep -qsxF "$path" ${extraFileList} ${REPLACED} || printf '%s\n' "$path" >>${extraFileList}
+  done`;
 
 /** Takes all of them back. Run it while the static pods' manifests are still there. */
 export const takeBackAllFiles: Script = sh`(
-${listEncryptionKey}
+${listApiServerFiles}
 ${defineTakeBack}
 paths=$(cat ${extraFileList} ${REPLACED} 2>/dev/null || :)
 printf '%s\n' "$paths" | while IFS= read -r path; do [ -z "$path" ] || take_back "$path"; done

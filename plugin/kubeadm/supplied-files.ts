@@ -5,6 +5,7 @@ import type { Role } from "../cluster/record.js";
 import type { AnyFile } from "../host/files.js";
 import { checkSize, MiB, readBytes } from "../settings/sources.js";
 import { clusterConfiguration, EXTERNAL_ETCD, FILE_VOLUME, kubeletConfiguration } from "./config.js";
+import { PKI } from "./pki.js";
 
 /** They travel inside one script, which the machine holds in memory. */
 const EXTRA_FILES_LIMIT = 16 * MiB;
@@ -61,13 +62,18 @@ function nodeSettings(cluster: View, role: Role): string {
 export function pathsInUse(cluster: View, role: Role, supplied: File[], paths: string[]): string[] {
   const files = [...supplied, ...paths.map((path) => ({ path, content: "" }))];
   const named = `${nodeSettings(cluster, role)} ${role === "master" ? controlPlaneSettings(cluster).text : ""}`;
-  return filesRead(named, files).filter((path) => paths.includes(path));
+  // kubeadm's own flags name its keys and certificates, which a user may have supplied, such as a CA.
+  const isKubeadms = (path: string): boolean =>
+    role === "master" ? path.startsWith(`${PKI}/`) && /\.(crt|key|pub)$/.test(path) : path === `${PKI}/ca.crt`;
+  const read = filesRead(named, files);
+  return paths.filter((path) => read.includes(path) || isKubeadms(path));
 }
 
 /** The paths that workers do not get unless `roles` says so. */
 export function forMastersOnly(cluster: View, files: File[]): string[] {
   const { text, folders } = controlPlaneSettings(cluster);
   const theirs = [
+    ...files.filter(({ path }) => path.startsWith(`${PKI}/`)),
     ...files.filter(({ path }) => folders.some((folder) => `${path}/`.startsWith(folder))),
     ...files.filter(({ content }) => API_SERVER_DOCUMENT.test(content.toString())),
     ...patchesOf(cluster, ["InitConfiguration", "JoinConfiguration"], files).filter(patchesControlPlane),

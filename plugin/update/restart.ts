@@ -2,7 +2,7 @@
 import type { Place } from "../cluster/cluster.js";
 import { pollFor } from "../cluster/wait.js";
 import { KubewrightError } from "../errors.js";
-import { listEncryptionKey, noteExtraFile } from "../host/extra-files.js";
+import { listApiServerFiles, noteExtraFile } from "../host/extra-files.js";
 import { type AnyFile, noteRestart, restartPending, stateFolder, writeFile } from "../host/files.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
 import { recordGenerated } from "../kubeadm/membership.js";
@@ -37,7 +37,7 @@ export async function restartServices(
   const { host } = place;
   const notes = restarts.flatMap(({ name, reads }) => reads.map((path) => noteRestart(name, path)));
   const begin = sh`rm -rf ${FORMER}; (umask 077; mkdir -p ${FORMER})`;
-  const ledger = [listEncryptionKey, ...supplied.map(({ path, extra }) => extra && noteExtraFile(path))];
+  const ledger = [listApiServerFiles, ...supplied.map(({ path, extra }) => extra && noteExtraFile(path))];
   await host.run("write the extra files", lines([begin, ...ledger, ...notes, ...stale.map(replace)]));
   const inUse = new Set<string>();
   for (const restart of restarts) {

@@ -56,14 +56,16 @@ describe("kubeadm's configuration on machines that differ", () => {
     const old = [
       {
         kind: "InitConfiguration",
-        bootstrapTokens: [{ token }],
+        bootstrapTokens: [
+          { token, ttl: "1h0m0s", usages: ["signing", "authentication"], groups: ["system:bootstrappers:a"] },
+        ],
         localAPIEndpoint: { advertiseAddress: "192.0.2.1" },
         nodeRegistration,
       },
       {
         kind: "ClusterConfiguration",
-        kubernetesVersion: site.inputs.kubernetes_version,
-        apiServer: { extraArgs, timeoutForControlPlane: "7m" },
+        kubernetesVersion: `v${String(site.inputs.kubernetes_version)}`,
+        apiServer: { extraArgs, timeoutForControlPlane: "7m0s" },
         controllerManager: { extraArgs },
         scheduler: { extraArgs },
         etcd: { local: { extraArgs } },
@@ -72,16 +74,26 @@ describe("kubeadm's configuration on machines that differ", () => {
         kind: "JoinConfiguration",
         nodeRegistration,
         discovery: {
-          timeout: "3m",
+          timeout: "3m0s",
           bootstrapToken: { token, apiServerEndpoint: "a:1", unsafeSkipCAVerification: true },
         },
       },
     ].map((document) => ({ apiVersion, ...document }));
     const migrate = async (documents: KubeadmDocument[]) => {
       const input = documents.map((each) => dump(each, { noRefs: true })).join("---\n");
-      return loadAll(await h.on(FIRST, "kubeadm config migrate --old-config /dev/stdin", { input }));
+      return loadAll(
+        await h.on(FIRST, "kubeadm config migrate --old-config /dev/stdin", { input }),
+      ) as KubeadmDocument[];
     };
-    assert.deepEqual(await migrate(old.map(({ kind }) => mergeByKind({ kind }, toV1beta4(old)))), await migrate(old));
+    const [ours, theirs] = [toV1beta4(old), await migrate(old)];
+    assert.deepEqual(
+      theirs.map((document) => mergeByKind(document, ours)),
+      theirs,
+    );
+    // Nothing is left out either. kubeadm zeroes a timeout when it migrates v1beta4, so those are compared only above.
+    const defaulted = await migrate(old.map(({ kind }) => mergeByKind({ kind }, ours)));
+    const withoutTimeouts = (document: KubeadmDocument) => ({ ...document, timeouts: undefined });
+    assert.deepEqual(defaulted.map(withoutTimeouts), theirs.map(withoutTimeouts));
   });
 
   it("joins nodes without systemd-resolved to a cluster whose stored configuration names it", async () => {

@@ -51,15 +51,16 @@ describe("extra files on a machine", () => {
     assert.equal(existsSync(box.path("etc/key")), false);
   });
 
-  it("include an encryption key that is in no list, if the API server mounts it as ours", () => {
-    const remains = (volume: string): boolean => {
+  it("include a file of the API server that is in no list, if the API server mounts it as ours", () => {
+    const remains = (volume: string, flag = "encryption-provider-config"): boolean => {
       const path = box.path("etc/key");
       box.write("etc/key", "secret");
-      const manifest = `    - --encryption-provider-config=${path}\n    - mountPath: ${path}\n      name: ${volume}\n`;
+      const manifest = `    - --${flag}=${path}\n    - mountPath: ${path}\n      name: ${volume}\n`;
       box.write("etc/kubernetes/manifests/kube-apiserver.yaml", manifest);
       box.run(takeBackAllFiles);
       return existsSync(path);
     };
     assert.deepEqual([remains("theirs"), remains("kubewright-file-0")], [true, false]);
+    assert.equal(remains("kubewright-file-1", "token-auth-file"), false);
   });
 });

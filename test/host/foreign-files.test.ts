@@ -35,6 +35,12 @@ describe("files that are in a new machine's way", () => {
     });
   }
 
+  it("are not the state of a network that the machine has configured, which a reset spares", () => {
+    box.write("var/lib/cni/networks/podman/lock", "");
+    box.write("etc/cni/net.d/87-podman.conflist", '{"name": "podman"}');
+    assert.equal(found(), "");
+  });
+
   it("include anything in the folder that its own etcd member would use", () => {
     box.write("opt/etcd/default/member/db", "theirs");
     assert.deepEqual([found().length, found({}, "/opt/etcd").includes("/opt/etcd/default/member/db")], [0, true]);

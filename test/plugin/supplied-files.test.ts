@@ -38,6 +38,13 @@ describe("the machines that get an extra file", () => {
     assert.deepEqual(await pathsOn("worker", { extra_files, kubeadm_config }), ["/srv/api-docs"]);
   });
 
+  it("are the masters alone for the user's own CA, which no update takes from the nodes that need it", async () => {
+    const paths = ["/etc/kubernetes/pki/ca.crt", "/etc/kubernetes/pki/ca.key"];
+    assert.deepEqual(await pathsOn("worker", { extra_files: paths.map((path) => file(path)) }), []);
+    const inUse = (role: "master" | "worker") => pathsInUse(clusterWith({}), role, [], paths);
+    assert.deepEqual([inUse("master"), inUse("worker")], [paths, [paths[0]]]);
+  });
+
   it("include workers whose kubelet or join needs it too", async () => {
     const extra_files = [file("/etc/key"), file("/etc/patches/kube-apiserver.yaml", "/etc/auth"), file("/etc/auth")];
     const kubeadm_config = { kind: "JoinConfiguration", patches: { directory: "/etc/patches/" } };

@@ -1,6 +1,7 @@
 /** Finds files on a new machine in the places that Kubernetes takes over, and that a reset of the node empties. */
 import { type Script, sh } from "../../ssh/shell.js";
 import { Answers } from "../answers.js";
+import { printCniConfigs } from "../cni.js";
 import type { HostSpec } from "../settings.js";
 import type { Finding } from "./finding.js";
 
@@ -10,7 +11,6 @@ const EMPTIED = [
   "/etc/kubernetes/pki",
   "/etc/kubernetes/tmp",
   "/var/lib/kubelet",
-  "/var/lib/cni",
   "/var/lib/weave",
 ];
 const KEEPALIVED_CONF = "/etc/keepalived/keepalived.conf";
@@ -42,6 +42,8 @@ export function printForeignFiles(spec: HostSpec, etcdData?: string): Script {
 }
 look etcd ${etcd}
 look foreign ${EMPTIED} /etc/kubernetes/*.conf
+# A reset spares the state of a network that has its configuration here, such as podman's.
+[ -n "$(${printCniConfigs})" ] || look foreign /var/lib/cni
 ${spec.role === "master" && Boolean(spec.virtualIp) && keepalived}`;
 }
 
