@@ -5,7 +5,7 @@ plugins:
   kubewright:
     executor: central_deployment_agent
     package_name: kubewright
-    package_version: "0.1.0"
+    package_version: "0.2.0"
 
 dsl_definitions:
   # Waiting for another instance is a retry. A script bounds its own attempts, and its errors are final.
