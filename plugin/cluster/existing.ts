@@ -3,9 +3,10 @@ import { KubewrightError } from "../errors.js";
 import { type JoinCommand, parseJoinCommand } from "../kubeadm/join-command.js";
 import { readKubeconfig } from "../kubeadm/kubeconfig.js";
 import { caHash } from "../kubeadm/pki.js";
+import { inputPrefix } from "../settings/node.js";
 import { readSource } from "../settings/sources.js";
 import type { Cluster } from "./cluster.js";
-import { type ClusterRecord } from "./record.js";
+import { type ClusterRecord, membersOf } from "./record.js";
 import { readSecret, secretName } from "./secrets.js";
 
 export async function pastedJoinCommand({ ctx, settings }: Cluster): Promise<JoinCommand | undefined> {
@@ -14,6 +15,23 @@ export async function pastedJoinCommand({ ctx, settings }: Cluster): Promise<Joi
   return parseJoinCommand(
     await readSource(ctx, secret ? "join_command_secret" : "join_command_file", { file, secret }),
   );
+}
+
+/** Only the API can label a Node, or make the viewer's account. */
+function refuseWhatNeedsKubeconfig(cluster: Cluster): void {
+  const inputs = cluster.pools.flatMap(({ name, settings: { labels, userKubeconfig } }) => [
+    ...(Object.keys(labels).length > 0 ? [`${inputPrefix(name)}_labels`] : []),
+    ...(userKubeconfig ? [`${inputPrefix(name)}_user_kubeconfig`] : []),
+  ]);
+  if (inputs.length === 0) return;
+  throw new KubewrightError({
+    code: "kubeconfig-needed",
+    message: `${inputs.join(" and ")} cannot be applied without the cluster's kubeconfig.`,
+    advice:
+      `Store it as the secret ${secretName(cluster, "kubeconfig")}. Labels can also go in the kubelet's argument ` +
+      "node-labels. No machine was changed.",
+    input: inputs[0],
+  });
 }
 
 /** Where the cluster is and how to know it: from the join command, else the kubeconfig, else the stored secrets. */
@@ -36,6 +54,7 @@ export async function locateExisting(
     const { host, port } = pasted ?? kubeconfig.endpoint;
     return { endpoint: { host, port }, caCertificate: kubeconfig.caCertificate, caHashes: [hash] };
   }
+  if (!membersOf(cluster.record).some(({ joined }) => joined)) refuseWhatNeedsKubeconfig(cluster);
   cluster.ctx.logger.warn(
     `Without the secret ${kubeconfigName}, kubewright cannot make tokens, set labels or delete Nodes.`,
   );
