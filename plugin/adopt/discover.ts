@@ -110,7 +110,7 @@ async function discoverCluster(cluster: Cluster, draft: Cluster, sightings: Sigh
 
 /** For a deployment that only adds workers to a cluster made elsewhere. */
 async function discoverWorkers(cluster: Cluster, draft: Cluster, sightings: Sighting[]): Promise<Roster> {
-  const located = await locateExisting(cluster);
+  const located = await locateExisting(cluster, { joined: true });
   const joined = sightings.filter(isSeen).filter(({ caHash = "" }) => located.caHashes.includes(caHash));
   if (joined.length === 0) throw nothingFound("No listed machine has joined that cluster.", sightings);
   const id = markersOf(joined)[0]?.cluster ?? (cluster.record.id || randomUUID());

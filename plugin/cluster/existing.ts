@@ -37,6 +37,7 @@ function refuseWhatNeedsKubeconfig(cluster: Cluster): void {
 /** Where the cluster is and how to know it: from the join command, else the kubeconfig, else the stored secrets. */
 export async function locateExisting(
   cluster: Cluster,
+  { joined = membersOf(cluster.record).some((member) => member.joined) } = {},
 ): Promise<Pick<ClusterRecord, "endpoint" | "caHashes" | "caCertificate">> {
   const pasted = await pastedJoinCommand(cluster);
   const text = await readSecret(cluster, "kubeconfig");
@@ -54,7 +55,8 @@ export async function locateExisting(
     const { host, port } = pasted ?? kubeconfig.endpoint;
     return { endpoint: { host, port }, caCertificate: kubeconfig.caCertificate, caHashes: [hash] };
   }
-  if (!membersOf(cluster.record).some(({ joined }) => joined)) refuseWhatNeedsKubeconfig(cluster);
+  // Workers that have joined already must stay operable.
+  if (!joined) refuseWhatNeedsKubeconfig(cluster);
   cluster.ctx.logger.warn(
     `Without the secret ${kubeconfigName}, kubewright cannot make tokens, set labels or delete Nodes.`,
   );
