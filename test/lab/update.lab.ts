@@ -171,11 +171,13 @@ describe("update", () => {
     assert.deepEqual(restarted, []);
   });
 
-  it("restarts nothing without a change, and only warns of a pod CIDR and a count", async () => {
+  it("restarts nothing without a change, refuses a pod CIDR, and only warns of a count", async () => {
     await assertNoDrift();
     const restarted = await restartedBy(async () => {
-      const { output } = await update({ pod_cidr: "10.99.0.0/16", worker_count: 0 });
-      assert.match(output, /pod_cidr cannot change.*"10\.244\.0\.0\/16" stays in use/);
+      const refused = await site.fail("deployments", "update", "lab", ...withInputs({ pod_cidr: "10.99.0.0/16" }));
+      assert.match(refused.output, /pod_cidr cannot change.*"10\.244\.0\.0\/16"/);
+      // Had the range been stored, this would be refused too.
+      const { output } = await update({ worker_count: 0 });
       assert.match(output, /kubewright scale workers 0 -d lab/);
       assert.match(output, /Nothing needs to change/);
     });
