@@ -13,8 +13,7 @@ export const trace = (line: string): void => appendFileSync(fileOf("trace"), `${
 
 function answer({ deploymentId }: Context, step: string, { text }: Script): string {
   const lease = fileOf(`${deploymentId}.lease`);
-  if (step === "lock the cluster")
-    writeFileSync(lease, /\{"apiVersion".*?\}\}/.exec(text.replaceAll("}},", "} },"))![0]);
+  if (step === "lock the cluster") writeFileSync(lease, /printf %s '(.*?)'/.exec(text)![1]!);
   if (step === "read the cluster's lock") return `${Math.floor(Date.now() / 1000)}\n\n${readIfThere(lease)}`;
   if (step === "look at its membership") return "member\n";
   return step.startsWith("list ") ? '{"items": []}' : "";
