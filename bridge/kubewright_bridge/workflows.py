@@ -21,6 +21,7 @@ from .updates import LOSSES, modified_instances, uncompared_in
 from .waiting import failures_in
 
 CHECK_DRIFT = "cloudify.interfaces.lifecycle.check_drift"
+NOT_INSTALLED = ("uninitialized", "deleted")
 
 
 class Refusal(NonRecoverableError):  # type: ignore[misc]
@@ -100,7 +101,9 @@ def _check(ctx: Any, planned: Json) -> list[str]:
         losses += [
             loss for drift in _ask(ctx, kept, CHECK_DRIFT, preview_update=True) for loss in drift.get("losses", [])
         ]
-    if any(instance.id in removed for instance in running):
+    leaving = sorted(each.id for each in _our_instances(ctx) if each.id in removed and each.state not in NOT_INSTALLED)
+    if leaving:
+        losses.append(f"It uninstalls {', '.join(leaving)}. Their machines are reset, and their objects are deleted.")
         losses += _ask(ctx, clusters, LOSSES, workflow="scale", instances=removed)
     return losses
 

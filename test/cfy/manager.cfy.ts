@@ -214,4 +214,18 @@ print(min(pause(3, 3, 50) for _ in range(500)), max(pause(3, 99, 3) for _ in ran
       ]);
     });
   });
+
+  describe("an update that drops a pool", () => {
+    const parameters = { inputs: { labels: {} }, dropped_nodes: ["worker_host", "worker"] };
+
+    it("names its instances, and resets nothing without --force", async () => {
+      assert.match(await prod.fails("update", parameters), /It uninstalls worker_\w+, [^]*--force/);
+      assert.deepEqual(manager.trace(DESTRUCTIVE), []);
+    });
+
+    it("takes its machines out with --force", async () => {
+      await prod.succeeds("update", { ...parameters, force: true });
+      assert.deepEqual(await prod.claimed(), ["192.0.2.1"]);
+    });
+  });
 });

@@ -70,8 +70,7 @@ def start_execution(body: Json) -> Json:
     if name == "update":
         inputs = {**deployment.plan["inputs"], **parameters.pop("inputs")}
         parameters["update_id"] = str(uuid.uuid4())
-        update = {"new_inputs": inputs, "deployment_plan": deployment.prepare(inputs), "steps": []}
-        updates[parameters["update_id"]] = update
+        updates[parameters["update_id"]] = deployment.plan_update(inputs, parameters.pop("dropped_nodes", []))
     # Undeclared parameters reach the workflow as they are, and not its operation_kwargs.
     defaults = {key: each["default"] for key, each in workflow.get("parameters", {}).items() if "default" in each}
     execution = {"user": ADMIN, **body, "status": "pending", "resume": False, "task_name": workflow["operation"]}

@@ -30,6 +30,17 @@ class Deployment:
         plan: Json = tasks.prepare_deployment_plan(copy.deepcopy(self.blueprint), inputs=copy.deepcopy(inputs))
         return plan
 
+    def plan_update(self, inputs: Json, dropped_nodes: list[str]) -> Json:
+        plan = self.prepare(inputs)
+        plan["nodes"] = [node for node in plan["nodes"] if node["id"] not in dropped_nodes]
+        removed = [
+            {"id": instance["id"], "modification": "removed"}
+            for instance in self.instances.values()
+            if instance["node_id"] in dropped_nodes
+        ]
+        changes = {"deployment_update_node_instances": {"removed_and_related": removed}, "steps": []}
+        return {"new_inputs": inputs, "deployment_plan": plan, **changes}
+
     def _add(self, instances: list[Json]) -> None:
         for instance in instances:
             blank = {"state": "uninitialized", "version": 1, "runtime_properties": {}, "system_properties": {}}
