@@ -5,7 +5,7 @@ import { checkSchedule } from "../backup/timer.js";
 import { checkClaims, planClaims } from "../cluster/assign.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { publish } from "../cluster/published.js";
-import { type ClusterRecord, frozenWarnings, membersOf } from "../cluster/record.js";
+import { type ClusterRecord, FROZEN, frozenInForce, frozenWarnings, membersOf } from "../cluster/record.js";
 import { readSecret } from "../cluster/secrets.js";
 import { validateSettings } from "../cluster/validate.js";
 import type { Drift } from "../context.js";
@@ -21,6 +21,7 @@ export async function clusterDrift(cluster: Cluster): Promise<Drift[]> {
   const { ctx, record, requested, settings } = cluster;
   checkMastersStay(cluster);
   checkMachinesListed(cluster);
+  checkFrozenUnchanged(cluster);
   await checkSecretPrefix(cluster);
   await validateSettings(cluster);
   await checkSomeMemberAnswers(cluster);
@@ -73,6 +74,20 @@ export function checkMachinesListed({ pools, record, ctx }: Pick<Cluster, "pools
     advice: ["No machine was changed. Take it out of the cluster first:", ...faults.map(({ command }) => command)].join(
       "\n  ",
     ),
+  });
+}
+
+/** A cluster that plain kubeadm made has values that the inputs were never asked for, so there it is only a warning. */
+export function checkFrozenUnchanged({ record, requested }: Pick<Cluster, "record" | "requested">): void {
+  if (!record.frozen || record.inherited) return;
+  const frozen = frozenInForce(record, requested);
+  const changed = FROZEN.filter((key) => frozen[key] !== requested[key]);
+  if (changed.length === 0) return;
+  throw new KubewrightError({
+    code: "frozen-setting",
+    message: changed.map((key) => `${key} cannot change on a running cluster: it has "${frozen[key]}".`).join("\n"),
+    advice: "Put that back in the inputs. No machine was changed.",
+    input: changed[0],
   });
 }
 
