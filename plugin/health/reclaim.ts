@@ -33,20 +33,27 @@ export async function reclaimMachines(cluster: Cluster): Promise<void> {
       advice: "Heal the cluster first. No machine was changed.",
     });
   }
+  const silent: string[] = [];
   for (const { address, pool: poolName } of chosen) {
     const host = cluster.host(address);
-    const pool = cluster.pools.find(({ name }) => name === poolName);
+    const pool = cluster.pools.find(({ name }) => name === poolName) ?? cluster.pools[0]!;
     const silence = await host.probe();
     if (silence) {
-      ctx.logger.warn(`${address} stays set aside: ${silence}`);
+      silent.push(`${address}: ${silence}`);
       continue;
     }
     if ((await readFacts(host)).marker?.cluster === record.id) {
       await resetNode(host);
-      if (pool) await releaseHost(host, hostSpec(cluster, pool));
+      await releaseHost(host, hostSpec(cluster, pool));
     }
     await cluster.change((latest) => void (latest.replaced = latest.replaced.filter((old) => old.address !== address)));
     ctx.logger.info(`${address} is a spare again`);
   }
   if (await hasControl(cluster)) await syncFence(cluster);
+  if (silent.length === 0) return;
+  throw new KubewrightError({
+    code: "ssh-unreachable",
+    message: ["These machines were not wiped, so they still hold the cluster's keys and data.", ...silent].join("\n  "),
+    advice: "Bring them back and run reclaim again, or name only the others with the parameter machines.",
+  });
 }
