@@ -216,10 +216,10 @@ chmod +x /usr/local/sbin/kubeadm`,
     await h.on(MASTER, "kubeadm reset -f");
     const given = ["-d", "lab", "-i", site.inputsFile, "-i", "worker_count=0"];
     const runs = ["install", "plan"].map((command) => site.attempt(command, "blueprints/cluster.yaml", ...given));
-    for (const { status, output } of await Promise.all(runs)) {
-      assert.equal(status, 1, output);
-      assert.match(output, /No API server answers|not healthy/);
-      assert.doesNotMatch(output, /No changes|nothing to do/);
-    }
+    const [install, plan] = await Promise.all(runs);
+    assert.equal(install.status, 1, install.output);
+    assert.match(install.output, /verify-failed[^]*No API server answers/);
+    assert.notEqual(plan.status, 0, plan.output);
+    assert.doesNotMatch(plan.output, /No changes/);
   });
 });

@@ -198,6 +198,7 @@ describe("scaling and healing workers", () => {
       `node_instance_id=${id}`,
       "-p",
       "force_reinstall=true",
+      "--yes",
     );
     assert.match(forced.output, /Refusing to reinstall/);
     assert.deepEqual(await h.processIdentities([MASTER, B]), before);
