@@ -49,7 +49,8 @@ describe("the wagon, in a clean environment under local cfy", () => {
       ),
       "utf8",
     );
-    for (const name of ["ssh2", "axios", "zod"]) assert.match(notices, new RegExp(`^# ${name}\\b[^#]*Copyright`, "m"));
+    for (const name of ["ssh2", "axios", "zod"])
+      assert.match(notices, new RegExp(`^# ${name}\\b[^]{0,200}Copyright`, "m"));
     assert.doesNotMatch(notices, /no licence text/);
   });
 
