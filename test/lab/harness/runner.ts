@@ -5,7 +5,18 @@ import { readdirSync } from "node:fs";
 import { basename } from "node:path";
 
 /** Longest first, so that the run does not end with one long file alone. Files not named here follow. */
-const LONGEST_FIRST = ["masters", "restore", "upgrade", "update", "workers", "install", "machines", "cfy-serve"];
+const LONGEST_FIRST = [
+  "masters",
+  "restore",
+  "upgrade",
+  "update",
+  "workers",
+  "install",
+  "addons",
+  "machines",
+  "dnf",
+  "cfy-serve",
+];
 /** These run three masters, and take two places: on two cores, control planes starve each other of their leases. */
 const HEAVY = ["masters", "restore"];
 const PLACES = Number(process.env.LAB_JOBS || 3);
