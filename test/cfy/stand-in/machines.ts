@@ -11,11 +11,15 @@ export const fileOf = (name: string): string => join(process.env.STAND_IN_FOLDER
 export const readIfThere = (file: string): string => (existsSync(file) ? readFileSync(file, "utf8") : "");
 export const trace = (line: string): void => appendFileSync(fileOf("trace"), `${line}\n`);
 
+/** The only Node. A worker has none, so it is not drained. */
+const MASTER = { metadata: { name: "node-192.0.2.1" }, spec: {}, status: {} };
+
 function answer({ deploymentId }: Context, step: string, { text }: Script): string {
   const lease = fileOf(`${deploymentId}.lease`);
   if (step === "lock the cluster") writeFileSync(lease, /printf %s '(.*?)'/.exec(text)![1]!);
   if (step === "read the cluster's lock") return `${Math.floor(Date.now() / 1000)}\n\n${readIfThere(lease)}`;
   if (step === "look at its membership") return "member\n";
+  if (step === "list the nodes") return JSON.stringify({ items: [MASTER] });
   return step.startsWith("list ") ? '{"items": []}' : "";
 }
 
