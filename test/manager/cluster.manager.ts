@@ -58,6 +58,8 @@ describe("a cluster on a real Cloudify Manager", () => {
   /** Removes what this test has put on the Manager, and nothing else. */
   const cleanUps: string[][] = [];
 
+  let worker = FIRST;
+
   const start = (workflow: string, ...parameters: string[]): string[] => [
     ...["executions", "start", workflow, "-d", ID, "--timeout", "1800"],
     ...parameters.flatMap((parameter) => ["-p", parameter]),
@@ -128,39 +130,40 @@ describe("a cluster on a real Cloudify Manager", () => {
   it("goes on after that, and heals a dead worker onto a spare", async () => {
     await lab("stop", FIRST);
     await place.cfy(...start("heal"));
+    worker = SECOND;
     assert.deepEqual(await nodes(), [MASTER, SECOND].map(nameOf));
     assert.deepEqual(await readyNodes(MASTER), [MASTER, SECOND].map(nameOf));
   });
 
   it("refuses an update with a bad input, and stores nothing of it", async () => {
-    const before = await processIdentities([MASTER, SECOND], ["kubelet"]);
+    const before = await processIdentities([MASTER, worker], ["kubelet"]);
     const output = await fails(place.start(update({ pod_cidr: "garbage", worker_labels: { tier: "b" } })));
     assert.match(output, /pod_cidr[^]*No machine was changed, and no input was stored/);
     assert.doesNotMatch(await place.cfy("deployments", "inputs", ID), /garbage/);
     assert.equal(await kubectl(MASTER, "get", "nodes", "-l", "tier=b", "-o", "name"), "");
-    assert.deepEqual(await processIdentities([MASTER, SECOND], ["kubelet"]), before);
+    assert.deepEqual(await processIdentities([MASTER, worker], ["kubelet"]), before);
   });
 
   it("updates", async () => {
     await place.cfy(...update({ worker_labels: { tier: "b" } }));
-    assert.equal(await kubectl(MASTER, "get", "nodes", "-l", "tier=b", "-o", "name"), `node/${nameOf(SECOND)}`);
+    assert.equal(await kubectl(MASTER, "get", "nodes", "-l", "tier=b", "-o", "name"), `node/${nameOf(worker)}`);
   });
 
   it("only plans a maintenance that is given plan=true", async () => {
     assert.match(await place.cfy(...start("maintain", "plan=true", "command=touch /run/maintained")), /10\.77\./);
-    for (const host of [MASTER, SECOND]) await on(host, "test ! -e /run/maintained");
+    for (const host of [MASTER, worker]) await on(host, "test ! -e /run/maintained");
   });
 
   it("starts after a stop", async () => {
     await place.cfy(...start("stop", '{"node_ids": ["worker"]}'));
-    assert.equal(await on(SECOND, "systemctl is-active kubelet || :"), "inactive");
+    assert.equal(await on(worker, "systemctl is-active kubelet || :"), "inactive");
     await place.cfy(...start("start", '{"node_ids": ["worker"]}'));
-    assert.deepEqual(await readyNodes(MASTER), [MASTER, SECOND].map(nameOf));
+    assert.deepEqual(await readyNodes(MASTER), [MASTER, worker].map(nameOf));
   });
 
   it("uninstalls, and leaves no secret of the cluster", async () => {
     await place.cfy(...start("uninstall"));
-    await Promise.all([MASTER, SECOND].map(isSpare));
+    await Promise.all([MASTER, worker].map(isSpare));
     const secrets = await json<{ key: string }[]>("secrets", "list", "--search", `${ID}_`);
     assert.deepEqual(
       secrets.map(({ key }) => key),
