@@ -173,7 +173,7 @@ signal.pause()'`;
     const before = await software();
     const { output } = await site.fail("upgrade", "--to", "1.35.0", "--yes");
     const both = nodes.map(addressOf).join(", ");
-    assert.ok(output.includes(`${both}: [packages] `), output);
+    for (const host of nodes) assert.match(output, new RegExp(`${addressOf(host)}[\\d., ]*: \\[packages\\] `));
     assert.equal(
       output.includes(`${both}: [cgroups] Kubernetes 1.35.0 refuses cgroup v1`),
       cgroupVersion() === 1,

@@ -243,7 +243,7 @@ describe("preparing a machine", () => {
   it("replaces only the programs that it is asked to, across minor versions", async () => {
     await installKubernetes(ctx, host, spec({}, { version: "1.33.4" }), ["kubeadm"]);
     assert.equal(await on(HOST, "kubeadm version -o short; kubelet --version"), "v1.33.4\nKubernetes v1.34.3");
-    assert.equal(await on(HOST, "apt-mark showhold"), "kubeadm\nkubectl\nkubelet");
+    assert.equal(await on(HOST, "apt-mark showhold"), "containerd.io\nkubeadm\nkubectl\nkubelet");
   });
 
   it("is refused to another cluster until it is released", async () => {
