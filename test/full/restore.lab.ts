@@ -23,7 +23,7 @@ import {
   Site,
   spawnCli,
   useHosts,
-} from "./harness/index.js";
+} from "../lab/harness/index.js";
 
 const [FIRST, SECOND, SURVIVOR, WORKER, SPARE, OTHER_SPARE] = [40, 41, 42, 43, 44, 45] as const;
 const PASSPHRASE = "a long and private passphrase";

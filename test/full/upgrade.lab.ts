@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { after, before, describe, it } from "mocha";
-import * as h from "./harness/index.js";
+import * as h from "../lab/harness/index.js";
 
 const [MASTER, A, B] = [26, 27, 28] as const;
 
