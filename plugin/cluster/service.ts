@@ -8,6 +8,7 @@ import { equipNode } from "../update/members.js";
 import { type Cluster, note, type Place } from "./cluster.js";
 import { hasControl } from "./control.js";
 import { cordonedByUs, drain, uncordon } from "./drain.js";
+import { locateExisting } from "./existing.js";
 import { applyMarks } from "./labels.js";
 import { awaitHeartbeat, awaitNode, findNode, isReady, type KubeNode } from "./nodes.js";
 import { awaitReady, releaseDnsEarly } from "./readiness.js";
@@ -39,11 +40,19 @@ export async function awaitKubelet(place: Place, seconds = 180): Promise<KubeNod
   return node;
 }
 
+/** A join command holds only the CA's hash. The kubeconfig, which holds the CA, may have been stored since the install. */
+async function learnCa(cluster: Cluster): Promise<void> {
+  if (!cluster.settings.existing || cluster.record.caCertificate) return;
+  const { caCertificate } = await locateExisting(cluster, { joined: true });
+  await cluster.change((record) => void (record.caCertificate = caCertificate));
+}
+
 export async function startNode(place: Place): Promise<void> {
   const { cluster, member, host } = place;
   const wasStopped = member.maintenance === "stopped";
   if (wasStopped) await host.run("start the kubelet", sh`systemctl enable -q --now containerd kubelet`);
   if (await hasControl(cluster)) {
+    await learnCa(cluster);
     if (wasStopped) await awaitKubelet(place);
     const [node] = await Promise.all([applyMarks(place), attachToNetwork(place)]);
     if (cordonedByUs(node)) await uncordon(cluster, node.metadata.name);

@@ -97,6 +97,7 @@ describe("scaling and healing workers", () => {
 
   it("scales in from 4 to 1 by force, and the routes follow", async () => {
     await site.run("scale", "workers", "-1", "--machine", h.addressOf(D), "--force", "--yes");
+    await h.kubectl(MASTER, "delete", "deployment,pdb", "guarded");
     await site.run("scale", "workers", "-2", "--machine", h.addressOf(B), "--machine", h.addressOf(C), "--yes");
     await clusterIs(A);
     await h.eventually(async () => assert.equal(await h.on(MASTER, "ip route show proto 77 | wc -l"), "1"));
