@@ -90,7 +90,7 @@ export function readKubeadmSources(ctx: Pick<Context, "secrets">, given: unknown
   return Promise.all(
     itemsOf(given).map(async (item) => {
       const { data } = source.safeParse(item);
-      return data ? readSource(ctx, "kubeadm_config", data) : item;
+      return data ? await readSource(ctx, "kubeadm_config", data) : item;
     }),
   );
 }
