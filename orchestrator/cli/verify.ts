@@ -1,6 +1,5 @@
 import { KubewrightError } from "../../plugin/errors.js";
-import type { VerifyReport } from "../../plugin/report.js";
-import { verifyError } from "../../plugin/verify/report.js";
+import { verifyError, type VerifyReport } from "../../plugin/report.js";
 import type { Session } from "./session.js";
 import { hasCluster } from "./status.js";
 import { colors, printable, table } from "./text.js";

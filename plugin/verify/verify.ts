@@ -6,10 +6,9 @@ import { describeFailingPods, listVitalPods } from "../cluster/pod-troubles.js";
 import { remainingStep } from "../cluster/published.js";
 import { pollFor } from "../cluster/wait.js";
 import { isKubewrightError } from "../errors.js";
-import type { NodeCheck, VerifyReport } from "../report.js";
+import { type NodeCheck, verifyError, type VerifyReport } from "../report.js";
 import { Checks, type Findings, readOwnNode } from "./checks.js";
 import { failed, type Finding, isSupplied } from "./findings.js";
-import { verifyError } from "./report.js";
 
 /** After a change, pods and routes take a while to settle. Without a kubeconfig, nobody has waited for Ready before. */
 const SETTLE_SECONDS = 90;

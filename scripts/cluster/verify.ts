@@ -3,10 +3,9 @@ import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { placesNamed } from "../../plugin/cluster/named.js";
 import type { Context } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
-import type { VerifyReport } from "../../plugin/report.js";
+import { verifyError, type VerifyReport } from "../../plugin/report.js";
 import { parseSettings } from "../../plugin/settings/parse.js";
 import { words } from "../../plugin/settings/values.js";
-import { verifyError } from "../../plugin/verify/report.js";
 import { verifyReport } from "../../plugin/verify/verify.js";
 
 /** Tries a pod on every node. As a workflow it fails unless all pass; the CLI reads the report instead. */

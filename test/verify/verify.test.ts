@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import { verifyError } from "../../plugin/verify/report.js";
+import { verifyError } from "../../plugin/report.js";
 import { verifyStarted } from "../../plugin/verify/started.js";
 import { verifyNodes, verifyReport } from "../../plugin/verify/verify.js";
 import { ScriptedCluster, useFastClock, workingNetwork } from "./scripted.js";
