@@ -26,6 +26,8 @@ export async function unclaim(place: Place): Promise<void> {
     if (dead) record.replaced.push(member);
   });
   if (clusterGoes(place) || !(await hasControl(cluster))) return;
+  // In a cluster that was made elsewhere, only a worker's kubectl can reach the API.
+  if (cluster.places().length === 0) return;
   if (dead) await syncFence(cluster);
   await pruneMemberSets(cluster);
   if (cluster.places("worker").length === 0) await markMasters(cluster);
