@@ -23,7 +23,7 @@ export default typescript.config(
   forbid(["plugin/**", "scripts/**"], "\\./(orchestrator|lab|dashboard)/", "The plugin must run under any engine."),
   forbid(
     ["orchestrator/**"],
-    "\\./(scripts/|lab/|plugin/(?!(context|errors|home|report)\\.js$))",
+    "\\./(scripts/|lab/|plugin/(?!(context|errors|home|report|secrets/value)\\.js$))",
     "The engine knows only the plugin's contracts.",
   ),
   forbid(["dashboard/**"], "\\./(orchestrator|scripts|lab|plugin)/(?!report\\.js$)", "The page uses the REST API."),
