@@ -90,7 +90,7 @@ function firewalldChanges({ firewalld: { zone, kind, value } }: Rule): Change[] 
       ? sh`printf '%s\n' "$${listing}" | tr ' ' '\n' | grep -qxF ${value}`
       : sh`{ ! printf '%s\n' "$${listing}" | grep -q ${`${kind}: no`}; }`;
     // An interface that the machine's owner has put in another zone stays there.
-    const zoned = sh`{ ${present} || firewall-cmd -q ${flags} ${`--get-zone-of-interface=${value}`}; }`;
+    const zoned = sh`{ ${present} || firewall-cmd ${flags} ${`--get-zone-of-interface=${value}`} >/dev/null 2>&1; }`;
     return { present: kind === "interface" ? zoned : present, add: command("add"), undo: command("remove") };
   });
 }
