@@ -5,7 +5,7 @@ import type { Place } from "./cluster.js";
 import { hasControl } from "./control.js";
 import { syncFence } from "./fence.js";
 import { clusterGoes } from "./leave.js";
-import { withLock } from "./lock.js";
+import { releaseLock, withLock } from "./lock.js";
 import { hostSpec } from "./spec.js";
 
 /** Gives a machine that has left the cluster back to the spares. A dead one is set aside until it is reclaimed. */
@@ -19,6 +19,8 @@ export async function unclaim(place: Place): Promise<void> {
       advice: "Mend the earlier failure and run the command again.",
     });
   }
+  // In a cluster that was made elsewhere, no machine would be left to give the lock back from when the workflow ends.
+  if (cluster.settings.existing && cluster.places().every((each) => !each.member.joined)) await releaseLock(cluster);
   const dead = !clusterGoes(place) && (await host.probe()) !== undefined;
   await withLock(cluster, async () => dead || releaseHost(host, hostSpec(cluster, pool)));
   await cluster.change((record) => {
