@@ -41,7 +41,7 @@ describe("the lab", () => {
       1,
       `curl -fsS ${repository}Release.key >/etc/apt/keyrings/k.asc
       echo 'deb [signed-by=/etc/apt/keyrings/k.asc] ${repository} /' >/etc/apt/sources.list.d/k.list
-      apt-get update --error-on=any; apt-get install -y kubeadm=1.33.4-1.1; apt-get download containerd runc`,
+      apt-get update --error-on=any; apt-get install -y kubeadm=1.33.4-1.1; apt-get download 'containerd=1.7*' runc`,
     );
     assert.equal(await on(1, "kubeadm version -o short"), "v1.33.4");
   });
