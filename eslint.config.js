@@ -2,11 +2,6 @@ import js from "@eslint/js";
 import globals from "globals";
 import typescript from "typescript-eslint";
 
-const forbid = (files, regex, message) => ({
-  files,
-  rules: { "no-restricted-imports": ["error", { patterns: [{ regex, message }] }] },
-});
-
 export default typescript.config(
   { ignores: ["dist/", "bridge/build/"] },
   js.configs.recommended,
@@ -20,11 +15,4 @@ export default typescript.config(
     rules: { "@typescript-eslint/explicit-module-boundary-types": "error" },
   },
   { rules: { "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true, argsIgnorePattern: "^_" }] } },
-  forbid(["plugin/**", "scripts/**"], "\\./(orchestrator|lab|dashboard)/", "The plugin must run under any engine."),
-  forbid(
-    ["orchestrator/**"],
-    "\\./(scripts/|lab/|plugin/(?!(context|errors|home|report|secrets/value)\\.js$))",
-    "The engine knows only the plugin's contracts.",
-  ),
-  forbid(["dashboard/**"], "\\./(orchestrator|scripts|lab|plugin)/(?!report\\.js$)", "The page uses the REST API."),
 );

@@ -216,8 +216,8 @@ node_types:
       cloudify.interfaces.lifecycle:
         create: {<<: *waits, inputs: {script: {default: scripts/cluster/create.ts}}}
         delete: {<<: *waits, inputs: {script: {default: scripts/cluster/delete.ts}}}
-        heal: {<<: *waits, inputs: {script: {default: scripts/cluster/heal.ts}}}
-        update: {<<: *waits, inputs: {script: {default: scripts/cluster/update.ts}}}
+        heal: {<<: *waits, inputs: {script: {default: scripts/heal/cluster.ts}}}
+        update: {<<: *waits, inputs: {script: {default: scripts/update/cluster.ts}}}
         check_drift: {<<: *once, inputs: {script: {default: scripts/cluster/check_drift.ts}}}
       cloudify.interfaces.validation:
         check_status: {<<: *once, inputs: {script: {default: scripts/cluster/check_status.ts}}}
@@ -232,7 +232,7 @@ node_types:
         upgrade:
           <<: *waits
           inputs:
-            script: {default: scripts/cluster/upgrade.ts}
+            script: {default: scripts/upgrade/cluster.ts}
             plan: *plan
             version: *version
             stop_after: *stop_after
@@ -241,7 +241,7 @@ node_types:
         maintain:
           <<: *waits
           inputs:
-            script: {default: scripts/cluster/maintain.ts}
+            script: {default: scripts/maintain/cluster.ts}
             plan: *plan
             command: *command
             reboot: *reboot
@@ -251,7 +251,7 @@ node_types:
         backup:
           <<: *waits
           inputs:
-            script: {default: scripts/cluster/backup.ts}
+            script: {default: scripts/backup/cluster.ts}
             plan: *plan
             file: *backup_file
             passphrase_file: *passphrase_file
@@ -259,14 +259,14 @@ node_types:
         restore:
           <<: *waits
           inputs:
-            script: {default: scripts/cluster/restore.ts}
+            script: {default: scripts/restore/cluster.ts}
             plan: *plan
             file: *backup_file
             passphrase_file: *passphrase_file
             passphrase_secret: *passphrase_secret
             from_survivor: *from_survivor
-        adopt: {<<: *waits, inputs: {script: {default: scripts/cluster/adopt.ts}}}
-        count_members: {<<: *once, inputs: {script: {default: scripts/cluster/count_members.ts}}}
+        adopt: {<<: *waits, inputs: {script: {default: scripts/adopt/cluster.ts}}}
+        count_members: {<<: *once, inputs: {script: {default: scripts/adopt/count_members.ts}}}
         reclaim:
           <<: *waits
           inputs:
@@ -275,7 +275,7 @@ node_types:
         issue_kubeconfig:
           <<: *once
           inputs:
-            script: {default: scripts/cluster/issue_kubeconfig.ts}
+            script: {default: scripts/access/issue_kubeconfig.ts}
             user: &user
               description: The user's name. Required.
               type: string
@@ -294,7 +294,7 @@ node_types:
         kubeconfig:
           <<: *once
           inputs:
-            script: {default: scripts/cluster/kubeconfig.ts}
+            script: {default: scripts/access/kubeconfig.ts}
             server:
               description: Another URL for the API.
               type: string
@@ -302,7 +302,7 @@ node_types:
         tunnel:
           <<: *once
           inputs:
-            script: {default: scripts/cluster/tunnel.ts}
+            script: {default: scripts/access/tunnel.ts}
             port:
               description: The local port.
               type: integer
@@ -314,7 +314,7 @@ node_types:
         logs:
           <<: *once
           inputs:
-            script: {default: scripts/cluster/logs.ts}
+            script: {default: scripts/access/logs.ts}
             file:
               description: Where to write the archive.
               type: string
@@ -322,7 +322,7 @@ node_types:
         trust:
           <<: *once
           inputs:
-            script: {default: scripts/cluster/trust.ts}
+            script: {default: scripts/access/trust.ts}
             machine: &machine
               description: The machine's address.
               type: string
@@ -367,8 +367,8 @@ node_types:
         create: {<<: *waits, inputs: {script: {default: scripts/host/create.ts}}}
         configure: {<<: *waits, inputs: {script: {default: scripts/host/configure.ts}}}
         delete: {<<: *waits, inputs: {script: {default: scripts/host/delete.ts}}}
-        heal: {<<: *waits, inputs: {script: {default: scripts/host/heal.ts}}}
-        update: {<<: *waits, inputs: {script: {default: scripts/host/update.ts}}}
+        heal: {<<: *waits, inputs: {script: {default: scripts/heal/host.ts}}}
+        update: {<<: *waits, inputs: {script: {default: scripts/update/host.ts}}}
         check_drift: {<<: *once, inputs: {script: {default: scripts/host/check_drift.ts}}}
       cloudify.interfaces.validation:
         check_status: {<<: *once, inputs: {script: {default: scripts/host/check_status.ts}}}
@@ -377,7 +377,7 @@ node_types:
         restore:
           <<: *waits
           inputs:
-            script: {default: scripts/host/restore.ts}
+            script: {default: scripts/restore/host.ts}
             plan: *plan
             file: *backup_file
             passphrase_file: *passphrase_file
@@ -408,8 +408,8 @@ node_types:
             force: *force
             drain_timeout: *drain_timeout
         delete: {<<: *waits, inputs: {script: {default: scripts/node/delete.ts}}}
-        heal: {<<: *waits, inputs: {script: {default: scripts/node/heal.ts}}}
-        update: {<<: *waits, inputs: {script: {default: scripts/master/update.ts}}}
+        heal: {<<: *waits, inputs: {script: {default: scripts/heal/node.ts}}}
+        update: {<<: *waits, inputs: {script: {default: scripts/update/master.ts}}}
         check_drift: {<<: *once, inputs: {script: {default: scripts/master/check_drift.ts}}}
       cloudify.interfaces.validation:
         check_status: {<<: *once, inputs: {script: {default: scripts/node/check_status.ts}}}
@@ -418,7 +418,7 @@ node_types:
         upgrade:
           <<: *waits
           inputs:
-            script: {default: scripts/node/upgrade.ts}
+            script: {default: scripts/upgrade/node.ts}
             plan: *plan
             version: *version
             stop_after: *stop_after
@@ -427,7 +427,7 @@ node_types:
         maintain:
           <<: *waits
           inputs:
-            script: {default: scripts/node/maintain.ts}
+            script: {default: scripts/maintain/node.ts}
             plan: *plan
             command: *command
             reboot: *reboot
@@ -442,7 +442,7 @@ node_types:
         restore:
           <<: *waits
           inputs:
-            script: {default: scripts/master/restore.ts}
+            script: {default: scripts/restore/master.ts}
             plan: *plan
             file: *backup_file
             passphrase_file: *passphrase_file
@@ -456,7 +456,7 @@ node_types:
       cloudify.interfaces.lifecycle:
         start: {<<: *waits, inputs: {script: {default: scripts/network/start.ts}}}
         heal: {<<: *waits, inputs: {script: {default: scripts/network/start.ts}}}
-        update: {<<: *waits, inputs: {script: {default: scripts/network/update.ts}}}
+        update: {<<: *waits, inputs: {script: {default: scripts/update/network.ts}}}
         check_drift: {<<: *once, inputs: {script: {default: scripts/network/check_drift.ts}}}
       cloudify.interfaces.validation:
         check_status: {<<: *once, inputs: {script: {default: scripts/network/check_status.ts}}}
@@ -490,8 +490,8 @@ node_types:
             force: *force
             drain_timeout: *drain_timeout
         delete: {<<: *waits, inputs: {script: {default: scripts/node/delete.ts}}}
-        heal: {<<: *waits, inputs: {script: {default: scripts/node/heal.ts}}}
-        update: {<<: *waits, inputs: {script: {default: scripts/worker/update.ts}}}
+        heal: {<<: *waits, inputs: {script: {default: scripts/heal/node.ts}}}
+        update: {<<: *waits, inputs: {script: {default: scripts/update/worker.ts}}}
         check_drift: {<<: *once, inputs: {script: {default: scripts/worker/check_drift.ts}}}
       cloudify.interfaces.validation:
         check_status: {<<: *once, inputs: {script: {default: scripts/node/check_status.ts}}}
@@ -500,7 +500,7 @@ node_types:
         upgrade:
           <<: *waits
           inputs:
-            script: {default: scripts/node/upgrade.ts}
+            script: {default: scripts/upgrade/node.ts}
             plan: *plan
             version: *version
             stop_after: *stop_after
@@ -509,7 +509,7 @@ node_types:
         maintain:
           <<: *waits
           inputs:
-            script: {default: scripts/node/maintain.ts}
+            script: {default: scripts/maintain/node.ts}
             plan: *plan
             command: *command
             reboot: *reboot
@@ -519,7 +519,7 @@ node_types:
         restore:
           <<: *waits
           inputs:
-            script: {default: scripts/worker/restore.ts}
+            script: {default: scripts/restore/worker.ts}
             plan: *plan
             file: *backup_file
             passphrase_file: *passphrase_file
@@ -532,7 +532,7 @@ node_types:
     interfaces:
       cloudify.interfaces.lifecycle:
         start: {<<: *waits, inputs: {script: {default: scripts/ready/start.ts}}}
-        heal: {<<: *waits, inputs: {script: {default: scripts/ready/heal.ts}}}
+        heal: {<<: *waits, inputs: {script: {default: scripts/heal/ready.ts}}}
       cloudify.interfaces.validation:
         check_status: {<<: *once, inputs: {script: {default: scripts/ready/check_status.ts}}}
         delete: {<<: *once, inputs: {script: {default: scripts/guard.ts}}}

@@ -30,9 +30,9 @@ export async function engine({ runs, folder }: Sitting): Promise<void> {
 }
 
 async function installEmbedded(folder: string, count: number): Promise<Sample> {
-  const place = mkdtempSync(join(folder, "blueprint-"));
-  writeFileSync(join(place, "empty.js"), "export default async function () {}\n");
-  const blueprint = writeBlueprint(place, count, { implementation: "empty.js", executor: "central_deployment_agent" });
+  const node = mkdtempSync(join(folder, "blueprint-"));
+  writeFileSync(join(node, "empty.js"), "export default async function () {}\n");
+  const blueprint = writeBlueprint(node, count, { implementation: "empty.js", executor: "central_deployment_agent" });
   const operator = new Operator(folder);
   const sample = await operator.run(["install", blueprint, "-d", "bench"]);
   assertStarted(await operator.run(["node-instances", "list", "--json"]), count);
@@ -41,19 +41,19 @@ async function installEmbedded(folder: string, count: number): Promise<Sample> {
 
 /** Cloudify's cheapest operation is a Python function in its own process, so that is what it gets. */
 async function installWithCfy(folder: string, count: number): Promise<Sample> {
-  const place = mkdtempSync(join(folder, "blueprint-"));
-  writeFileSync(join(place, "empty.py"), "def run(**_):\n    pass\n");
+  const node = mkdtempSync(join(folder, "blueprint-"));
+  writeFileSync(join(node, "empty.py"), "def run(**_):\n    pass\n");
   const plugins = { own: { executor: "central_deployment_agent", install: false } };
-  const blueprint = writeBlueprint(place, count, { implementation: "own.empty.run" }, { plugins });
+  const blueprint = writeBlueprint(node, count, { implementation: "own.empty.run" }, { plugins });
   const cfy = join(pythonTool("cfy"), "cfy");
-  const env = { CFY_WORKDIR: mkdtempSync(join(folder, "cfy-")), PYTHONPATH: place };
+  const env = { CFY_WORKDIR: mkdtempSync(join(folder, "cfy-")), PYTHONPATH: node };
   const sample = await timed([cfy, "install", blueprint, "-b", "bench", "--task-thread-pool-size", "10"], env);
   assertStarted(await timed([cfy, "node-instances", "-b", "bench"], env), count);
   return sample;
 }
 
-function writeBlueprint(place: string, count: number, operation: object, sections: object = {}): string {
-  cpSync("cloudify", join(place, "cloudify"), { recursive: true });
+function writeBlueprint(node: string, count: number, operation: object, sections: object = {}): string {
+  cpSync("cloudify", join(node, "cloudify"), { recursive: true });
   const part = {
     type: "cloudify.nodes.Root",
     capabilities: { scalable: { properties: { default_instances: count } } },
@@ -65,8 +65,8 @@ function writeBlueprint(place: string, count: number, operation: object, section
     ...sections,
     node_templates: { part },
   };
-  writeFileSync(join(place, "blueprint.yaml"), dump(blueprint, { noRefs: true }));
-  return join(place, "blueprint.yaml");
+  writeFileSync(join(node, "blueprint.yaml"), dump(blueprint, { noRefs: true }));
+  return join(node, "blueprint.yaml");
 }
 
 /** The listing comes from a new process, so it shows what was stored. */

@@ -3,9 +3,9 @@ import assert from "node:assert/strict";
 import { repositoryOf } from "../lab/content/packages.js";
 import { addHost, removeHost } from "../lab/hosts/lifecycle.js";
 import { kubectlOn, onHost } from "../lab/hosts/shell.js";
-import { DEFAULT_VERSION, folderOf, nameOf, REPOSITORY_URL } from "../lab/layout.js";
-import { run } from "../lab/programs.js";
-import { allFinished } from "../plugin/cluster/wait.js";
+import { DEFAULT_VERSION, folderOf, nameOf, REPOSITORY_URL } from "../lab/system/layout.js";
+import { run } from "../lab/system/programs.js";
+import { allFinished } from "../plugin/async/wait.js";
 
 const PACKAGES = ["kubeadm", "kubelet", "kubectl"].map((name) => `${name}=${DEFAULT_VERSION}-1.1`).join(" ");
 const INSTALL = `

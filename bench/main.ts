@@ -4,7 +4,7 @@ import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { availableParallelism, cpus, loadavg, tmpdir, totalmem } from "node:os";
 import { join } from "node:path";
-import { insideLab } from "../lab/network.js";
+import { insideLab } from "../lab/system/network.js";
 import { messageOf } from "../plugin/errors.js";
 import { counts, install, installHa } from "./clusters.js";
 import { engine, help } from "./engine.js";

@@ -4,8 +4,8 @@ import { once } from "node:events";
 import { mkdtempSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { cliCommand } from "../lab/layout.js";
-import type { Command } from "../lab/programs.js";
+import { cliCommand } from "../lab/system/layout.js";
+import type { Command } from "../lab/system/programs.js";
 
 export interface Sitting {
   runs: number;

@@ -3,7 +3,7 @@ import { mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { dump } from "js-yaml";
 import { etcdTag } from "../lab/content/images.js";
-import { addressOf, DEFAULT_VERSION, REGISTRY_URL } from "../lab/layout.js";
+import { addressOf, DEFAULT_VERSION, REGISTRY_URL } from "../lab/system/layout.js";
 import { requireLab } from "../lab/record.js";
 import { runPlaybook, sshConfig } from "./ansible.js";
 import { type Sample, timed } from "./measure.js";
@@ -45,9 +45,9 @@ function writeFiles(folder: string, shape: Shape): string {
     "hosts.toml": `[host."${REGISTRY_URL}"]\ncapabilities = ["pull", "resolve"]\n`,
     "kubeadm.yaml": kubeadm.map((document) => dump(document)).join("---\n"),
   };
-  const place = mkdtempSync(join(folder, "p-"));
-  for (const [name, text] of Object.entries(files)) writeFileSync(join(place, name), text);
-  return place;
+  const node = mkdtempSync(join(folder, "p-"));
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(node, name), text);
+  return node;
 }
 
 /** `add-worker` joins the last of the workers to a cluster of the others. */

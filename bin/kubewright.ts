@@ -1,13 +1,13 @@
 #!/usr/bin/env node
 /** Composes the CLI. The process ends when a command's action resolves, so a server's action waits until it stops. */
 import { Command } from "commander";
-import { register as registerPlugin } from "../bridge/cli.js";
-import { register as registerLab } from "../lab/cli.js";
-import { register as registerServe } from "../orchestrator/api/cli.js";
-import { main } from "../orchestrator/cli/main.js";
-import { register as registerEngine } from "../orchestrator/cli/register.js";
+import { register as registerPlugin } from "../cli/plugin.js";
+import { register as registerLab } from "../cli/lab.js";
+import { register as registerServe } from "../cli/serve.js";
+import { main } from "../cli/main.js";
+import { register as registerEngine } from "../cli/register.js";
 import manifest from "../package.json" with { type: "json" };
-import { register as registerBundle } from "../plugin/bundle/cli.js";
+import { register as registerBundle } from "../cli/bundle.js";
 
 const program = new Command("kubewright")
   .description("Builds and operates Kubernetes clusters on machines that you can reach by SSH.")

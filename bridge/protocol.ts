@@ -1,6 +1,6 @@
 /** What Python and Node say to each other, as one JSON value a line. Both ship in one wagon, so it has no version. */
 import type { Context, Logger, Properties } from "../plugin/context.js";
-import type { ManagerConnection } from "../plugin/secrets/manager.js";
+import type { ManagerConnection } from "./secrets/manager.js";
 
 type Live = "deployment" | "readTarget" | "updateTarget" | "secrets" | "logger" | "signal";
 

@@ -6,7 +6,7 @@ import { pathToFileURL } from "node:url";
 import type { Operation, Secrets } from "../plugin/context.js";
 import { isKubewrightError, isRetry, KubewrightError, messageOf } from "../plugin/errors.js";
 import { packageRoot } from "../plugin/home.js";
-import { LocalSecrets } from "../plugin/secrets/local.js";
+import { LocalSecrets } from "./secrets/local.js";
 import { adviceFor } from "./advice.js";
 import { Channel } from "./channel.js";
 import { bridgedContext } from "./context.js";
@@ -45,7 +45,7 @@ async function load({ script, ownScript }: Start): Promise<Operation> {
 
 async function secretsOf({ manager }: Start): Promise<Secrets> {
   if (!manager) return new LocalSecrets();
-  const { ManagerSecrets } = await import("../plugin/secrets/manager.js");
+  const { ManagerSecrets } = await import("./secrets/manager.js");
   return new ManagerSecrets(manager);
 }
 

@@ -5,10 +5,10 @@ import { loadImages } from "./content/load.js";
 import { execInLab, sshCommand } from "./enter.js";
 import * as lifecycle from "./hosts/lifecycle.js";
 import { addPools, eachHost, labDown, labUp } from "./lab.js";
-import { INPUTS_FILE, LAST_HOST, parseHost, SERVED } from "./layout.js";
+import { INPUTS_FILE, LAST_HOST, parseHost, SERVED } from "./system/layout.js";
 import { requireLab } from "./record.js";
 import { parsePublication } from "./relay.js";
-import { requireRoot } from "./requirements.js";
+import { requireRoot } from "./system/requirements.js";
 import { startServices, stopServices } from "./services.js";
 import { describeStatus, labStatus } from "./status.js";
 

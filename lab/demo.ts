@@ -3,12 +3,12 @@ import { join } from "node:path";
 import pc from "picocolors";
 import { messageOf } from "../plugin/errors.js";
 import { execInLab } from "./enter.js";
-import { removeTree } from "./files.js";
+import { removeTree } from "./system/files.js";
 import { listHosts } from "./hosts/lifecycle.js";
 import { kubectlOn } from "./hosts/shell.js";
 import { addPools, labUp } from "./lab.js";
-import { cliCommand, DEFAULT_VERSION, INPUTS_FILE, STATE } from "./layout.js";
-import { requireRoot } from "./requirements.js";
+import { cliCommand, DEFAULT_VERSION, INPUTS_FILE, STATE } from "./system/layout.js";
+import { requireRoot } from "./system/requirements.js";
 
 const MASTER = 1;
 const WORKERS = [2, 3];

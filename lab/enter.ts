@@ -3,9 +3,9 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
 import { isatty } from "node:tty";
-import { addressOf, SSH_KEY, SSH_USER } from "./layout.js";
-import { inLab } from "./network.js";
-import { SEARCH_PATH } from "./programs.js";
+import { addressOf, SSH_KEY, SSH_USER } from "./system/layout.js";
+import { inLab } from "./system/network.js";
+import { SEARCH_PATH } from "./system/programs.js";
 import { type Publication, publishPorts } from "./relay.js";
 
 /** Returns the command's exit status. */

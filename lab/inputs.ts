@@ -1,5 +1,5 @@
 import { etcdTag } from "./content/images.js";
-import { addressOf, DEFAULT_VERSION, REGISTRY_URL, REPOSITORY_URL, SSH_KEY, SSH_USER } from "./layout.js";
+import { addressOf, DEFAULT_VERSION, REGISTRY_URL, REPOSITORY_URL, SSH_KEY, SSH_USER } from "./system/layout.js";
 import { type LabRecord, requireLab } from "./record.js";
 
 export interface Pools {

@@ -5,17 +5,17 @@ import pLimit from "p-limit";
 import { createSigningKey, stopSigningAgent } from "./content/apt.js";
 import type { Components } from "./content/debian.js";
 import { buildContent, type Content, publish } from "./content/publish.js";
-import { replaceFile } from "./files.js";
+import { replaceFile } from "./system/files.js";
 import { addHost, listHosts, removeHost } from "./hosts/lifecycle.js";
 import { labInputs, type Pools } from "./inputs.js";
-import { CACHE, INPUTS_FILE, RUNTIME, SSH_KEY, STATE } from "./layout.js";
-import { withLock } from "./lock.js";
-import { createNetwork, removeNetwork } from "./network.js";
-import { run } from "./programs.js";
+import { CACHE, INPUTS_FILE, RUNTIME, SSH_KEY, STATE } from "./system/layout.js";
+import { withLock } from "./system/lock.js";
+import { createNetwork, removeNetwork } from "./system/network.js";
+import { run } from "./system/programs.js";
 import { type LabRecord, readRecord, writeRecord } from "./record.js";
-import { hasProgram, requirePrograms } from "./requirements.js";
+import { hasProgram, requirePrograms } from "./system/requirements.js";
 import { startServices, stopServices } from "./services.js";
-import { allFinished } from "../plugin/cluster/wait.js";
+import { allFinished } from "../plugin/async/wait.js";
 
 /** Starts the network and the services, or adds versions to those that run. */
 export async function labUp(versions: string[], say: (line: string) => void): Promise<void> {

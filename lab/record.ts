@@ -3,9 +3,9 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { KubewrightError } from "../plugin/errors.js";
 import type { Components } from "./content/debian.js";
-import { replaceFile } from "./files.js";
-import { STATE } from "./layout.js";
-import { networkExists } from "./network.js";
+import { replaceFile } from "./system/files.js";
+import { STATE } from "./system/layout.js";
+import { networkExists } from "./system/network.js";
 
 const FILE = join(STATE, "lab.json");
 

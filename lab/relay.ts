@@ -3,8 +3,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { connect, createServer, type Server, type Socket } from "node:net";
 import { KubewrightError, messageOf } from "../plugin/errors.js";
-import { cliCommand } from "./layout.js";
-import { inLab, insideLab } from "./network.js";
+import { cliCommand } from "./system/layout.js";
+import { inLab, insideLab } from "./system/network.js";
 
 export interface Publication {
   port: number;

@@ -1,13 +1,13 @@
 /** The web server and the image registry at the gateway's address. */
 import { join } from "node:path";
-import { createContainer, destroyContainer, isRunning, mount, runc } from "./containers.js";
+import { createContainer, destroyContainer, isRunning, mount, runc } from "./system/containers.js";
 import { DEBIAN_ROOT } from "./content/debian.js";
 import { DISTRIBUTION } from "./content/publish.js";
-import { writeTree } from "./files.js";
-import { GATEWAY, NAMESPACE_FILE, REGISTRY_URL, REPOSITORY_URL, SERVED, STATE } from "./layout.js";
-import { withLock } from "./lock.js";
-import { run } from "./programs.js";
-import { waitFor } from "./wait.js";
+import { writeTree } from "./system/files.js";
+import { GATEWAY, NAMESPACE_FILE, REGISTRY_URL, REPOSITORY_URL, SERVED, STATE } from "./system/layout.js";
+import { withLock } from "./system/lock.js";
+import { run } from "./system/programs.js";
+import { waitFor } from "./system/wait.js";
 
 const NAME = "services";
 

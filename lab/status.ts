@@ -11,7 +11,7 @@ import {
   REPOSITORY_URL,
   SSH_KEY,
   SSH_USER,
-} from "./layout.js";
+} from "./system/layout.js";
 import { readRecord } from "./record.js";
 import { servicesRunning } from "./services.js";
 

@@ -3,8 +3,8 @@ import { randomBytes } from "node:crypto";
 import { messageOf } from "../plugin/errors.js";
 import { BUSYBOX_IMAGE } from "./content/images.js";
 import { kubectlOn } from "./hosts/shell.js";
-import { nameOf } from "./layout.js";
-import { waitFor } from "./wait.js";
+import { nameOf } from "./system/layout.js";
+import { waitFor } from "./system/wait.js";
 
 export interface Route {
   /** The hosts of the calling pod and of the Service's pod. */

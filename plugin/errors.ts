@@ -1,8 +1,10 @@
 /** How an operation ends other than by returning. A user's script has its own copy of these, so tell them by name. */
+import type { ErrorCode } from "./error-codes.js";
 
-export interface Problem {
-  /** Stable, in kebab case, and listed in docs/troubleshooting.md. */
-  code: string;
+export type { ErrorCode };
+
+export interface Problem<Code extends string = ErrorCode> {
+  code: Code;
   /** The cause, in a sentence. */
   message: string;
   /** What to do next. */
@@ -14,17 +16,17 @@ export interface Problem {
 }
 
 /** A failure that trying again would not mend. */
-export class KubewrightError extends Error {
+export class KubewrightError<Code extends string = ErrorCode> extends Error {
   override readonly name = "KubewrightError";
 
   constructor(
-    readonly problem: Problem,
+    readonly problem: Problem<NoInfer<Code>>,
     options?: ErrorOptions,
   ) {
     super(describeProblem(problem), options);
   }
 
-  get code(): string {
+  get code(): Code {
     return this.problem.code;
   }
 }
@@ -41,12 +43,12 @@ export class Retry extends Error {
   }
 }
 
-export function describeProblem({ host, step, message, advice }: Problem): string {
+export function describeProblem({ host, step, message, advice }: Problem<string>): string {
   const cause = [host, step, message].filter(Boolean).join(": ");
   return advice ? `${cause}\n${advice}` : cause;
 }
 
-export function isKubewrightError(error: unknown, ...codes: string[]): error is KubewrightError {
+export function isKubewrightError(error: unknown, ...codes: ErrorCode[]): error is KubewrightError {
   if (!(error instanceof Error) || error.name !== "KubewrightError") return false;
   return codes.length === 0 || codes.includes((error as KubewrightError).problem.code);
 }

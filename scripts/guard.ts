@@ -1,4 +1,4 @@
-import { isRemoval, reinstallRefusal } from "../plugin/cluster/removal.js";
+import { isRemoval, reinstallRefusal } from "../plugin/lifecycle/removal.js";
 import type { Context } from "../plugin/context.js";
 import { Retry } from "../plugin/errors.js";
 

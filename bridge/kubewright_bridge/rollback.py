@@ -49,7 +49,7 @@ def abandon_added_instances(engine: ManagerEngine, notes: Notes) -> None:
 
 
 def _abandon(notes: Json, instance_ids: list[str]) -> None:
-    """plugin/cluster/abandoned.ts takes their machines out of the cluster."""
+    """plugin/lifecycle/abandoned.ts takes their machines out of the cluster."""
     notes["abandoned"] = sorted({*notes.get("abandoned", []), *instance_ids})
 
 

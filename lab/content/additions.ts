@@ -1,8 +1,8 @@
 /** What the lab adds to Debian 13: containerd 2 on every host, and more packages that a host can install. */
 import { mkdir, readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { removeTree } from "../files.js";
-import { run } from "../programs.js";
+import { removeTree } from "../system/files.js";
+import { run } from "../system/programs.js";
 import { cached, cachePath } from "./cache.js";
 import { DEBIAN_MIRROR, DEBIAN_ROOT } from "./debian.js";
 

@@ -2,9 +2,9 @@
 import { createHash } from "node:crypto";
 import { mkdir, readdir, readFile, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { replaceFile, sha256Of } from "../files.js";
-import { STATE } from "../layout.js";
-import { attempt, run } from "../programs.js";
+import { replaceFile, sha256Of } from "../system/files.js";
+import { STATE } from "../system/layout.js";
+import { attempt, run } from "../system/programs.js";
 
 const GPG_HOME = join(STATE, "gnupg");
 export const SIGNING_KEY = join(STATE, "Release.key");

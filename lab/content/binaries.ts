@@ -4,10 +4,10 @@ import { chmod, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { KubewrightError, messageOf } from "../../plugin/errors.js";
-import { removeTree, sha256Of, writeTree } from "../files.js";
-import { withLock } from "../lock.js";
-import { run } from "../programs.js";
-import { hasProgram } from "../requirements.js";
+import { removeTree, sha256Of, writeTree } from "../system/files.js";
+import { withLock } from "../system/lock.js";
+import { run } from "../system/programs.js";
+import { hasProgram } from "../system/requirements.js";
 import { cached } from "./cache.js";
 
 export const NODE_PROGRAMS = ["kubeadm", "kubelet", "kubectl"];

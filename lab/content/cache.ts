@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { mkdir, rename } from "node:fs/promises";
 import { join } from "node:path";
-import { CACHE } from "../layout.js";
-import { withLock } from "../lock.js";
-import { run } from "../programs.js";
+import { CACHE } from "../system/layout.js";
+import { withLock } from "../system/lock.js";
+import { run } from "../system/programs.js";
 
 /** Part of every entry's name. Raise it when a recipe changes. */
 const FORMAT = 1;

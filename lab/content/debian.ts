@@ -1,8 +1,8 @@
 /** The Debian 13 system that hosts boot, and from which the lab takes runc, etcd and the registry. */
 import { mkdir, readdir, rename } from "node:fs/promises";
 import { join } from "node:path";
-import { removeTree, type Tree, writeTree } from "../files.js";
-import { attempt, run } from "../programs.js";
+import { removeTree, type Tree, writeTree } from "../system/files.js";
+import { attempt, run } from "../system/programs.js";
 import { cached, cachePath } from "./cache.js";
 
 const PACKAGES = [

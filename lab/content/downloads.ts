@@ -1,8 +1,8 @@
 /** Lays out files/HOST/PATH like the official downloads that `kubewright bundle` fetches. */
 import { mkdir, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { sha256Of, writeTree } from "../files.js";
-import { run } from "../programs.js";
+import { sha256Of, writeTree } from "../system/files.js";
+import { run } from "../system/programs.js";
 import { CONTAINERD_LAYER } from "./additions.js";
 import { NODE_PROGRAMS } from "./binaries.js";
 import { type Components, DEBIAN_ROOT, debianFile } from "./debian.js";

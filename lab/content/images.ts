@@ -1,8 +1,8 @@
 /** Packs real programs as the images that a kubeadm cluster pulls. */
 import { join } from "node:path";
 import { IMAGES } from "../../plugin/versions.js";
-import { type Tree, treeOf } from "../files.js";
-import { run } from "../programs.js";
+import { type Tree, treeOf } from "../system/files.js";
+import { run } from "../system/programs.js";
 import { CONTROL_PLANE } from "./binaries.js";
 import { DEBIAN_ROOT, debianFile, withLibraries } from "./debian.js";
 import { MEDIA_TYPES, RegistryStorage } from "./registry.js";

@@ -3,8 +3,8 @@ import { open, readFile, realpath } from "node:fs/promises";
 import { join } from "node:path";
 import * as z from "zod";
 import { KubewrightError } from "../../plugin/errors.js";
-import { writeTree } from "../files.js";
-import { attempt } from "../programs.js";
+import { writeTree } from "../system/files.js";
+import { attempt } from "../system/programs.js";
 import { type Descriptor, MEDIA_TYPES, RegistryStorage } from "./registry.js";
 
 const Manifest = z.array(

@@ -1,8 +1,8 @@
 /** Builds Debian packages that behave like those of pkgs.k8s.io. */
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { removeTree, type Tree, treeOf, writeTree } from "../files.js";
-import { run } from "../programs.js";
+import { removeTree, type Tree, treeOf, writeTree } from "../system/files.js";
+import { run } from "../system/programs.js";
 import { describeDeb } from "./apt.js";
 import { DEBIAN_ROOT } from "./debian.js";
 

@@ -1,8 +1,8 @@
 /** Builds what the lab serves, in the cache, and puts it where the services find it. */
 import { join } from "node:path";
-import { treeOf, writeTree } from "../files.js";
-import { SERVED } from "../layout.js";
-import { allFinished } from "../../plugin/cluster/wait.js";
+import { treeOf, writeTree } from "../system/files.js";
+import { SERVED } from "../system/layout.js";
+import { allFinished } from "../../plugin/async/wait.js";
 import { VERSIONS } from "../../plugin/versions.js";
 import { buildAdditions, CONTAINERD_DEB, OPTIONAL_DEBS } from "./additions.js";
 import { describeDeb, signRepository } from "./apt.js";

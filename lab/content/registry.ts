@@ -2,8 +2,8 @@
 import { mkdir, mkdtemp, rename, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { KubewrightError } from "../../plugin/errors.js";
-import { removeTree, replaceFile, sha256Of, type Tree, writeTree } from "../files.js";
-import { run } from "../programs.js";
+import { removeTree, replaceFile, sha256Of, type Tree, writeTree } from "../system/files.js";
+import { run } from "../system/programs.js";
 
 export const MEDIA_TYPES = {
   manifest: "application/vnd.oci.image.manifest.v1+json",

@@ -1,9 +1,9 @@
 /** How a container comes to look like a machine of its own, and leaves the real one's kernel as it is. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type Container, mount } from "../containers.js";
-import type { Tree } from "../files.js";
-import { folderOf, nameOf } from "../layout.js";
+import { type Container, mount } from "../system/containers.js";
+import type { Tree } from "../system/files.js";
+import { folderOf, nameOf } from "../system/layout.js";
 
 const BOOT_SCRIPT = "/usr/lib/kubewright-lab/boot";
 /** A FIFO to the watcher outside. It is in /dev because systemd leaves that mounted while it shuts down. */

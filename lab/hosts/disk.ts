@@ -6,9 +6,9 @@ import { CONTAINERD_LAYER } from "../content/additions.js";
 import { SIGNING_KEY } from "../content/apt.js";
 import { DEBIAN_ROOT } from "../content/debian.js";
 import { DISTRIBUTION } from "../content/publish.js";
-import { type Tree, writeTree } from "../files.js";
-import { addressOf, folderOf, GATEWAY, nameOf, REPOSITORY_URL, SSH_KEY, SSH_USER } from "../layout.js";
-import { attempt, type Command, run } from "../programs.js";
+import { type Tree, writeTree } from "../system/files.js";
+import { addressOf, folderOf, GATEWAY, nameOf, REPOSITORY_URL, SSH_KEY, SSH_USER } from "../system/layout.js";
+import { attempt, type Command, run } from "../system/programs.js";
 import { bootFiles } from "./boot.js";
 
 /** Servers that only the lab needs, and units that would reach the machine's kernel, disks or consoles. */

@@ -3,10 +3,10 @@ import { existsSync, readdirSync } from "node:fs";
 import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { KubewrightError } from "../../plugin/errors.js";
-import { isRunning } from "../containers.js";
-import { folderOf, nameOf, STATE } from "../layout.js";
-import { withLock } from "../lock.js";
-import { setConnected } from "../network.js";
+import { isRunning } from "../system/containers.js";
+import { folderOf, nameOf, STATE } from "../system/layout.js";
+import { withLock } from "../system/lock.js";
+import { setConnected } from "../system/network.js";
 import { createDisk, removeDisk } from "./disk.js";
 import { cutMarkerOf, powerOff, powerOn } from "./power.js";
 

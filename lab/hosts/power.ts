@@ -2,11 +2,11 @@
 import { spawn } from "node:child_process";
 import { closeSync, constants, existsSync, openSync, rmSync, writeSync } from "node:fs";
 import { join } from "node:path";
-import { createContainer, destroyContainer, runc } from "../containers.js";
-import { cliCommand, folderOf, nameOf } from "../layout.js";
-import { addInterface, removeInterface, setConnected } from "../network.js";
-import { run } from "../programs.js";
-import { waitFor } from "../wait.js";
+import { createContainer, destroyContainer, runc } from "../system/containers.js";
+import { cliCommand, folderOf, nameOf } from "../system/layout.js";
+import { addInterface, removeInterface, setConnected } from "../system/network.js";
+import { run } from "../system/programs.js";
+import { waitFor } from "../system/wait.js";
 import { containerOf, powerButtonOf } from "./boot.js";
 import { onHost } from "./shell.js";
 

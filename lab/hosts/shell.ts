@@ -1,7 +1,7 @@
 /** Runs scripts on a host as root, without SSH, so it works on a host that is cut off too. */
-import { runc } from "../containers.js";
-import { nameOf } from "../layout.js";
-import { attempt, type Outcome, run, type RunOptions } from "../programs.js";
+import { runc } from "../system/containers.js";
+import { nameOf } from "../system/layout.js";
+import { attempt, type Outcome, run, type RunOptions } from "../system/programs.js";
 
 const TIMEOUT_SECONDS = 600;
 

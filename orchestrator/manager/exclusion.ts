@@ -1,5 +1,5 @@
 /** One execution per deployment, across processes. */
-import { describeProblem, KubewrightError } from "../../plugin/errors.js";
+import { describeProblem, KubewrightError, type Problem } from "../../plugin/errors.js";
 import { tryLock, type Lock } from "../store/lock.js";
 import type { ExecutionRecord } from "../store/records.js";
 import type { Store } from "../store/store.js";
@@ -48,7 +48,7 @@ function buryDead(store: Store, deploymentId: string): void {
   for (const execution of store.executions.of(deploymentId).filter((each) => !hasEnded(each))) {
     const { id, workflow_id } = execution;
     const advice = `Run the same command again, or \`kubewright executions resume ${id}\`.`;
-    const problem = { code: "engine-died", message: "The process that ran this execution has ended.", advice };
+    const problem: Problem = { code: "engine-died", message: "The process that ran this execution has ended.", advice };
     const where = { deployment_id: deploymentId, execution_id: id, workflow_id };
     store.events.append({ ...where, event_type: "workflow_failed", ...problem });
     const end = { error: describeProblem(problem), problems: [problem], ended_at: new Date().toISOString() };

@@ -1,7 +1,7 @@
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { isKubewrightError, KubewrightError } from "../../plugin/errors.js";
-import { checkSecretValue } from "../../plugin/secrets/value.js";
+import { checkSecretValue } from "../../plugin/secret-value.js";
 import type { Secret, SecretInfo } from "../manager/resources.js";
 import type { Secrets } from "../manager/surface.js";
 import type { Database } from "./database.js";

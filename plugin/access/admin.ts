@@ -1,8 +1,8 @@
 import yaml from "js-yaml";
 import type { Cluster } from "../cluster/cluster.js";
-import { readSecret, secretName } from "../cluster/secrets.js";
+import { readSecret, secretName } from "../secrets/cluster-secrets.js";
 import { KubewrightError } from "../errors.js";
-import { toYaml } from "../kubeadm/documents.js";
+import { toYaml } from "../settings/kubeadm-documents.js";
 
 /** With `server`, the API is reached at another URL, and verified by a name that every API certificate has. */
 export async function adminKubeconfig(cluster: Cluster, server = ""): Promise<string> {

@@ -2,9 +2,9 @@
 import { randomUUID, X509Certificate } from "node:crypto";
 import * as z from "zod";
 import type { Cluster } from "../cluster/cluster.js";
-import { onMaster } from "../cluster/control.js";
-import { serverSide } from "../cluster/objects.js";
-import { pollFor } from "../cluster/wait.js";
+import { onMaster } from "../kubernetes/kubectl.js";
+import { serverSide } from "../kubernetes/objects.js";
+import { pollFor } from "../async/wait.js";
 import { KubewrightError } from "../errors.js";
 import { base64, readKubeconfig, renderKubeconfig } from "../kubeadm/kubeconfig.js";
 import { parseSettings } from "../settings/parse.js";

@@ -1,12 +1,12 @@
 /** What an Addon node asks for. */
 import * as z from "zod";
-import type { KubeObject } from "../cluster/objects.js";
+import type { KubeObject } from "../kubernetes/objects.js";
 import type { Context, NodeInfo } from "../context.js";
-import { readManifest, requireObjects } from "../network/manifest.js";
+import { readManifest, requireObjects } from "../networks/manifest.js";
 import { parseSettings } from "../settings/parse.js";
 import { flag } from "../settings/values.js";
 import { headlampObjects } from "./headlamp.js";
-import { type AppliedSet, asName, checkObjects } from "./inventory.js";
+import { type AppliedSet, asName, checkObjects } from "../kubernetes/applied/inventory.js";
 
 const manifest = z
   .strictObject({

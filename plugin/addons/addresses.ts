@@ -1,8 +1,8 @@
 /** Gives Ingresses an address. Traefik copies it from the status of its Service, which follows the pool's nodes. */
 import type { Cluster } from "../cluster/cluster.js";
-import { listItems, onMaster, printJson } from "../cluster/control.js";
-import { POOL_LABEL } from "../cluster/labels.js";
-import { type KubeNode, listNodes } from "../cluster/nodes.js";
+import { listItems, onMaster, printJson } from "../kubernetes/kubectl.js";
+import { POOL_LABEL } from "../kubernetes/labels.js";
+import { type KubeNode, listNodes } from "../kubernetes/nodes.js";
 import { lines, sh } from "../ssh/shell.js";
 import { INGRESS_POOL_LABEL } from "./traefik.js";
 

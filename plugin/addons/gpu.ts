@@ -1,10 +1,10 @@
 /** NVIDIA's device plugin, on the nodes that have a GPU, for as long as there is one. */
 import type { Cluster } from "../cluster/cluster.js";
-import { GPU_LABEL } from "../cluster/labels.js";
-import type { KubeObject } from "../cluster/objects.js";
+import { GPU_LABEL } from "../kubernetes/labels.js";
+import type { KubeObject } from "../kubernetes/objects.js";
 import { membersOf } from "../cluster/record.js";
 import { IMAGES } from "../versions.js";
-import type { AppliedSet } from "./inventory.js";
+import type { AppliedSet } from "../kubernetes/applied/inventory.js";
 
 const SOCKETS = "/var/lib/kubelet/device-plugins";
 const name = "kubewright-nvidia-device-plugin";

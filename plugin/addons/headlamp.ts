@@ -1,5 +1,5 @@
 /** Headlamp. Its account has no rights: whoever opens it logs in with a token of their own. */
-import type { KubeObject } from "../cluster/objects.js";
+import type { KubeObject } from "../kubernetes/objects.js";
 import { IMAGES } from "../versions.js";
 
 const PORT = 4466;

@@ -1,20 +1,20 @@
 /** A pool's ingress controller, and its ports in the machines' firewalls. */
 import * as z from "zod";
 import type { Cluster } from "../cluster/cluster.js";
-import { attemptOnMaster } from "../cluster/control.js";
-import { awaitPods } from "../cluster/readiness.js";
-import { canBeReady } from "../cluster/service.js";
+import { attemptOnMaster } from "../kubernetes/kubectl.js";
+import { awaitPods } from "../kubernetes/readiness.js";
+import { canBeReady } from "../lifecycle/service.js";
 import type { NodeInfo } from "../context.js";
 import { KubewrightError } from "../errors.js";
-import { closePorts, openPorts } from "../host/firewall.js";
+import { closePorts, openPorts } from "../host/system/firewall.js";
 import { parseSettings } from "../settings/parse.js";
 import { flag } from "../settings/values.js";
 import { lastLines } from "../ssh/redact.js";
 import { type Script, sh } from "../ssh/shell.js";
 import { publishAddresses, readPublicationsDue } from "./addresses.js";
-import { applySet, isInUse } from "./apply.js";
-import { planSet, type SetPlan } from "./drift.js";
-import { type AppliedSet, asName } from "./inventory.js";
+import { applySet, isInUse } from "../kubernetes/applied/apply.js";
+import { planSet, type SetPlan } from "../kubernetes/applied/drift.js";
+import { type AppliedSet, asName } from "../kubernetes/applied/inventory.js";
 import { traefikName, traefikObjects } from "./traefik.js";
 
 const PORTS = ["80/tcp", "443/tcp"];
@@ -68,7 +68,7 @@ export async function applyIngress(cluster: Cluster, ingress: Ingress): Promise<
     await onPool(cluster, pool, "open the ingress ports", openPorts(PORTS));
     await applySet(cluster, ingress);
     await publishAddresses(cluster);
-    if (!cluster.places().some(({ member }) => member.pool === pool)) {
+    if (!cluster.nodes().some(({ member }) => member.pool === pool)) {
       cluster.ctx.logger.warn(`The pool ${pool} has no machines, so its ingress controller runs nowhere yet.`);
     } else if (canBeReady(cluster)) {
       const pods = `/api/v1/namespaces/${traefikName(pool)}/pods`;
@@ -118,9 +118,9 @@ function rolledOut(pool: string): Script {
 }
 
 async function onPool(cluster: Cluster, pool: string, step: string, script: Script): Promise<void> {
-  const places = cluster.places().filter(({ member }) => member.pool === pool);
+  const nodes = cluster.nodes().filter(({ member }) => member.pool === pool);
   await Promise.all(
-    places.map(async ({ host }) => {
+    nodes.map(async ({ host }) => {
       const silence = await host.probe();
       if (silence) host.logger.warn(`${host.address}: could not ${step}: ${silence}`);
       else await host.run(step, script);

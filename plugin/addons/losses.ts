@@ -1,6 +1,6 @@
 import type { Cluster } from "../cluster/cluster.js";
 import { withoutAddon } from "./addon.js";
-import { planSet } from "./drift.js";
+import { planSet } from "../kubernetes/applied/drift.js";
 import { ingressOf } from "./ingress.js";
 
 /** The objects that are deleted from a cluster that stays, when these instances go. */

@@ -1,8 +1,8 @@
 /** Traefik on the host network of one pool's nodes. It answers 404 where no Ingress matches. */
-import { POOL_LABEL } from "../cluster/labels.js";
-import { accountWithRole, type KubeObject } from "../cluster/objects.js";
+import { POOL_LABEL } from "../kubernetes/labels.js";
+import { accountWithRole, type KubeObject } from "../kubernetes/objects.js";
 import type { Taint } from "../settings/node.js";
-import { asName } from "./inventory.js";
+import { asName } from "../kubernetes/applied/inventory.js";
 
 const PING_PORT = 10254;
 const READ = ["get", "list", "watch"];

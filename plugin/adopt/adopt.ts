@@ -1,15 +1,15 @@
 /** Makes a running cluster this deployment's. It restarts nothing. */
-import type { Cluster, Place } from "../cluster/cluster.js";
-import { applyMarks } from "../cluster/labels.js";
-import { releaseLock, withLock } from "../cluster/lock.js";
-import { applyObjects } from "../cluster/objects.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { applyLabelsAndTaints } from "../kubernetes/labels.js";
+import { releaseLock, withLock } from "../kubernetes/lock.js";
+import { applyObjects } from "../kubernetes/objects.js";
 import { type ClusterRecord, FROZEN, type Member } from "../cluster/record.js";
-import { checkSecretsFree, claimSecrets } from "../cluster/secrets.js";
-import { hostSpec } from "../cluster/spec.js";
-import { validateSettings } from "../cluster/validate.js";
+import { checkSecretsFree, claimSecrets } from "../secrets/cluster-secrets.js";
+import { hostSpec } from "../lifecycle/spec.js";
+import { validateSettings } from "../lifecycle/validate.js";
 import { KubewrightError } from "../errors.js";
-import { writeFile } from "../host/files.js";
-import { markerFile, markerPath } from "../host/marker.js";
+import { writeFile } from "../host/system/files.js";
+import { markerFile, markerPath } from "../host/system/marker.js";
 import { publishMaster } from "../kubeadm/admin.js";
 import { markJoined } from "../kubeadm/membership.js";
 import { inputPrefix } from "../settings/node.js";
@@ -43,9 +43,9 @@ function seat(found: Discovery): Record<string, Member> {
 }
 
 /** The marker goes last: a machine that has it without the mark of a finished join would be reset. */
-async function markMachine(place: Place): Promise<void> {
-  const { cluster, pool, host } = place;
-  if (!cluster.settings.existing) await applyMarks(place);
+async function markMachine(node: ClusterNode): Promise<void> {
+  const { cluster, pool, host } = node;
+  if (!cluster.settings.existing) await applyLabelsAndTaints(node);
   const script = sh`[ ! -e ${markerPath} ] || exit 0
     mkdir -p /etc/kubernetes/manifests
     ${markJoined}
@@ -60,7 +60,7 @@ async function markMachines({ draft, unmarked }: Discovery): Promise<void> {
     await withLock(draft, async () => {
       if (inherited) await applyObjects(draft, "keep kubeadm's configuration", [inheritanceObject(inherited)]);
       await Promise.all(
-        draft.places().flatMap((place) => (unmarked.includes(place.member.address) ? markMachine(place) : [])),
+        draft.nodes().flatMap((node) => (unmarked.includes(node.member.address) ? markMachine(node) : [])),
       );
     });
   } finally {
@@ -103,6 +103,6 @@ export async function adoptCluster(cluster: Cluster): Promise<void> {
     Object.assign(record, structuredClone(draft.record), { appliedSets, ingressPorts, ingressPools });
     if (adopted) record.lock.adopted = true;
   });
-  const masters = cluster.places("master").filter(({ member }) => member.joined && present.includes(member.address));
+  const masters = cluster.nodes("master").filter(({ member }) => member.joined && present.includes(member.address));
   for (const master of masters) await publishMaster(master);
 }

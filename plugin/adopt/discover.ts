@@ -2,13 +2,13 @@
 import { randomUUID } from "node:crypto";
 import semver from "semver";
 import { Cluster } from "../cluster/cluster.js";
-import { locateExisting } from "../cluster/existing.js";
-import { acceptRevision } from "../cluster/lock.js";
-import { isReady, listNodes } from "../cluster/nodes.js";
+import { locateExisting } from "../lifecycle/existing.js";
+import { acceptRevision } from "../kubernetes/lock.js";
+import { isReady, listNodes } from "../kubernetes/nodes.js";
 import { emptyRecord, type Member, membersOf } from "../cluster/record.js";
 import type { Context, Properties } from "../context.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";
-import type { Marker } from "../host/marker.js";
+import type { Marker } from "../host/system/marker.js";
 import type { Settings } from "../settings/cluster.js";
 import { API_PORT } from "../settings/ranges.js";
 import { inherit } from "./inherit.js";

@@ -2,7 +2,7 @@
 import semver from "semver";
 import * as z from "zod";
 import type { Frozen } from "../cluster/record.js";
-import type { KubeadmDocument } from "../kubeadm/documents.js";
+import type { KubeadmDocument } from "../settings/kubeadm-documents.js";
 import type { Settings } from "../settings/cluster.js";
 import { formatEndpoint, parseEndpoint } from "../settings/ranges.js";
 

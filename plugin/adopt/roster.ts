@@ -1,8 +1,8 @@
 /** Decides which of the listed machines are the cluster's members. */
-import { POOL_LABEL } from "../cluster/labels.js";
-import { isReady, type KubeNode } from "../cluster/nodes.js";
+import { POOL_LABEL } from "../kubernetes/labels.js";
+import { isReady, type KubeNode } from "../kubernetes/nodes.js";
 import type { Member } from "../cluster/record.js";
-import { describeOwner } from "../host/marker.js";
+import { describeOwner } from "../host/system/marker.js";
 import { inputPrefix } from "../settings/node.js";
 import { API_PORT } from "../settings/ranges.js";
 import { splitAddress } from "../ssh/machine.js";

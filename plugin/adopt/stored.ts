@@ -1,12 +1,12 @@
 /** What the cluster itself knows of how it was made. */
 import yaml from "js-yaml";
 import type { Cluster } from "../cluster/cluster.js";
-import { onMaster } from "../cluster/control.js";
-import { fenceName, replacedIn } from "../cluster/fence.js";
-import type { KubeObject } from "../cluster/objects.js";
+import { onMaster } from "../kubernetes/kubectl.js";
+import { fenceName, replacedIn } from "../kubernetes/fence.js";
+import type { KubeObject } from "../kubernetes/objects.js";
 import type { Member } from "../cluster/record.js";
 import { KubewrightError } from "../errors.js";
-import type { KubeadmDocument } from "../kubeadm/documents.js";
+import type { KubeadmDocument } from "../settings/kubeadm-documents.js";
 import { sh } from "../ssh/shell.js";
 
 const INHERITANCE = "kubewright-adopted";

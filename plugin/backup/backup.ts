@@ -3,15 +3,15 @@ import { randomUUID } from "node:crypto";
 import { access, constants, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { PassThrough } from "node:stream";
-import type { Cluster, Place } from "../cluster/cluster.js";
-import { readEtcd } from "../cluster/etcd.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { readEtcd } from "../kubeadm/etcd.js";
 import { KubewrightError, messageOf } from "../errors.js";
-import { Answers } from "../host/answers.js";
+import { Answers } from "../host/system/answers.js";
 import { sh } from "../ssh/shell.js";
 import { unwritable, writeArchive } from "./archive.js";
 import { badRequest, readRequest, type Request } from "./inputs.js";
 import { lastingPart, type Manifest } from "./manifest.js";
-import { missingKeys, parseMasterFiles, printMasterFiles, printVersion } from "./master-files.js";
+import { missingKeys, parseMasterFiles, printMasterFiles, printVersion } from "../kubeadm/master-files.js";
 import { compactTime } from "./restoration.js";
 import { withSnapshot } from "./snapshot.js";
 
@@ -30,12 +30,12 @@ async function chooseFile(given: string, deployment: string): Promise<string> {
   return file;
 }
 
-async function healthyMaster(cluster: Cluster): Promise<Place> {
+async function healthyMaster(cluster: Cluster): Promise<ClusterNode> {
   if (!cluster.record.initialised)
     throw new KubewrightError({ code: "not-installed", message: "There is no cluster yet.", advice: "Run install." });
   const via = (await readEtcd(cluster))?.via;
-  const place = cluster.places("master").find(({ member }) => member.address === via?.address);
-  if (place) return place;
+  const node = cluster.nodes("master").find(({ member }) => member.address === via?.address);
+  if (node) return node;
   throw new KubewrightError({
     code: "quorum-lost",
     message: "No etcd member is healthy, so no snapshot can be taken.",
@@ -43,7 +43,7 @@ async function healthyMaster(cluster: Cluster): Promise<Place> {
   });
 }
 
-async function describe({ cluster, host }: Place, snapshot: string): Promise<Manifest> {
+async function describe({ cluster, host }: ClusterNode, snapshot: string): Promise<Manifest> {
   const script = sh`stat -L -c 'bytes %s' ${snapshot}; stat -L -c 'time %Y' ${snapshot}
     echo "sha256 $(sha256sum <${snapshot} | cut -c1-64)"
     ${printVersion}
@@ -71,17 +71,17 @@ async function describe({ cluster, host }: Place, snapshot: string): Promise<Man
 }
 
 async function fetchInto(
-  place: Place,
+  node: ClusterNode,
   snapshot: string,
   { file, passphrase }: NonNullable<Request["archive"]>,
 ): Promise<Manifest> {
-  const manifest = await describe(place, snapshot);
+  const manifest = await describe(node, snapshot);
   const fetched = new PassThrough().on("error", () => undefined);
-  const fetching = place.host.download("fetch the snapshot", snapshot, fetched).catch((error: unknown) => {
+  const fetching = node.host.download("fetch the snapshot", snapshot, fetched).catch((error: unknown) => {
     fetched.destroy(error as Error);
   });
   try {
-    await writeArchive(file, passphrase, manifest, fetched, place.cluster.ctx.signal);
+    await writeArchive(file, passphrase, manifest, fetched, node.cluster.ctx.signal);
   } finally {
     fetched.destroy();
     await fetching;
@@ -98,13 +98,13 @@ export async function backUp(cluster: Cluster): Promise<{ file: string }> {
     throw badRequest(message, "The archive holds the cluster's keys: make one with `openssl rand -base64 24`.");
   }
   const file = await chooseFile(archive.file, deploymentId);
-  const place = await healthyMaster(cluster);
+  const node = await healthyMaster(cluster);
   if (plan) {
-    logger.info(`Would take a snapshot on ${place.member.address}, and write it with the keys to ${file}`);
+    logger.info(`Would take a snapshot on ${node.member.address}, and write it with the keys to ${file}`);
     return { file };
   }
-  logger.info(`Taking a snapshot on ${place.member.address}`);
-  const manifest = await withSnapshot(place, (snapshot) => fetchInto(place, snapshot, { ...archive, file }));
+  logger.info(`Taking a snapshot on ${node.member.address}`);
+  const manifest = await withSnapshot(node, (snapshot) => fetchInto(node, snapshot, { ...archive, file }));
   logger.info(`Wrote and verified ${file}, with ${(manifest.snapshot.bytes / 1e6).toFixed(1)} MB of etcd's data`);
   return { file };
 }

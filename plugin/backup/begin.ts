@@ -1,20 +1,20 @@
 /** The Cluster's part of a restore: checks the source and every machine, and only then writes the plan. */
 import { randomUUID } from "node:crypto";
 import { Readable } from "node:stream";
-import { checkClaims } from "../cluster/assign.js";
+import { checkClaims } from "../lifecycle/assign.js";
 import { Cluster } from "../cluster/cluster.js";
 import { frozenWarnings, type Member, membersOf } from "../cluster/record.js";
-import { claimSecrets, secretName } from "../cluster/secrets.js";
-import { validateSettings } from "../cluster/validate.js";
-import { allFinished } from "../cluster/wait.js";
-import { writeFile } from "../host/files.js";
+import { claimSecrets, secretName } from "../secrets/cluster-secrets.js";
+import { validateSettings } from "../lifecycle/validate.js";
+import { allFinished } from "../async/wait.js";
+import { writeFile } from "../host/system/files.js";
 import type { Host } from "../ssh/host.js";
 import { sh } from "../ssh/shell.js";
 import { snapshotIn } from "./archive.js";
 import type { Cast } from "./casting.js";
 import { fetchControlPlaneImages } from "./images.js";
 import { describeLosses } from "./losses.js";
-import { restoreMasterFiles } from "./master-files.js";
+import { restoreMasterFiles } from "../kubeadm/master-files.js";
 import { withOldLock } from "./old-lock.js";
 import { fenceMaster } from "./old-masters.js";
 import { compactTime, keptFolder, type Restoration, STAGE } from "./restoration.js";
@@ -100,7 +100,7 @@ export async function beginRestore(cluster: Cluster): Promise<void> {
   const draft = new Cluster(ctx, "", requested, pools, record);
   await validateSettings(draft);
   await checkCast(draft, casts, former);
-  await checkSchedule(draft.place(seed.hostId)!);
+  await checkSchedule(draft.node(seed.hostId)!);
   const plan = planFor(draft, casts, seed, former, backup);
 
   for (const warning of frozenWarnings(record, requested)) ctx.logger.warn(warning);
@@ -111,7 +111,7 @@ export async function beginRestore(cluster: Cluster): Promise<void> {
   for (const loss of describeLosses(survey)) ctx.logger.warn(loss);
   if (survey.plan) return;
 
-  const replacedMasters = draft.places("master").filter(({ hostId }) => plan.toClear.includes(hostId));
+  const replacedMasters = draft.nodes("master").filter(({ hostId }) => plan.toClear.includes(hostId));
   await withOldLock(cluster, survey, async () => {
     await allFinished(replacedMasters.map(fetchControlPlaneImages));
     if (backup) await stage(cluster.host(seed.address), backup);

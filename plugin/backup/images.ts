@@ -1,10 +1,10 @@
 /** Brings the control plane's images to a master while it still runs, so that no restore resets it in vain. */
-import type { Place } from "../cluster/cluster.js";
-import { hostSpec } from "../cluster/spec.js";
+import type { ClusterNode } from "../cluster/cluster.js";
+import { hostSpec } from "../lifecycle/spec.js";
 import { KubewrightError } from "../errors.js";
 import { claimAndSurvey } from "../host/claim.js";
 import { loadImages, missingImages } from "../host/images.js";
-import type { Survey } from "../host/survey.js";
+import type { Survey } from "../host/packages/survey.js";
 import { sh } from "../ssh/shell.js";
 
 /** The machine's kubeadm may be of a later release than the backup, and then lists its own. CoreDNS runs elsewhere too. */
@@ -16,7 +16,7 @@ export function imagesOfRelease(listed: string[], version: string): string[] {
     );
 }
 
-export async function fetchControlPlaneImages({ cluster, pool, host }: Place): Promise<void> {
+export async function fetchControlPlaneImages({ cluster, pool, host }: ClusterNode): Promise<void> {
   const spec = { ...hostSpec(cluster, pool), extraImages: [] };
   // A bundle has been checked already, and is uploaded after the reset.
   if (spec.settings.install_from === "bundle") return;

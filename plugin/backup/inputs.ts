@@ -1,7 +1,7 @@
 /** The inputs of backup and restore. */
 import * as z from "zod";
 import type { Cluster } from "../cluster/cluster.js";
-import { hasStackedEtcd } from "../cluster/etcd.js";
+import { hasStackedEtcd } from "../kubeadm/etcd.js";
 import { KubewrightError } from "../errors.js";
 import { expandHome } from "../home.js";
 import { parseSettings } from "../settings/parse.js";

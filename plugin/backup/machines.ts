@@ -1,9 +1,9 @@
 /** What a restore does on each Host, Master and Worker. Any of it can be repeated. */
-import { note, type Place } from "../cluster/cluster.js";
-import { withLock } from "../cluster/lock.js";
-import { findNode } from "../cluster/nodes.js";
-import { prepareMachine } from "../cluster/prepare.js";
-import { awaitKubelet, startNode } from "../cluster/service.js";
+import { note, type ClusterNode } from "../cluster/cluster.js";
+import { withLock } from "../kubernetes/lock.js";
+import { findNode } from "../kubernetes/nodes.js";
+import { prepareMachine } from "../lifecycle/prepare.js";
+import { awaitKubelet, startNode } from "../lifecycle/service.js";
 import { inTurn } from "../cluster/turns.js";
 import { Retry } from "../errors.js";
 import { verifyHealed } from "../health/dns.js";
@@ -12,29 +12,29 @@ import { awaitControlPlane } from "../kubeadm/control-plane.js";
 import { join } from "../kubeadm/join.js";
 import { resetNode } from "../kubeadm/reset.js";
 import { runKubeadm } from "../kubeadm/run.js";
-import { attachToNetwork } from "../network/network.js";
+import { attachToNetwork } from "../networks/network.js";
 import { apiUrl } from "../settings/ranges.js";
 import { sh } from "../ssh/shell.js";
-import { keepData } from "./etcd-data.js";
+import { keepData } from "../kubeadm/etcd-data.js";
 import { cannotFence, fenceReturnedMasters } from "./old-masters.js";
 import { type Restoration, tick } from "./restoration.js";
 import { seedCluster } from "./seed.js";
 
-export async function restoreHost(place: Place, plan: Restoration): Promise<void> {
-  const { cluster, hostId, member, host } = place;
+export async function restoreHost(node: ClusterNode, plan: Restoration): Promise<void> {
+  const { cluster, hostId, member, host } = node;
   await cluster.ctx.updateTarget(hostId, (properties) => void (properties.ip = member.address));
   if (plan.toClear.includes(hostId)) {
-    await runKubeadm(place, "keep the replaced data", sh`${keepData(plan)}; rm -rf "$data/member"`);
+    await runKubeadm(node, "keep the replaced data", sh`${keepData(plan)}; rm -rf "$data/member"`);
     await resetNode(host);
     await tick(cluster, "toClear", hostId);
   }
-  if (plan.rebuild.includes(hostId)) await prepareMachine(place);
+  if (plan.rebuild.includes(hostId)) await prepareMachine(node);
 }
 
 /** The machine that finishes last verifies them all. It stays pending until then, so that a resume verifies again. */
-async function finishPart(place: Place, plan: Restoration): Promise<void> {
-  const { cluster, hostId, member } = place;
-  if (member.rejoining) await note(place, { rejoining: undefined });
+async function finishPart(node: ClusterNode, plan: Restoration): Promise<void> {
+  const { cluster, hostId, member } = node;
+  if (member.rejoining) await note(node, { rejoining: undefined });
   const isLast = await cluster.change(({ restore }) => {
     if (!restore || restore.pending.every((other) => other === hostId)) return true;
     restore.pending = restore.pending.filter((other) => other !== hostId);
@@ -42,51 +42,51 @@ async function finishPart(place: Place, plan: Restoration): Promise<void> {
   });
   if (!isLast) return;
   for (const address of await fenceReturnedMasters(cluster)) cluster.ctx.logger.warn(cannotFence(address));
-  const restored = cluster.places().filter((other) => !plan.vacant.includes(other.hostId));
+  const restored = cluster.nodes().filter((other) => !plan.vacant.includes(other.hostId));
   // The restored data may have cluster DNS on machines that are gone.
   await withLock(cluster, () => verifyHealed(cluster, restored));
   await tick(cluster, "pending", hostId);
 }
 
-export async function restoreMaster(place: Place, plan: Restoration): Promise<void> {
-  const { cluster, hostId } = place;
+export async function restoreMaster(node: ClusterNode, plan: Restoration): Promise<void> {
+  const { cluster, hostId } = node;
   if (!plan.seeded) {
     if (hostId !== plan.seed) throw new Retry("Waiting for the first master to serve the restored data");
     // Otherwise the endpoint could lead to the old data and the new by turns.
     if (plan.toClear.length > 0) throw new Retry("Waiting for the old control plane to stop");
-    await seedCluster(place, plan);
+    await seedCluster(node, plan);
   }
   await withLock(cluster, async () => {
     if (hostId !== plan.seed) {
       await inTurn(cluster, "masters", async () => {
-        await join(place);
-        await awaitControlPlane(place);
-        await publishMaster(place);
+        await join(node);
+        await awaitControlPlane(node);
+        await publishMaster(node);
       });
     }
-    await startNode(place);
+    await startNode(node);
   });
-  await finishPart(place, plan);
+  await finishPart(node, plan);
 }
 
 /** A restarted kubelet forgets what it had read of the replaced data. */
-async function repointKubelet(place: Place): Promise<void> {
-  const { host, port } = place.cluster.record.endpoint!;
+async function repointKubelet(node: ClusterNode): Promise<void> {
+  const { host, port } = node.cluster.record.endpoint!;
   const script = sh`sed -i ${`s#^\\( *server:\\) .*#\\1 ${apiUrl(host, port)}#`} /etc/kubernetes/kubelet.conf
     systemctl start containerd; systemctl restart kubelet`;
-  await place.host.run("restart the kubelet", script);
-  await attachToNetwork(place);
-  await awaitKubelet(place, 300);
+  await node.host.run("restart the kubelet", script);
+  await attachToNetwork(node);
+  await awaitKubelet(node, 300);
 }
 
-export async function restoreWorker(place: Place, plan: Restoration): Promise<void> {
-  const { cluster, hostId } = place;
+export async function restoreWorker(node: ClusterNode, plan: Restoration): Promise<void> {
+  const { cluster, hostId } = node;
   if (!plan.seeded) throw new Retry("Waiting for the first master to serve the restored data");
   await withLock(cluster, async () => {
-    if (plan.rebuild.includes(hostId)) await join(place);
-    else if (await findNode(place)) await repointKubelet(place);
-    else await join(place, { again: true });
-    await startNode(place);
+    if (plan.rebuild.includes(hostId)) await join(node);
+    else if (await findNode(node)) await repointKubelet(node);
+    else await join(node, { again: true });
+    await startNode(node);
   });
-  await finishPart(place, plan);
+  await finishPart(node, plan);
 }

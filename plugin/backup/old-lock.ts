@@ -1,6 +1,6 @@
 /** Takes the lock of the cluster that a restore is about to replace. A new deployment has no record of that cluster. */
 import { Cluster } from "../cluster/cluster.js";
-import { acceptRevision, releaseLock, withLock } from "../cluster/lock.js";
+import { acceptRevision, releaseLock, withLock } from "../kubernetes/lock.js";
 import { type ClusterRecord, emptyRecord, type Member, membersOf } from "../cluster/record.js";
 import type { Context, Properties } from "../context.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";

@@ -1,14 +1,14 @@
 /** Masters that a restore leaves behind. If they run, they serve the old data and claim the virtual IP. */
 import type { Cluster } from "../cluster/cluster.js";
-import { withLock } from "../cluster/lock.js";
+import { withLock } from "../kubernetes/lock.js";
 import { type ClusterRecord, type Member, membersOf } from "../cluster/record.js";
-import { allFinished } from "../cluster/wait.js";
+import { allFinished } from "../async/wait.js";
 import { JOINED } from "../kubeadm/membership.js";
 import { KEEPALIVED_CONF } from "../kubeadm/node-files.js";
 import { killContainers } from "../kubeadm/reset.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 import { isNodeOf } from "./casting.js";
-import { keepData, stopControlPlane } from "./etcd-data.js";
+import { keepData, stopControlPlane } from "../kubeadm/etcd-data.js";
 import { isBefore, keptFolder } from "./restoration.js";
 import { type Sighting, sightStrangers } from "./sighting.js";
 

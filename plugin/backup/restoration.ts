@@ -1,8 +1,8 @@
 /** The plan of a restore, which the Cluster's operation writes into the record and the others carry out. */
-import { type Cluster, findPlace, type Place } from "../cluster/cluster.js";
+import { type Cluster, findClusterNode, type ClusterNode } from "../cluster/cluster.js";
 import type { Context } from "../context.js";
 import { KubewrightError } from "../errors.js";
-import { stateFolder } from "../host/files.js";
+import { stateFolder } from "../host/system/files.js";
 
 /** The lists hold Host instances. */
 export interface Restoration {
@@ -38,12 +38,12 @@ export const REPLACED = `${stateFolder}/replaced`;
 export const keptFolder = ({ id }: Restoration): string => `${REPLACED}/${id}`;
 
 /** Nothing, if this instance has no part in the restore, or has done it. */
-export async function partIn(ctx: Context): Promise<{ place: Place; plan: Restoration } | undefined> {
+export async function partIn(ctx: Context): Promise<{ node: ClusterNode; plan: Restoration } | undefined> {
   if (ctx.inputs.plan === true) return undefined;
-  const place = await findPlace(ctx);
-  const plan = place?.cluster.record.restore;
-  if (place && plan?.execution === ctx.executionId)
-    return plan.pending.includes(place.hostId) ? { place, plan } : undefined;
+  const node = await findClusterNode(ctx);
+  const plan = node?.cluster.record.restore;
+  if (node && plan?.execution === ctx.executionId)
+    return plan.pending.includes(node.hostId) ? { node, plan } : undefined;
   throw new KubewrightError({
     code: "restore-unplanned",
     message: `${ctx.instance.id} is no part of a restore that this execution has checked.`,

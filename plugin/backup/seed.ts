@@ -1,12 +1,12 @@
 /** Brings up the first master on the restored data, and rids that data of the machines that are no more. */
-import { note, type Place } from "../cluster/cluster.js";
-import { onMaster } from "../cluster/control.js";
-import { syncFence } from "../cluster/fence.js";
-import { marksSetByHand } from "../cluster/labels.js";
-import { acceptRevision } from "../cluster/lock.js";
-import { awaitNode, listNodes, nodeOf } from "../cluster/nodes.js";
-import { writeSecret } from "../cluster/secrets.js";
-import { newToken } from "../cluster/ticket.js";
+import { note, type ClusterNode } from "../cluster/cluster.js";
+import { onMaster } from "../kubernetes/kubectl.js";
+import { syncFence } from "../kubernetes/fence.js";
+import { labelsAndTaintsSetByHand } from "../kubernetes/labels.js";
+import { acceptRevision } from "../kubernetes/lock.js";
+import { awaitNode, listNodes, nodeOf } from "../kubernetes/nodes.js";
+import { writeSecret } from "../secrets/cluster-secrets.js";
+import { newToken } from "../kubeadm/ticket.js";
 import { publishMaster } from "../kubeadm/admin.js";
 import { initDocuments } from "../kubeadm/config.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
@@ -16,11 +16,11 @@ import { JOINED, markJoined } from "../kubeadm/membership.js";
 import { CONFIG_FILE, phases, runKubeadm, writeConfig } from "../kubeadm/run.js";
 import { apiUrl } from "../settings/ranges.js";
 import { lines, sh } from "../ssh/shell.js";
-import { findData, keepData, restoreData } from "./etcd-data.js";
+import { findData, keepData, restoreData } from "../kubeadm/etcd-data.js";
 import { keptFolder, type Restoration, STAGE } from "./restoration.js";
 
 /** The survivor keeps its certificates, its static pods and its other pods. */
-async function reviveSurvivor(place: Place, plan: Restoration): Promise<void> {
+async function reviveSurvivor(node: ClusterNode, plan: Restoration): Promise<void> {
   const done = `${keptFolder(plan)}/restored`;
   const script = sh`if [ ! -e ${done} ]; then
       ${keepData(plan)}
@@ -28,17 +28,17 @@ async function reviveSurvivor(place: Place, plan: Restoration): Promise<void> {
       touch ${done}
     fi
     systemctl start kubelet`;
-  await runKubeadm(place, "rebuild etcd", script);
+  await runKubeadm(node, "rebuild etcd", script);
 }
 
 /** The phases of `kubeadm init` that need no API server, around the backup's keys and data. */
-async function buildControlPlane(place: Place, plan: Restoration): Promise<void> {
+async function buildControlPlane(node: ClusterNode, plan: Restoration): Promise<void> {
   const script = lines([
     sh`[ ! -e ${JOINED} ] || exit 0
       systemctl stop kubelet
       sh -eu ${STAGE}/files.sh`,
-    await installNodeFiles(place),
-    writeConfig(initDocuments(place)),
+    await installNodeFiles(node),
+    writeConfig(initDocuments(node)),
     phases("certs all", "kubeconfig all", "etcd local", "control-plane all"),
     // From a registry with a password, only the kubelet and kubeadm can pull.
     sh`${findData}
@@ -47,24 +47,24 @@ async function buildControlPlane(place: Place, plan: Restoration): Promise<void>
     phases("kubelet-start"),
     markJoined,
   ]);
-  await runKubeadm(place, "restore the snapshot", script);
+  await runKubeadm(node, "restore the snapshot", script);
 }
 
 /** The phases that need the API. The add-ons stay as the backup has them, but for the address that kube-proxy calls. */
-async function finishControlPlane(place: Place): Promise<void> {
-  const { cluster } = place;
+async function finishControlPlane(node: ClusterNode): Promise<void> {
+  const { cluster } = node;
   const token = newToken();
   await writeSecret(cluster, "bootstrap_token", token);
-  await awaitNode(place);
+  await awaitNode(node);
   const script = lines([
-    writeConfig(initDocuments(place, token)),
+    writeConfig(initDocuments(node, token)),
     phases("upload-config kubelet", "mark-control-plane", "bootstrap-token --skip-token-print"),
     // Until the kubelet has rotated its certificate, the next phase would do nothing.
     sh`for _ in $(seq 300); do [ ! -e /var/lib/kubelet/pki/kubelet-client-current.pem ] || break; sleep 1; done`,
     phases("kubelet-finalize all"),
-    uploadClusterConfiguration(place),
+    uploadClusterConfiguration(node),
   ]);
-  await runKubeadm(place, "finish the control plane", script);
+  await runKubeadm(node, "finish the control plane", script);
 
   const { host, port } = cluster.record.endpoint!;
   const server = `server: ${apiUrl(host, port)}`;
@@ -80,11 +80,11 @@ async function finishControlPlane(place: Place): Promise<void> {
  * Their pods go too: `kubeadm join` finds etcd through them, and Services would send traffic there. A machine that
  * joins again gets back the labels and taints that were set by hand.
  */
-async function dropStaleNodes({ cluster, member }: Place, plan: Restoration): Promise<void> {
+async function dropStaleNodes({ cluster, member }: ClusterNode, plan: Restoration): Promise<void> {
   const nodes = await listNodes(cluster);
-  for (const other of cluster.places().filter(({ hostId }) => hostId !== plan.seed && plan.rebuild.includes(hostId))) {
+  for (const other of cluster.nodes().filter(({ hostId }) => hostId !== plan.seed && plan.rebuild.includes(hostId))) {
     const node = nodeOf(nodes, other.member);
-    if (node) await note(other, { rejoining: marksSetByHand(node, other.member.rejoining) });
+    if (node) await note(other, { rejoining: labelsAndTaintsSetByHand(node, other.member.rejoining) });
   }
   const masters = nodes
     .filter(({ metadata }) => "node-role.kubernetes.io/control-plane" in (metadata.labels ?? {}))
@@ -96,17 +96,17 @@ async function dropStaleNodes({ cluster, member }: Place, plan: Restoration): Pr
   }
 }
 
-export async function seedCluster(place: Place, plan: Restoration): Promise<void> {
-  const { cluster, host } = place;
+export async function seedCluster(node: ClusterNode, plan: Restoration): Promise<void> {
+  const { cluster, host } = node;
   const fromArchive = plan.source === "archive";
   host.logger.info(fromArchive ? "Restoring the snapshot" : "Rebuilding etcd from this member's data");
-  await (fromArchive ? buildControlPlane(place, plan) : reviveSurvivor(place, plan));
-  await awaitControlPlane(place, { seconds: 600, steady: 3 });
-  await publishMaster(place);
+  await (fromArchive ? buildControlPlane(node, plan) : reviveSurvivor(node, plan));
+  await awaitControlPlane(node, { seconds: 600, steady: 3 });
+  await publishMaster(node);
   await acceptRevision(cluster, { steal: true });
   await syncFence(cluster);
-  await dropStaleNodes(place, plan);
-  if (fromArchive) await finishControlPlane(place);
+  await dropStaleNodes(node, plan);
+  if (fromArchive) await finishControlPlane(node);
   await host.run("remove the upload", sh`rm -rf --one-file-system ${STAGE}`);
   await cluster.change(({ restore }) => void (restore && (restore.seeded = true)));
   host.logger.info("The API serves the restored data");

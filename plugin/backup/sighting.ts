@@ -1,17 +1,17 @@
 /** What a restore finds on the machines, before it changes any. */
 import type { Cluster } from "../cluster/cluster.js";
-import { ADMIN_CONF } from "../cluster/control.js";
-import { unlessUnanswered } from "../cluster/drain-losses.js";
-import { listMembers, localEtcdctl, parseMembers, whyUnasked } from "../cluster/etcd.js";
+import { ADMIN_CONF } from "../kubernetes/kubectl.js";
+import { unlessUnanswered } from "../kubernetes/drain-losses.js";
+import { listMembers, localEtcdctl, parseMembers, whyUnasked } from "../kubeadm/etcd.js";
 import { isKubewrightError } from "../errors.js";
-import { Answers } from "../host/answers.js";
-import { type Marker, parseMarker, printMarker } from "../host/marker.js";
+import { Answers } from "../host/system/answers.js";
+import { type Marker, parseMarker, printMarker } from "../host/system/marker.js";
 import { JOINED, type Membership, membershipIn, printMembership } from "../kubeadm/membership.js";
 import { API_PORT } from "../settings/ranges.js";
 import { awaitRunningStep } from "../ssh/host.js";
 import { lines, sh } from "../ssh/shell.js";
-import { findData } from "./etcd-data.js";
-import { MANIFESTS, printVersion } from "./master-files.js";
+import { findData } from "../kubeadm/etcd-data.js";
+import { MANIFESTS, printVersion } from "../kubeadm/master-files.js";
 
 export interface Sighting {
   marker?: Marker;

@@ -1,8 +1,8 @@
 /** etcd snapshots on a master. */
 import { randomUUID } from "node:crypto";
-import type { Place } from "../cluster/cluster.js";
-import { localEtcdctl } from "../cluster/etcd.js";
-import { stateFolder } from "../host/files.js";
+import type { ClusterNode } from "../cluster/cluster.js";
+import { localEtcdctl } from "../kubeadm/etcd.js";
+import { stateFolder } from "../host/system/files.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 
 export const SNAPSHOTS = `${stateFolder}/snapshots`;
@@ -50,7 +50,7 @@ echo "/proc/$(systemctl show --value -p MainPID ${unit})/fd/0"`;
 }
 
 /** Lends `use` the path of a new snapshot on the master. However that ends, no file is left. */
-export async function withSnapshot<T>({ host }: Place, use: (path: string) => Promise<T>): Promise<T> {
+export async function withSnapshot<T>({ host }: ClusterNode, use: (path: string) => Promise<T>): Promise<T> {
   const unit = `kubewright-backup-${randomUUID()}`;
   try {
     return await use((await host.run("take an etcd snapshot", lines([localEtcdctl, holdSnapshot(unit)]))).trim());
@@ -66,7 +66,7 @@ rm -f ${SNAPSHOTS}/${OUR_SNAPSHOTS} ${SNAPSHOTS}/.draft.* ${SNAPSHOTS}/.lock
 rmdir ${SNAPSHOTS} 2>/dev/null || true`;
 
 /** Takes a snapshot from this master's own member, and returns its path on the master. */
-export async function takeSnapshot({ cluster, host }: Place, label: string): Promise<string> {
+export async function takeSnapshot({ cluster, host }: ClusterNode, label: string): Promise<string> {
   const script = sh`${localEtcdctl}
     ${saveSnapshot(label.replace(/[^\w.-]/g, "_"), cluster.settings.snapshots.keep)}`;
   return (await host.run("take an etcd snapshot", script)).trim();

@@ -1,7 +1,7 @@
 /** What a restore would start from, and what it would do with each machine. It changes nothing. */
 import type { Cluster } from "../cluster/cluster.js";
 import { type ClusterRecord, frozenOf, type Member, membersOf } from "../cluster/record.js";
-import { checkSecretsFree } from "../cluster/secrets.js";
+import { checkSecretsFree } from "../secrets/cluster-secrets.js";
 import { KubewrightError } from "../errors.js";
 import { verifyArchive } from "./archive.js";
 import { type Cast, castMachines, type Scene } from "./casting.js";

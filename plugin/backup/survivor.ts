@@ -1,10 +1,10 @@
 /** Finds the master whose data a cluster without quorum is rebuilt from. */
 import type { Cluster } from "../cluster/cluster.js";
 import { joinedMasters } from "../cluster/record.js";
-import { pollFor } from "../cluster/wait.js";
+import { pollFor } from "../async/wait.js";
 import { KubewrightError } from "../errors.js";
-import { Answers } from "../host/answers.js";
-import { printRevision } from "./etcd-data.js";
+import { Answers } from "../host/system/answers.js";
+import { printRevision } from "../kubeadm/etcd-data.js";
 import { sight, type Sightings } from "./sighting.js";
 
 function noSurvivor(message: string): KubewrightError {

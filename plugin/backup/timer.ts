@@ -1,8 +1,8 @@
 /** The systemd timer behind the `snapshots` setting. */
-import type { Place } from "../cluster/cluster.js";
-import { hasStackedEtcd, localEtcdctl } from "../cluster/etcd.js";
+import type { ClusterNode } from "../cluster/cluster.js";
+import { hasStackedEtcd, localEtcdctl } from "../kubeadm/etcd.js";
 import { KubewrightError } from "../errors.js";
-import { changedPaths, diffFiles, type ManagedFile, syncFiles } from "../host/files.js";
+import { changedPaths, diffFiles, type ManagedFile, syncFiles } from "../host/system/files.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 import { saveSnapshot } from "./snapshot.js";
 
@@ -18,7 +18,7 @@ export const removeTimer: Script = sh`if [ -e ${TIMER_FILE} ]; then
   systemctl daemon-reload
 fi`;
 
-function timerFiles({ cluster }: Place): ManagedFile[] {
+function timerFiles({ cluster }: ClusterNode): ManagedFile[] {
   const { schedule, keep } = cluster.settings.snapshots;
   if (!schedule || !hasStackedEtcd(cluster)) return [];
   const program = lines([localEtcdctl, saveSnapshot("timer", keep)]).text;
@@ -49,7 +49,7 @@ WantedBy=timers.target
 }
 
 /** Only systemd knows its calendar times, so a master is asked. Changes nothing. */
-export async function checkSchedule({ cluster, host }: Place): Promise<void> {
+export async function checkSchedule({ cluster, host }: ClusterNode): Promise<void> {
   const { schedule } = cluster.settings.snapshots;
   if (!schedule) return;
   const { code } = await host.attempt("check the snapshot schedule", sh`systemd-analyze calendar -- ${schedule}`);
@@ -63,16 +63,16 @@ export async function checkSchedule({ cluster, host }: Place): Promise<void> {
 }
 
 /** Installs, changes or removes this master's timer. No part of Kubernetes restarts. */
-export async function syncTimer(place: Place): Promise<void> {
-  const files = timerFiles(place);
-  await checkSchedule(place);
+export async function syncTimer(node: ClusterNode): Promise<void> {
+  const files = timerFiles(node);
+  await checkSchedule(node);
   const script = files.length > 0 ? lines([syncFiles(files), sh`systemctl enable -q --now ${TIMER}`]) : removeTimer;
-  await place.host.run("set the snapshot timer", script);
+  await node.host.run("set the snapshot timer", script);
 }
 
 /** What `syncTimer` would change, in words. */
-export async function timerDrift(place: Place): Promise<string[]> {
-  const files = timerFiles(place);
+export async function timerDrift(node: ClusterNode): Promise<string[]> {
+  const files = timerFiles(node);
   const script =
     files.length > 0
       ? lines([
@@ -80,6 +80,6 @@ export async function timerDrift(place: Place): Promise<string[]> {
           sh`systemctl -q is-active ${TIMER} && systemctl -q is-enabled ${TIMER} || echo changed state`,
         ])
       : sh`[ ! -e ${TIMER_FILE} ] || echo changed state`;
-  if (changedPaths(await place.host.run("look at the snapshot timer", script)).length === 0) return [];
+  if (changedPaths(await node.host.run("look at the snapshot timer", script)).length === 0) return [];
   return [`${files.length > 0 ? "set" : "remove"} the snapshot timer`];
 }

@@ -2,7 +2,7 @@
 import semver from "semver";
 import * as z from "zod";
 import { KubewrightError } from "../errors.js";
-import { containerdIsUsable, leastContainerd } from "../host/containerd.js";
+import { containerdIsUsable, leastContainerd } from "../host/runtime/containerd.js";
 import { parseReference } from "./reference.js";
 
 const version = z

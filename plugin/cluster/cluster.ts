@@ -21,7 +21,7 @@ export interface Pool {
 }
 
 /** One machine of the cluster, as the operation of its Host, Master or Worker sees it. */
-export interface Place {
+export interface ClusterNode {
   cluster: Cluster;
   hostId: string;
   member: Member;
@@ -80,16 +80,16 @@ export class Cluster {
   }
 
   /** Nothing, if that Host instance has claimed no machine. */
-  place(hostId: string): Place | undefined {
+  node(hostId: string): ClusterNode | undefined {
     const member = this.record.machines[hostId];
     const pool = this.pools.find((candidate) => candidate.name === member?.pool);
     return member && pool && { cluster: this, hostId, member, pool, host: this.host(member.address) };
   }
 
-  places(role?: Role): Place[] {
+  nodes(role?: Role): ClusterNode[] {
     return Object.keys(this.record.machines)
-      .flatMap((hostId) => this.place(hostId) ?? [])
-      .filter((place) => !role || place.member.role === role);
+      .flatMap((hostId) => this.node(hostId) ?? [])
+      .filter((node) => !role || node.member.role === role);
   }
 }
 
@@ -141,13 +141,13 @@ async function readPools(ctx: Context, settings: Settings): Promise<Pool[]> {
 }
 
 /** Nothing, if this instance's Host has claimed no machine, as after an install that failed early. */
-export async function findPlace(ctx: Context): Promise<Place | undefined> {
-  return (await clusterOf(ctx)).place(ctx.instance.hostId ?? ctx.instance.id);
+export async function findClusterNode(ctx: Context): Promise<ClusterNode | undefined> {
+  return (await clusterOf(ctx)).node(ctx.instance.hostId ?? ctx.instance.id);
 }
 
-export async function placeOf(ctx: Context): Promise<Place> {
-  const place = await findPlace(ctx);
-  if (place) return place;
+export async function clusterNodeOf(ctx: Context): Promise<ClusterNode> {
+  const node = await findClusterNode(ctx);
+  if (node) return node;
   throw new KubewrightError({
     code: "not-installed",
     message: `${ctx.instance.id} has no machine yet.`,
@@ -156,7 +156,7 @@ export async function placeOf(ctx: Context): Promise<Place> {
 }
 
 /** Changes what the record says of one machine. */
-export async function note({ cluster, hostId, member }: Place, facts: Partial<Member>): Promise<void> {
+export async function note({ cluster, hostId, member }: ClusterNode, facts: Partial<Member>): Promise<void> {
   await cluster.change((record) => Object.assign(record.machines[hostId] ?? {}, facts));
   Object.assign(member, facts);
 }

@@ -3,7 +3,7 @@ import type { Restoration } from "../backup/restoration.js";
 import type { Properties } from "../context.js";
 import { KubewrightError } from "../errors.js";
 import type { Identity } from "../host/preflight.js";
-import type { KubeadmDocument } from "../kubeadm/documents.js";
+import type { KubeadmDocument } from "../settings/kubeadm-documents.js";
 import type { Settings } from "../settings/cluster.js";
 import { fixedByKubeadmConfig } from "../settings/kubeadm-inputs.js";
 import type { Taint } from "../settings/node.js";

@@ -1,9 +1,9 @@
 /** The checks behind `check_status`. Cloudify takes an error for unhealthy. */
 import type { Cluster } from "../cluster/cluster.js";
-import { attemptOnMaster, printJson, unlessApiDown } from "../cluster/control.js";
+import { attemptOnMaster, printJson, unlessApiDown } from "../kubernetes/kubectl.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";
 import { requireApi } from "../kubeadm/control-plane.js";
-import { networkObjects } from "../network/network.js";
+import { networkObjects } from "../networks/network.js";
 import { lastLines } from "../ssh/redact.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 

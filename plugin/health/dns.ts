@@ -1,8 +1,8 @@
 /** Cluster DNS in a heal. Its pods may sit on a broken machine whose own repair comes later. */
-import type { Cluster, Place } from "../cluster/cluster.js";
-import { onMaster } from "../cluster/control.js";
-import { canBeReady } from "../cluster/service.js";
-import { Sharing } from "../cluster/sharing.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { onMaster } from "../kubernetes/kubectl.js";
+import { canBeReady } from "../lifecycle/service.js";
+import { Sharing } from "../async/sharing.js";
 import { isKubewrightError } from "../errors.js";
 import { sh } from "../ssh/shell.js";
 import { listDnsPods } from "../verify/cluster-state.js";
@@ -18,7 +18,7 @@ export async function reviveDns(cluster: Cluster): Promise<void> {
 }
 
 /** Verifies nodes that were healed. DNS can also go during the check, when the cluster gives up on another node. */
-export async function verifyHealed(cluster: Cluster, places: Place[]): Promise<void> {
+export async function verifyHealed(cluster: Cluster, nodes: ClusterNode[]): Promise<void> {
   const { dns_enabled, existing } = cluster.settings;
   const lacksDns = async (): Promise<boolean> =>
     dns_enabled && !existing && canBeReady(cluster) && (await listDnsPods(cluster)).length === 0;
@@ -27,9 +27,9 @@ export async function verifyHealed(cluster: Cluster, places: Place[]): Promise<v
     if ((revived = await lacksDns())) await reviveDns(cluster);
   };
   try {
-    await verifyNodes(cluster, places, { meanwhile });
+    await verifyNodes(cluster, nodes, { meanwhile });
   } catch (error) {
     if (revived || !isKubewrightError(error, "verify-failed") || !(await lacksDns())) throw error;
-    await verifyNodes(cluster, places, { meanwhile });
+    await verifyNodes(cluster, nodes, { meanwhile });
   }
 }

@@ -1,13 +1,13 @@
 /** Our kubectl asks each master's own address, so only a machine can tell whether the cluster's endpoint works. */
-import type { Place } from "../cluster/cluster.js";
-import { pollFor } from "../cluster/wait.js";
+import type { ClusterNode } from "../cluster/cluster.js";
+import { pollFor } from "../async/wait.js";
 import { KubewrightError } from "../errors.js";
 import { apiUrl } from "../settings/ranges.js";
 import { lastLines } from "../ssh/redact.js";
 import { sh } from "../ssh/shell.js";
 
 /** Refuses a machine that could not join again. Any HTTP status counts as an answer. */
-export async function awaitEndpoint({ cluster, host }: Place, seconds = 120): Promise<{ wasAway: boolean }> {
+export async function awaitEndpoint({ cluster, host }: ClusterNode, seconds = 120): Promise<{ wasAway: boolean }> {
   const { endpoint } = cluster.record;
   if (!endpoint) return { wasAway: false };
   const url = apiUrl(endpoint.host, endpoint.port);

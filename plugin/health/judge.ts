@@ -1,5 +1,5 @@
-import { cordonedByUs } from "../cluster/drain.js";
-import { isReady, type KubeNode } from "../cluster/nodes.js";
+import { cordonedByUs } from "../kubernetes/drain.js";
+import { isReady, type KubeNode } from "../kubernetes/nodes.js";
 import type { Member } from "../cluster/record.js";
 import type { MachineState } from "../report.js";
 import type { Finding } from "../verify/findings.js";

@@ -1,6 +1,6 @@
 /** One look at a machine, in one command. It changes nothing. */
-import type { Place } from "../cluster/cluster.js";
-import { localKubectl } from "../cluster/control.js";
+import type { ClusterNode } from "../cluster/cluster.js";
+import { localKubectl } from "../kubernetes/kubectl.js";
 import {
   type EtcdMember,
   hasStackedEtcd,
@@ -8,12 +8,12 @@ import {
   localEtcdctl,
   parseMembers,
   whyUnasked,
-} from "../cluster/etcd.js";
+} from "../kubeadm/etcd.js";
 import { isKubewrightError } from "../errors.js";
 import { checkApi } from "../kubeadm/control-plane.js";
 import { type Membership, membershipIn, printMembership, STATE } from "../kubeadm/membership.js";
 import { parseFiles, PKI, printFiles } from "../kubeadm/pki.js";
-import { ROUTES_UNIT } from "../network/routed.js";
+import { ROUTES_UNIT } from "../networks/routed.js";
 import { lines, sh } from "../ssh/shell.js";
 import { X509Certificate } from "node:crypto";
 
@@ -44,7 +44,7 @@ const CERTIFICATES = [
   "etcd/server.crt",
 ];
 
-export function unitsOf({ cluster: { settings, record }, member }: Place): string[] {
+export function unitsOf({ cluster: { settings, record }, member }: ClusterNode): string[] {
   return [
     "containerd",
     "kubelet",
@@ -53,15 +53,15 @@ export function unitsOf({ cluster: { settings, record }, member }: Place): strin
   ];
 }
 
-export async function lookAt(place: Place): Promise<Look> {
-  const { cluster, member, host } = place;
+export async function lookAt(node: ClusterNode): Promise<Look> {
+  const { cluster, member, host } = node;
   const isMaster = member.role === "master";
   // The routes service is between two runs for a moment every few minutes.
   const script = lines([
     sh`if grep -qsF ${cluster.record.id} /etc/kubewright/marker.json && command -v kubeadm kubelet >/dev/null; then echo prepared; fi
       ${printMembership}
       if grep -qs kubepods /proc/[0-9]*/cgroup || [ -n "$(ls /var/lib/kubelet/pods 2>/dev/null)" ]; then echo has-pods; fi
-      for unit in ${unitsOf(place)}; do
+      for unit in ${unitsOf(node)}; do
         case "$unit:$(systemctl is-active "$unit" || true)" in *:active | ${ROUTES_UNIT}:activating) ;; *) echo "stopped $unit" ;; esac
       done`,
     isMaster &&

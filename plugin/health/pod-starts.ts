@@ -1,6 +1,6 @@
 /** A Node can be Ready while no pod can start on it, and only trying one tells. */
-import type { Cluster, Place } from "../cluster/cluster.js";
-import type { KubeNode } from "../cluster/nodes.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import type { KubeNode } from "../kubernetes/nodes.js";
 import type { Finding } from "../verify/findings.js";
 import { tryPods } from "../verify/verify.js";
 
@@ -13,21 +13,21 @@ const remembered = new Map<string, { at: number; execution: string; finding: Fin
 /** What came of starting a pod on each node, now or within `maxAgeSeconds`. A workflow in between makes that void. */
 export async function podStarts(
   cluster: Cluster,
-  places: Place[],
-  nodes: KubeNode[] | undefined,
+  nodes: ClusterNode[],
+  kubeNodes: KubeNode[] | undefined,
   maxAgeSeconds = 0,
-): Promise<Map<Place, Finding>> {
-  const keyOf = ({ member }: Place): string => `${cluster.record.id} ${member.address}`;
+): Promise<Map<ClusterNode, Finding>> {
+  const keyOf = ({ member }: ClusterNode): string => `${cluster.record.id} ${member.address}`;
   const { lock } = cluster.record;
   const execution = `${lock.revisions.at(-1)} ${lock.execution}`;
-  const isFresh = (place: Place): boolean => {
-    const last = remembered.get(keyOf(place));
+  const isFresh = (node: ClusterNode): boolean => {
+    const last = remembered.get(keyOf(node));
     const seconds = last?.finding.result === "passed" ? maxAgeSeconds : Math.min(maxAgeSeconds, FAILURE_SECONDS);
     return last?.execution === execution && Date.now() - last.at < seconds * 1000;
   };
-  const due = places.filter((place) => !isFresh(place));
-  for (const [place, finding] of await tryPods(cluster, due, nodes)) {
-    remembered.set(keyOf(place), { at: Date.now(), execution, finding });
+  const due = nodes.filter((node) => !isFresh(node));
+  for (const [node, finding] of await tryPods(cluster, due, kubeNodes)) {
+    remembered.set(keyOf(node), { at: Date.now(), execution, finding });
   }
-  return new Map(places.map((place) => [place, remembered.get(keyOf(place))!.finding]));
+  return new Map(nodes.map((node) => [node, remembered.get(keyOf(node))!.finding]));
 }

@@ -1,12 +1,12 @@
 import * as z from "zod";
 import { fenceReturnedMasters } from "../backup/old-masters.js";
 import type { Cluster } from "../cluster/cluster.js";
-import { hasControl } from "../cluster/control.js";
-import { syncFence } from "../cluster/fence.js";
+import { hasControl } from "../kubernetes/kubectl.js";
+import { syncFence } from "../kubernetes/fence.js";
 import { isNamed } from "../cluster/named.js";
-import { hostSpec } from "../cluster/spec.js";
+import { hostSpec } from "../lifecycle/spec.js";
 import { KubewrightError } from "../errors.js";
-import { readFacts } from "../host/facts.js";
+import { readFacts } from "../host/checks/facts.js";
 import { releaseHost } from "../host/release.js";
 import { resetNode } from "../kubeadm/reset.js";
 import { parseSettings } from "../settings/parse.js";

@@ -1,8 +1,8 @@
-import { sparesOf } from "../cluster/assign.js";
-import type { Cluster, Place } from "../cluster/cluster.js";
-import { hasControl, unlessApiDown } from "../cluster/control.js";
-import { hasQuorum, hasStackedEtcd } from "../cluster/etcd.js";
-import { type KubeNode, listNodes, nodeOf } from "../cluster/nodes.js";
+import { sparesOf } from "../lifecycle/assign.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { hasControl, unlessApiDown } from "../kubernetes/kubectl.js";
+import { hasQuorum, hasStackedEtcd } from "../kubeadm/etcd.js";
+import { type KubeNode, listNodes, nodeOf } from "../kubernetes/nodes.js";
 import { remainingStep } from "../cluster/published.js";
 import { frozenWarnings, joinedMasters } from "../cluster/record.js";
 import type { MachineStatus, StatusReport } from "../report.js";
@@ -22,7 +22,12 @@ export async function readNodes(cluster: Cluster): Promise<Nodes> {
   return (await unlessApiDown(listNodes(cluster, { patienceSeconds: 0 }))) ?? "unknown";
 }
 
-export function verdictOn({ cluster, hostId, member, pool }: Place, look: Look, nodes: Nodes, pod?: Finding): Verdict {
+export function verdictOn(
+  { cluster, hostId, member, pool }: ClusterNode,
+  look: Look,
+  nodes: Nodes,
+  pod?: Finding,
+): Verdict {
   return judge({
     pod,
     member,
@@ -36,24 +41,24 @@ export function verdictOn({ cluster, hostId, member, pool }: Place, look: Look, 
 /** Tries a pod on those of the nodes that otherwise seem well. */
 async function tryPodsOn(
   cluster: Cluster,
-  looks: Map<Place, Look>,
+  looks: Map<ClusterNode, Look>,
   nodes: Nodes,
   maxAgeSeconds?: number,
-): Promise<Map<Place, Finding>> {
-  const well = [...looks].flatMap(([place, look]) => (verdictOn(place, look, nodes).state === "active" ? [place] : []));
+): Promise<Map<ClusterNode, Finding>> {
+  const well = [...looks].flatMap(([node, look]) => (verdictOn(node, look, nodes).state === "active" ? [node] : []));
   return podStarts(cluster, well, Array.isArray(nodes) ? nodes : undefined, maxAgeSeconds);
 }
 
 /** Like `examine`, but it also starts a pod. */
-export async function examineWithPod(place: Place): Promise<Examined> {
-  const { look, nodes } = await examine(place);
-  const pod = (await tryPodsOn(place.cluster, new Map([[place, look]]), nodes)).get(place);
-  return { ...verdictOn(place, look, nodes, pod), look, nodes };
+export async function examineWithPod(node: ClusterNode): Promise<Examined> {
+  const { look, nodes } = await examine(node);
+  const pod = (await tryPodsOn(node.cluster, new Map([[node, look]]), nodes)).get(node);
+  return { ...verdictOn(node, look, nodes, pod), look, nodes };
 }
 
-export async function examine(place: Place): Promise<Examined> {
-  const [look, nodes] = await Promise.all([lookAt(place), readNodes(place.cluster)]);
-  return { ...verdictOn(place, look, nodes), look, nodes };
+export async function examine(node: ClusterNode): Promise<Examined> {
+  const [look, nodes] = await Promise.all([lookAt(node), readNodes(node.cluster)]);
+  return { ...verdictOn(node, look, nodes), look, nodes };
 }
 
 function unclaimed(cluster: Cluster): MachineStatus[] {
@@ -98,30 +103,30 @@ function etcdStatus(cluster: Cluster, seen: Seen[]): StatusReport["etcd"] {
 /** A node on which a pod was tried within `podMaxAgeSeconds`, by this process, is spared another. */
 export async function statusOf(cluster: Cluster, podMaxAgeSeconds = 0): Promise<StatusReport> {
   const { record, requested } = cluster;
-  const places = cluster.places();
-  const [looks, nodes, gone] = await Promise.all([
-    Promise.all(places.map(lookAt)),
+  const nodes = cluster.nodes();
+  const [looks, kubeNodes, gone] = await Promise.all([
+    Promise.all(nodes.map(lookAt)),
     readNodes(cluster),
     replaced(cluster),
   ]);
   const pods = await tryPodsOn(
     cluster,
-    new Map(places.map((place, index) => [place, looks[index]!])),
-    nodes,
+    new Map(nodes.map((node, index) => [node, looks[index]!])),
+    kubeNodes,
     podMaxAgeSeconds,
   );
-  const members = places.map((place, index): MachineStatus => {
-    const { hostId, member, pool } = place;
-    const node = Array.isArray(nodes) ? nodeOf(nodes, member) : undefined;
+  const members = nodes.map((node, index): MachineStatus => {
+    const { hostId, member, pool } = node;
+    const kubeNode = Array.isArray(kubeNodes) ? nodeOf(kubeNodes, member) : undefined;
     return {
       address: member.address,
       role: member.role,
       pool: pool.name,
-      name: node?.metadata.name ?? member.name,
-      version: node?.status.nodeInfo.kubeletVersion.replace(/^v/, ""),
+      name: kubeNode?.metadata.name ?? member.name,
+      version: kubeNode?.status.nodeInfo.kubeletVersion.replace(/^v/, ""),
       hostInstance: hostId,
       instance: pool.hosts.find(({ id }) => id === hostId)?.instance,
-      ...verdictOn(place, looks[index]!, nodes, pods.get(place)),
+      ...verdictOn(node, looks[index]!, kubeNodes, pods.get(node)),
     };
   });
   const seen = looks.filter((look): look is Seen => !("silence" in look));
@@ -150,7 +155,7 @@ export async function statusOf(cluster: Cluster, podMaxAgeSeconds = 0): Promise<
   return {
     healthy:
       record.initialised &&
-      nodes !== "unknown" &&
+      kubeNodes !== "unknown" &&
       working.every(({ state }) => state === "active" || state === "maintenance") &&
       (!etcd || etcd.healthy === etcd.members),
     version: record.version,

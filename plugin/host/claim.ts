@@ -1,10 +1,10 @@
 import { KubewrightError } from "../errors.js";
 import { awaitRunningStep, type Host } from "../ssh/host.js";
 import { lines } from "../ssh/shell.js";
-import { Answers } from "./answers.js";
-import { claimMachine, describeOwner, ownerAdvice, parseMarker } from "./marker.js";
-import type { HostSpec } from "./settings.js";
-import { parseSurvey, printSurvey, type Survey } from "./survey.js";
+import { Answers } from "./system/answers.js";
+import { claimMachine, describeOwner, ownerAdvice, parseMarker } from "./system/marker.js";
+import type { HostSpec } from "../settings/host.js";
+import { parseSurvey, printSurvey, type Survey } from "./packages/survey.js";
 
 /** Marks the machine as this cluster's before anything else on it changes, and learns what it has. */
 export async function claimAndSurvey(host: Host, spec: HostSpec): Promise<Survey> {

@@ -2,16 +2,16 @@ import type { Context } from "../context.js";
 import { KubewrightError } from "../errors.js";
 import type { Host } from "../ssh/host.js";
 import { lines, sh, type Script } from "../ssh/shell.js";
-import { containerdConfig, containerdConfigHeader, containerdConfigPath } from "./containerd.js";
-import { noteRestart, stateFolder, syncFiles, writeFile, type ManagedFile } from "./files.js";
-import { openFirewall } from "./firewall.js";
-import { configureKernel, kernelFiles } from "./kernel.js";
-import { proxyFiles, proxyVariables } from "./proxy.js";
-import { readRegistries, registriesFolder, registryFiles } from "./registries.js";
-import { configureSelinux } from "./selinux.js";
-import type { HostSpec } from "./settings.js";
-import { fileListPath, type Survey } from "./survey.js";
-import { containerdDropIn, kubeletDropIn, kubeletUnit } from "./units.js";
+import { containerdConfig, containerdConfigHeader, containerdConfigPath } from "./runtime/containerd.js";
+import { noteRestart, stateFolder, syncFiles, writeFile, type ManagedFile } from "./system/files.js";
+import { openFirewall } from "./system/firewall.js";
+import { configureKernel, kernelFiles } from "./system/kernel.js";
+import { proxyFiles, proxyVariables } from "./system/proxy.js";
+import { readRegistries, registriesFolder, registryFiles } from "./runtime/registries.js";
+import { configureSelinux } from "./system/selinux.js";
+import type { HostSpec } from "../settings/host.js";
+import { fileListPath, type Survey } from "./packages/survey.js";
+import { containerdDropIn, kubeletDropIn, kubeletUnit } from "./runtime/units.js";
 
 export const originalConfigPath = `${stateFolder}/containerd-config.original`;
 

@@ -1,17 +1,17 @@
 import type { Context } from "../context.js";
 import type { Host } from "../ssh/host.js";
 import { lines, sh } from "../ssh/shell.js";
-import { Answers } from "./answers.js";
+import { Answers } from "./system/answers.js";
 import { claimAndSurvey } from "./claim.js";
 import { applyConfiguration, obsoletePaths, wantedFiles } from "./configuration.js";
-import { changedPaths, diffFiles, stateOf } from "./files.js";
-import { printBlocked } from "./firewall.js";
-import { printKernelDrift } from "./kernel.js";
-import { markerFile } from "./marker.js";
+import { changedPaths, diffFiles, stateOf } from "./system/files.js";
+import { printBlocked } from "./system/firewall.js";
+import { printKernelDrift } from "./system/kernel.js";
+import { markerFile } from "./system/marker.js";
 import { repairRepositories, repositoryRepairs } from "./packages/maintenance.js";
-import { printSelinuxDrift } from "./selinux.js";
-import type { HostSpec } from "./settings.js";
-import { parseSurvey, printSurvey } from "./survey.js";
+import { printSelinuxDrift } from "./system/selinux.js";
+import type { HostSpec } from "../settings/host.js";
+import { parseSurvey, printSurvey } from "./packages/survey.js";
 
 const printServiceDrift = sh`for unit in containerd kubelet; do
   systemctl -q is-enabled "$unit" 2>/dev/null || echo "drift enable $unit"

@@ -2,14 +2,14 @@ import { dump } from "js-yaml";
 import type { Context } from "../context.js";
 import type { Host } from "../ssh/host.js";
 import { lines, sh, type Script } from "../ssh/shell.js";
-import { Answers } from "./answers.js";
-import { bundleFor } from "./bundle.js";
-import { CRI_SOCKET } from "./containerd.js";
-import { downloadEnvironment } from "./proxy.js";
-import { registriesFolder } from "./registries.js";
-import type { HostSpec } from "./settings.js";
-import type { Survey } from "./survey.js";
-import { upload, uploadedPath } from "./upload.js";
+import { Answers } from "./system/answers.js";
+import { bundleFor } from "./packages/bundle.js";
+import { CRI_SOCKET } from "./runtime/containerd.js";
+import { downloadEnvironment } from "./system/proxy.js";
+import { registriesFolder } from "./runtime/registries.js";
+import type { HostSpec } from "../settings/host.js";
+import type { Survey } from "./packages/survey.js";
+import { upload, uploadedPath } from "./system/upload.js";
 
 /** The name under which containerd stores an image: `ctr` knows no short names. */
 export function qualify(image: string): string {

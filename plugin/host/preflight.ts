@@ -1,7 +1,7 @@
 import type { Context } from "../context.js";
 import { hostFor } from "../ssh/host.js";
 import type { Machine } from "../ssh/machine.js";
-import { bundleFor, bundleMisfit } from "./bundle.js";
+import { bundleFor, bundleMisfit } from "./packages/bundle.js";
 import { checkCapacity } from "./checks/capacity.js";
 import { checkCniConfig } from "./checks/cni.js";
 import type { Finding } from "./checks/finding.js";
@@ -13,11 +13,11 @@ import { checkClocks, checkDuplicates, checkNodeName } from "./checks/peers.js";
 import { checkPlatform, checkSoftware } from "./checks/platform.js";
 import { findingOf, refuseUnlessWaived } from "./checks/report.js";
 import { checkRuntime } from "./checks/runtime.js";
-import { readFacts, type Facts } from "./facts.js";
-import { identify, type Identity } from "./identity.js";
-import { proxyVariables } from "./proxy.js";
-import { readRegistries } from "./registries.js";
-import type { HostSpec } from "./settings.js";
+import { readFacts, type Facts } from "./checks/facts.js";
+import { identify, type Identity } from "./checks/identity.js";
+import { proxyVariables } from "./system/proxy.js";
+import { readRegistries } from "./runtime/registries.js";
+import type { HostSpec } from "../settings/host.js";
 
 export { identify, type Identity };
 

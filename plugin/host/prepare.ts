@@ -3,7 +3,7 @@ import type { Host } from "../ssh/host.js";
 import { claimAndSurvey } from "./claim.js";
 import { applyConfiguration, wantedFiles } from "./configuration.js";
 import { loadImages, loadImagesGently, missingImages } from "./images.js";
-import { needsKeepalived, programs, type HostSpec } from "./settings.js";
+import { needsKeepalived, programs, type HostSpec } from "../settings/host.js";
 import { installSoftware } from "./software.js";
 
 /** When to load the images: at once, after that wait, or beside `kubeadm init` or `join`. */

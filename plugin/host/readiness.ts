@@ -6,8 +6,8 @@ import type { Finding } from "./checks/finding.js";
 import { checkPackages } from "./checks/packages.js";
 import { checkContainerd, checkPlatform, checkSoftware } from "./checks/platform.js";
 import { findingOf, refuseUnlessWaived } from "./checks/report.js";
-import { type Facts, readFacts } from "./facts.js";
-import type { HostSpec } from "./settings.js";
+import { type Facts, readFacts } from "./checks/facts.js";
+import type { HostSpec } from "../settings/host.js";
 
 export interface Target {
   host: Host;

@@ -2,17 +2,17 @@ import { removeSnapshots, SNAPSHOTS } from "../backup/snapshot.js";
 import type { Host } from "../ssh/host.js";
 import { sh } from "../ssh/shell.js";
 import { originalConfigPath } from "./configuration.js";
-import { containerdConfigPath } from "./containerd.js";
-import { eraseContainerTraces } from "./container-traces.js";
-import { takeBackAllFiles } from "./extra-files.js";
-import { stateFolder } from "./files.js";
-import { restoreFirewall } from "./firewall.js";
-import { restoreSwap } from "./kernel.js";
-import { markerIsOurs, markerPath } from "./marker.js";
-import { registriesFolder } from "./registries.js";
-import { restoreSelinux } from "./selinux.js";
-import type { HostSpec } from "./settings.js";
-import { bundleStampFolder, fileListPath } from "./survey.js";
+import { containerdConfigPath } from "./runtime/containerd.js";
+import { eraseContainerTraces } from "./runtime/container-traces.js";
+import { takeBackAllFiles } from "./system/extra-files.js";
+import { stateFolder } from "./system/files.js";
+import { restoreFirewall } from "./system/firewall.js";
+import { restoreSwap } from "./system/kernel.js";
+import { markerIsOurs, markerPath } from "./system/marker.js";
+import { registriesFolder } from "./runtime/registries.js";
+import { restoreSelinux } from "./system/selinux.js";
+import type { HostSpec } from "../settings/host.js";
+import { bundleStampFolder, fileListPath } from "./packages/survey.js";
 
 /**
  * Among these are etcd's snapshots, the data that a restore has replaced or uploaded, and the results of steps that

@@ -1,16 +1,16 @@
 import type { Context } from "../context.js";
 import { KubewrightError } from "../errors.js";
 import type { Host } from "../ssh/host.js";
-import { installFromBundle } from "./bundle.js";
+import { installFromBundle } from "./packages/bundle.js";
 import { claimAndSurvey } from "./claim.js";
 import { applyConfiguration, wantedFiles } from "./configuration.js";
-import { leastContainerd } from "./containerd.js";
+import { leastContainerd } from "./runtime/containerd.js";
 import { loadImages } from "./images.js";
 import { installPackages } from "./packages/install.js";
 import { repairRepositories } from "./packages/maintenance.js";
 import { containerdWillDo, type Wanted } from "./packages/needs.js";
-import type { HostSpec, Program } from "./settings.js";
-import type { Survey } from "./survey.js";
+import type { HostSpec, Program } from "../settings/host.js";
+import type { Survey } from "./packages/survey.js";
 
 /** Installs what is wanted and not there, from the spec's source, and returns what the machine has afterwards. */
 export async function installSoftware(

@@ -1,8 +1,8 @@
 /** The admin's kubeconfig: on each master for its SSH user and root, and among the secrets. */
-import type { Place } from "../cluster/cluster.js";
-import { ADMIN_CONF } from "../cluster/control.js";
+import type { ClusterNode } from "../cluster/cluster.js";
+import { ADMIN_CONF } from "../kubernetes/kubectl.js";
 import { frozenOf } from "../cluster/record.js";
-import { secretName, writeSecret } from "../cluster/secrets.js";
+import { secretName, writeSecret } from "../secrets/cluster-secrets.js";
 import { type Script, sh } from "../ssh/shell.js";
 import { readKubeconfig } from "./kubeconfig.js";
 import { caHash } from "./pki.js";
@@ -27,7 +27,7 @@ export const removeAdminKubeconfig: Script = sh`${asUser}
     rest=$(grep -vxF "$2" "$1/.bashrc" || true); printf "%s\n" "$rest" >"$1/.bashrc"' sh "$home" ${EXPORT}`;
 
 /** Puts this master's admin kubeconfig where people find it, and publishes how the cluster is reached. */
-export async function publishMaster({ cluster, hostId, host, pool }: Place): Promise<void> {
+export async function publishMaster({ cluster, hostId, host, pool }: ClusterNode): Promise<void> {
   const kubeconfig = await host.run("install the admin kubeconfig", sh`${installAdminKubeconfig}; cat ${ADMIN_CONF}`);
   const { endpoint, caCertificate } = readKubeconfig(kubeconfig);
   const hash = caHash(caCertificate);

@@ -2,15 +2,15 @@
 import { posix } from "node:path";
 import ipaddr from "ipaddr.js";
 import type { Cluster } from "../cluster/cluster.js";
-import { MASTER_TAINT } from "../cluster/labels.js";
+import { MASTER_TAINT } from "../kubernetes/labels.js";
 import { dnsAddress } from "../cluster/published.js";
 import { FROZEN, type Role } from "../cluster/record.js";
-import { CRI_SOCKET } from "../host/containerd.js";
+import { CRI_SOCKET } from "../host/runtime/containerd.js";
 import { type ConfigFault, documentOf, isBlank, sameEndpoint, turnsOff } from "../settings/kubeadm-inputs.js";
 import { V1BETA4 } from "../settings/kubeadm-v1beta3.js";
 import type { Taint } from "../settings/node.js";
 import { API_PORT } from "../settings/ranges.js";
-import { valueAt } from "./documents.js";
+import { valueAt } from "../settings/kubeadm-documents.js";
 import { PKI } from "./pki.js";
 
 type View = Pick<Cluster, "settings" | "requested" | "record" | "pools">;

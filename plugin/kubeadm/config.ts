@@ -1,16 +1,16 @@
 /** Renders kubeadm's v1beta4 configuration. */
 import { isIP } from "node:net";
-import type { Cluster, Place } from "../cluster/cluster.js";
-import { wantedMarks } from "../cluster/labels.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { wantedLabelsAndTaints } from "../kubernetes/labels.js";
 import { dnsAddress } from "../cluster/published.js";
-import type { Ticket } from "../cluster/ticket.js";
+import type { Ticket } from "./ticket.js";
 import { ETCD_DATA } from "../host/checks/foreign-files.js";
-import { CRI_SOCKET } from "../host/containerd.js";
+import { CRI_SOCKET } from "../host/runtime/containerd.js";
 import type { Settings } from "../settings/cluster.js";
 import { overlaysOf } from "../settings/kubeadm-inputs.js";
 import { V1BETA4 } from "../settings/kubeadm-v1beta3.js";
 import { API_PORT, type Endpoint, formatEndpoint, parseEndpoint } from "../settings/ranges.js";
-import { type Document, type KubeadmDocument, mergeByKind, valueAt } from "./documents.js";
+import { type Document, type KubeadmDocument, mergeByKind, valueAt } from "../settings/kubeadm-documents.js";
 
 const apiVersion = V1BETA4;
 export const DISCOVERY_FILE = "/run/kubewright/discovery.conf";
@@ -116,7 +116,7 @@ export function proxyConfiguration(cluster: View): KubeadmDocument {
 }
 
 /** The names by which this master is reached, beyond those that kubeadm adds: the SSH address may be a public one. */
-export function masterSans({ member }: Place): string[] {
+export function masterSans({ member }: ClusterNode): string[] {
   const reached = [member.address, member.sshHost ?? ""].flatMap(
     (name) => parseEndpoint(name === member.sshHost && isIP(name) === 6 ? `[${name}]` : name)?.host.toLowerCase() ?? [],
   );
@@ -132,19 +132,19 @@ const KUBEADM_CHECKS: Partial<Record<Settings["ignore_checks"][number], string[]
   ports: [API_PORT, 2379, 2380, 10250, 10257, 10259].map((port) => `Port-${port}`),
 };
 
-function nodeRegistration(place: Place): object {
-  const waived = place.cluster.settings.ignore_checks.flatMap((check) => KUBEADM_CHECKS[check] ?? []);
+function nodeRegistration(node: ClusterNode): object {
+  const waived = node.cluster.settings.ignore_checks.flatMap((check) => KUBEADM_CHECKS[check] ?? []);
   return {
-    name: place.member.name,
+    name: node.member.name,
     criSocket: CRI_SOCKET,
-    taints: wantedMarks(place).taints,
+    taints: wantedLabelsAndTaints(node).taints,
     imagePullSerial: false,
     ignorePreflightErrors: [...new Set(waived)],
   };
 }
 
 /** kubeadm refuses a data folder that holds only the lost+found of its own disk. `requireEmptyEtcdData` checks instead. */
-function withoutDirCheck(document: KubeadmDocument, { cluster, member }: Place): KubeadmDocument {
+function withoutDirCheck(document: KubeadmDocument, { cluster, member }: ClusterNode): KubeadmDocument {
   const folder = member.role === "master" && etcdDataFolder(cluster);
   const own = folder ? [`DirAvailable-${folder.replaceAll("/", "-")}`] : [];
   const waived = valueAt(document, "nodeRegistration.ignorePreflightErrors");
@@ -155,26 +155,29 @@ function withoutDirCheck(document: KubeadmDocument, { cluster, member }: Place):
 }
 
 /** All four documents, for `kubeadm init` and its phases on this master. */
-export function initDocuments(place: Place, token?: string): KubeadmDocument[] {
-  const { cluster, member } = place;
+export function initDocuments(node: ClusterNode, token?: string): KubeadmDocument[] {
+  const { cluster, member } = node;
   const init = {
     apiVersion,
     kind: "InitConfiguration",
     bootstrapTokens: token ? [{ token }] : undefined,
     localAPIEndpoint: { advertiseAddress: member.nodeAddress, bindPort: API_PORT },
-    nodeRegistration: nodeRegistration(place),
+    nodeRegistration: nodeRegistration(node),
   };
   return [
-    withoutDirCheck(mergeByKind(init, overlaysOf(cluster.settings)), place),
-    clusterConfiguration(cluster, masterSans(place)),
+    withoutDirCheck(mergeByKind(init, overlaysOf(cluster.settings)), node),
+    clusterConfiguration(cluster, masterSans(node)),
     kubeletConfiguration(cluster),
     proxyConfiguration(cluster),
   ];
 }
 
 /** Discovery by token waits for a signature that kubeadm asks for only every 5 s, so a known CA goes in a file. */
-export function joinConfiguration(place: Place, { endpoint, token, caCertificate, caHashes }: Ticket): KubeadmDocument {
-  const { cluster, member } = place;
+export function joinConfiguration(
+  node: ClusterNode,
+  { endpoint, token, caCertificate, caHashes }: Ticket,
+): KubeadmDocument {
+  const { cluster, member } = node;
   const join = {
     apiVersion,
     kind: "JoinConfiguration",
@@ -185,17 +188,17 @@ export function joinConfiguration(place: Place, { endpoint, token, caCertificate
       member.role === "master"
         ? { localAPIEndpoint: { advertiseAddress: member.nodeAddress, bindPort: API_PORT } }
         : undefined,
-    nodeRegistration: nodeRegistration(place),
+    nodeRegistration: nodeRegistration(node),
     timeouts: { discovery: "90s" },
   };
-  return withoutDirCheck(mergeByKind(join, overlaysOf(cluster.settings)), place);
+  return withoutDirCheck(mergeByKind(join, overlaysOf(cluster.settings)), node);
 }
 
 /** The folder of patches and the waived checks that this node was initialised or joined with. */
-export function registrationOf(place: Place): { patches?: string; ignoredChecks: string[] } {
-  const { settings, record } = place.cluster;
-  const kind = record.initOn === place.member.address ? "InitConfiguration" : "JoinConfiguration";
-  const merged = mergeByKind({ kind, nodeRegistration: nodeRegistration(place) }, overlaysOf(settings)) as {
+export function registrationOf(node: ClusterNode): { patches?: string; ignoredChecks: string[] } {
+  const { settings, record } = node.cluster;
+  const kind = record.initOn === node.member.address ? "InitConfiguration" : "JoinConfiguration";
+  const merged = mergeByKind({ kind, nodeRegistration: nodeRegistration(node) }, overlaysOf(settings)) as {
     patches?: { directory?: string };
     nodeRegistration?: { ignorePreflightErrors?: string[] };
   };

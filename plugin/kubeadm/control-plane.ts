@@ -1,8 +1,8 @@
 /** The health of one master's own control plane. */
-import type { Place } from "../cluster/cluster.js";
-import { localKubectl } from "../cluster/control.js";
-import { quoteControlPlane } from "../cluster/control-plane-logs.js";
-import { pollFor } from "../cluster/wait.js";
+import type { ClusterNode } from "../cluster/cluster.js";
+import { localKubectl } from "../kubernetes/kubectl.js";
+import { quoteControlPlane } from "./control-plane-logs.js";
+import { pollFor } from "../async/wait.js";
 import { KubewrightError } from "../errors.js";
 import { lastLines } from "../ssh/redact.js";
 import { type Script, sh } from "../ssh/shell.js";
@@ -15,7 +15,7 @@ export const requireApi: Script = sh`${checkApi} >/dev/null || { echo 'kubewrigh
 
 /** `steady` is how many checks in a row, a second apart, must pass: after a restart the API comes and goes. */
 export async function awaitControlPlane(
-  { cluster, member, host }: Place,
+  { cluster, member, host }: ClusterNode,
   { seconds = 300, steady = 1 } = {},
 ): Promise<void> {
   const script = sh`${localKubectl(member)}

@@ -1,8 +1,8 @@
-import type { Place } from "../cluster/cluster.js";
-import { localKubectl } from "../cluster/control.js";
-import { holdDnsBack } from "../cluster/readiness.js";
-import { writeSecret } from "../cluster/secrets.js";
-import { newToken, noteTokenLive } from "../cluster/ticket.js";
+import type { ClusterNode } from "../cluster/cluster.js";
+import { localKubectl } from "../kubernetes/kubectl.js";
+import { holdDnsBack } from "../kubernetes/readiness.js";
+import { writeSecret } from "../secrets/cluster-secrets.js";
+import { newToken, noteTokenLive } from "./ticket.js";
 import { isKubewrightError, KubewrightError, Retry } from "../errors.js";
 import { parseEndpoint } from "../settings/ranges.js";
 import { lines, type Script, sh, together } from "../ssh/shell.js";
@@ -19,40 +19,39 @@ import { validateOn } from "./validate.js";
 const ATTEMPTS = 3;
 
 /** `kubeadm init` talks to itself through the endpoint, which may lead to only one master as yet. */
-export function founder({ cluster, member, pool }: Place): string {
+export function founder({ cluster, member, pool }: ClusterNode): string {
   const host = parseEndpoint(cluster.settings.control_plane_endpoint)?.host.toLowerCase();
   if (!host) return member.address;
   const listed = pool.machines.map(({ address }) => address);
-  const masters = cluster.places("master");
+  const masters = cluster.nodes("master");
   const named = masters.find((master) => masterSans(master).includes(host));
   const first = listed.find((address) => masters.some((master) => master.member.address === address));
   return named?.member.address ?? first ?? member.address;
 }
 
 /** Makes the cluster. Only for one that has never come up: a failed attempt is wiped. */
-export async function initialise(place: Place): Promise<void> {
-  const { cluster, member, host } = place;
+export async function initialise(node: ClusterNode): Promise<void> {
+  const { cluster, member, host } = node;
   const chosen = await cluster.change((record) => {
-    if (!Object.values(record.machines).some(({ address }) => address === record.initOn))
-      record.initOn = founder(place);
+    if (!Object.values(record.machines).some(({ address }) => address === record.initOn)) record.initOn = founder(node);
     record.dnsHeldBack = addonsWanted(cluster).dns;
     return record.initOn;
   });
   if (chosen !== member.address) throw new Retry(`Waiting for ${chosen} to initialise the cluster`);
 
-  const membership = await readMembership(place);
+  const membership = await readMembership(node);
   if (membership === "member") return;
   if (membership === "half-joined") await resetNode(host);
   // The endpoint may have been corrected since an attempt here failed.
-  const successor = founder(place);
+  const successor = founder(node);
   if (successor !== member.address) {
     await cluster.change((record) => void (record.initOn = successor));
     throw new Retry(`Waiting for ${successor} to initialise the cluster`);
   }
-  await validateOn(place);
+  await validateOn(node);
   for (let attempt = 1; ; attempt++) {
     try {
-      return await runInit(place);
+      return await runInit(node);
     } catch (error) {
       if (!isKubewrightError(error, "kubeadm-failed")) throw error;
       const { problem } = error;
@@ -72,9 +71,9 @@ export async function initialise(place: Place): Promise<void> {
 const uploadKubeletConfiguration = sh`if systemctl -q is-active systemd-resolved; then ${phases("upload-config kubelet")}; fi`;
 
 /** `kubeadm init` stores this master's own names too, and `kubeadm join` would demand them of every other master. */
-export function uploadClusterConfiguration(place: Place): Script {
-  const documents = initDocuments(place).map((document) =>
-    document.kind === "ClusterConfiguration" ? clusterConfiguration(place.cluster) : document,
+export function uploadClusterConfiguration(node: ClusterNode): Script {
+  const documents = initDocuments(node).map((document) =>
+    document.kind === "ClusterConfiguration" ? clusterConfiguration(node.cluster) : document,
   );
   return lines([writeConfig(documents), sh`kubeadm init phase upload-config kubeadm --config ${CONFIG_FILE}`]);
 }
@@ -83,13 +82,13 @@ export function uploadClusterConfiguration(place: Place): Script {
  * `kubeadm init`, with the phases that do not need each other side by side: the preflight, which pulls the images,
  * beside the keys, and each add-on beside the other. A configuration that skips phases of its own gets a plain init.
  */
-export function initScript(place: Place): Script {
-  const { cluster, member } = place;
+export function initScript(node: ClusterNode): Script {
+  const { cluster, member } = node;
   const init = sh`kubeadm init --config ${CONFIG_FILE}`;
   const { dns, proxy } = addonsWanted(cluster);
   const holdBack = dns && lines([localKubectl(member), holdDnsBack]);
-  if (initDocuments(place).some(({ skipPhases }) => skipPhases))
-    return lines([init, uploadClusterConfiguration(place), uploadKubeletConfiguration, holdBack]);
+  if (initDocuments(node).some(({ skipPhases }) => skipPhases))
+    return lines([init, uploadClusterConfiguration(node), uploadKubeletConfiguration, holdBack]);
   return lines([
     // With a kubelet.conf, a machine that failed the preflight would pass for a node, whose programs must stay.
     sh`(trap 'rm -f /etc/kubernetes/kubelet.conf' EXIT; trap 'exit 143' TERM`,
@@ -100,24 +99,24 @@ export function initScript(place: Place): Script {
     together([
       dns && lines([phases("addon coredns"), holdBack]),
       proxy && phases("addon kube-proxy"),
-      lines([uploadClusterConfiguration(place), uploadKubeletConfiguration]),
+      lines([uploadClusterConfiguration(node), uploadKubeletConfiguration]),
     ]),
   ]);
 }
 
-async function runInit(place: Place): Promise<void> {
-  const { cluster, host } = place;
+async function runInit(node: ClusterNode): Promise<void> {
+  const { cluster, host } = node;
   const token = newToken();
   await writeSecret(cluster, "bootstrap_token", token);
   host.logger.info("Running kubeadm init");
   const script = lines([
-    writeConfig(initDocuments(place, token)),
-    requireEmptyEtcdData(place),
-    await installNodeFiles(place),
-    initScript(place),
+    writeConfig(initDocuments(node, token)),
+    requireEmptyEtcdData(node),
+    await installNodeFiles(node),
+    initScript(node),
     markJoined,
   ]);
-  const printed = parseJoinCommand(await runKubeadmAndPull(place, "kubeadm init", script));
+  const printed = parseJoinCommand(await runKubeadmAndPull(node, "kubeadm init", script));
   // kubeadm_config may have brought a token of its own.
   await writeSecret(cluster, "bootstrap_token", printed.token);
   await noteTokenLive(cluster);

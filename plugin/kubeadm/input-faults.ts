@@ -10,9 +10,9 @@ function extraFileFaults({ settings }: Cluster): ConfigFault[] {
   return settings.extra_files.flatMap(({ path, roles = ["master", "worker"] }) => {
     const input = "extra_files";
     if (path !== posix.resolve(path)) return { input, message: `${path} must be written as ${posix.resolve(path)}.` };
-    const places = roles.map((role) => `${role} ${path}`);
-    const isRepeated = places.some((place) => taken.has(place));
-    for (const place of places) taken.add(place);
+    const nodes = roles.map((role) => `${role} ${path}`);
+    const isRepeated = nodes.some((node) => taken.has(node));
+    for (const node of nodes) taken.add(node);
     return isRepeated ? { input, message: `${path} is listed twice for one role.` } : [];
   });
 }

@@ -1,16 +1,16 @@
-import { parseMasterFiles, printMasterFiles, writeMasterFiles } from "../backup/master-files.js";
-import { note, type Place } from "../cluster/cluster.js";
-import { hasControl, localKubectl, onMaster } from "../cluster/control.js";
-import { checkRemovable, hasStackedEtcd, removeEtcdMember } from "../cluster/etcd.js";
-import { syncFence } from "../cluster/fence.js";
-import { deleteNode } from "../cluster/nodes.js";
+import { parseMasterFiles, printMasterFiles, writeMasterFiles } from "./master-files.js";
+import { note, type ClusterNode } from "../cluster/cluster.js";
+import { hasControl, localKubectl, onMaster } from "../kubernetes/kubectl.js";
+import { checkRemovable, hasStackedEtcd, removeEtcdMember } from "./etcd.js";
+import { syncFence } from "../kubernetes/fence.js";
+import { deleteNode } from "../kubernetes/nodes.js";
 import { joinedMasters, type Member } from "../cluster/record.js";
-import { joinTicket, type Ticket } from "../cluster/ticket.js";
+import { joinTicket, type Ticket } from "./ticket.js";
 import { KubewrightError } from "../errors.js";
 import { printFirstFile } from "../host/checks/foreign-files.js";
-import { noteCopiedFile } from "../host/extra-files.js";
-import { writeChanged, writeFile } from "../host/files.js";
-import { attachBeforeJoin } from "../network/network.js";
+import { noteCopiedFile } from "../host/system/extra-files.js";
+import { writeChanged, writeFile } from "../host/system/files.js";
+import { attachBeforeJoin } from "../networks/network.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 import { DISCOVERY_FILE, etcdDataFolder, initDocuments, joinConfiguration } from "./config.js";
 import { requireApi } from "./control-plane.js";
@@ -24,17 +24,17 @@ import { CONFIG_FILE, runKubeadmAndPull, writeConfig } from "./run.js";
 import { validateOn } from "./validate.js";
 
 /** Before kubeadm runs. It reloads systemd and starts the kubelet itself. */
-export async function installNodeFiles(place: Place): Promise<Script> {
-  const files = (await nodeFiles(place)).map((file) => ({ ...file, restart: undefined }));
+export async function installNodeFiles(node: ClusterNode): Promise<Script> {
+  const files = (await nodeFiles(node)).map((file) => ({ ...file, restart: undefined }));
   return lines([
     writeChanged(files),
     sh`systemctl enable -q --no-reload kubelet`,
-    keepalivedFiles(place).length > 0 && sh`systemctl enable -q keepalived; systemctl restart keepalived`,
+    keepalivedFiles(node).length > 0 && sh`systemctl enable -q keepalived; systemctl restart keepalived`,
   ]);
 }
 
 /** In place of kubeadm's own check, which `initDocuments` and `joinConfiguration` waive. */
-export function requireEmptyEtcdData({ cluster, member }: Place): Script | false {
+export function requireEmptyEtcdData({ cluster, member }: ClusterNode): Script | false {
   const folder = member.role === "master" && etcdDataFolder(cluster);
   if (!folder) return false;
   return sh`found=$(${printFirstFile(sh`${folder}`)})
@@ -51,7 +51,7 @@ export function lastMaster({ address }: Member): KubewrightError {
 }
 
 /** Refuses a master unless the cluster can do without it. Nothing may reset the last working control plane. */
-export async function checkMayLeave({ cluster, member }: Place): Promise<void> {
+export async function checkMayLeave({ cluster, member }: ClusterNode): Promise<void> {
   if (member.role !== "master") return;
   if (joinedMasters(cluster.record).every((master) => master.address === member.address)) throw lastMaster(member);
   if (hasStackedEtcd(cluster)) await checkRemovable(cluster, member);
@@ -59,63 +59,63 @@ export async function checkMayLeave({ cluster, member }: Place): Promise<void> {
 }
 
 /** Removes what the cluster knows of this machine: its etcd member and its Node. */
-export async function forget(place: Place): Promise<void> {
-  const { cluster, member } = place;
-  await checkMayLeave(place);
+export async function forget(node: ClusterNode): Promise<void> {
+  const { cluster, member } = node;
+  await checkMayLeave(node);
   if (member.role === "master") await removeEtcdMember(cluster, member);
-  await note(place, { joined: false });
+  await note(node, { joined: false });
   if (await hasControl(cluster)) await deleteNode(cluster, member);
 }
 
 /** Joins the machine, unless it is a member. A join that stopped halfway is undone first. */
-export async function join(place: Place, { again = false } = {}): Promise<void> {
-  const { cluster, member, host } = place;
-  const membership = await readMembership(place);
+export async function join(node: ClusterNode, { again = false } = {}): Promise<void> {
+  const { cluster, member, host } = node;
+  const membership = await readMembership(node);
   if (membership !== "member" || again) {
-    if (member.joined) await checkMayLeave(place);
+    if (member.joined) await checkMayLeave(node);
     // `kubeadm join` only warns of a field that it does not know.
-    else if (cluster.settings.kubeadm_config.some(({ kind }) => kind === "JoinConfiguration")) await validateOn(place);
+    else if (cluster.settings.kubeadm_config.some(({ kind }) => kind === "JoinConfiguration")) await validateOn(node);
     const ticket = await joinTicket(cluster);
     if (membership !== "outside" || member.joined) {
       // A running kubelet would register its Node again.
       if (member.role === "worker") await resetNode(host);
-      await forget(place);
-      if (member.role === "master") await resetMaster(place);
+      await forget(node);
+      if (member.role === "master") await resetMaster(node);
     }
     if (cluster.record.fenced?.includes(member.name)) await syncFence(cluster);
-    await runJoin(place, ticket);
+    await runJoin(node, ticket);
   }
-  await note(place, { joined: true, imagesDue: undefined });
+  await note(node, { joined: true, imagesDue: undefined });
 }
 
 /** Once `forget` has removed its etcd member. Its kubelet may have registered the Node again meanwhile. */
-export async function resetMaster({ cluster, member, host }: Place): Promise<void> {
+export async function resetMaster({ cluster, member, host }: ClusterNode): Promise<void> {
   await resetNode(host);
   await deleteNode(cluster, member);
 }
 
-async function runJoin(place: Place, ticket: Ticket): Promise<void> {
-  const { member, host } = place;
+async function runJoin(node: ClusterNode, ticket: Ticket): Promise<void> {
+  const { member, host } = node;
   const { endpoint, caCertificate } = ticket;
   const discovery = caCertificate && {
     path: DISCOVERY_FILE,
     content: renderKubeconfig("cluster", endpoint, caCertificate),
   };
   // A master's static pods must start during the join, so its kubelet's configuration cannot be mended afterwards.
-  if (member.role === "master") await mendSharedKubeletConfig(place.cluster);
+  if (member.role === "master") await mendSharedKubeletConfig(node.cluster);
   const script = lines([
-    requireEmptyEtcdData(place),
-    member.role === "master" && (await apiServerFiles(place)),
-    await installNodeFiles(place),
-    member.role === "master" ? await masterCredentials(place) : await attachBeforeJoin(place),
+    requireEmptyEtcdData(node),
+    member.role === "master" && (await apiServerFiles(node)),
+    await installNodeFiles(node),
+    member.role === "master" ? await masterCredentials(node) : await attachBeforeJoin(node),
     discovery ? writeFile(discovery) : undefined,
-    writeConfig([joinConfiguration(place, ticket)]),
+    writeConfig([joinConfiguration(node, ticket)]),
     member.role === "master" ? withPromptKubelet(member, kubeadmJoin) : kubeadmJoin,
     dropForeignResolver,
     markJoined,
   ]);
   host.logger.info("Running kubeadm join");
-  await runKubeadmAndPull(place, "kubeadm join", script);
+  await runKubeadmAndPull(node, "kubeadm join", script);
 }
 
 const kubeadmJoin = sh`kubeadm join --config ${CONFIG_FILE}`;
@@ -137,7 +137,7 @@ kill "$prompter" 2>/dev/null || :`;
 }
 
 /** What another master's API server reads beside the keys. It is written before `extra_files`, so that those win. */
-async function apiServerFiles({ cluster, member }: Place): Promise<Script> {
+async function apiServerFiles({ cluster, member }: ClusterNode): Promise<Script> {
   const read = sh`${requireApi}; ${printMasterFiles}`;
   const files = parseMasterFiles(
     await onMaster(cluster, "read the API server's files", read, { except: member.address }),
@@ -147,12 +147,12 @@ async function apiServerFiles({ cluster, member }: Place): Promise<Script> {
 }
 
 /** The shared keys, and an API certificate with this master's own names, which `kubeadm join` would not know. */
-async function masterCredentials(place: Place): Promise<Script> {
+async function masterCredentials(node: ClusterNode): Promise<Script> {
   const read = sh`${requireApi}; ${printFiles(PKI, SHARED_PKI)}`;
-  const pki = parseFiles(await onMaster(place.cluster, "read the shared keys", read, { except: place.member.address }));
+  const pki = parseFiles(await onMaster(node.cluster, "read the shared keys", read, { except: node.member.address }));
   return lines([
     writePki(pki),
-    writeConfig(initDocuments(place)),
+    writeConfig(initDocuments(node)),
     sh`kubeadm init phase certs apiserver --config ${CONFIG_FILE}`,
   ]);
 }

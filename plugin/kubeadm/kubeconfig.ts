@@ -1,7 +1,7 @@
 import yaml from "js-yaml";
 import { KubewrightError } from "../errors.js";
 import { apiUrl, type Endpoint } from "../settings/ranges.js";
-import { toYaml } from "./documents.js";
+import { toYaml } from "../settings/kubeadm-documents.js";
 
 export const base64 = (text: string): string => Buffer.from(text).toString("base64");
 

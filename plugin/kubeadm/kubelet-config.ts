@@ -1,11 +1,11 @@
 /** The kubelet's configuration, which kubeadm keeps in the cluster and hands to each node at its join and its upgrade. */
 import { isDeepStrictEqual } from "node:util";
-import type { Cluster, Place } from "../cluster/cluster.js";
-import { onMaster } from "../cluster/control.js";
-import { writeChanged } from "../host/files.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { onMaster } from "../kubernetes/kubectl.js";
+import { writeChanged } from "../host/system/files.js";
 import { type Script, sh } from "../ssh/shell.js";
 import { cgroupSettings, SYSTEMD_RESOLV_CONF, withoutSystemdResolver } from "./config.js";
-import { parseDocument, toYaml } from "./documents.js";
+import { parseDocument, toYaml } from "../settings/kubeadm-documents.js";
 import { kubeletFiles } from "./node-files.js";
 
 export const KUBELET_CONFIG = "/var/lib/kubelet/config.yaml";
@@ -31,11 +31,11 @@ export const dropForeignResolver: Script = sh`if [ ! -e ${SYSTEMD_RESOLV_CONF} ]
 fi`;
 
 /** Before `kubeadm upgrade` on this node. The configuration of a cluster that was made elsewhere is not ours to change. */
-export async function prepareKubeletConfig(place: Place): Promise<void> {
-  const { cluster, member, host } = place;
+export async function prepareKubeletConfig(node: ClusterNode): Promise<void> {
+  const { cluster, member, host } = node;
   const { existing, ignore_checks: waived } = cluster.settings;
   if (!existing && member.role === "master") await mendSharedKubeletConfig(cluster);
   if (!existing || !waived.includes("cgroups")) return;
-  const files = kubeletFiles(place).map((file) => ({ ...file, restart: undefined }));
+  const files = kubeletFiles(node).map((file) => ({ ...file, restart: undefined }));
   await host.run("allow cgroup v1", writeChanged(files));
 }

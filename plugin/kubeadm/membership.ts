@@ -1,9 +1,9 @@
 /** Whether a machine is in the cluster. kubeadm writes its files early, so only our own mark proves that it finished. */
-import type { Place } from "../cluster/cluster.js";
+import type { ClusterNode } from "../cluster/cluster.js";
 import type { ClusterRecord } from "../cluster/record.js";
 import { KubewrightError } from "../errors.js";
-import { Answers } from "../host/answers.js";
-import { describeOwner, markerPath, parseMarker, printMarker } from "../host/marker.js";
+import { Answers } from "../host/system/answers.js";
+import { describeOwner, markerPath, parseMarker, printMarker } from "../host/system/marker.js";
 import { awaitRunningStep } from "../ssh/host.js";
 import { type Script, sh } from "../ssh/shell.js";
 import { caHash, parseFiles, PKI, printFiles } from "./pki.js";
@@ -40,7 +40,7 @@ function foreignness({ id, caHashes }: ClusterRecord, output: string): string | 
 }
 
 /** Waits for a step that an earlier run left behind. Refuses a machine of another cluster. */
-export async function readMembership({ cluster, host }: Place): Promise<Membership> {
+export async function readMembership({ cluster, host }: ClusterNode): Promise<Membership> {
   const script = sh`${awaitRunningStep}
     ${printMembership}
     ${printMarker}

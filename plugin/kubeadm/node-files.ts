@@ -1,13 +1,13 @@
 /** The files that a node needs before kubeadm runs, apart from those of its Host. */
 import { createHash } from "node:crypto";
-import type { Place } from "../cluster/cluster.js";
-import type { AnyFile, ManagedFile } from "../host/files.js";
+import type { ClusterNode } from "../cluster/cluster.js";
+import type { AnyFile, ManagedFile } from "../host/system/files.js";
 import { documentOf } from "../settings/kubeadm-inputs.js";
 import { suppliedFiles } from "./supplied-files.js";
 
 export const KUBELET_ARGS_FILE = "/etc/kubewright/kubelet.env";
 
-export function kubeletFiles({ cluster: { settings }, member, pool }: Place): ManagedFile[] {
+export function kubeletFiles({ cluster: { settings }, member, pool }: ClusterNode): ManagedFile[] {
   const hasResolver = settings.dns_enabled || documentOf(settings.kubeadm_config, "KubeletConfiguration").clusterDNS;
   const args = {
     "node-ip": member.nodeAddress,
@@ -36,7 +36,7 @@ export function kubeletFiles({ cluster: { settings }, member, pool }: Place): Ma
 export const KEEPALIVED_CONF = "/etc/keepalived/keepalived.conf";
 
 /** Every master starts as a backup of equal rank. One whose API server is ready outranks one whose is not. */
-export function keepalivedFiles({ cluster: { settings }, member }: Place): ManagedFile[] {
+export function keepalivedFiles({ cluster: { settings }, member }: ClusterNode): ManagedFile[] {
   if (!settings.virtual_ip || member.role !== "master") return [];
   const check = "/usr/local/sbin/kubewright-api-ready";
   const routerId = (createHash("sha256").update(settings.virtual_ip).digest().readUInt16BE() % 255) + 1;
@@ -75,10 +75,6 @@ vrrp_instance kubewright {
   ];
 }
 
-export async function nodeFiles(place: Place): Promise<AnyFile[]> {
-  return [
-    ...kubeletFiles(place),
-    ...keepalivedFiles(place),
-    ...(await suppliedFiles(place.cluster, place.member.role)),
-  ];
+export async function nodeFiles(node: ClusterNode): Promise<AnyFile[]> {
+  return [...kubeletFiles(node), ...keepalivedFiles(node), ...(await suppliedFiles(node.cluster, node.member.role))];
 }

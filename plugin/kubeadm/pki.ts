@@ -1,6 +1,6 @@
 /** The keys that all masters share. They travel over SSH, so no certificate key is needed and none can expire. */
 import { createHash, X509Certificate } from "node:crypto";
-import { writeFile } from "../host/files.js";
+import { writeFile } from "../host/system/files.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 
 export const PKI = "/etc/kubernetes/pki";

@@ -1,11 +1,11 @@
-import { findData } from "../backup/etcd-data.js";
+import { findData } from "./etcd-data.js";
 import { removeTimer } from "../backup/timer.js";
 import type { Host } from "../ssh/host.js";
 import { KubewrightError } from "../errors.js";
-import { removeCniConfig } from "../host/cni.js";
-import { CRI_SOCKET } from "../host/containerd.js";
-import { takeBackAllFiles } from "../host/extra-files.js";
-import { ROUTES_UNIT, ROUTES_FILES } from "../network/routed.js";
+import { removeCniConfig } from "../host/system/cni.js";
+import { CRI_SOCKET } from "../host/runtime/containerd.js";
+import { takeBackAllFiles } from "../host/system/extra-files.js";
+import { ROUTES_UNIT, ROUTES_FILES } from "../networks/routed.js";
 import { lastLines } from "../ssh/redact.js";
 import { type Script, sh } from "../ssh/shell.js";
 import { removeUserKubeconfigs } from "../update/viewer.js";

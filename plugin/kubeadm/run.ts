@@ -1,13 +1,13 @@
-import type { Place } from "../cluster/cluster.js";
-import { quoteControlPlane } from "../cluster/control-plane-logs.js";
-import { hostSpec } from "../cluster/spec.js";
+import type { ClusterNode } from "../cluster/cluster.js";
+import { quoteControlPlane } from "./control-plane-logs.js";
+import { hostSpec } from "../lifecycle/spec.js";
 import { KubewrightError } from "../errors.js";
-import { writeFile } from "../host/files.js";
+import { writeFile } from "../host/system/files.js";
 import { awaitPulls, startPulls, warnOfUnpulled } from "../host/images.js";
-import { proxyEnvironment } from "../host/proxy.js";
+import { proxyEnvironment } from "../host/system/proxy.js";
 import { lastLines, redact } from "../ssh/redact.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
-import { type KubeadmDocument, toYaml } from "./documents.js";
+import { type KubeadmDocument, toYaml } from "../settings/kubeadm-documents.js";
 
 /** In memory and private, since it may hold a token. */
 export const CONFIG_FILE = "/run/kubewright/kubeadm.yaml";
@@ -28,7 +28,7 @@ export function kubeadmReason(output: string): string {
 }
 
 /** Runs a script of kubeadm commands so that it survives a dropped connection. Returns all that it printed. */
-export async function runKubeadm({ cluster, host, pool }: Place, step: string, script: Script): Promise<string> {
+export async function runKubeadm({ cluster, host, pool }: ClusterNode, step: string, script: Script): Promise<string> {
   const environment = await proxyEnvironment(cluster.ctx, hostSpec(cluster, pool));
   const cleanUp = sh`trap 'rm -f /run/kubewright/kubeadm.yaml' EXIT`;
   const { code, stdout, stderr } = await host.runDetached(step, lines([environment, cleanUp, script]), {
@@ -47,9 +47,9 @@ export async function runKubeadm({ cluster, host, pool }: Place, step: string, s
 }
 
 /** Like `runKubeadm`, and meanwhile pulls the images that the machine's preparation has left. */
-export async function runKubeadmAndPull(place: Place, step: string, script: Script): Promise<string> {
-  const { cluster, member, pool } = place;
-  if (!member.imagesDue) return runKubeadm(place, step, script);
+export async function runKubeadmAndPull(node: ClusterNode, step: string, script: Script): Promise<string> {
+  const { cluster, member, pool } = node;
+  if (!member.imagesDue) return runKubeadm(node, step, script);
   const pulls = await startPulls(cluster.ctx, hostSpec(cluster, pool), member.imagesDue);
-  return runKubeadm(place, step, lines([pulls, script, awaitPulls]));
+  return runKubeadm(node, step, lines([pulls, script, awaitPulls]));
 }

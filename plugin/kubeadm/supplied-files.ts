@@ -2,7 +2,7 @@
 import { posix } from "node:path";
 import type { Cluster } from "../cluster/cluster.js";
 import type { Role } from "../cluster/record.js";
-import type { AnyFile } from "../host/files.js";
+import type { AnyFile } from "../host/system/files.js";
 import { checkSize, MiB, readBytes } from "../settings/sources.js";
 import { clusterConfiguration, EXTERNAL_ETCD, FILE_VOLUME, kubeletConfiguration } from "./config.js";
 import { PKI } from "./pki.js";

@@ -1,13 +1,13 @@
 /** Has a machine's own kubeadm judge the documents that this cluster's nodes would get. It changes nothing. */
-import type { Cluster, Place } from "../cluster/cluster.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import type { Member } from "../cluster/record.js";
-import type { Ticket } from "../cluster/ticket.js";
+import type { Ticket } from "./ticket.js";
 import { KubewrightError } from "../errors.js";
 import { API_PORT } from "../settings/ranges.js";
 import { lastLines, redact } from "../ssh/redact.js";
 import { sh } from "../ssh/shell.js";
 import { initDocuments, joinConfiguration } from "./config.js";
-import { toYaml } from "./documents.js";
+import { toYaml } from "../settings/kubeadm-documents.js";
 
 /** Of the right form, and never used to join. */
 const SAMPLE_TICKET: Ticket = {
@@ -29,10 +29,10 @@ export function validationReason(stderr: string): string {
 }
 
 /** Returns false if the machine has no kubeadm of the cluster's release to ask. */
-export async function validateOn(place: Place): Promise<boolean> {
-  const { cluster, host } = place;
+export async function validateOn(node: ClusterNode): Promise<boolean> {
+  const { cluster, host } = node;
   const { existing, kubernetes_version: version } = cluster.settings;
-  const documents = [...(existing ? [] : initDocuments(place)), joinConfiguration(place, SAMPLE_TICKET)];
+  const documents = [...(existing ? [] : initDocuments(node)), joinConfiguration(node, SAMPLE_TICKET)];
   const step = "validate the configuration";
   const script = sh`case $(kubeadm version -o short 2>/dev/null) in ${`v${version.replace(/\d+$/, "")}`}*) ;; *) exit 0 ;; esac
     printf %s ${toYaml(documents)} | kubeadm config validate --config /dev/stdin >/dev/null
@@ -54,14 +54,14 @@ export async function validateOn(place: Place): Promise<boolean> {
  * each is asked again before its own `kubeadm init` or `join`.
  */
 export async function validateConfiguration(cluster: Cluster, newcomers: Record<string, Member> = {}): Promise<void> {
-  const places = Object.entries({ ...cluster.record.machines, ...newcomers })
+  const nodes = Object.entries({ ...cluster.record.machines, ...newcomers })
     .flatMap(([hostId, member]) => {
       const pool = cluster.pools.find(({ name }) => name === member.pool);
       return pool ? { cluster, hostId, member, pool, host: cluster.host(member.address) } : [];
     })
     .sort((a, b) => a.member.role.localeCompare(b.member.role));
-  const joined = places.filter(({ member }) => member.joined);
-  for (const place of joined.length > 0 ? joined.slice(0, MACHINES_TO_ASK) : places.slice(0, 1)) {
-    if (!(await place.host.probe()) && (await validateOn(place))) return;
+  const joined = nodes.filter(({ member }) => member.joined);
+  for (const node of joined.length > 0 ? joined.slice(0, MACHINES_TO_ASK) : nodes.slice(0, 1)) {
+    if (!(await node.host.probe()) && (await validateOn(node))) return;
   }
 }

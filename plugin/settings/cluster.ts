@@ -1,7 +1,7 @@
 /** The properties of the Cluster node. Their defaults and descriptions are in plugin.yaml. */
 import * as z from "zod";
 import type { Context, Properties } from "../context.js";
-import { hostSettingsShape } from "../host/settings.js";
+import { hostSettingsShape } from "./host.js";
 import { sshSchema } from "../ssh/machine.js";
 import { WEAVE_REGISTRY } from "../versions.js";
 import { kubeadmDocuments, readKubeadmSources } from "./kubeadm-config.js";

@@ -3,7 +3,7 @@ import yaml from "js-yaml";
 import * as z from "zod";
 import type { Context } from "../context.js";
 import { messageOf } from "../errors.js";
-import { isMapping } from "../kubeadm/documents.js";
+import { isMapping } from "./kubeadm-documents.js";
 import { toV1beta4 } from "./kubeadm-v1beta3.js";
 import { retype } from "./kubeadm-values.js";
 import { MiB, readSource } from "./sources.js";

@@ -1,6 +1,6 @@
 /** The fields of `kubeadm_config` that stand for an input. Their values become the input's, so that every step follows. */
 import { isDeepStrictEqual } from "node:util";
-import { edited, type KubeadmDocument, mergeByKind, valueAt } from "../kubeadm/documents.js";
+import { edited, type KubeadmDocument, mergeByKind, valueAt } from "./kubeadm-documents.js";
 import type { Inputs, Settings } from "./cluster.js";
 import { formatEndpoint, parseEndpoint } from "./ranges.js";
 

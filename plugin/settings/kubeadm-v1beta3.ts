@@ -2,7 +2,7 @@
  * Rewrites kubeadm's v1beta3 documents as v1beta4, field for field as `kubeadm config migrate` does. That command
  * cannot serve: it fills in kubeadm's defaults, which would then override the inputs, and 1.37 no longer reads v1beta3.
  */
-import { type Document, edited, isMapping, type KubeadmDocument, valueAt } from "../kubeadm/documents.js";
+import { type Document, edited, isMapping, type KubeadmDocument, valueAt } from "./kubeadm-documents.js";
 
 export const V1BETA4 = "kubeadm.k8s.io/v1beta4";
 

@@ -1,8 +1,8 @@
 /** The names in a master's API certificate. The API server reads a new one while it runs. */
 import { X509Certificate } from "node:crypto";
 import { isIP } from "node:net";
-import type { Place } from "../cluster/cluster.js";
-import { localKubectl } from "../cluster/control.js";
+import type { ClusterNode } from "../cluster/cluster.js";
+import { localKubectl } from "../kubernetes/kubectl.js";
 import { clusterConfiguration, masterSans } from "../kubeadm/config.js";
 import { PKI } from "../kubeadm/pki.js";
 import { CONFIG_FILE, runKubeadm, writeConfig } from "../kubeadm/run.js";
@@ -22,7 +22,7 @@ export const sansOf = (document: unknown): string[] =>
   ((valueAt(document, "apiServer.certSANs") ?? []) as string[]).map(canonical);
 
 /** The names that kubewright adds without being asked. An adopted cluster does without them. */
-export function ownSans({ settings }: Place["cluster"]): string[] {
+export function ownSans({ settings }: ClusterNode["cluster"]): string[] {
   return ["localhost", "127.0.0.1", `kubernetes.${settings.dns_domain}`];
 }
 
@@ -35,11 +35,11 @@ function namesIn(pem = ""): string[] {
   }
 }
 
-export function certificateSteps(place: Place, pem: string | undefined): Step[] {
-  const { cluster, member } = place;
+export function certificateSteps(node: ClusterNode, pem: string | undefined): Step[] {
+  const { cluster, member } = node;
   const { dns_domain, service_cidr } = cluster.settings;
-  const document = clusterConfiguration(cluster, masterSans(place));
-  const unasked = [...ownSans(cluster), ...masterSans(place)].map(canonical);
+  const document = clusterConfiguration(cluster, masterSans(node));
+  const unasked = [...ownSans(cluster), ...masterSans(node)].map(canonical);
   const present = namesIn(pem);
   const asked = sansOf(document);
   const expected = [
@@ -56,11 +56,11 @@ export function certificateSteps(place: Place, pem: string | undefined): Step[] 
   const surplus = member.adopted ? [] : present.filter((name) => !expected.includes(name));
   const reasons = [...missing.map((name) => `add ${name}`), ...surplus.map((name) => `remove ${name}`)];
   const names = [...new Set([...asked, ...(member.adopted ? present : [])])];
-  return stepIf(because("issue a new API certificate", reasons), () => issue(place, names, missing[0] ?? "kubernetes"));
+  return stepIf(because("issue a new API certificate", reasons), () => issue(node, names, missing[0] ?? "kubernetes"));
 }
 
-async function issue(place: Place, certSANs: string[], proof: string): Promise<void> {
-  const documents = wantedDocuments(place).map((document) =>
+async function issue(node: ClusterNode, certSANs: string[], proof: string): Promise<void> {
+  const documents = wantedDocuments(node).map((document) =>
     document.kind === "ClusterConfiguration"
       ? { ...document, certificatesDir: DRAFTS, apiServer: { certSANs } }
       : document,
@@ -72,12 +72,12 @@ async function issue(place: Place, certSANs: string[], proof: string): Promise<v
       for kind in key crt; do cp -p ${DRAFTS}/apiserver.$kind ${PKI}/.apiserver.$kind; done
       for kind in key crt; do mv -f ${PKI}/.apiserver.$kind ${PKI}/apiserver.$kind; done
       rm -rf ${DRAFTS}
-      ${localKubectl(place.member)}
+      ${localKubectl(node.member)}
       for round in $(seq 120); do
         said=$(kubectl --tls-server-name ${proof.replace("*", "any")} --request-timeout 5s get --raw /version 2>&1) && exit 0
         case $said in *x509*) sleep 1 ;; *) exit 0 ;; esac
       done
       echo "error: the API server still serves its former certificate"; exit 1`,
   ]);
-  await runKubeadm(place, "issue the API certificate", script);
+  await runKubeadm(node, "issue the API certificate", script);
 }

@@ -1,13 +1,13 @@
 /** Drift and update of the Cluster. Its check also refuses what no update may do, before anything has changed. */
-import { applySet } from "../addons/apply.js";
-import { setDrift } from "../addons/drift.js";
+import { applySet } from "../kubernetes/applied/apply.js";
+import { setDrift } from "../kubernetes/applied/drift.js";
 import { checkSchedule } from "../backup/timer.js";
-import { checkClaims, planClaims } from "../cluster/assign.js";
+import { checkClaims, planClaims } from "../lifecycle/assign.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { publish } from "../cluster/published.js";
 import { type ClusterRecord, FROZEN, frozenInForce, frozenWarnings, membersOf } from "../cluster/record.js";
-import { readSecret } from "../cluster/secrets.js";
-import { validateSettings } from "../cluster/validate.js";
+import { readSecret } from "../secrets/cluster-secrets.js";
+import { validateSettings } from "../lifecycle/validate.js";
 import type { Drift } from "../context.js";
 import { KubewrightError } from "../errors.js";
 import { inputPrefix } from "../settings/node.js";

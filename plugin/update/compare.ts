@@ -1,7 +1,7 @@
 /** Compares configuration documents by what they mean. It names what differs and never a value, which may be secret. */
-import { isMapping } from "../kubeadm/documents.js";
+import { isMapping } from "../settings/kubeadm-documents.js";
 
-export { type Document, parseDocument, valueAt } from "../kubeadm/documents.js";
+export { type Document, parseDocument, valueAt } from "../settings/kubeadm-documents.js";
 
 /** The order of flags and of named items means nothing, except among those of one name. */
 function entriesOf(value: unknown, path: string): [string, unknown][] | undefined {

@@ -1,12 +1,12 @@
 /** What a first install would do on which machine. */
 import { addonOf } from "../addons/addon.js";
 import { ingressOf } from "../addons/ingress.js";
-import { checkClaims, planClaims } from "../cluster/assign.js";
+import { checkClaims, planClaims } from "../lifecycle/assign.js";
 import type { Cluster } from "../cluster/cluster.js";
-import { locateExisting } from "../cluster/existing.js";
-import { wantedMarks } from "../cluster/labels.js";
-import { checkSecretsFree } from "../cluster/secrets.js";
-import { validateSettings } from "../cluster/validate.js";
+import { locateExisting } from "../lifecycle/existing.js";
+import { wantedLabelsAndTaints } from "../kubernetes/labels.js";
+import { checkSecretsFree } from "../secrets/cluster-secrets.js";
+import { validateSettings } from "../lifecycle/validate.js";
 import type { Drift } from "../context.js";
 import { suppliedFiles } from "../kubeadm/supplied-files.js";
 import { validateConfiguration } from "../kubeadm/validate.js";
@@ -20,16 +20,16 @@ export async function planInstall(cluster: Cluster): Promise<Drift[]> {
   Object.assign(record.machines, await checkClaims(cluster, planClaims(cluster)));
   await validateConfiguration(cluster);
 
-  const first = cluster.places("master")[0];
+  const first = cluster.nodes("master")[0];
   const software = {
     packages: "install containerd and the packages of",
     bundle: "install, from the bundle, containerd and",
     preinstalled: "use the preinstalled containerd and",
   }[settings.install_from];
   const files = { master: await suppliedFiles(cluster, "master"), worker: await suppliedFiles(cluster, "worker") };
-  const machines = cluster.places().map((place) => {
-    const { member, hostId } = place;
-    const { labels, taints } = wantedMarks(place);
+  const machines = cluster.nodes().map((node) => {
+    const { member, hostId } = node;
+    const { labels, taints } = wantedLabelsAndTaints(node);
     const changes = [
       `${software} Kubernetes ${settings.kubernetes_version}`,
       "configure the kernel, the firewall and containerd",

@@ -1,22 +1,22 @@
 /** What the cluster has because of the machines that are in it. Install, scale, heal and update all keep it in step. */
 import { publishAddresses } from "../addons/addresses.js";
-import { applySet, isInUse } from "../addons/apply.js";
+import { applySet, isInUse } from "../kubernetes/applied/apply.js";
 import { gpuSet } from "../addons/gpu.js";
-import type { AppliedSet } from "../addons/inventory.js";
-import type { Cluster, Place } from "../cluster/cluster.js";
-import { applyMarks } from "../cluster/labels.js";
+import type { AppliedSet } from "../kubernetes/applied/inventory.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { applyLabelsAndTaints } from "../kubernetes/labels.js";
 import { viewerSet, writeUserKubeconfigs } from "./viewer.js";
 
 export const memberSets = (cluster: Cluster): AppliedSet[] => [gpuSet(cluster), viewerSet(cluster)];
 
 /** For a node that has started. */
-export async function equipNode(place: Place): Promise<void> {
-  const { cluster, member, pool } = place;
+export async function equipNode(node: ClusterNode): Promise<void> {
+  const { cluster, member, pool } = node;
   await pruneMemberSets(cluster);
   if (member.gpus > 0) await applySet(cluster, gpuSet(cluster));
   if (!pool.settings.userKubeconfig) return;
   await applySet(cluster, viewerSet(cluster));
-  await writeUserKubeconfigs(place);
+  await writeUserKubeconfigs(node);
 }
 
 /** For a machine that has left. */
@@ -33,8 +33,8 @@ export async function pruneMemberSets(cluster: Cluster): Promise<void> {
 export async function markMasters(cluster: Cluster): Promise<void> {
   await Promise.all(
     cluster
-      .places("master")
+      .nodes("master")
       .filter(({ member }) => member.joined)
-      .map(applyMarks),
+      .map(applyLabelsAndTaints),
   );
 }

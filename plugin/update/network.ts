@@ -1,14 +1,14 @@
 /** Drift and update of the pod network, and of kubeadm's add-ons: kube-proxy and CoreDNS. */
-import { planSet } from "../addons/drift.js";
-import type { Cluster, Place } from "../cluster/cluster.js";
-import { onMaster } from "../cluster/control.js";
-import { type KubeObject, parseObjects } from "../cluster/objects.js";
-import { awaitDns, awaitPods } from "../cluster/readiness.js";
-import { canBeReady } from "../cluster/service.js";
+import { planSet } from "../kubernetes/applied/drift.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { onMaster } from "../kubernetes/kubectl.js";
+import { type KubeObject, parseObjects } from "../kubernetes/objects.js";
+import { awaitDns, awaitPods } from "../kubernetes/readiness.js";
+import { canBeReady } from "../lifecycle/service.js";
 import { clusterConfiguration } from "../kubeadm/config.js";
 import { CONFIG_FILE, runKubeadm, writeConfig } from "../kubeadm/run.js";
-import { warnOfEarlierPolicies } from "../network/admission.js";
-import { applyNetwork, networkSet } from "../network/network.js";
+import { warnOfEarlierPolicies } from "../networks/admission.js";
+import { applyNetwork, networkSet } from "../networks/network.js";
 import { lines, sh } from "../ssh/shell.js";
 import { because, differences, type Document, parseDocument, valueAt } from "./compare.js";
 import { type Step, stepIf } from "./drift.js";
@@ -63,7 +63,7 @@ export async function networkSteps(cluster: Cluster): Promise<Step[]> {
 
 /** Only what we turn off is removed: a CoreDNS or kube-proxy that the operator runs in its place stays. */
 function addonSteps(
-  master: Place,
+  master: ClusterNode,
   addon: Addon,
   live: Record<string, KubeObject>,
   rendered: Record<string, string>,
@@ -134,7 +134,7 @@ async function awaitRollouts(cluster: Cluster, objects: KubeObject[]): Promise<v
       what: name,
       check: sh`kubectl -n ${namespace} rollout status ${`daemonset/${name}`} --timeout 10s`,
       pods: `/api/v1/namespaces/${namespace}/pods?labelSelector=${labels.map((label) => label.join("=")).join(",")}`,
-      seconds: 600 + 30 * cluster.places().length,
+      seconds: 600 + 30 * cluster.nodes().length,
     });
   }
 }

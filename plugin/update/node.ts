@@ -1,23 +1,23 @@
 /** Drift and update of a Master or Worker. */
 import { syncTimer, timerDrift } from "../backup/timer.js";
-import type { Place } from "../cluster/cluster.js";
-import { hasControl } from "../cluster/control.js";
-import { hasStackedEtcd } from "../cluster/etcd.js";
-import { applyMarks, diffMarks, wantedMarks } from "../cluster/labels.js";
-import { withLock } from "../cluster/lock.js";
-import { findNode } from "../cluster/nodes.js";
-import { awaitKubelet } from "../cluster/service.js";
+import type { ClusterNode } from "../cluster/cluster.js";
+import { hasControl } from "../kubernetes/kubectl.js";
+import { hasStackedEtcd } from "../kubeadm/etcd.js";
+import { applyLabelsAndTaints, diffLabelsAndTaints, wantedLabelsAndTaints } from "../kubernetes/labels.js";
+import { withLock } from "../kubernetes/lock.js";
+import { findNode } from "../kubernetes/nodes.js";
+import { awaitKubelet } from "../lifecycle/service.js";
 import { KubewrightError } from "../errors.js";
-import { Answers } from "../host/answers.js";
-import { printExtraFiles, takeBackFiles } from "../host/extra-files.js";
-import { type AnyFile, diffFiles, noteRestart, syncFiles } from "../host/files.js";
+import { Answers } from "../host/system/answers.js";
+import { printExtraFiles, takeBackFiles } from "../host/system/extra-files.js";
+import { type AnyFile, diffFiles, noteRestart, syncFiles } from "../host/system/files.js";
 import { dropForeignResolver } from "../kubeadm/kubelet-config.js";
 import { GENERATED } from "../kubeadm/membership.js";
 import { keepalivedFiles, kubeletFiles } from "../kubeadm/node-files.js";
 import { parseFiles, printFiles } from "../kubeadm/pki.js";
 import { runKubeadm } from "../kubeadm/run.js";
 import { filesRead, pathsInUse, suppliedFiles } from "../kubeadm/supplied-files.js";
-import { networkFiles } from "../network/network.js";
+import { networkFiles } from "../networks/network.js";
 import { lines, sh } from "../ssh/shell.js";
 import { awaitMaster, awaitPeers } from "../upkeep/downtime.js";
 import { API_CERTIFICATE, certificateSteps } from "./certificate.js";
@@ -39,33 +39,33 @@ import {
 import { apiAnswers, canUpdate, updateInTurn } from "./turn.js";
 import { printUserKubeconfigs, viewerSteps } from "./viewer.js";
 
-export async function nodeDrift(place: Place): Promise<string[]> {
-  const changes = changesOf((await Promise.all([markSteps(place), machineSteps(place)])).flat());
-  return changes.length === 0 && place.member.unfinished === "update"
+export async function nodeDrift(node: ClusterNode): Promise<string[]> {
+  const changes = changesOf((await Promise.all([markSteps(node), machineSteps(node)])).flat());
+  return changes.length === 0 && node.member.unfinished === "update"
     ? ["close an update that did not end well"]
     : changes;
 }
 
 /** Labels and taints disturb nothing, so they need no turn. */
-export async function updateNode(place: Place): Promise<void> {
-  await withLock(place.cluster, async () => {
-    if (place.cluster.ctx.retryNumber === 0) await applySteps(await markSteps(place));
-    await updateInTurn(place, machineSteps);
+export async function updateNode(node: ClusterNode): Promise<void> {
+  await withLock(node.cluster, async () => {
+    if (node.cluster.ctx.retryNumber === 0) await applySteps(await markSteps(node));
+    await updateInTurn(node, machineSteps);
   });
 }
 
-async function markSteps(place: Place): Promise<Step[]> {
-  const node = (await apiAnswers(place.cluster)) ? await findNode(place) : undefined;
-  if (!node) return [];
-  const { changes, patch } = diffMarks(node, wantedMarks(place));
+async function markSteps(node: ClusterNode): Promise<Step[]> {
+  const kubeNode = (await apiAnswers(node.cluster)) ? await findNode(node) : undefined;
+  if (!kubeNode) return [];
+  const { changes, patch } = diffLabelsAndTaints(kubeNode, wantedLabelsAndTaints(node));
   return stepIf(patch && changes.length === 0 ? ["note which labels and taints are ours"] : changes, () =>
-    applyMarks(place),
+    applyLabelsAndTaints(node),
   );
 }
 
 /** What a node has, and what it should have. */
 interface Comparison {
-  place: Place;
+  node: ClusterNode;
   seen: Answers;
   /** By path. */
   live: Record<string, string>;
@@ -76,14 +76,14 @@ interface Comparison {
   supplied: AnyFile[];
 }
 
-async function machineSteps(place: Place): Promise<Step[]> {
-  const { cluster, member, host } = place;
-  if (!member.joined || !(await canUpdate(place))) return [];
+async function machineSteps(node: ClusterNode): Promise<Step[]> {
+  const { cluster, member, host } = node;
+  if (!member.joined || !(await canUpdate(node))) return [];
   const isMaster = member.role === "master";
   const supplied = await suppliedFiles(cluster, member.role);
-  const others = [...(member.adopted ? [] : keepalivedFiles(place)), ...(await networkFiles(place))];
+  const others = [...(member.adopted ? [] : keepalivedFiles(node)), ...(await networkFiles(node))];
   const script = lines([
-    diffFiles([...supplied, ...kubeletFiles(place), ...others]),
+    diffFiles([...supplied, ...kubeletFiles(node), ...others]),
     printFiles("/", [KUBELET_CONFIG, ...(isMaster ? [API_CERTIFICATE, ...STATIC_PODS.map(manifestOf)] : [])]),
     !isMaster && sh`echo "kubeadm $(kubeadm version -o short)"`,
     sh`systemctl -q is-active kubelet || echo stopped kubelet
@@ -109,10 +109,10 @@ async function machineSteps(place: Place): Promise<Step[]> {
   const pods: Part[] = hasStackedEtcd(cluster) ? ["controlPlane", "etcd"] : ["controlPlane"];
   const parts: Part[] = isMaster ? ["kubelet", ...pods] : ["kubelet"];
   const [wanted, inherited] = await Promise.all([
-    cluster.settings.existing ? {} : render(place, wantedDocuments(place, version), parts),
-    member.adopted ? render(place, inheritedDocuments(place, version), parts) : undefined,
+    cluster.settings.existing ? {} : render(node, wantedDocuments(node, version), parts),
+    member.adopted ? render(node, inheritedDocuments(node, version), parts) : undefined,
   ]);
-  const comparison = { place, seen, live, wanted, inherited, supplied };
+  const comparison = { node, seen, live, wanted, inherited, supplied };
   const restarts = [kubeletRestart(comparison), ...(isMaster ? podRestarts(comparison) : [])];
   const stale = staleAmong(others, seen);
   const writes = stale.map(({ path, restart }) => `write ${path}${restart ? ` and restart ${restart}` : ""}`);
@@ -124,8 +124,8 @@ async function machineSteps(place: Place): Promise<Step[]> {
       restarts.filter(({ reasons }) => reasons.length > 0),
     ),
     ...takeBackSteps(comparison),
-    ...stepIf(isMaster ? await timerDrift(place) : [], () => syncTimer(place)),
-    ...(isMaster ? certificateSteps(place, live[API_CERTIFICATE]) : await viewerSteps(place, seen)),
+    ...stepIf(isMaster ? await timerDrift(node) : [], () => syncTimer(node)),
+    ...(isMaster ? certificateSteps(node, live[API_CERTIFICATE]) : await viewerSteps(node, seen)),
   ];
 }
 
@@ -146,8 +146,8 @@ function withReads({ seen, supplied }: Comparison, restart: Omit<Restart, "reads
 }
 
 function kubeletRestart(comparison: Comparison): Restart {
-  const { place, seen, live, wanted, inherited } = comparison;
-  const { settings } = place.cluster;
+  const { node, seen, live, wanted, inherited } = comparison;
+  const { settings } = node.cluster;
   const owners = isOwners(comparison, "kubelet");
   const content = wanted["config.yaml"];
   const keep = !content || (owners && kubeletDifferences(inherited?.["config.yaml"], content).length === 0);
@@ -155,35 +155,35 @@ function kubeletRestart(comparison: Comparison): Restart {
     ? []
     : [kubeletDifferences, foreignResolver].flatMap((find) => find(live[KUBELET_CONFIG], content));
   const files = reasons.length > 0 && content ? [{ path: KUBELET_CONFIG, content }] : [];
-  const asked = Object.keys(place.pool.settings.kubeletArgs).length > 0;
-  const flags = owners && !asked && reasons.length === 0 ? [] : staleAmong(kubeletFiles(place), seen);
+  const asked = Object.keys(node.pool.settings.kubeletArgs).length > 0;
+  const flags = owners && !asked && reasons.length === 0 ? [] : staleAmong(kubeletFiles(node), seen);
   if (flags.length > 0) reasons.push("change its arguments");
   if (settings.existing && seen.has("edited")) reasons.push("undo an edit of its configuration");
   if (seen.has("stopped")) reasons.push("it does not run");
-  const named = [content, ...Object.values(place.pool.settings.kubeletArgs)].join(" ");
+  const named = [content, ...Object.values(node.pool.settings.kubeletArgs)].join(" ");
   return withReads(comparison, { name: "kubelet", reasons, files: [...files, ...flags] }, named);
 }
 
 /** The kubelets of a cluster that was made elsewhere follow that cluster's configuration, not ours. */
-function fetchKubeletConfig({ place, seen }: Comparison): Step[] {
-  const changes = place.cluster.settings.existing && seen.has("edited") ? [`write ${KUBELET_CONFIG}`] : [];
+function fetchKubeletConfig({ node, seen }: Comparison): Step[] {
+  const changes = node.cluster.settings.existing && seen.has("edited") ? [`write ${KUBELET_CONFIG}`] : [];
   const script = lines([
     noteRestart("kubelet", KUBELET_CONFIG),
     sh`kubeadm upgrade node phase kubelet-config`,
     dropForeignResolver,
   ]);
-  return stepIf(changes, () => runKubeadm(place, "fetch the kubelet's configuration", script));
+  return stepIf(changes, () => runKubeadm(node, "fetch the kubelet's configuration", script));
 }
 
 function podRestarts(comparison: Comparison): Restart[] {
-  const { place, live, wanted, inherited } = comparison;
+  const { node, live, wanted, inherited } = comparison;
   const servers = (manifest = ""): string | undefined => /--etcd-servers=\S+/.exec(manifest)?.[0];
   const [before, after] = [servers(live[manifestOf("kube-apiserver")]), servers(wanted["kube-apiserver.yaml"])];
   const stacked = Boolean(live[manifestOf("etcd")]);
   if (wanted["etcd.yaml"] ? !stacked && before && before !== after : stacked) {
     throw new KubewrightError({
       code: "frozen-setting",
-      host: place.member.address,
+      host: node.member.address,
       message: "A running cluster cannot move between the etcd on its masters and external_etcd.",
       advice: "Put the former external_etcd back.",
     });
@@ -200,30 +200,30 @@ function podRestarts(comparison: Comparison): Restart[] {
 }
 
 /** After the restarts, when no static pod mounts them any more. A file that a service still reads stays. */
-function takeBackSteps({ place, seen, supplied }: Comparison): Step[] {
+function takeBackSteps({ node, seen, supplied }: Comparison): Step[] {
   const replaced = seen.all("replaced");
   const unlisted = [...seen.all("created"), ...replaced].filter((path) => !supplied.some((file) => file.path === path));
-  const inUse = pathsInUse(place.cluster, place.member.role, supplied, unlisted);
+  const inUse = pathsInUse(node.cluster, node.member.role, supplied, unlisted);
   const paths = [...new Set(unlisted)].filter((path) => !inUse.includes(path));
   const changes = paths.map((path) =>
     replaced.includes(path) ? `put the machine's own ${path} back` : `remove ${path}`,
   );
-  return stepIf(changes, () => place.host.run("take back extra files", takeBackFiles(paths)));
+  return stepIf(changes, () => node.host.run("take back extra files", takeBackFiles(paths)));
 }
 
-function restartSteps({ place, seen, supplied }: Comparison, restarts: Restart[]): Step[] {
+function restartSteps({ node, seen, supplied }: Comparison, restarts: Restart[]): Step[] {
   const stale = staleAmong(supplied, seen);
   const changes = [
     ...stale.map(({ path }) => `write ${path}`),
     ...restarts.flatMap(({ name, reasons }) => because(`restart ${name}`, reasons)),
   ];
   return stepIf(changes, async () => {
-    const isMaster = place.member.role === "master";
+    const isMaster = node.member.role === "master";
     // A master whose API server is down serves nobody, so it need not wait for the others to be well.
-    if (isMaster && restarts.length > 0 && (await servesApi(place))) await awaitPeers(place);
-    await restartServices(place, { supplied, stale }, restarts);
-    if (restarts.length === 0 || !(await hasControl(place.cluster))) return;
-    await awaitKubelet(place, 600);
-    if (isMaster) await awaitMaster(place);
+    if (isMaster && restarts.length > 0 && (await servesApi(node))) await awaitPeers(node);
+    await restartServices(node, { supplied, stale }, restarts);
+    if (restarts.length === 0 || !(await hasControl(node.cluster))) return;
+    await awaitKubelet(node, 600);
+    if (isMaster) await awaitMaster(node);
   });
 }

@@ -1,10 +1,10 @@
 /** Has a machine's own kubeadm render what it would write, so that no default of any release is repeated here. */
-import type { Place } from "../cluster/cluster.js";
-import { hostSpec } from "../cluster/spec.js";
+import type { ClusterNode } from "../cluster/cluster.js";
+import { hostSpec } from "../lifecycle/spec.js";
 import { KubewrightError } from "../errors.js";
-import { proxyEnvironment } from "../host/proxy.js";
+import { proxyEnvironment } from "../host/system/proxy.js";
 import { initDocuments, registrationOf } from "../kubeadm/config.js";
-import { type KubeadmDocument, toYaml } from "../kubeadm/documents.js";
+import { type KubeadmDocument, toYaml } from "../settings/kubeadm-documents.js";
 import { parseFiles, PKI } from "../kubeadm/pki.js";
 import { kubeadmReason } from "../kubeadm/run.js";
 import { lines, sh } from "../ssh/shell.js";
@@ -28,11 +28,11 @@ export type Part = keyof typeof PARTS;
 
 /** Returns the files by name. All happens in a folder in memory, which is removed afterwards. */
 export async function render(
-  place: Place,
+  node: ClusterNode,
   documents: KubeadmDocument[],
   parts: Part[],
 ): Promise<Record<string, string>> {
-  const { cluster, pool, host } = place;
+  const { cluster, pool, host } = node;
   const step = "render the configuration";
   // kubeadm takes a worker's CA, which has no key, for an incomplete external one. So it is shown an empty folder.
   const pki = (documents.find(isClusterConfiguration)?.certificatesDir as string | undefined) ?? PKI;
@@ -64,9 +64,12 @@ export async function render(
 }
 
 /** The documents that this node would get now. In the middle of an upgrade its kubeadm is not the cluster's `version`. */
-export function wantedDocuments(place: Place, version = place.cluster.settings.kubernetes_version): KubeadmDocument[] {
-  const directory = registrationOf(place).patches;
-  return initDocuments(place).map((document) => {
+export function wantedDocuments(
+  node: ClusterNode,
+  version = node.cluster.settings.kubernetes_version,
+): KubeadmDocument[] {
+  const directory = registrationOf(node).patches;
+  return initDocuments(node).map((document) => {
     if (document.kind === "InitConfiguration") return { ...document, patches: directory ? { directory } : undefined };
     return document.kind === "ClusterConfiguration" ? { ...document, kubernetesVersion: `v${version}` } : document;
   });
@@ -74,11 +77,11 @@ export function wantedDocuments(place: Place, version = place.cluster.settings.k
 
 /** The same, with the configuration that an adopted cluster came with in place of ours. */
 export function inheritedDocuments(
-  place: Place,
-  version = place.cluster.settings.kubernetes_version,
+  node: ClusterNode,
+  version = node.cluster.settings.kubernetes_version,
 ): KubeadmDocument[] {
-  return wantedDocuments(place, version).map((ours) => {
-    const theirs = place.cluster.record.inherited?.find(({ kind }) => kind === ours.kind) ?? ours;
+  return wantedDocuments(node, version).map((ours) => {
+    const theirs = node.cluster.record.inherited?.find(({ kind }) => kind === ours.kind) ?? ours;
     return ours.kind === "ClusterConfiguration" ? { ...theirs, kubernetesVersion: `v${version}` } : theirs;
   });
 }

@@ -1,9 +1,9 @@
 /** Restarts a node's services one after the other. One that cannot start gets its former files back. */
-import type { Place } from "../cluster/cluster.js";
-import { pollFor } from "../cluster/wait.js";
+import type { ClusterNode } from "../cluster/cluster.js";
+import { pollFor } from "../async/wait.js";
 import { KubewrightError } from "../errors.js";
-import { listApiServerFiles, noteExtraFile } from "../host/extra-files.js";
-import { type AnyFile, noteRestart, restartPending, stateFolder, writeFile } from "../host/files.js";
+import { listApiServerFiles, noteExtraFile } from "../host/system/extra-files.js";
+import { type AnyFile, noteRestart, restartPending, stateFolder, writeFile } from "../host/system/files.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
 import { recordGenerated } from "../kubeadm/membership.js";
 import { lastLines, redact } from "../ssh/redact.js";
@@ -30,11 +30,11 @@ function putBack(path: string, otherwise: Script): Script {
 
 /** `stale` are those of the user's files that differ. They come first, since every static pod mounts all of them. */
 export async function restartServices(
-  place: Place,
+  node: ClusterNode,
   { supplied, stale }: { supplied: AnyFile[]; stale: AnyFile[] },
   restarts: Restart[],
 ): Promise<void> {
-  const { host } = place;
+  const { host } = node;
   const notes = restarts.flatMap(({ name, reads }) => reads.map((path) => noteRestart(name, path)));
   const begin = sh`rm -rf ${FORMER}; (umask 077; mkdir -p ${FORMER})`;
   const ledger = [listApiServerFiles, ...supplied.map(({ path, extra }) => extra && noteExtraFile(path))];
@@ -44,14 +44,14 @@ export async function restartServices(
     const { name, files, reads } = restart;
     host.logger.info(`Restarting ${name}`);
     const start = name === "kubelet" ? startKubelet : startPod;
-    const complaint = await start(place, restart, lines(files.map(replace)));
+    const complaint = await start(node, restart, lines(files.map(replace)));
     if (complaint !== undefined) {
       // What another service has begun to use stays: an API server may have encrypted data with it.
       const undo = [
         ...reads.filter((path) => !inUse.has(path)).map((path) => putBack(path, sh`:`)),
         ...files.map(({ path }) => putBack(path, sh`rm -f ${path}`)),
       ];
-      const back = undo.length > 0 && (await start(place, restart, lines(undo))) === undefined;
+      const back = undo.length > 0 && (await start(node, restart, lines(undo))) === undefined;
       await host.run("clean up", sh`rm -rf ${FORMER}`);
       throw new KubewrightError({
         code: "restart-failed",
@@ -68,7 +68,7 @@ export async function restartServices(
 }
 
 /** These return what the service said if it does not stay up. */
-async function startKubelet({ host }: Place, _restart: Restart, write: Script): Promise<string | undefined> {
+async function startKubelet({ host }: ClusterNode, _restart: Restart, write: Script): Promise<string | undefined> {
   // Its health port can be turned off, so one that lives for half a minute counts as up too.
   const script = sh`${noteRestart("kubelet", "update")}
     ${write}
@@ -87,8 +87,8 @@ async function startKubelet({ host }: Place, _restart: Restart, write: Script): 
   return code === 0 ? undefined : lastLines(redact(stdout + stderr), 6);
 }
 
-async function startPod(place: Place, { name, files }: Restart, write: Script): Promise<string | undefined> {
-  const { cluster, host } = place;
+async function startPod(node: ClusterNode, { name, files }: Restart, write: Script): Promise<string | undefined> {
+  const { cluster, host } = node;
   const filter = `labels."io.kubernetes.container.name"==${name},labels."io.kubernetes.pod.namespace"==kube-system`;
   const list = sh`ctr -n k8s.io containers ls -q ${filter}`;
   // The kubelet replaces a pod whose manifest has changed, and starts a container again that has ended.
@@ -115,7 +115,7 @@ async function startPod(place: Place, { name, files }: Restart, write: Script): 
     const id = fresh.find((each) => words.includes(`running:${each}`));
     if (id !== running.id) running = { id, since: Date.now() };
     if (!id) return started.size >= 3 && "crashes";
-    return Date.now() - running.since > 5000 && (name !== "kube-apiserver" || (await servesApi(place))) && "up";
+    return Date.now() - running.since > 5000 && (name !== "kube-apiserver" || (await servesApi(node))) && "up";
   });
   if (outcome === "up") return undefined;
   const log = sh`tail -n 3 "$(ls -t /var/log/pods/kube-system_*/${name}/*.log | head -n 1)" | cut -d ' ' -f 4- | cut -c1-500`;
@@ -123,8 +123,8 @@ async function startPod(place: Place, { name, files }: Restart, write: Script): 
   return redact(said).trim() || `It was not up within ${START_SECONDS} s. See \`journalctl -u kubelet\` there.`;
 }
 
-export function servesApi(place: Place): Promise<boolean> {
-  return awaitControlPlane(place, { seconds: 0 }).then(
+export function servesApi(node: ClusterNode): Promise<boolean> {
+  return awaitControlPlane(node, { seconds: 0 }).then(
     () => true,
     () => false,
   );

@@ -1,8 +1,8 @@
 /** Decides which of a node's services must restart, and with which files. */
 import { KubewrightError } from "../errors.js";
-import type { ManagedFile } from "../host/files.js";
+import type { ManagedFile } from "../host/system/files.js";
 import { SYSTEMD_RESOLV_CONF } from "../kubeadm/config.js";
-import { toYaml } from "../kubeadm/documents.js";
+import { toYaml } from "../settings/kubeadm-documents.js";
 import { differences, type Document, parseDocument, valueAt } from "./compare.js";
 
 export { KUBELET_CONFIG } from "../kubeadm/kubelet-config.js";

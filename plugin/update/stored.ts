@@ -1,10 +1,10 @@
 /** The configuration that kubeadm keeps in the cluster, which later joins and upgrades read. */
 import yaml from "js-yaml";
-import type { Cluster, Place } from "../cluster/cluster.js";
-import { localKubectl, onMaster } from "../cluster/control.js";
-import type { KubeObject } from "../cluster/objects.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { localKubectl, onMaster } from "../kubernetes/kubectl.js";
+import type { KubeObject } from "../kubernetes/objects.js";
 import { FROZEN, frozenOf } from "../cluster/record.js";
-import { Sharing } from "../cluster/sharing.js";
+import { Sharing } from "../async/sharing.js";
 import { KubewrightError } from "../errors.js";
 import { clusterConfiguration, masterSans } from "../kubeadm/config.js";
 import { checkApi } from "../kubeadm/control-plane.js";
@@ -21,15 +21,15 @@ import { apiAnswers } from "./turn.js";
 const looks = new Sharing<Result>();
 
 /** A master whose API server is ready and whose kubeadm is of the cluster's release. */
-export async function workingMaster(cluster: Cluster): Promise<Place | undefined> {
+export async function workingMaster(cluster: Cluster): Promise<ClusterNode | undefined> {
   const { settings, ctx } = cluster;
   if (settings.existing || !cluster.record.initialised) return undefined;
   const minor = `v${settings.kubernetes_version.replace(/\d+$/, "")}`;
-  for (const place of (await apiAnswers(cluster)) ? cluster.places("master") : []) {
-    if (!place.member.joined || (await place.host.probe())) continue;
-    const script = sh`${localKubectl(place.member)}; ${checkApi} >/dev/null; kubeadm version -o short`;
-    const ask = (): Promise<Result> => place.host.attempt("ask its API server", script);
-    if ((await looks.ask(`${ctx.executionId} ${place.member.address}`, ask)).stdout.startsWith(minor)) return place;
+  for (const node of (await apiAnswers(cluster)) ? cluster.nodes("master") : []) {
+    if (!node.member.joined || (await node.host.probe())) continue;
+    const script = sh`${localKubectl(node.member)}; ${checkApi} >/dev/null; kubeadm version -o short`;
+    const ask = (): Promise<Result> => node.host.attempt("ask its API server", script);
+    if ((await looks.ask(`${ctx.executionId} ${node.member.address}`, ask)).stdout.startsWith(minor)) return node;
   }
   ctx.logger.error("No API server answers, so only the machines are checked. Run the update again once one does.");
   return undefined;
@@ -75,7 +75,7 @@ function recordSteps(cluster: Cluster): Step[] {
   return stepIf(changes, () => cluster.change((each) => void (each.frozen = frozenOf(settings))));
 }
 
-export async function storedSteps(master: Place): Promise<Step[]> {
+export async function storedSteps(master: ClusterNode): Promise<Step[]> {
   const { cluster } = master;
   // Each master's own names are no part of what is stored, since a joining master would need them too.
   const documents = wantedDocuments(master).map((document) =>
@@ -93,7 +93,7 @@ export async function storedSteps(master: Place): Promise<Step[]> {
     ) ?? {};
   checkFixed(before, after);
 
-  const unasked = [...ownSans(cluster), ...cluster.places("master").flatMap(masterSans)];
+  const unasked = [...ownSans(cluster), ...cluster.nodes("master").flatMap(masterSans)];
   const essence = (document: Document): Document => {
     const certSANs = sansOf(document).filter((name) => !unasked.includes(name));
     return { ...document, apiServer: { ...(document.apiServer as Document), certSANs: certSANs.sort() } };

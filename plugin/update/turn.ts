@@ -1,7 +1,7 @@
 /** When a machine may be updated. */
-import type { Cluster, Place } from "../cluster/cluster.js";
-import { hasControl, onMaster, unlessApiDown } from "../cluster/control.js";
-import { Sharing } from "../cluster/sharing.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { hasControl, onMaster, unlessApiDown } from "../kubernetes/kubectl.js";
+import { Sharing } from "../async/sharing.js";
 import { KubewrightError } from "../errors.js";
 import { checkApi } from "../kubeadm/control-plane.js";
 import { membershipIn, printMembership } from "../kubeadm/membership.js";
@@ -12,7 +12,7 @@ import { applySteps, type Step } from "./drift.js";
 const membershipLooks = new Sharing<string>();
 
 /** A broken machine is left out and does not fail the update, which may bring the spare that heal needs for it. */
-export async function canUpdate({ member, host, cluster }: Place): Promise<boolean> {
+export async function canUpdate({ member, host, cluster }: ClusterNode): Promise<boolean> {
   if (member.maintenance === "stopped") return false;
   if (member.unfinished === "upgrade") {
     cluster.ctx.logger.error(`${member.address} is left alone until its upgrade is finished.`);
@@ -32,7 +32,7 @@ const PROBES_AT_ONCE = 8;
 
 /** With every machine skipped, an update would find no changes, and store settings that reach nothing. */
 export async function checkSomeMemberAnswers(cluster: Cluster): Promise<void> {
-  const hosts = cluster.places().flatMap(({ member, host }) => (member.maintenance === "stopped" ? [] : [host]));
+  const hosts = cluster.nodes().flatMap(({ member, host }) => (member.maintenance === "stopped" ? [] : [host]));
   if (hosts.length === 0) return;
   const silences: (string | undefined)[] = [];
   while (silences.length < hosts.length) {
@@ -69,8 +69,8 @@ export async function canCompare(cluster: Cluster, id: string): Promise<boolean>
 }
 
 /** Applies the steps in this machine's turn. They are found anew then, because the wait may have been long. */
-export async function updateInTurn(place: Place, stepsOf: (place: Place) => Promise<Step[]>): Promise<void> {
-  const isDue = place.cluster.ctx.retryNumber > 0 || place.member.unfinished === "update";
-  if (!isDue && (await stepsOf(place)).length === 0) return;
-  await inRollingTurn(place, "update", async () => applySteps(await stepsOf(place)));
+export async function updateInTurn(node: ClusterNode, stepsOf: (node: ClusterNode) => Promise<Step[]>): Promise<void> {
+  const isDue = node.cluster.ctx.retryNumber > 0 || node.member.unfinished === "update";
+  if (!isDue && (await stepsOf(node)).length === 0) return;
+  await inRollingTurn(node, "update", async () => applySteps(await stepsOf(node)));
 }

@@ -3,14 +3,14 @@
  * day and ends with the Node. A timer on the worker renews it with the kubelet's credentials, so a copy cannot.
  */
 import { createHash } from "node:crypto";
-import type { AppliedSet } from "../addons/inventory.js";
-import type { Cluster, Place } from "../cluster/cluster.js";
-import { hasControl, onMaster, printJson } from "../cluster/control.js";
-import { awaitNode, findNode } from "../cluster/nodes.js";
-import { serverSide } from "../cluster/objects.js";
-import { kubeletKubectl } from "../cluster/self-drain.js";
-import { Answers } from "../host/answers.js";
-import { type ManagedFile, printState, stateFolder, stateOf, syncFiles } from "../host/files.js";
+import type { AppliedSet } from "../kubernetes/applied/inventory.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { hasControl, onMaster, printJson } from "../kubernetes/kubectl.js";
+import { awaitNode, findNode } from "../kubernetes/nodes.js";
+import { serverSide } from "../kubernetes/objects.js";
+import { kubeletKubectl } from "../kubernetes/self-drain.js";
+import { Answers } from "../host/system/answers.js";
+import { type ManagedFile, printState, stateFolder, stateOf, syncFiles } from "../host/system/files.js";
 import { renderKubeconfig } from "../kubeadm/kubeconfig.js";
 import { type Script, sh } from "../ssh/shell.js";
 import { type Step, stepIf } from "./drift.js";
@@ -67,7 +67,7 @@ export function viewerSet(cluster: Cluster): AppliedSet {
     },
     role(nodes, "impersonate", "serviceaccounts", issuer),
   ];
-  const wanted = cluster.places().some(({ pool }) => pool.settings.userKubeconfig);
+  const wanted = cluster.nodes().some(({ pool }) => pool.settings.userKubeconfig);
   return { id: idOf(cluster), objects: wanted ? objects : [], ours: true };
 }
 
@@ -172,42 +172,42 @@ WantedBy=timers.target
   },
 ];
 
-export async function writeUserKubeconfigs(place: Place): Promise<void> {
-  const { cluster, host } = place;
-  const node = (await awaitNode(place)).metadata.name;
-  await onMaster(cluster, "let the kubelet renew the viewer's token", grant(cluster, node));
+export async function writeUserKubeconfigs(node: ClusterNode): Promise<void> {
+  const { cluster, host } = node;
+  const kubeNode = (await awaitNode(node)).metadata.name;
+  await onMaster(cluster, "let the kubelet renew the viewer's token", grant(cluster, kubeNode));
   // Each API server takes a moment to learn of the grant.
   const script = sh`mkdir -p ${stateFolder}; printenv SUDO_USER >${USER_NOTE} || :
-    ${syncFiles([program(cluster, node), ...UNITS])}
+    ${syncFiles([program(cluster, kubeNode), ...UNITS])}
     for _ in $(seq 60); do if ${PROGRAM} 2>/dev/null; then written=yes; break; fi; sleep 1; done
     [ -n "\${written:-}" ] || ${PROGRAM}
     systemctl enable -q --now ${TIMER}`;
   await host.run("write the users' kubeconfig", script);
 }
 
-async function withdraw(place: Place): Promise<void> {
-  const { cluster, host } = place;
-  const node = (await hasControl(cluster)) ? await findNode(place) : undefined;
-  if (node) {
-    const script = sh`kubectl -n ${namespace} delete rolebinding ${grantName(cluster, node.metadata.name)} --ignore-not-found`;
+async function withdraw(node: ClusterNode): Promise<void> {
+  const { cluster, host } = node;
+  const kubeNode = (await hasControl(cluster)) ? await findNode(node) : undefined;
+  if (kubeNode) {
+    const script = sh`kubectl -n ${namespace} delete rolebinding ${grantName(cluster, kubeNode.metadata.name)} --ignore-not-found`;
     await onMaster(cluster, "end the renewal of the viewer's token", script);
   }
   await host.run("remove the users' kubeconfig", removeUserKubeconfigs);
 }
 
 /** `seen` is what `printUserKubeconfigs` has printed. */
-export async function viewerSteps(place: Place, seen: Answers): Promise<Step[]> {
-  const { cluster, pool } = place;
+export async function viewerSteps(node: ClusterNode, seen: Answers): Promise<Step[]> {
+  const { cluster, pool } = node;
   const sums = seen.all("kubeconfig");
   if (!pool.settings.userKubeconfig) {
     const present = seen.has("viewer_program") || sums.some((sum) => sum !== "none");
-    return stepIf(present ? ["remove the users' kubeconfig"] : [], () => withdraw(place));
+    return stepIf(present ? ["remove the users' kubeconfig"] : [], () => withdraw(node));
   }
-  const node = (await apiAnswers(cluster)) ? await findNode(place) : undefined;
-  if (!node) return [];
+  const kubeNode = (await apiAnswers(cluster)) ? await findNode(node) : undefined;
+  if (!kubeNode) return [];
   const wanted = createHash("sha256").update(template(cluster)).digest("hex");
   const renews =
-    seen.has("viewer_timer") && seen.text("viewer_program") === stateOf(program(cluster, node.metadata.name));
+    seen.has("viewer_timer") && seen.text("viewer_program") === stateOf(program(cluster, kubeNode.metadata.name));
   const changes = renews && sums.every((sum) => sum === wanted) ? [] : ["write the users' kubeconfig"];
-  return stepIf(changes, () => writeUserKubeconfigs(place));
+  return stepIf(changes, () => writeUserKubeconfigs(node));
 }

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Place } from "../cluster/cluster.js";
+import type { ClusterNode } from "../cluster/cluster.js";
 import { Retry } from "../errors.js";
 import { lookAt } from "../health/look.js";
 import { publishMaster } from "../kubeadm/admin.js";
@@ -39,36 +39,36 @@ const awaitPrograms = sh`for name in $programs; do
   done
 done`;
 
-async function hasExpired(place: Place): Promise<boolean> {
-  const look = await lookAt(place);
+async function hasExpired(node: ClusterNode): Promise<boolean> {
+  const look = await lookAt(node);
   return !("silence" in look) && (look.certificateDaysLeft ?? 0) < 0;
 }
 
 /** A master that still serves may be needed for quorum until the expired ones are back. */
-async function mustGiveWay(place: Place): Promise<boolean> {
-  const { ctx, record } = place.cluster;
-  const others = otherMasters(place);
+async function mustGiveWay(node: ClusterNode): Promise<boolean> {
+  const { ctx, record } = node.cluster;
+  const others = otherMasters(node);
   const halted = Object.values(record.turns).some(({ execution, failed }) => execution === ctx.executionId && failed);
   if (others.length === 0 || halted || ctx.retryNumber >= GIVE_WAY_RETRIES) return false;
-  const [expired, ...peers] = await Promise.all([place, ...others].map(hasExpired));
+  const [expired, ...peers] = await Promise.all([node, ...others].map(hasExpired));
   return !expired && peers.includes(true);
 }
 
-export async function renewCertificates(place: Place): Promise<void> {
-  const { cluster, host } = place;
+export async function renewCertificates(node: ClusterNode): Promise<void> {
+  const { cluster, host } = node;
   if (parseSettings(z.object({ plan: flag }), cluster.ctx.inputs).plan) {
     host.logger.info(`${host.address}: would renew the certificates and restart the control plane`);
     return;
   }
-  if (await mustGiveWay(place)) throw new Retry("Waiting for the masters whose certificates have expired");
-  await inRollingTurn(place, "renewal", async () => {
+  if (await mustGiveWay(node)) throw new Retry("Waiting for the masters whose certificates have expired");
+  await inRollingTurn(node, "renewal", async () => {
     // A master with expired certificates serves nobody, and there is no quorum until most of them are renewed.
-    const [expired, ...peers] = await Promise.all([place, ...otherMasters(place)].map(hasExpired));
+    const [expired, ...peers] = await Promise.all([node, ...otherMasters(node)].map(hasExpired));
     const peersExpired = expired && peers.includes(true);
-    if (!expired) await awaitPeers(place);
+    if (!expired) await awaitPeers(node);
     host.logger.info("Renewing the certificates");
     const script = lines([
-      writeConfig(initDocuments(place)),
+      writeConfig(initDocuments(node)),
       sh`kubeadm certs renew all --config ${CONFIG_FILE}`,
       defineRunning,
       stopControlPlane,
@@ -76,8 +76,8 @@ export async function renewCertificates(place: Place): Promise<void> {
       expired && sh`systemctl restart kubelet`,
       !peersExpired && awaitPrograms,
     ]);
-    await runKubeadm(place, "renew the certificates", script);
-    await publishMaster(place);
-    if (!peersExpired) await awaitMaster(place);
+    await runKubeadm(node, "renew the certificates", script);
+    await publishMaster(node);
+    if (!peersExpired) await awaitMaster(node);
   });
 }

@@ -1,15 +1,15 @@
 /** When a machine may be taken down, and when it counts as back. */
-import { type Cluster, note, type Place } from "../cluster/cluster.js";
-import { quoteControlPlane } from "../cluster/control-plane-logs.js";
-import { hasControl, listItems } from "../cluster/control.js";
-import { drainLosses } from "../cluster/drain-losses.js";
-import { drainOptions, uncordon } from "../cluster/drain.js";
-import { etcdMemberOf, hasStackedEtcd, readEtcd } from "../cluster/etcd.js";
-import { findNode, isReady } from "../cluster/nodes.js";
-import { awaitReady } from "../cluster/readiness.js";
+import { type Cluster, note, type ClusterNode } from "../cluster/cluster.js";
+import { quoteControlPlane } from "../kubeadm/control-plane-logs.js";
+import { hasControl, listItems } from "../kubernetes/kubectl.js";
+import { drainLosses } from "../kubernetes/drain-losses.js";
+import { drainOptions, uncordon } from "../kubernetes/drain.js";
+import { etcdMemberOf, hasStackedEtcd, readEtcd } from "../kubeadm/etcd.js";
+import { findNode, isReady } from "../kubernetes/nodes.js";
+import { awaitReady } from "../kubernetes/readiness.js";
 import { membersOf } from "../cluster/record.js";
-import { awaitKubelet, canBeReady, drainNode } from "../cluster/service.js";
-import { pollFor } from "../cluster/wait.js";
+import { awaitKubelet, canBeReady, drainNode } from "../lifecycle/service.js";
+import { pollFor } from "../async/wait.js";
 import { KubewrightError } from "../errors.js";
 import { lookAt } from "../health/look.js";
 import { statusOf } from "../health/status.js";
@@ -54,14 +54,14 @@ export async function checkFitForUpkeep(cluster: Cluster): Promise<void> {
   });
 }
 
-export function otherMasters({ cluster, hostId }: Place): Place[] {
-  return cluster.places("master").filter((other) => other.hostId !== hostId && other.member.joined);
+export function otherMasters({ cluster, hostId }: ClusterNode): ClusterNode[] {
+  return cluster.nodes("master").filter((other) => other.hostId !== hostId && other.member.joined);
 }
 
 /** What is wrong with the control plane, apart from this master's own share, which is about to go down anyway. */
-async function peerFaults(place: Place): Promise<string[]> {
-  const { cluster, member } = place;
-  const peers = otherMasters(place);
+async function peerFaults(node: ClusterNode): Promise<string[]> {
+  const { cluster, member } = node;
+  const peers = otherMasters(node);
   const looks = await Promise.all(peers.map(lookAt));
   return peers.flatMap(({ member: { address } }, index) => {
     const look = looks[index]!;
@@ -76,38 +76,38 @@ async function peerFaults(place: Place): Promise<string[]> {
 }
 
 /** A master goes down only while all the others are well. */
-export async function awaitPeers(place: Place): Promise<void> {
-  if (place.member.role !== "master") return;
+export async function awaitPeers(node: ClusterNode): Promise<void> {
+  if (node.member.role !== "master") return;
   let faults: string[] = [];
-  const well = async (): Promise<boolean> => (faults = await peerFaults(place)).length === 0;
-  if (await pollFor(place.cluster.ctx.signal, PEER_SECONDS, well)) return;
+  const well = async (): Promise<boolean> => (faults = await peerFaults(node)).length === 0;
+  if (await pollFor(node.cluster.ctx.signal, PEER_SECONDS, well)) return;
   throw new KubewrightError({
     code: "quorum-at-risk",
-    host: place.member.address,
+    host: node.member.address,
     message: `This master was not taken down, because ${faults.join(", and ")}.`,
     advice: "See `kubewright status`, mend that, then resume the execution.",
   });
 }
 
 /** The pods of a cluster's only node have nowhere to go. */
-const isDrained = ({ cluster: { settings, record } }: Place): boolean =>
+const isDrained = ({ cluster: { settings, record } }: ClusterNode): boolean =>
   settings.existing || membersOf(record).length > 1;
 
 /** What taking these machines down in turn costs their pods. */
-export function downtimeLosses(places: Place[]): Promise<string[]> {
-  return drainLosses(places.filter(isDrained));
+export function downtimeLosses(nodes: ClusterNode[]): Promise<string[]> {
+  return drainLosses(nodes.filter(isDrained));
 }
 
-export async function drainUnlessAlone(place: Place): Promise<void> {
+export async function drainUnlessAlone(node: ClusterNode): Promise<void> {
   // Where the operator supplies the network or the cloud provider, only the Node tells whether Ready can be expected.
-  if (!canBeReady(place.cluster) && isReady(await findNode(place))) await note(place, { wasReady: true });
-  if (isDrained(place)) await drainNode(place);
+  if (!canBeReady(node.cluster) && isReady(await findNode(node))) await note(node, { wasReady: true });
+  if (isDrained(node)) await drainNode(node);
 }
 
 /** Waits for this master's own API server and etcd member. */
-export async function awaitMaster(place: Place): Promise<void> {
-  const { cluster, member } = place;
-  await awaitControlPlane(place, { seconds: 600, steady: 3 });
+export async function awaitMaster(node: ClusterNode): Promise<void> {
+  const { cluster, member } = node;
+  await awaitControlPlane(node, { seconds: 600, steady: 3 });
   if (!hasStackedEtcd(cluster)) return;
   const healthy = async (): Promise<boolean | undefined> =>
     etcdMemberOf((await readEtcd(cluster))?.members ?? [], member)?.healthy;
@@ -115,7 +115,7 @@ export async function awaitMaster(place: Place): Promise<void> {
   throw new KubewrightError({
     code: "control-plane-unhealthy",
     host: member.address,
-    message: `Its etcd member was not healthy within ${PEER_SECONDS} s.${await quoteControlPlane(place.host, "etcd")}`,
+    message: `Its etcd member was not healthy within ${PEER_SECONDS} s.${await quoteControlPlane(node.host, "etcd")}`,
     advice: "Read /var/log/pods/kube-system_etcd-*/ there, mend that, then resume the execution.",
   });
 }
@@ -135,14 +135,14 @@ async function awaitControllers(cluster: Cluster): Promise<void> {
   cluster.ctx.logger.warn(`No controller manager has renewed its lease in ${PEER_SECONDS} s.`);
 }
 
-export async function returnToService(place: Place): Promise<void> {
-  const node = await awaitKubelet(place, 600);
-  if (place.member.wasReady) await awaitReady(place.cluster, [node.metadata.name], 600);
+export async function returnToService(node: ClusterNode): Promise<void> {
+  const kubeNode = await awaitKubelet(node, 600);
+  if (node.member.wasReady) await awaitReady(node.cluster, [kubeNode.metadata.name], 600);
   // A new kubelet may replace the control plane's containers just after its node shows Ready.
-  if (place.member.role === "master") {
-    await awaitMaster(place);
-    await awaitControllers(place.cluster);
+  if (node.member.role === "master") {
+    await awaitMaster(node);
+    await awaitControllers(node.cluster);
   }
-  await uncordon(place.cluster, node.metadata.name);
-  if (place.member.wasReady) await note(place, { wasReady: undefined });
+  await uncordon(node.cluster, kubeNode.metadata.name);
+  if (node.member.wasReady) await note(node, { wasReady: undefined });
 }

@@ -1,10 +1,10 @@
 /** Finds the edits by hand that an upgrade would discard, because kubeadm writes those files and objects anew. */
 import { posix } from "node:path";
-import type { Cluster, Place } from "../cluster/cluster.js";
-import { unlessUnanswered } from "../cluster/drain-losses.js";
-import { hasStackedEtcd } from "../cluster/etcd.js";
-import { type KubeObject, parseObjects } from "../cluster/objects.js";
-import { Answers } from "../host/answers.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { unlessUnanswered } from "../kubernetes/drain-losses.js";
+import { hasStackedEtcd } from "../kubeadm/etcd.js";
+import { type KubeObject, parseObjects } from "../kubernetes/objects.js";
+import { Answers } from "../host/system/answers.js";
 import { GENERATED } from "../kubeadm/membership.js";
 import { parseFiles, printFiles } from "../kubeadm/pki.js";
 import { sh } from "../ssh/shell.js";
@@ -15,10 +15,10 @@ import { KUBELET_CONFIG, kubeletDifferences, manifestOf, revisePod, STATIC_PODS 
 import { readSystemObjects, workingMaster } from "../update/stored.js";
 
 /** What kubeadm would write on this machine today, by file name. */
-function renderFiles(place: Place, version: string): Promise<Record<string, string>> {
-  const pods: Part[] = hasStackedEtcd(place.cluster) ? ["controlPlane", "etcd"] : ["controlPlane"];
-  const documents = (place.member.adopted ? inheritedDocuments : wantedDocuments)(place, version);
-  return render(place, documents, place.member.role === "master" ? ["kubelet", ...pods] : ["kubelet"]);
+function renderFiles(node: ClusterNode, version: string): Promise<Record<string, string>> {
+  const pods: Part[] = hasStackedEtcd(node.cluster) ? ["controlPlane", "etcd"] : ["controlPlane"];
+  const documents = (node.member.adopted ? inheritedDocuments : wantedDocuments)(node, version);
+  return render(node, documents, node.member.role === "master" ? ["kubelet", ...pods] : ["kubelet"]);
 }
 
 /** What the upgrade would do to undo the edit. Nothing, if that cannot be told. */
@@ -28,8 +28,8 @@ function undoing(path: string, live: string, rendered: string | undefined): stri
   return revisePod(posix.basename(path, ".yaml"), live, rendered).reasons;
 }
 
-async function findEditedFiles(place: Place): Promise<string[]> {
-  const { cluster, member, host } = place;
+async function findEditedFiles(node: ClusterNode): Promise<string[]> {
+  const { cluster, member, host } = node;
   const paths = [KUBELET_CONFIG, ...(member.role === "master" ? STATIC_PODS.map(manifestOf) : [])];
   const script = sh`${printFiles("/", paths)}
     sha256sum -c ${GENERATED} 2>/dev/null | sed -n 's/^\(.*\): OK$/untouched \1/p'
@@ -42,7 +42,7 @@ async function findEditedFiles(place: Place): Promise<string[]> {
   if (suspects.length === 0) return [];
   const version = seen.text("kubeadm").slice(1);
   const comparable = !cluster.settings.existing && version === cluster.settings.kubernetes_version;
-  const rendered = comparable ? await renderFiles(place, version) : {};
+  const rendered = comparable ? await renderFiles(node, version) : {};
   return suspects.flatMap((path) => {
     const reasons = undoing(path, live[path]!, rendered[posix.basename(path)]);
     const loss = `${member.address}: the edits by hand to ${path} are discarded`;
@@ -50,9 +50,9 @@ async function findEditedFiles(place: Place): Promise<string[]> {
   });
 }
 
-export async function editedFiles(place: Place): Promise<string[]> {
-  const found = (await place.host.probe()) ? undefined : await unlessUnanswered(findEditedFiles(place));
-  return found ?? [`${place.member.address} could not be checked for edits by hand. The upgrade discards any it has.`];
+export async function editedFiles(node: ClusterNode): Promise<string[]> {
+  const found = (await node.host.probe()) ? undefined : await unlessUnanswered(findEditedFiles(node));
+  return found ?? [`${node.member.address} could not be checked for edits by hand. The upgrade discards any it has.`];
 }
 
 const POD_FIELDS = ["nodeSelector", "tolerations", "affinity", "topologySpreadConstraints", "priorityClassName"];

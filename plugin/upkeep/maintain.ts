@@ -1,7 +1,7 @@
 import * as z from "zod";
-import type { Cluster, Place } from "../cluster/cluster.js";
-import { isNamed, placesNamed } from "../cluster/named.js";
-import { pollFor } from "../cluster/wait.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { isNamed, nodesNamed } from "../cluster/named.js";
+import { pollFor } from "../async/wait.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";
 import { parseSettings } from "../settings/parse.js";
 import { flag, words } from "../settings/values.js";
@@ -33,23 +33,23 @@ const schema = z
 const BOOT_ID = "/proc/sys/kernel/random/boot_id";
 const REBOOT_SECONDS = 1200;
 
-const chosenPlaces = (cluster: Cluster): Place[] =>
-  placesNamed(cluster, parseSettings(schema, cluster.ctx.inputs).machines);
+const chosenNodes = (cluster: Cluster): ClusterNode[] =>
+  nodesNamed(cluster, parseSettings(schema, cluster.ctx.inputs).machines);
 
 export function maintenanceLosses(cluster: Cluster): Promise<string[]> {
-  return downtimeLosses(chosenPlaces(cluster));
+  return downtimeLosses(chosenNodes(cluster));
 }
 
 export async function beginMaintenance(cluster: Cluster): Promise<void> {
   const { plan, command, reboot } = parseSettings(schema, cluster.ctx.inputs);
   const { logger } = cluster.ctx;
-  const chosen = chosenPlaces(cluster).map(({ member }) => member);
+  const chosen = chosenNodes(cluster).map(({ member }) => member);
   await checkCanDrain(cluster);
   await checkFitForUpkeep(cluster);
   for (const loss of await maintenanceLosses(cluster)) logger.warn(loss);
   const steps = ["drain", command && "run the command", reboot && "reboot", "uncordon"].filter(Boolean).join(", ");
   for (const { address } of chosen) logger.info(`${address}: ${plan ? "would" : "will"} ${steps}`);
-  if (reboot && chosen.some(({ role }) => role === "master") && cluster.places("master").length < 3) {
+  if (reboot && chosen.some(({ role }) => role === "master") && cluster.nodes("master").length < 3) {
     logger.warn("With fewer than three masters, the API is away while one reboots.");
   }
 }
@@ -98,15 +98,15 @@ async function rebootHost(host: Host): Promise<void> {
   });
 }
 
-export async function maintainNode(place: Place): Promise<void> {
-  const { cluster, member, host } = place;
+export async function maintainNode(node: ClusterNode): Promise<void> {
+  const { cluster, member, host } = node;
   const { plan, command, reboot, machines } = parseSettings(schema, cluster.ctx.inputs);
   if (plan || !isNamed(member, machines)) return;
-  await inRollingTurn(place, "maintain", async () => {
-    await awaitPeers(place);
-    await drainUnlessAlone(place);
+  await inRollingTurn(node, "maintain", async () => {
+    await awaitPeers(node);
+    await drainUnlessAlone(node);
     if (command) await runCommand(host, command);
     if (reboot) await rebootHost(host);
-    await returnToService(place);
+    await returnToService(node);
   });
 }

@@ -1,6 +1,6 @@
 /** Takes machines in turn: masters one at a time, workers in batches. */
-import { note, type Place } from "../cluster/cluster.js";
-import { withLock } from "../cluster/lock.js";
+import { note, type ClusterNode } from "../cluster/cluster.js";
+import { withLock } from "../kubernetes/lock.js";
 import { inTurn } from "../cluster/turns.js";
 import { Retry } from "../errors.js";
 
@@ -10,31 +10,31 @@ export type Rollout = "upgrade" | "maintain" | "renewal" | "update";
 const HEAD_START_RETRIES = 5;
 
 /** Heal leaves the machine alone meanwhile. One whose turn failed or was cut short goes first the next time. */
-export async function inRollingTurn(place: Place, why: Rollout, work: () => Promise<void>): Promise<void> {
-  const { cluster, member } = place;
+export async function inRollingTurn(node: ClusterNode, why: Rollout, work: () => Promise<void>): Promise<void> {
+  const { cluster, member } = node;
   const turn = `${why}-${member.role}s`;
-  if (mustGiveWay(place, why, turn)) throw new Retry("Waiting for a machine that was interrupted");
+  if (mustGiveWay(node, why, turn)) throw new Retry("Waiting for a machine that was interrupted");
   const noted = async (): Promise<void> => {
     const before = member.maintenance === "stopped" ? member.maintenance : undefined;
-    await note(place, { maintenance: before ?? why, unfinished: why });
+    await note(node, { maintenance: before ?? why, unfinished: why });
     try {
       await work();
     } catch (error) {
-      await note(place, { maintenance: before });
+      await note(node, { maintenance: before });
       throw error;
     }
-    await note(place, { maintenance: before, unfinished: undefined });
+    await note(node, { maintenance: before, unfinished: undefined });
   };
   const size = member.role === "master" ? 1 : cluster.settings.batch_size;
   await withLock(cluster, () => inTurn(cluster, turn, noted, { size }));
 }
 
-function mustGiveWay({ cluster, member }: Place, why: Rollout, turnName: string): boolean {
+function mustGiveWay({ cluster, member }: ClusterNode, why: Rollout, turnName: string): boolean {
   const { executionId, retryNumber } = cluster.ctx;
   if (member.unfinished === why || retryNumber >= HEAD_START_RETRIES) return false;
   const turn = cluster.record.turns[turnName];
   const holders = turn?.execution === executionId ? turn.holders : [];
-  return cluster.places(member.role).some(({ hostId, member: other, pool }) => {
+  return cluster.nodes(member.role).some(({ hostId, member: other, pool }) => {
     const instance = pool.hosts.find(({ id }) => id === hostId)?.instance ?? "";
     return other.unfinished === why && !holders.includes(instance);
   });

@@ -1,9 +1,9 @@
 /** What must hold, beyond the skew and the cluster's health, before an upgrade changes a machine. */
 import semver from "semver";
 import * as z from "zod";
-import type { Cluster, Place } from "../cluster/cluster.js";
-import { onMaster } from "../cluster/control.js";
-import { hostSpec } from "../cluster/spec.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { onMaster } from "../kubernetes/kubectl.js";
+import { hostSpec } from "../lifecycle/spec.js";
 import { KubewrightError } from "../errors.js";
 import { checkEtcdStep, checkKubeletFlags, checkRoomToUpgrade } from "../host/checks/upgrade.js";
 import { checkCanRun, type Target } from "../host/readiness.js";
@@ -24,7 +24,7 @@ export async function checkServerVersion(cluster: Cluster, version: string): Pro
 
 const etcdSettings = z.object({ etcd: z.object({ local: z.object({ imageTag: z.string().min(1) }) }) });
 
-function targetOf({ cluster, member, pool, host }: Place, version: string): Target {
+function targetOf({ cluster, member, pool, host }: ClusterNode, version: string): Target {
   const spec = hostSpec(cluster, pool, version);
   const etcdTag = etcdSettings.safeParse(clusterConfiguration(cluster)).data?.etcd.local.imageTag;
   return {
@@ -40,11 +40,11 @@ function targetOf({ cluster, member, pool, host }: Place, version: string): Targ
 }
 
 /** Refuses, in one report, every fault of these machines that the new version would meet. It changes nothing. */
-export async function checkSoftwareAtHand(places: Place[], version: string): Promise<void> {
-  const [first] = places;
+export async function checkSoftwareAtHand(nodes: ClusterNode[], version: string): Promise<void> {
+  const [first] = nodes;
   if (!first) return;
   await checkCanRun(
     first.cluster.ctx,
-    places.map((place) => targetOf(place, version)),
+    nodes.map((node) => targetOf(node, version)),
   );
 }

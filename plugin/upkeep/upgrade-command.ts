@@ -1,13 +1,13 @@
-import type { Place } from "../cluster/cluster.js";
+import type { ClusterNode } from "../cluster/cluster.js";
 import { registrationOf } from "../kubeadm/config.js";
 
 /**
  * The words after `kubeadm upgrade`. kubeadm reads the cluster's configuration from the cluster, but does not keep
  * what a node was made with: without its patches it would write the manifests anew, unpatched.
  */
-export function upgradeArguments(place: Place, version: string): string[] {
-  const { patches, ignoredChecks: waived } = registrationOf(place);
-  const first = place.member.role === "master" && place.cluster.record.version !== version;
+export function upgradeArguments(node: ClusterNode, version: string): string[] {
+  const { patches, ignoredChecks: waived } = registrationOf(node);
+  const first = node.member.role === "master" && node.cluster.record.version !== version;
   // Our own checks stand in for CreateJob. It gives a pod 15 s, and needs a pause image that offline workers lack yet.
   const ignoredChecks = first && !waived.includes("all") ? [...waived, "CreateJob"] : waived;
   return [

@@ -1,12 +1,12 @@
 import * as z from "zod";
 import { takeSnapshot } from "../backup/snapshot.js";
-import type { Cluster, Place } from "../cluster/cluster.js";
-import { ASK_ONCE, unlessUnanswered } from "../cluster/drain-losses.js";
-import { hasStackedEtcd } from "../cluster/etcd.js";
-import { withLock } from "../cluster/lock.js";
-import { awaitNode, findNode, type KubeNode, listNodes, nodeOf } from "../cluster/nodes.js";
-import { hostSpec } from "../cluster/spec.js";
-import { allFinished, pollFor } from "../cluster/wait.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { ASK_ONCE, unlessUnanswered } from "../kubernetes/drain-losses.js";
+import { hasStackedEtcd } from "../kubeadm/etcd.js";
+import { withLock } from "../kubernetes/lock.js";
+import { awaitNode, findNode, type KubeNode, listNodes, nodeOf } from "../kubernetes/nodes.js";
+import { hostSpec } from "../lifecycle/spec.js";
+import { allFinished, pollFor } from "../async/wait.js";
 import { KubewrightError } from "../errors.js";
 import { ensureContainerd, fetchImages, installKubernetes } from "../host/software.js";
 import { publishMaster } from "../kubeadm/admin.js";
@@ -49,13 +49,13 @@ function upgradeOptions({ ctx, requested }: Cluster): z.output<typeof schema> {
 const versionOf = (node: KubeNode | undefined): string | undefined =>
   node?.status.nodeInfo.kubeletVersion.replace(/^v/, "");
 
-const withKubelets = (cluster: Cluster, nodes: KubeNode[]): (Place & { kubelet?: string })[] =>
-  cluster.places().map((place) => ({ ...place, kubelet: versionOf(nodeOf(nodes, place.member)) }));
+const withKubelets = (cluster: Cluster, nodes: KubeNode[]): (ClusterNode & { kubelet?: string })[] =>
+  cluster.nodes().map((node) => ({ ...node, kubelet: versionOf(nodeOf(nodes, node.member)) }));
 
-async function lossesOf(cluster: Cluster, places: Place[], version: string): Promise<string[]> {
+async function lossesOf(cluster: Cluster, nodes: ClusterNode[], version: string): Promise<string[]> {
   const found = await allFinished([
-    downtimeLosses(places),
-    ...places.map(editedFiles),
+    downtimeLosses(nodes),
+    ...nodes.map(editedFiles),
     ...(version === cluster.settings.kubernetes_version ? [] : [editedAddons(cluster)]),
   ]);
   return found.flat();
@@ -85,12 +85,12 @@ export async function beginUpgrade(cluster: Cluster): Promise<void> {
     all.flatMap(({ kubelet }) => kubelet ?? []),
   );
   if (existing) await checkServerVersion(cluster, version);
-  const places = chooseForUpgrade(all, version, stop_after);
-  if (places.length === 0) logger.info(`Nothing to upgrade to ${version}`);
+  const nodes = chooseForUpgrade(all, version, stop_after);
+  if (nodes.length === 0) logger.info(`Nothing to upgrade to ${version}`);
   else await checkFitForUpkeep(cluster);
-  await checkSoftwareAtHand(places, version);
-  for (const loss of await lossesOf(cluster, places, version)) logger.warn(loss);
-  for (const { member } of places) {
+  await checkSoftwareAtHand(nodes, version);
+  for (const loss of await lossesOf(cluster, nodes, version)) logger.warn(loss);
+  for (const { member } of nodes) {
     logger.info(`${member.address}: ${plan ? "would" : "will"} upgrade this ${member.role} to ${version}`);
   }
   if (plan) return;
@@ -98,23 +98,23 @@ export async function beginUpgrade(cluster: Cluster): Promise<void> {
     // A fault that is there already must not stop the upgrade halfway.
     await verifyNodes(
       cluster,
-      places.filter(({ member }) => !member.unfinished),
+      nodes.filter(({ member }) => !member.unfinished),
     );
-    const [master] = cluster.places("master");
+    const [master] = cluster.nodes("master");
     if (master && version !== running && hasStackedEtcd(cluster)) {
       logger.info(
         `Saved etcd's data as ${await takeSnapshot(master, `before-${version}`)} on ${master.member.address}`,
       );
     }
-    const upgrading = { execution: cluster.ctx.executionId, hosts: places.map(({ hostId }) => hostId) };
+    const upgrading = { execution: cluster.ctx.executionId, hosts: nodes.map(({ hostId }) => hostId) };
     await cluster.change((record) => void (record.upgrading = upgrading));
   });
 }
 
-async function runKubeadmUpgrade(place: Place, version: string, packageVersion?: string): Promise<void> {
-  const { cluster, member, host } = place;
-  const words = upgradeArguments(place, version);
-  await prepareKubeletConfig(place);
+async function runKubeadmUpgrade(node: ClusterNode, version: string, packageVersion?: string): Promise<void> {
+  const { cluster, member, host } = node;
+  const words = upgradeArguments(node, version);
+  await prepareKubeletConfig(node);
   host.logger.info(`Running kubeadm upgrade ${words[0]}`);
   // kubeadm goes on when the engine is killed. Run again, it would restart the control plane again.
   const { executionId } = cluster.ctx;
@@ -122,18 +122,18 @@ async function runKubeadmUpgrade(place: Place, version: string, packageVersion?:
     ${dropForeignResolver}
     ${recordGenerated}
     echo ${executionId} >${UPGRADED}`;
-  await runKubeadm(place, "kubeadm upgrade", script);
+  await runKubeadm(node, "kubeadm upgrade", script);
   await cluster.change((record) => Object.assign(record, { version, packageVersion }));
   if (member.role !== "master") return;
   // kubeadm has renewed the certificates.
-  await publishMaster(place);
-  await awaitMaster(place);
+  await publishMaster(node);
+  await awaitMaster(node);
   await applyProxyArgs(cluster);
 }
 
-async function awaitKubeletVersion(place: Place, version: string): Promise<void> {
-  const { cluster, member } = place;
-  if (await pollFor(cluster.ctx.signal, 600, async () => versionOf(await findNode(place)) === version)) return;
+async function awaitKubeletVersion(node: ClusterNode, version: string): Promise<void> {
+  const { cluster, member } = node;
+  if (await pollFor(cluster.ctx.signal, 600, async () => versionOf(await findNode(node)) === version)) return;
   throw new KubewrightError({
     code: "kubelet-silent",
     host: member.address,
@@ -143,8 +143,8 @@ async function awaitKubeletVersion(place: Place, version: string): Promise<void>
 }
 
 /** Each step can be repeated, so an interrupted machine starts again from the top. */
-export async function upgradeNode(place: Place): Promise<void> {
-  const { cluster, hostId, member, pool, host } = place;
+export async function upgradeNode(node: ClusterNode): Promise<void> {
+  const { cluster, hostId, member, pool, host } = node;
   const { ctx } = cluster;
   const { plan, version } = upgradeOptions(cluster);
   if (plan) return;
@@ -158,21 +158,21 @@ export async function upgradeNode(place: Place): Promise<void> {
     });
   }
   if (!upgrading.hosts.includes(hostId)) return;
-  await inRollingTurn(place, "upgrade", async () => {
+  await inRollingTurn(node, "upgrade", async () => {
     const spec = hostSpec(cluster, pool, version);
     const { packageVersion } = await installKubernetes(ctx, host, spec, ["kubeadm"]);
     await fetchImages(ctx, host, spec);
-    await awaitPeers(place);
-    await awaitNode(place);
-    await drainUnlessAlone(place);
+    await awaitPeers(node);
+    await awaitNode(node);
+    await drainUnlessAlone(node);
     // kubeadm refuses a containerd that is too old, and removes flags that the new kubelet would refuse.
     if (!member.adopted) await ensureContainerd(ctx, host, spec);
-    await runKubeadmUpgrade(place, version, packageVersion);
+    await runKubeadmUpgrade(node, version, packageVersion);
     await installKubernetes(ctx, host, hostSpec(cluster, pool, version), ["kubelet", "kubectl"]);
     await host.run("restart the kubelet", sh`systemctl daemon-reload; systemctl restart kubelet`);
-    await awaitKubeletVersion(place, version);
-    await returnToService(place);
-    await verifyNodes(cluster, [place]);
+    await awaitKubeletVersion(node, version);
+    await returnToService(node);
+    await verifyNodes(cluster, [node]);
     host.logger.info(`Runs ${version}`);
   });
 }

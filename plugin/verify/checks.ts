@@ -1,10 +1,10 @@
 /** The checks of one run. Each node is tried until it passes or the time is up. */
-import type { Cluster, Place } from "../cluster/cluster.js";
-import { hasControl } from "../cluster/control.js";
-import { isReady, type KubeNode, listNodes, nodeOf } from "../cluster/nodes.js";
-import { isStarting, listVitalPods } from "../cluster/pod-troubles.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { hasControl } from "../kubernetes/kubectl.js";
+import { isReady, type KubeNode, listNodes, nodeOf } from "../kubernetes/nodes.js";
+import { isStarting, listVitalPods } from "../kubernetes/pod-troubles.js";
 import { dnsAddress, remainingStep } from "../cluster/published.js";
-import { pollFor } from "../cluster/wait.js";
+import { pollFor } from "../async/wait.js";
 import { isKubewrightError } from "../errors.js";
 import { addressIn } from "../settings/ranges.js";
 import { lastLines, redact } from "../ssh/redact.js";
@@ -13,7 +13,7 @@ import { failed, type Finding, judgeAnswers, judgeNode, type RemotePod } from ".
 import { printOwnNode } from "./probe-scripts.js";
 import { Probes } from "./probes.js";
 
-export type Findings = Map<Place, Finding>;
+export type Findings = Map<ClusterNode, Finding>;
 
 /** How long to wait for a pod of which the kubelet has reported nothing bad, and for a fault that is unlikely to pass. */
 const LIKELY_SECONDS = 60;
@@ -31,7 +31,7 @@ const CALL_SECONDS = [1, 2, 4];
 const LOOKUPS_BESIDE_LOCAL_DNS = 8;
 
 /** Without a kubeconfig, the machine's own kubelet is the only one who may ask. */
-export async function readOwnNode({ host }: Place): Promise<KubeNode | Finding> {
+export async function readOwnNode({ host }: ClusterNode): Promise<KubeNode | Finding> {
   const { code, stdout, stderr } = await host.attempt("read its Node", printOwnNode);
   if (code === 0) return JSON.parse(stdout) as KubeNode;
   return failed(`Its kubelet cannot read its own Node: ${lastLines(redact(stderr), 1)}`);
@@ -40,7 +40,7 @@ export async function readOwnNode({ host }: Place): Promise<KubeNode | Finding> 
 export class Checks {
   readonly findings: Findings = new Map();
   readonly #probes: Probes;
-  readonly #nodeAt = new Map<Place, KubeNode>();
+  readonly #nodeAt = new Map<ClusterNode, KubeNode>();
   /** Nothing without a kubeconfig. */
   #nodes?: KubeNode[];
 
@@ -53,17 +53,17 @@ export class Checks {
   }
 
   /** `nodes` saves the first look at them. */
-  async startPods(places: Place[], nodes?: KubeNode[]): Promise<void> {
+  async startPods(nodes: ClusterNode[], kubeNodes?: KubeNode[]): Promise<void> {
     const { cluster } = this;
-    await this.#repeat(places, 1, async (round, open) => {
-      if (round === 0 && nodes) this.#nodes = nodes;
+    await this.#repeat(nodes, 1, async (round, open) => {
+      if (round === 0 && kubeNodes) this.#nodes = kubeNodes;
       else if (await hasControl(cluster)) this.#nodes = await listNodes(cluster);
       const idle = open.some(({ member }) => member.role === "master") ? idleControllers(cluster) : undefined;
       // It is awaited only once a master's pod has started.
       idle?.catch(() => undefined);
-      return async (place) => {
-        const finding = await this.#start(place);
-        const fault = place.member.role === "master" && finding.result === "passed" && (await idle);
+      return async (node) => {
+        const finding = await this.#start(node);
+        const fault = node.member.role === "master" && finding.result === "passed" && (await idle);
         return fault ? failed(fault, "slowly") : finding;
       };
     });
@@ -71,15 +71,15 @@ export class Checks {
 
   /** Goes on with the nodes on which a pod has started. */
   async useNetwork(): Promise<void> {
-    const started = [...this.findings].filter(([, { result }]) => result === "passed").map(([place]) => place);
+    const started = [...this.findings].filter(([, { result }]) => result === "passed").map(([node]) => node);
     let policies: Policy[] = [];
     const last = CALL_SECONDS.length - 1;
     await this.#repeat(started, CALL_SECONDS.length, async (round) => {
       const dns = this.#nodes && this.cluster.settings.dns_enabled ? await listDnsPods(this.cluster) : [];
       const seconds = CALL_SECONDS[Math.min(round, last)]!;
       if (round === last && this.#nodes) policies = await policiesOnProbe(this.cluster);
-      return async (place) => {
-        const finding = await this.#ask(place, dns, seconds);
+      return async (node) => {
+        const finding = await this.#ask(node, dns, seconds);
         const policy = policies.find(({ spec }) =>
           spec.policyTypes.some((type) => finding.policyTypes?.includes(type)),
         );
@@ -96,63 +96,63 @@ export class Checks {
 
   /** `prepare` asks a master once a round, for all nodes. */
   async #repeat(
-    places: Place[],
+    nodes: ClusterNode[],
     leastRounds: number,
-    prepare: (round: number, open: Place[]) => Promise<(place: Place) => Promise<Finding>>,
+    prepare: (round: number, open: ClusterNode[]) => Promise<(node: ClusterNode) => Promise<Finding>>,
   ): Promise<void> {
     const began = Date.now();
-    let [open, round] = [places, 0];
+    let [open, round] = [nodes, 0];
     await pollFor(this.cluster.ctx.signal, LONGEST_SECONDS, async () => {
       if (open.length === 0) return true;
       const check = await prepare(round++, open);
-      await Promise.all(open.map(async (place) => this.findings.set(place, await check(place).catch(couldNotRun))));
-      const failing = open.filter((place) => this.findings.get(place)?.result === "failed");
+      await Promise.all(open.map(async (node) => this.findings.set(node, await check(node).catch(couldNotRun))));
+      const failing = open.filter((node) => this.findings.get(node)?.result === "failed");
       open = round < leastRounds ? failing : await this.#worthWaitingFor(failing, (Date.now() - began) / 1000);
       return open.length === 0;
     });
   }
 
-  async #worthWaitingFor(failing: Place[], waited: number): Promise<Place[]> {
+  async #worthWaitingFor(failing: ClusterNode[], waited: number): Promise<ClusterNode[]> {
     const limits = {
       likely: Math.max(this.seconds, LIKELY_SECONDS),
       unlikely: Math.min(this.seconds, UNLIKELY_SECONDS),
       slowly: this.seconds < LIKELY_SECONDS ? this.seconds : BACK_OFF_SECONDS,
       usual: this.seconds,
     };
-    const inTime = (place: Place): boolean => waited < limits[this.findings.get(place)?.passing ?? "usual"];
+    const inTime = (node: ClusterNode): boolean => waited < limits[this.findings.get(node)?.passing ?? "usual"];
     if (failing.every(inTime) || !this.#nodes || this.seconds < LIKELY_SECONDS) return failing.filter(inTime);
     const starting = (await listVitalPods(this.cluster)).filter((pod) => isStarting(pod, waited));
-    const awaitsPods = (place: Place): boolean =>
-      starting.some(({ spec }) => spec.nodeName === this.#nodeAt.get(place)?.metadata.name);
-    return failing.filter((place) => inTime(place) || awaitsPods(place));
+    const awaitsPods = (node: ClusterNode): boolean =>
+      starting.some(({ spec }) => spec.nodeName === this.#nodeAt.get(node)?.metadata.name);
+    return failing.filter((node) => inTime(node) || awaitsPods(node));
   }
 
-  async #start(place: Place): Promise<Finding> {
-    const node = this.#nodes ? nodeOf(this.#nodes, place.member) : await readOwnNode(place);
-    if (!node) return failed("Its Node is missing.");
-    if ("result" in node) return node;
-    this.#nodeAt.set(place, node);
+  async #start(node: ClusterNode): Promise<Finding> {
+    const kubeNode = this.#nodes ? nodeOf(this.#nodes, node.member) : await readOwnNode(node);
+    if (!kubeNode) return failed("Its Node is missing.");
+    if ("result" in kubeNode) return kubeNode;
+    this.#nodeAt.set(node, kubeNode);
     const { settings } = this.cluster;
-    if (!this.#nodes && settings.network === "routed" && !isReady(node)) {
+    if (!this.#nodes && settings.network === "routed" && !isReady(kubeNode)) {
       const cure = `Store it as the secret ${settings.secret_prefix}kubeconfig.`;
       return failed(
         `Its Node is not Ready, and the routed network needs the cluster's kubeconfig. ${cure}`,
         "unlikely",
       );
     }
-    return judgeNode(node, remainingStep(settings)) ?? this.#probes.start(place, node);
+    return judgeNode(kubeNode, remainingStep(settings)) ?? this.#probes.start(node, kubeNode);
   }
 
-  async #ask(place: Place, dns: RemotePod[], seconds: number): Promise<Finding> {
+  async #ask(node: ClusterNode, dns: RemotePod[], seconds: number): Promise<Finding> {
     const { settings } = this.cluster;
-    const node = this.#nodeAt.get(place)!;
-    const remote = dns.filter((pod) => pod.node !== node.metadata.name);
+    const kubeNode = this.#nodeAt.get(node)!;
+    const remote = dns.filter((pod) => pod.node !== kubeNode.metadata.name);
     const mayBeLocal = remote.length < dns.length || !this.#nodes;
     const ask = async (targets: RemotePod[], lookups: number): Promise<Finding> => {
       const questions = { apiAddress: addressIn(settings.service_cidr, 1), lookups, targets, seconds };
-      const start = await this.#probes.start(place, node);
+      const start = await this.#probes.start(node, kubeNode);
       if (start.result !== "passed") return start;
-      const answers = await this.#probes.ask(place, questions);
+      const answers = await this.#probes.ask(node, questions);
       if (!answers) return failed("A pod started, and ended before it could be used.", "likely");
       const known = settings.existing ? undefined : dnsAddress(settings);
       return judgeAnswers(answers, { dnsAddress: known, kubeProxy: settings.kube_proxy, targets });
@@ -161,22 +161,24 @@ export class Checks {
     let finding = await ask(remote.slice(0, 3), lookups);
     if (remote.length > 0 || finding.result !== "passed") return finding;
     // No other node has a DNS pod, so a probe pod there answers instead. A second node is tried if the first is at fault.
-    for (const peer of this.#peersOf(place)) {
-      const target = await this.#probes.serve(peer.place, peer.node).catch((error: unknown) => void couldNotRun(error));
-      if (target) finding = await ask([{ ...target, node: peer.node.metadata.name }], Math.min(lookups, 1));
+    for (const peer of this.#peersOf(node)) {
+      const target = await this.#probes
+        .serve(peer.node, peer.kubeNode)
+        .catch((error: unknown) => void couldNotRun(error));
+      if (target) finding = await ask([{ ...target, node: peer.kubeNode.metadata.name }], Math.min(lookups, 1));
       if (target && finding.result === "passed") break;
     }
     return finding;
   }
 
   /** The two that come next in the record, so that no node has to serve many. */
-  #peersOf({ hostId }: Place): { place: Place; node: KubeNode }[] {
-    const all = this.cluster.places();
+  #peersOf({ hostId }: ClusterNode): { node: ClusterNode; kubeNode: KubeNode }[] {
+    const all = this.cluster.nodes();
     const at = all.findIndex((other) => other.hostId === hostId);
     const peers = [];
-    for (const place of [...all.slice(at + 1), ...all.slice(0, at)]) {
-      const node = place.member.joined && !place.member.maintenance && nodeOf(this.#nodes ?? [], place.member);
-      if (node && isReady(node)) peers.push({ place, node });
+    for (const node of [...all.slice(at + 1), ...all.slice(0, at)]) {
+      const kubeNode = node.member.joined && !node.member.maintenance && nodeOf(this.#nodes ?? [], node.member);
+      if (kubeNode && isReady(kubeNode)) peers.push({ node, kubeNode });
       if (peers.length === 2) break;
     }
     return peers;

@@ -1,6 +1,6 @@
 /** What the checks ask a master. */
 import type { Cluster } from "../cluster/cluster.js";
-import { listItems, onMaster } from "../cluster/control.js";
+import { listItems, onMaster } from "../kubernetes/kubectl.js";
 import { sh } from "../ssh/shell.js";
 import type { RemotePod } from "./findings.js";
 

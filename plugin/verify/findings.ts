@@ -1,6 +1,6 @@
 /** What a Node and a probe's answers mean. */
-import { isReady, type KubeNode } from "../cluster/nodes.js";
-import type { Answers } from "../host/answers.js";
+import { isReady, type KubeNode } from "../kubernetes/nodes.js";
+import type { Answers } from "../host/system/answers.js";
 import type { NodeCheck } from "../report.js";
 import { redact } from "../ssh/redact.js";
 import { SERVICE_NAME, type Target } from "./probe-scripts.js";

@@ -3,7 +3,7 @@
  * or admission rule stops it. It runs the pause image, so the machine's own programs do the asking, from inside the
  * pod's network namespace.
  */
-import { kubeletKubectl } from "../cluster/self-drain.js";
+import { kubeletKubectl } from "../kubernetes/self-drain.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 
 export const PROBE_PREFIX = "kubewright-verify";

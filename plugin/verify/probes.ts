@@ -1,11 +1,11 @@
 /** The probe pods of one run, at most one on each machine. */
 import { randomBytes } from "node:crypto";
-import type { Cluster, Place } from "../cluster/cluster.js";
-import { attemptOnMaster, hasControl, unlessApiDown } from "../cluster/control.js";
-import type { KubeNode } from "../cluster/nodes.js";
-import { Sharing } from "../cluster/sharing.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { attemptOnMaster, hasControl, unlessApiDown } from "../kubernetes/kubectl.js";
+import type { KubeNode } from "../kubernetes/nodes.js";
+import { Sharing } from "../async/sharing.js";
 import { isKubewrightError } from "../errors.js";
-import { Answers } from "../host/answers.js";
+import { Answers } from "../host/system/answers.js";
 import type { Script } from "../ssh/shell.js";
 import { sh } from "../ssh/shell.js";
 import { type Finding, judgeStart } from "./findings.js";
@@ -26,7 +26,7 @@ export class Probes {
   readonly #run = randomBytes(4).toString("hex");
   readonly #name = `${PROBE_PREFIX}-${this.#run}`;
   /** All by address. */
-  readonly #used = new Map<string, Place>();
+  readonly #used = new Map<string, ClusterNode>();
   readonly #running = new Map<string, RunningPod>();
   readonly #starting = new Sharing<Finding>();
   readonly #serving = new Sharing<Target | undefined>();
@@ -34,14 +34,14 @@ export class Probes {
   constructor(private readonly cluster: Cluster) {}
 
   /** Starts the machine's pod unless it runs, and waits some seconds for it. */
-  start(place: Place, node: KubeNode): Promise<Finding> {
-    const { address } = place.member;
+  start(node: ClusterNode, kubeNode: KubeNode): Promise<Finding> {
+    const { address } = node.member;
     return this.#starting.ask(address, async () => {
       if (this.#running.has(address)) return { result: "passed", detail: "A pod started." };
-      const maxPods = Number(node.status.allocatable?.pods ?? 0);
-      const script = startProbe(this.#name, this.#run, { name: node.metadata.name, maxPods });
-      const answers = await this.#send(place, "start a probe pod", script);
-      this.#used.set(address, place);
+      const maxPods = Number(kubeNode.status.allocatable?.pods ?? 0);
+      const script = startProbe(this.#name, this.#run, { name: kubeNode.metadata.name, maxPods });
+      const answers = await this.#send(node, "start a probe pod", script);
+      this.#used.set(address, node);
       const [container, pid] = answers.text("running").split(" ");
       if (container && pid) this.#running.set(address, { container, pid });
       return judgeStart(answers);
@@ -49,15 +49,15 @@ export class Probes {
   }
 
   /** Nothing, if the pod has ended meanwhile. */
-  ask(place: Place, questions: Questions): Promise<Answers | undefined> {
-    return this.#inPod(place, "ask from the probe pod", (pod) => askFromPod(this.#name, pod, questions));
+  ask(node: ClusterNode, questions: Questions): Promise<Answers | undefined> {
+    return this.#inPod(node, "ask from the probe pod", (pod) => askFromPod(this.#name, pod, questions));
   }
 
   /** Where the machine's pod takes connections. Nothing, if no pod runs there. */
-  serve(place: Place, node: KubeNode): Promise<Target | undefined> {
-    return this.#serving.ask(place.member.address, async () => {
-      await this.start(place, node);
-      const answers = await this.#inPod(place, "listen in the probe pod", (pod) => serveFromPod(this.#name, pod));
+  serve(node: ClusterNode, kubeNode: KubeNode): Promise<Target | undefined> {
+    return this.#serving.ask(node.member.address, async () => {
+      await this.start(node, kubeNode);
+      const answers = await this.#inPod(node, "listen in the probe pod", (pod) => serveFromPod(this.#name, pod));
       return answers?.has("address") ? { address: answers.text("address"), port: SERVER_PORT } : undefined;
     });
   }
@@ -79,15 +79,15 @@ export class Probes {
     await unlessApiDown(attemptOnMaster(cluster, "delete the probes' mirror pods", script, { patienceSeconds: 0 }));
   }
 
-  async #inPod(place: Place, step: string, script: (pod: RunningPod) => Script): Promise<Answers | undefined> {
-    const pod = this.#running.get(place.member.address);
-    const answers = pod && (await this.#send(place, step, script(pod)));
+  async #inPod(node: ClusterNode, step: string, script: (pod: RunningPod) => Script): Promise<Answers | undefined> {
+    const pod = this.#running.get(node.member.address);
+    const answers = pod && (await this.#send(node, step, script(pod)));
     if (!answers?.has("gone")) return answers;
-    this.#running.delete(place.member.address);
+    this.#running.delete(node.member.address);
     return undefined;
   }
 
-  async #send({ host }: Place, step: string, script: Script): Promise<Answers> {
+  async #send({ host }: ClusterNode, step: string, script: Script): Promise<Answers> {
     return new Answers(await host.run(step, script, { timeoutSeconds: 90 }));
   }
 }

@@ -1,10 +1,10 @@
 /** Proves that on a node a pod starts, resolves a Service's name and reaches a Service on another node. */
-import type { Cluster, Place } from "../cluster/cluster.js";
-import { hasControl } from "../cluster/control.js";
-import { type KubeNode, listNodes, nodeOf } from "../cluster/nodes.js";
-import { describeFailingPods, listVitalPods } from "../cluster/pod-troubles.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { hasControl } from "../kubernetes/kubectl.js";
+import { type KubeNode, listNodes, nodeOf } from "../kubernetes/nodes.js";
+import { describeFailingPods, listVitalPods } from "../kubernetes/pod-troubles.js";
 import { remainingStep } from "../cluster/published.js";
-import { pollFor } from "../cluster/wait.js";
+import { pollFor } from "../async/wait.js";
 import { isKubewrightError } from "../errors.js";
 import { type NodeCheck, verifyError, type VerifyReport } from "../report.js";
 import { Checks, type Findings, readOwnNode } from "./checks.js";
@@ -23,23 +23,23 @@ export interface VerifyOptions {
 
 async function runChecks(
   cluster: Cluster,
-  places: Place[],
+  nodes: ClusterNode[],
   seconds: number,
   { meanwhile }: VerifyOptions = {},
 ): Promise<VerifyReport> {
   const checks = new Checks(cluster, seconds);
   try {
-    await checks.startPods(places);
+    await checks.startPods(nodes);
     if ([...checks.findings.values()].every(({ result }) => result !== "failed")) await meanwhile?.();
     await checks.useNetwork();
   } finally {
     await checks.end();
   }
-  const nodes = places.map((place) => checkOf(place, checks.findings.get(place)!));
-  return { nodes, pods: await podsBehind(cluster, nodes) };
+  const kubeNodes = nodes.map((node) => checkOf(node, checks.findings.get(node)!));
+  return { nodes: kubeNodes, pods: await podsBehind(cluster, kubeNodes) };
 }
 
-function checkOf({ member: { address, name } }: Place, { result, detail, awaitsOperator }: Finding): NodeCheck {
+function checkOf({ member: { address, name } }: ClusterNode, { result, detail, awaitsOperator }: Finding): NodeCheck {
   return { address, name, result, detail, ...(awaitsOperator && { awaitsOperator }) };
 }
 
@@ -53,29 +53,29 @@ async function podsBehind(cluster: Cluster, checks: NodeCheck[]): Promise<string
 }
 
 /** Where the operator supplies the network or the cloud's controller, only the nodes that have it can be checked. */
-async function suppliedAmong(cluster: Cluster, places: Place[]): Promise<Place[]> {
+async function suppliedAmong(cluster: Cluster, nodes: ClusterNode[]): Promise<ClusterNode[]> {
   if (!(await hasControl(cluster))) {
-    const nodes = await Promise.all(places.map(readOwnNode));
-    return places.filter((_, index) => !("result" in nodes[index]!) && isSupplied(nodes[index]));
+    const kubeNodes = await Promise.all(nodes.map(readOwnNode));
+    return nodes.filter((_, index) => !("result" in kubeNodes[index]!) && isSupplied(kubeNodes[index]));
   }
-  let supplied: Place[] = [];
+  let supplied: ClusterNode[] = [];
   // If other nodes have it, it is probably on its way to these.
   await pollFor(cluster.ctx.signal, SUPPLY_SECONDS, async () => {
-    const nodes = await listNodes(cluster);
-    supplied = places.filter(({ member }) => isSupplied(nodeOf(nodes, member)));
-    return supplied.length === places.length || !nodes.some(isSupplied);
+    const kubeNodes = await listNodes(cluster);
+    supplied = nodes.filter(({ member }) => isSupplied(nodeOf(kubeNodes, member)));
+    return supplied.length === nodes.length || !kubeNodes.some(isSupplied);
   });
   return supplied;
 }
 
 /** The last step of a workflow, for the nodes that it touched. It throws unless they work. */
-export async function verifyNodes(cluster: Cluster, places: Place[], options?: VerifyOptions): Promise<void> {
+export async function verifyNodes(cluster: Cluster, nodes: ClusterNode[], options?: VerifyOptions): Promise<void> {
   const { settings, ctx } = cluster;
   const awaited = remainingStep(settings);
-  const inService = places.filter(({ member }) => member.joined && member.maintenance !== "stopped");
+  const inService = nodes.filter(({ member }) => member.joined && member.maintenance !== "stopped");
   const chosen = awaited ? await suppliedAmong(cluster, inService) : inService;
-  const names = (some: Place[]): string => (some.length === 1 ? some[0]!.member.name : `${some.length} nodes`);
-  const left = inService.filter((place) => !chosen.includes(place));
+  const names = (some: ClusterNode[]): string => (some.length === 1 ? some[0]!.member.name : `${some.length} nodes`);
+  const left = inService.filter((node) => !chosen.includes(node));
   if (left.length > 0) ctx.logger.info(`Pods cannot be tried on ${names(left)} yet. ${awaited}`);
   if (chosen.length === 0) return;
   const seconds = (await hasControl(cluster)) ? SETTLE_SECONDS : UNWATCHED_SECONDS;
@@ -90,13 +90,13 @@ export async function verifyNodes(cluster: Cluster, places: Place[], options?: V
 }
 
 /** For `kubewright verify`: what holds now on each of these nodes. */
-export async function verifyReport(cluster: Cluster, places: Place[]): Promise<VerifyReport> {
-  const known = new Map<Place, Finding>();
-  for (const place of places) {
-    if (!place.member.joined) known.set(place, failed("It has not joined the cluster."));
-    else if (place.member.maintenance === "stopped") known.set(place, failed("It is stopped."));
+export async function verifyReport(cluster: Cluster, nodes: ClusterNode[]): Promise<VerifyReport> {
+  const known = new Map<ClusterNode, Finding>();
+  for (const node of nodes) {
+    if (!node.member.joined) known.set(node, failed("It has not joined the cluster."));
+    else if (node.member.maintenance === "stopped") known.set(node, failed("It is stopped."));
   }
-  const rest = places.filter((place) => !known.has(place));
+  const rest = nodes.filter((node) => !known.has(node));
   let report: VerifyReport;
   try {
     if (await hasControl(cluster)) await listNodes(cluster, { patienceSeconds: AT_REST_SECONDS });
@@ -104,21 +104,21 @@ export async function verifyReport(cluster: Cluster, places: Place[]): Promise<V
   } catch (error) {
     if (!isKubewrightError(error, "api-unavailable")) throw error;
     const silences = await Promise.all(
-      cluster.places(cluster.settings.existing ? "worker" : "master").map(({ host }) => host.probe()),
+      cluster.nodes(cluster.settings.existing ? "worker" : "master").map(({ host }) => host.probe()),
     );
     // If it is SSH that fails, nothing is known of the cluster.
     const finding: Finding = { result: silences.every(Boolean) ? "unknown" : "failed", detail: error.problem.message };
-    report = { nodes: rest.map((place) => checkOf(place, finding)), pods: [] };
+    report = { nodes: rest.map((node) => checkOf(node, finding)), pods: [] };
   }
-  const checked = (place: Place): NodeCheck => report.nodes[rest.indexOf(place)] ?? checkOf(place, known.get(place)!);
-  return { nodes: places.map(checked), pods: report.pods };
+  const checked = (node: ClusterNode): NodeCheck => report.nodes[rest.indexOf(node)] ?? checkOf(node, known.get(node)!);
+  return { nodes: nodes.map(checked), pods: report.pods };
 }
 
 /** For status: whether a pod starts on each of these nodes, which are Ready. The first error counts. */
-export async function tryPods(cluster: Cluster, places: Place[], nodes?: KubeNode[]): Promise<Findings> {
+export async function tryPods(cluster: Cluster, nodes: ClusterNode[], kubeNodes?: KubeNode[]): Promise<Findings> {
   const checks = new Checks(cluster, 0);
   try {
-    await checks.startPods(places, nodes);
+    await checks.startPods(nodes, kubeNodes);
   } finally {
     await checks.end();
   }

@@ -1,7 +1,7 @@
 import { addonOf } from "../../plugin/addons/addon.js";
-import { applySet, isInUse } from "../../plugin/addons/apply.js";
+import { applySet, isInUse } from "../../plugin/kubernetes/applied/apply.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
-import { withLock } from "../../plugin/cluster/lock.js";
+import { withLock } from "../../plugin/kubernetes/lock.js";
 import type { Context } from "../../plugin/context.js";
 
 /** Applies the add-on's objects, and prunes those that it no longer has. */

@@ -1,6 +1,6 @@
 import { addonOf } from "../../plugin/addons/addon.js";
-import { isInUse } from "../../plugin/addons/apply.js";
-import { planSet } from "../../plugin/addons/drift.js";
+import { isInUse } from "../../plugin/kubernetes/applied/apply.js";
+import { planSet } from "../../plugin/kubernetes/applied/drift.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import type { Context, Drift } from "../../plugin/context.js";
 import { driftWithLosses } from "../../plugin/update/drift.js";

@@ -1,5 +1,5 @@
 import { addonOf } from "../../plugin/addons/addon.js";
-import { checkPresent } from "../../plugin/addons/drift.js";
+import { checkPresent } from "../../plugin/kubernetes/applied/drift.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import type { Context } from "../../plugin/context.js";
 

@@ -1,8 +1,8 @@
 import { withoutAddon } from "../../plugin/addons/addon.js";
-import { applySet, isInUse } from "../../plugin/addons/apply.js";
+import { applySet, isInUse } from "../../plugin/kubernetes/applied/apply.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
-import { withLock } from "../../plugin/cluster/lock.js";
-import { mayRemove } from "../../plugin/cluster/removal.js";
+import { withLock } from "../../plugin/kubernetes/lock.js";
+import { mayRemove } from "../../plugin/lifecycle/removal.js";
 import type { Context } from "../../plugin/context.js";
 
 /** Removes the add-on from a cluster that stays. */

@@ -1,5 +1,5 @@
 import { findOldMasters } from "../../plugin/backup/old-masters.js";
-import { abandonedPlaces } from "../../plugin/cluster/abandoned.js";
+import { abandonedNodes } from "../../plugin/lifecycle/abandoned.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import type { Context } from "../../plugin/context.js";
 import { unhealthy } from "../../plugin/health/check.js";
@@ -11,6 +11,6 @@ export default async function checkStatus(ctx: Context): Promise<void> {
   if ((await readNodes(cluster)) === "unknown") throw unhealthy("No API server answers.");
   const { running } = await findOldMasters(cluster);
   if (running.length > 0) throw unhealthy(`The old master ${running.join(", ")} has come back, and is not fenced.`);
-  const left = (await abandonedPlaces(cluster)).map(({ member }) => member.address);
+  const left = (await abandonedNodes(cluster)).map(({ member }) => member.address);
   if (left.length > 0) throw unhealthy(`A failed scale-out has left ${left.join(", ")} behind.`);
 }

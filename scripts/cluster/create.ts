@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { checkSchedule } from "../../plugin/backup/timer.js";
-import { assignMachines } from "../../plugin/cluster/assign.js";
-import { checkClaimsListed } from "../../plugin/cluster/claims.js";
+import { assignMachines } from "../../plugin/lifecycle/assign.js";
+import { checkClaimsListed } from "../../plugin/lifecycle/claims.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
-import { locateExisting } from "../../plugin/cluster/existing.js";
-import { checkSecretsFree, claimSecrets } from "../../plugin/cluster/secrets.js";
-import { validateSettings } from "../../plugin/cluster/validate.js";
+import { locateExisting } from "../../plugin/lifecycle/existing.js";
+import { checkSecretsFree, claimSecrets } from "../../plugin/secrets/cluster-secrets.js";
+import { validateSettings } from "../../plugin/lifecycle/validate.js";
 import type { Context } from "../../plugin/context.js";
 import { isKubewrightError } from "../../plugin/errors.js";
 
@@ -25,7 +25,7 @@ export default async function create(ctx: Context): Promise<void> {
     if (isKubewrightError(error)) await cluster.change((record) => void (record.refusal = error.problem.message));
     throw error;
   }
-  const [master] = cluster.places("master");
+  const [master] = cluster.nodes("master");
   // A running cluster may have lost that master. Each master checks the schedule again when it starts.
   if (master && !cluster.record.initialised) await checkSchedule(master);
   if (!existing) await claimSecrets(cluster);

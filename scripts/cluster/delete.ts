@@ -1,9 +1,9 @@
 import { deleteIssuedKubeconfigs } from "../../plugin/access/issued.js";
-import { removeAbandoned } from "../../plugin/cluster/abandoned.js";
+import { removeAbandoned } from "../../plugin/lifecycle/abandoned.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { membersOf } from "../../plugin/cluster/record.js";
-import { mayRemove } from "../../plugin/cluster/removal.js";
-import { releaseSecrets } from "../../plugin/cluster/secrets.js";
+import { mayRemove } from "../../plugin/lifecycle/removal.js";
+import { releaseSecrets } from "../../plugin/secrets/cluster-secrets.js";
 import type { Context } from "../../plugin/context.js";
 
 /** Releases the secrets and forgets the cluster. */

@@ -1,5 +1,5 @@
 import { clusterOf } from "../../plugin/cluster/cluster.js";
-import { releaseLock } from "../../plugin/cluster/lock.js";
+import { releaseLock } from "../../plugin/kubernetes/lock.js";
 import type { Context } from "../../plugin/context.js";
 
 /** Ends a workflow on the embedded engine. Under Cloudify the lock expires instead. */

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { restoreLosses } from "../../plugin/backup/losses.js";
-import { type Cluster, clusterOf, type Place } from "../../plugin/cluster/cluster.js";
-import { drainLosses } from "../../plugin/cluster/drain-losses.js";
-import { leavingLosses, reclaimLosses, uninstallLosses } from "../../plugin/cluster/leave-losses.js";
+import { type Cluster, clusterOf, type ClusterNode } from "../../plugin/cluster/cluster.js";
+import { drainLosses } from "../../plugin/kubernetes/drain-losses.js";
+import { leavingLosses, reclaimLosses, uninstallLosses } from "../../plugin/lifecycle/leave-losses.js";
 import type { Context } from "../../plugin/context.js";
 import { parseSettings } from "../../plugin/settings/parse.js";
 import { flag } from "../../plugin/settings/values.js";
@@ -16,10 +16,10 @@ const schema = z.object({
 });
 
 /** A stop drains only workers. */
-const stopLosses = (_cluster: Cluster, places: Place[]): Promise<string[]> =>
-  drainLosses(places.filter(({ member }) => member.role === "worker"));
+const stopLosses = (_cluster: Cluster, nodes: ClusterNode[]): Promise<string[]> =>
+  drainLosses(nodes.filter(({ member }) => member.role === "worker"));
 
-const LOSSES: Record<string, (cluster: Cluster, places: Place[], instances: string[]) => Promise<string[]>> = {
+const LOSSES: Record<string, (cluster: Cluster, nodes: ClusterNode[], instances: string[]) => Promise<string[]>> = {
   scale: leavingLosses,
   stop: stopLosses,
   uninstall: uninstallLosses,
@@ -41,10 +41,10 @@ export default async function losses(ctx: Context): Promise<string[]> {
   const find = LOSSES[workflow];
   if (!find || flag.safeParse(inputs.plan).data) return [];
   const cluster = await clusterOf({ ...ctx, inputs, parameters: {} });
-  const isChosen = ({ hostId, pool }: Place): boolean => {
+  const isChosen = ({ hostId, pool }: ClusterNode): boolean => {
     if (instances.length === 0) return TAKE_ALL.includes(workflow);
     const guest = pool.hosts.find(({ id }) => id === hostId)?.instance;
     return instances.some((id) => id === hostId || id === guest);
   };
-  return find(cluster, cluster.places().filter(isChosen), instances);
+  return find(cluster, cluster.nodes().filter(isChosen), instances);
 }

@@ -1,5 +1,5 @@
 import { clusterOf } from "../../plugin/cluster/cluster.js";
-import { withLock } from "../../plugin/cluster/lock.js";
+import { withLock } from "../../plugin/kubernetes/lock.js";
 import type { Context } from "../../plugin/context.js";
 import { reclaimMachines } from "../../plugin/health/reclaim.js";
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
-import { placesNamed } from "../../plugin/cluster/named.js";
+import { nodesNamed } from "../../plugin/cluster/named.js";
 import type { Context } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
 import { verifyError, type VerifyReport } from "../../plugin/report.js";
@@ -12,10 +12,10 @@ import { verifyReport } from "../../plugin/verify/verify.js";
 export default async function verify(ctx: Context): Promise<VerifyReport> {
   const cluster = await clusterOf(ctx);
   const { machines } = parseSettings(z.object({ machines: words }), ctx.inputs);
-  if (cluster.places().length === 0) {
+  if (cluster.nodes().length === 0) {
     throw new KubewrightError({ code: "not-installed", message: "It has no nodes.", advice: "Run install first." });
   }
-  const report = await verifyReport(cluster, placesNamed(cluster, machines));
+  const report = await verifyReport(cluster, nodesNamed(cluster, machines));
   if (ctx.workflow === "inspect") return report;
   const error = verifyError(report);
   if (error) throw error;

@@ -1,4 +1,4 @@
-import { placeOf } from "../../plugin/cluster/cluster.js";
+import { clusterNodeOf } from "../../plugin/cluster/cluster.js";
 import { giveUpTurns } from "../../plugin/cluster/turns.js";
 import type { Context } from "../../plugin/context.js";
 import { unhealthy } from "../../plugin/health/check.js";
@@ -7,10 +7,10 @@ import { examine } from "../../plugin/health/status.js";
 
 /** Unhealthy when the machine is gone, rebuilt, or without its runtime, unless it is under maintenance. */
 export default async function checkStatus(ctx: Context): Promise<void> {
-  const place = await placeOf(ctx);
-  await giveUpTurns(place.cluster);
-  const look = await lookAt(place);
+  const node = await clusterNodeOf(ctx);
+  await giveUpTurns(node.cluster);
+  const look = await lookAt(node);
   if (!("silence" in look) && look.prepared && !look.stopped.includes("containerd")) return;
-  const { state, reason } = await examine(place);
-  if (state === "blocked") throw unhealthy(reason, place.member.address);
+  const { state, reason } = await examine(node);
+  if (state === "blocked") throw unhealthy(reason, node.member.address);
 }

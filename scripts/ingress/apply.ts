@@ -1,6 +1,6 @@
 import { applyIngress, ingressIsInUse, ingressOf } from "../../plugin/addons/ingress.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
-import { withLock } from "../../plugin/cluster/lock.js";
+import { withLock } from "../../plugin/kubernetes/lock.js";
 import type { Context } from "../../plugin/context.js";
 
 /** Runs the pool's ingress controller and opens its ports, or takes both away. */

@@ -1,7 +1,7 @@
 import { applyIngress, closeIngressPorts, ingressIsInUse, ingressOf } from "../../plugin/addons/ingress.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
-import { withLock } from "../../plugin/cluster/lock.js";
-import { mayRemove } from "../../plugin/cluster/removal.js";
+import { withLock } from "../../plugin/kubernetes/lock.js";
+import { mayRemove } from "../../plugin/lifecycle/removal.js";
 import type { Context } from "../../plugin/context.js";
 
 /** Closes the ports. The objects are removed only from a cluster that stays. */

@@ -1,10 +1,10 @@
-import { findPlace } from "../../plugin/cluster/cluster.js";
+import { findClusterNode } from "../../plugin/cluster/cluster.js";
 import type { Context, Drift } from "../../plugin/context.js";
 import { driftOf } from "../../plugin/update/drift.js";
 import { nodeDrift } from "../../plugin/update/node.js";
 
 /** Finds how this master's labels, taints, files and services differ from the inputs. */
 export default async function checkDrift(ctx: Context): Promise<Drift | undefined> {
-  const place = await findPlace(ctx);
-  return place && driftOf(await nodeDrift(place), place.member.address);
+  const node = await findClusterNode(ctx);
+  return node && driftOf(await nodeDrift(node), node.member.address);
 }

@@ -1,18 +1,18 @@
-import { placeOf } from "../../plugin/cluster/cluster.js";
-import { isTakingOver, withLock } from "../../plugin/cluster/lock.js";
-import { spreadDns } from "../../plugin/cluster/readiness.js";
-import { startNode } from "../../plugin/cluster/service.js";
+import { clusterNodeOf } from "../../plugin/cluster/cluster.js";
+import { isTakingOver, withLock } from "../../plugin/kubernetes/lock.js";
+import { spreadDns } from "../../plugin/kubernetes/readiness.js";
+import { startNode } from "../../plugin/lifecycle/service.js";
 import type { Context } from "../../plugin/context.js";
 import { verifyStarted } from "../../plugin/verify/started.js";
 
 /** Labels the master, undoes a stop, and verifies it. */
 export default async function start(ctx: Context): Promise<void> {
-  const place = await placeOf(ctx);
-  const { cluster } = place;
+  const node = await clusterNodeOf(ctx);
+  const { cluster } = node;
   if (isTakingOver(cluster)) return;
   await withLock(cluster, async () => {
-    await startNode(place);
+    await startNode(node);
     if (ctx.workflow === "scale" && cluster.settings.dns_enabled) await spreadDns(cluster);
-    await verifyStarted(place);
+    await verifyStarted(node);
   });
 }

@@ -1,8 +1,8 @@
 import { clusterOf } from "../../plugin/cluster/cluster.js";
-import { isTakingOver, withLock } from "../../plugin/cluster/lock.js";
+import { isTakingOver, withLock } from "../../plugin/kubernetes/lock.js";
 import type { Context } from "../../plugin/context.js";
 import { verifyHealed } from "../../plugin/health/dns.js";
-import { applyNetwork, attachToNetwork, networkSet } from "../../plugin/network/network.js";
+import { applyNetwork, attachToNetwork, networkSet } from "../../plugin/networks/network.js";
 import { addonsWanted, applyProxyArgs } from "../../plugin/update/network.js";
 
 /** Applies the pod network. */
@@ -14,7 +14,7 @@ export default async function start(ctx: Context): Promise<void> {
     await applyProxyArgs(cluster);
     await applyNetwork(cluster, await networkSet(cluster));
     await cluster.change((record) => void (record.networkApplied = true));
-    await Promise.all(cluster.places("master").map(attachToNetwork));
-    if (ctx.workflow === "heal") await verifyHealed(cluster, cluster.places("master"));
+    await Promise.all(cluster.nodes("master").map(attachToNetwork));
+    if (ctx.workflow === "heal") await verifyHealed(cluster, cluster.nodes("master"));
   });
 }

@@ -1,4 +1,4 @@
-import { placeOf } from "../../plugin/cluster/cluster.js";
+import { clusterNodeOf } from "../../plugin/cluster/cluster.js";
 import { giveUpTurns } from "../../plugin/cluster/turns.js";
 import type { Context } from "../../plugin/context.js";
 import { unhealthy } from "../../plugin/health/check.js";
@@ -6,9 +6,9 @@ import { examineWithPod } from "../../plugin/health/status.js";
 
 /** Unhealthy when the node is blocked. One that waits or is under maintenance is left alone. */
 export default async function checkStatus(ctx: Context): Promise<string> {
-  const place = await placeOf(ctx);
-  await giveUpTurns(place.cluster);
-  const { state, reason } = await examineWithPod(place);
-  if (state === "blocked") throw unhealthy(reason, place.member.address);
+  const node = await clusterNodeOf(ctx);
+  await giveUpTurns(node.cluster);
+  const { state, reason } = await examineWithPod(node);
+  if (state === "blocked") throw unhealthy(reason, node.member.address);
   return reason ? `${state}: ${reason}` : state;
 }

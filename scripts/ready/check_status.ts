@@ -1,5 +1,5 @@
 import { clusterOf } from "../../plugin/cluster/cluster.js";
-import { canBeReady } from "../../plugin/cluster/service.js";
+import { canBeReady } from "../../plugin/lifecycle/service.js";
 import type { Context } from "../../plugin/context.js";
 import { checkInCluster } from "../../plugin/health/check.js";
 import { sh } from "../../plugin/ssh/shell.js";

@@ -1,8 +1,8 @@
 import { clusterOf } from "../../plugin/cluster/cluster.js";
-import { isTakingOver, withLock } from "../../plugin/cluster/lock.js";
-import { awaitNode, isReady } from "../../plugin/cluster/nodes.js";
-import { awaitDns, awaitReady, spreadDns } from "../../plugin/cluster/readiness.js";
-import { canBeReady } from "../../plugin/cluster/service.js";
+import { isTakingOver, withLock } from "../../plugin/kubernetes/lock.js";
+import { awaitNode, isReady } from "../../plugin/kubernetes/nodes.js";
+import { awaitDns, awaitReady, spreadDns } from "../../plugin/kubernetes/readiness.js";
+import { canBeReady } from "../../plugin/lifecycle/service.js";
 import type { Context } from "../../plugin/context.js";
 import { verifyNodes } from "../../plugin/verify/verify.js";
 
@@ -12,8 +12,8 @@ export default async function start(ctx: Context): Promise<void> {
   if (isTakingOver(cluster)) return;
   await withLock(cluster, async () => {
     // Each worker has been seen Ready in its own start, so the second replica can start during the last look.
-    if (cluster.record.dnsHeldBack && cluster.places("worker").length > 0) await spreadDns(cluster);
-    const joined = cluster.places().filter(({ member }) => member.joined && !member.maintenance);
+    if (cluster.record.dnsHeldBack && cluster.nodes("worker").length > 0) await spreadDns(cluster);
+    const joined = cluster.nodes().filter(({ member }) => member.joined && !member.maintenance);
     const nodes = await Promise.all(joined.map(awaitNode));
     const unready = nodes.filter((node) => !isReady(node)).map((node) => node.metadata.name);
     if (canBeReady(cluster) && unready.length > 0) await awaitReady(cluster, unready);

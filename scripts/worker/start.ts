@@ -1,22 +1,22 @@
-import { placeOf } from "../../plugin/cluster/cluster.js";
-import { isTakingOver, withLock } from "../../plugin/cluster/lock.js";
-import { startNode } from "../../plugin/cluster/service.js";
+import { clusterNodeOf } from "../../plugin/cluster/cluster.js";
+import { isTakingOver, withLock } from "../../plugin/kubernetes/lock.js";
+import { startNode } from "../../plugin/lifecycle/service.js";
 import type { Context } from "../../plugin/context.js";
 import { markMasters } from "../../plugin/update/members.js";
 import { verifyStarted } from "../../plugin/verify/started.js";
 
 /** Labels the worker, undoes a stop, waits until it is Ready, and verifies it. */
 export default async function start(ctx: Context): Promise<void> {
-  const place = await placeOf(ctx);
-  const { cluster } = place;
+  const node = await clusterNodeOf(ctx);
+  const { cluster } = node;
   if (isTakingOver(cluster)) return;
   await withLock(cluster, async () => {
-    await startNode(place);
+    await startNode(node);
     // The masters need their taint only when the first worker comes.
     const amongOthers = cluster.pools.some(
       ({ role, hosts }) => role === "worker" && hosts.some(({ state }) => state === "started"),
     );
     if (ctx.workflow === "scale" && !amongOthers) await markMasters(cluster);
-    await verifyStarted(place);
+    await verifyStarted(node);
   });
 }

@@ -1,5 +1,5 @@
 import type { Cluster } from "../../plugin/cluster/cluster.js";
-import type { KubeObject } from "../../plugin/cluster/objects.js";
+import type { KubeObject } from "../../plugin/kubernetes/objects.js";
 import type { Context, InstanceInfo } from "../../plugin/context.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import type { Script } from "../../plugin/ssh/shell.js";
@@ -33,7 +33,7 @@ export class Api {
 
   /** As the embedded engine's update sees it, unless `context` says otherwise. */
   cluster(context: Partial<Context> = {}): Cluster {
-    const { cluster } = this.deployment.place("m1");
+    const { cluster } = this.deployment.node("m1");
     const logger = { warn: (message: string) => this.warnings.push(message) };
     Object.assign(cluster.ctx, { workflow: "update", instance: inState("started"), asksFirst: true, logger }, context);
     const attempt = async (_step: string, { text }: Script) => {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import { setDrift } from "../../plugin/addons/drift.js";
+import { setDrift } from "../../plugin/kubernetes/applied/drift.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import type { Script } from "../../plugin/ssh/shell.js";
 import { Deployment } from "../plugin/deployment.js";
@@ -15,7 +15,7 @@ const offer = (spec: object) => ({ apiVersion: "shop.test/v1", kind: "Offer", me
 
 describe("an add-on's drift", () => {
   it("does not hold a resource against the definition that is being replaced", async () => {
-    const { cluster } = new Deployment({ master: 1, worker: 0 }).place("m1");
+    const { cluster } = new Deployment({ master: 1, worker: 0 }).node("m1");
     Object.assign(cluster.ctx, { signal: new AbortController().signal });
     const list = (...items: object[]) => ({ code: 0, stdout: JSON.stringify({ kind: "List", items }), stderr: "" });
     const attempt = async (_step: string, { text }: Script) => {

@@ -8,10 +8,10 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { dump } from "js-yaml";
 import { after, before, describe, it } from "mocha";
-import { checkObjects } from "../../plugin/addons/inventory.js";
-import { MANIFEST_BYTES, parseObjects } from "../../plugin/cluster/objects.js";
+import { checkObjects } from "../../plugin/kubernetes/applied/inventory.js";
+import { MANIFEST_BYTES, parseObjects } from "../../plugin/kubernetes/objects.js";
 import { isKubewrightError } from "../../plugin/errors.js";
-import { type ManifestSource, readManifest } from "../../plugin/network/manifest.js";
+import { type ManifestSource, readManifest } from "../../plugin/networks/manifest.js";
 import { contextWith } from "../host/fixture.js";
 import { object } from "./api.js";
 

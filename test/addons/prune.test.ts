@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { beforeEach, describe, it } from "mocha";
-import { applySet } from "../../plugin/addons/apply.js";
-import { planSet } from "../../plugin/addons/drift.js";
-import type { AppliedSet } from "../../plugin/addons/inventory.js";
+import { applySet } from "../../plugin/kubernetes/applied/apply.js";
+import { planSet } from "../../plugin/kubernetes/applied/drift.js";
+import type { AppliedSet } from "../../plugin/kubernetes/applied/inventory.js";
 import { addonLosses } from "../../plugin/addons/losses.js";
 import { traefikObjects } from "../../plugin/addons/traefik.js";
-import type { KubeObject } from "../../plugin/cluster/objects.js";
+import type { KubeObject } from "../../plugin/kubernetes/objects.js";
 import type { Context } from "../../plugin/context.js";
 import { Api, inState, object } from "./api.js";
 

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { describe, it } from "mocha";
 import { drawRoster, type Evidence, type Roster } from "../../plugin/adopt/roster.js";
 import type { Seen, Sighting } from "../../plugin/adopt/sighting.js";
-import type { KubeNode } from "../../plugin/cluster/nodes.js";
-import type { Marker } from "../../plugin/host/marker.js";
+import type { KubeNode } from "../../plugin/kubernetes/nodes.js";
+import type { Marker } from "../../plugin/host/system/marker.js";
 
 const at = (n: number): string => `10.0.0.${n}`;
 const marker: Marker = {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { withOldLock } from "../../plugin/backup/old-lock.js";
 import type { Sighting } from "../../plugin/backup/sighting.js";
 import type { RestoreSurvey } from "../../plugin/backup/survey.js";
-import { takenLease } from "../../plugin/cluster/lease.js";
+import { takenLease } from "../../plugin/kubernetes/lease.js";
 import { emptyRecord } from "../../plugin/cluster/record.js";
 import { ScriptedCluster } from "../leave/scripted-cluster.js";
 
@@ -32,7 +32,7 @@ describe("the lock of the cluster that a restore replaces", () => {
       oldMasters: { running: [], unreachable: [] },
     } as unknown as RestoreSurvey;
     if (state === "half restored") Object.assign(record, { restore: { pending: ["host_m1"] } });
-    const { cluster } = scripted.place("m1", "restore");
+    const { cluster } = scripted.node("m1", "restore");
     if (state === "new") await cluster.change((latest) => Object.assign(latest, emptyRecord()));
     await withOldLock(cluster, survey, () => ((restored = true), work()));
   }

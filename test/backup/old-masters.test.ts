@@ -50,7 +50,7 @@ describe("a restore into a new deployment, whose inputs do not list the backup's
     scripted.answer(/^192\.0\.2\.12 /, masterOf("c-theirs"));
     scripted.silent.add("192.0.2.13");
     const parameters = { file: join(folder, "prod.kwb"), passphrase_secret: "passphrase" };
-    const { cluster, pool } = scripted.place("m1", "inspect", parameters);
+    const { cluster, pool } = scripted.node("m1", "inspect", parameters);
     cluster.record = emptyRecord();
     pool.machines = parseMachines(["192.0.2.1"], cluster.requested.ssh, "master_hosts");
     return { losses: await restoreLosses(cluster), asked: scripted.steps(/./) };
@@ -85,7 +85,7 @@ describe("replaced masters that come back", () => {
     scripted.answer(/^192\.0\.2\.12 look/, masterOf("c-ours", "fenced yes"));
     scripted.answer(/^192\.0\.2\.13 look/, masterOf("c-theirs"));
     scripted.silent.add("192.0.2.14");
-    assert.deepEqual(await fenceReturnedMasters(scripted.place("m1", "heal").cluster), ["192.0.2.14"]);
+    assert.deepEqual(await fenceReturnedMasters(scripted.node("m1", "heal").cluster), ["192.0.2.14"]);
     assert.deepEqual(scripted.steps(/fence/), ["192.0.2.11 fence the old master"]);
   });
 });
@@ -98,7 +98,7 @@ describe("a master that was gone at a restore, and had no spare", () => {
     Object.assign(record, { restore: { id: "20300101T000000Z-abcdef", vacant: ["host_m2"], pending: [] } });
     record.lock = { revisions: ["first"], execution: "first", renewedAt: Date.now() + 3_600_000 };
     scripted.answer(/look at the machine/, masterOf("c-ours", `joined ${Date.parse(joinedAt) / 1000}`));
-    await fenceReturnedMasters(scripted.place("m1", "heal").cluster);
+    await fenceReturnedMasters(scripted.node("m1", "heal").cluster);
     return scripted.calls.find(({ step }) => step === "192.0.2.2 fence the old master")?.script;
   }
 
@@ -120,7 +120,7 @@ describe("the images of a master that a restore is about to reset", () => {
       ...present.map((image) => `image registry.k8s.io/${image}`),
     ].join("\n");
     scripted.answer(/claim the machine/, { stdout });
-    return fetchControlPlaneImages(scripted.place("m1", "restore"));
+    return fetchControlPlaneImages(scripted.node("m1", "restore"));
   }
 
   it("must be those of the backup's release", async () => {

@@ -59,7 +59,7 @@ describe("a workflow's parameters under Cloudify", () => {
     const faults = [
       { plann: true },
       { operation_kwargs: { plann: true } },
-      { script: "scripts/cluster/restore.ts" },
+      { script: "scripts/restore/cluster.ts" },
       { plan: true, operation_kwargs: { plan: false } },
       { confirm: "staging" },
     ];

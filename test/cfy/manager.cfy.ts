@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { after, before, beforeEach, describe, it } from "mocha";
-import { ManagerSecrets } from "../../plugin/secrets/manager.js";
+import { ManagerSecrets } from "../../bridge/secrets/manager.js";
 import { fails, succeeds, until } from "./cloudify.js";
 import { type Deployment, type Execution, type Secret, StandIn } from "./stand-in/stand-in.js";
 

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, it } from "mocha";
-import { ManagerSecrets } from "../../plugin/secrets/manager.js";
+import { ManagerSecrets } from "../../bridge/secrets/manager.js";
 import { fails, PASSWORD, until, Workplace } from "./cloudify.js";
 
 describe("the real cfy against kubewright serve", () => {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { dump, load } from "js-yaml";
 import { describe, it } from "mocha";
-import { mergeKubeconfig } from "../../orchestrator/cli/kubeconfig.js";
+import { mergeKubeconfig } from "../../cli/kubeconfig.js";
 
 function kubeconfig(name: string, authority: string, token: string): string {
   return dump({

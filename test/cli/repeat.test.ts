@@ -3,9 +3,9 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { dump } from "js-yaml";
 import { afterEach, beforeEach, describe, it } from "mocha";
-import { install } from "../../orchestrator/cli/install.js";
-import { plan } from "../../orchestrator/cli/plan.js";
-import { update } from "../../orchestrator/cli/update.js";
+import { install } from "../../cli/install.js";
+import { plan } from "../../cli/plan.js";
+import { update } from "../../cli/update.js";
 import { blueprint, Fixture, operation } from "../engine/fixture.js";
 import { sessionOn } from "./session.js";
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { afterEach, beforeEach, describe, it } from "mocha";
-import { resume } from "../../orchestrator/cli/executions.js";
+import { resume } from "../../cli/executions.js";
 import { KubewrightError } from "../../plugin/errors.js";
 import { failWith, Fixture, until, untilAborted } from "../engine/fixture.js";
 import { sessionOn } from "./session.js";

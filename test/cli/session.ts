@@ -1,5 +1,5 @@
-import type { Flags } from "../../orchestrator/cli/options.js";
-import { Session } from "../../orchestrator/cli/session.js";
+import type { Flags } from "../../cli/options.js";
+import { Session } from "../../cli/session.js";
 import type { Fixture } from "../engine/fixture.js";
 
 /** A silent command on the fixture's manager, at a terminal where the user types `answer`. */

@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { dump } from "js-yaml";
 import { afterEach, beforeEach, describe, it } from "mocha";
-import { update } from "../../orchestrator/cli/update.js";
+import { update } from "../../cli/update.js";
 import { blueprint, Fixture } from "../engine/fixture.js";
 import { sessionOn } from "./session.js";
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import { judgeLease, type Lease, REVISION, secondsLeft, takenLease } from "../../plugin/cluster/lease.js";
+import { judgeLease, type Lease, REVISION, secondsLeft, takenLease } from "../../plugin/kubernetes/lease.js";
 
 const T = Date.parse("2030-01-01T00:00:00Z");
 const LATER = T + 121_000;

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { existsSync, rmSync } from "node:fs";
 import { beforeEach, describe, it } from "mocha";
 import type { Cluster } from "../../plugin/cluster/cluster.js";
-import { acceptRevision, releaseLock, withLock } from "../../plugin/cluster/lock.js";
+import { acceptRevision, releaseLock, withLock } from "../../plugin/kubernetes/lock.js";
 import type { Properties } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
 import type { Host } from "../../plugin/ssh/host.js";
@@ -61,7 +61,7 @@ describe("the cluster's lock", () => {
     const deployment = new Deployment({ master: existing ? 0 : 2, worker: 1 }, { existing });
     deployment.record.initialised = true;
     return (workflow: string, parameters: Properties = {}): Cluster => {
-      const { cluster } = deployment.place("w1", { executionId: `e${++executions}` });
+      const { cluster } = deployment.node("w1", { executionId: `e${++executions}` });
       const quiet = (): void => undefined;
       Object.assign(cluster.ctx, {
         workflow,

@@ -1,6 +1,6 @@
 import { describe, it } from "mocha";
 import assert from "node:assert/strict";
-import { SESSION_SECONDS, Sessions } from "../../orchestrator/api/dashboard/sessions.js";
+import { SESSION_SECONDS, Sessions } from "../../server/auth/sessions.js";
 
 function setUp() {
   const stored = new Map<string, unknown>();

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "mocha";
 
-const SOURCE_FOLDERS = ["bin", "bridge", "lab", "orchestrator", "plugin", "scripts"];
+const SOURCE_FOLDERS = ["bin", "bridge", "cli", "lab", "orchestrator", "plugin", "scripts", "server"];
 /** zod's word for an issue of our own making, which never reaches a user as a code. */
 const NOT_OURS = ["custom"];
 

@@ -1,7 +1,7 @@
 import { dump, loadAll } from "js-yaml";
 import assert from "node:assert/strict";
 import { after, describe, it } from "mocha";
-import { type KubeadmDocument, mergeByKind } from "../../plugin/kubeadm/documents.js";
+import { type KubeadmDocument, mergeByKind } from "../../plugin/settings/kubeadm-documents.js";
 import { toV1beta4 } from "../../plugin/settings/kubeadm-v1beta3.js";
 import * as h from "../lab/harness/index.js";
 

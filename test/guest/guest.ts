@@ -4,12 +4,12 @@ import { once } from "node:events";
 import { mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { sshCommand } from "../../lab/enter.js";
-import { removeTree, writeTree } from "../../lab/files.js";
+import { removeTree, writeTree } from "../../lab/system/files.js";
 import { bootFiles } from "../../lab/hosts/boot.js";
 import { createDisk, removeDisk } from "../../lab/hosts/disk.js";
-import { addressOf, folderOf, GATEWAY, STATE } from "../../lab/layout.js";
-import { attempt, type Command, run } from "../../lab/programs.js";
-import { waitFor } from "../../lab/wait.js";
+import { addressOf, folderOf, GATEWAY, STATE } from "../../lab/system/layout.js";
+import { attempt, type Command, run } from "../../lab/system/programs.js";
+import { waitFor } from "../../lab/system/wait.js";
 import { guestPackages } from "./packages.js";
 
 const FOLDER = join(STATE, "guest");

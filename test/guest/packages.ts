@@ -3,8 +3,8 @@ import { mkdir, readdir, rename } from "node:fs/promises";
 import { join } from "node:path";
 import { cached } from "../../lab/content/cache.js";
 import { buildDebian, DEBIAN_ROOT } from "../../lab/content/debian.js";
-import { removeTree, writeTree } from "../../lab/files.js";
-import { run } from "../../lab/programs.js";
+import { removeTree, writeTree } from "../../lab/system/files.js";
+import { run } from "../../lab/system/programs.js";
 
 const PACKAGES = ["udev", "zram-tools"];
 const KERNEL = "linux-image-cloud-amd64";

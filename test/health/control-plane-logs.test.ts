@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import { quoteControlPlane } from "../../plugin/cluster/control-plane-logs.js";
+import { quoteControlPlane } from "../../plugin/kubeadm/control-plane-logs.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import { raw } from "../../plugin/ssh/shell.js";
 import { Sandbox } from "../host/fixture.js";

@@ -25,7 +25,7 @@ function withBrokenKubelets(workers: number, names: string[], cure?: string, loo
 /** Heals them side by side, with retries, as an engine does. Returns the code of each failure. */
 function heal(scripted: ScriptedCluster, names: string[], parameters = {}): Promise<(string | undefined)[]> {
   const run = (name: string, retryNumber: number): Promise<string | undefined> =>
-    healNode(scripted.place(name, { retryNumber, parameters })).then(
+    healNode(scripted.node(name, { retryNumber, parameters })).then(
       () => undefined,
       async (error) => {
         if (!isRetry(error)) return error.code ?? Promise.reject(error);
@@ -57,7 +57,7 @@ describe("healing workers", () => {
 
   it("sees a shared fault when asked to heal one machine, and quotes its kubelet", async () => {
     const scripted = withBrokenKubelets(2, ["w1", "w2"]);
-    await assert.rejects(healNode(scripted.place("w1")), { code: "shared-fault", message: /\| unknown flag: --bad/ });
+    await assert.rejects(healNode(scripted.node("w1")), { code: "shared-fault", message: /\| unknown flag: --bad/ });
   });
 
   it("drains and resets one machine at a time", async () => {
@@ -85,7 +85,7 @@ describe("healing workers", () => {
   it("names the pods that a reset would destroy, and resets only by force", async () => {
     const scripted = withBrokenKubelets(2, ["w1"], "join");
     scripted.rules["list the pods of w1"] = () => [barePod];
-    await assert.rejects(healNode(scripted.place("w1")), { code: "reset-refused", message: /default\/notes/ });
+    await assert.rejects(healNode(scripted.node("w1")), { code: "reset-refused", message: /default\/notes/ });
     assert.deepEqual(scripted.ran("^reset$"), []);
     assert.deepEqual(await heal(scripted, ["w1"], { force: true }), [undefined]);
     assert.deepEqual(scripted.ran("^reset$"), ["w1"]);
@@ -121,7 +121,7 @@ describe("healing workers", () => {
   it("fails, without a reset, on a Ready node where no pod starts", async () => {
     const scripted = new ScriptedCluster({ master: 1, worker: 1 });
     scripted.rules["start a probe pod"] = () => 'error err="runc is missing"';
-    await assert.rejects(healNode(scripted.place("w1")), { code: "verify-failed", message: /runc is missing/ });
+    await assert.rejects(healNode(scripted.node("w1")), { code: "verify-failed", message: /runc is missing/ });
     assert.deepEqual([scripted.ran("restart its services"), scripted.ran("^reset$")], [["w1"], []]);
   });
 

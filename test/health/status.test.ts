@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import { checkRemovable } from "../../plugin/cluster/etcd.js";
+import { checkRemovable } from "../../plugin/kubeadm/etcd.js";
 import { reviveControlPlane } from "../../plugin/health/revive.js";
 import { statusOf } from "../../plugin/health/status.js";
 import { ScriptedCluster, useFastClock } from "../verify/scripted.js";
@@ -13,7 +13,7 @@ const external = { external_etcd: { endpoints: ["https://192.0.2.99:2379"] } };
 
 describe("status", () => {
   useFastClock();
-  const status = (scripted: ScriptedCluster, maxAge?: number) => statusOf(scripted.place("m1").cluster, maxAge);
+  const status = (scripted: ScriptedCluster, maxAge?: number) => statusOf(scripted.node("m1").cluster, maxAge);
 
   it("does not call a Ready node healthy on which no pod starts", async () => {
     const scripted = new ScriptedCluster({ master: 1, worker: 1 }, external);
@@ -56,7 +56,7 @@ describe("heal's advice about etcd", () => {
   const remove = (answer: object) => {
     const scripted = new ScriptedCluster({ master: 3, worker: 0 });
     scripted.rules["ask etcd"] = () => answer;
-    const { cluster, member } = scripted.place("m3");
+    const { cluster, member } = scripted.node("m3");
     return checkRemovable(cluster, member);
   };
 
@@ -83,6 +83,6 @@ describe("heal's advice about etcd", () => {
       "wait for the API server": () => API_DOWN,
       "ask etcd": () => `a1, started, m1, ${url}:2380, ${url}:2379, false\n${url}:2379 is healthy`,
     };
-    await assert.rejects(reviveControlPlane(scripted.place("m1").cluster), { code: "control-plane-unhealthy" });
+    await assert.rejects(reviveControlPlane(scripted.node("m1").cluster), { code: "control-plane-unhealthy" });
   });
 });

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { parse } from "smol-toml";
-import { containerdConfig, type ContainerdSetup } from "../../plugin/host/containerd.js";
+import { containerdConfig, type ContainerdSetup } from "../../plugin/host/runtime/containerd.js";
 import { missingImages } from "../../plugin/host/images.js";
-import { proxyEnvironment, proxyFiles, proxyVariables } from "../../plugin/host/proxy.js";
-import { loginsOf, registryFiles } from "../../plugin/host/registries.js";
+import { proxyEnvironment, proxyFiles, proxyVariables } from "../../plugin/host/system/proxy.js";
+import { loginsOf, registryFiles } from "../../plugin/host/runtime/registries.js";
 import { sh } from "../../plugin/ssh/shell.js";
 import { contextWith, Sandbox, settingsSchema, specWith } from "./fixture.js";
 

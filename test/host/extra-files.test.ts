@@ -1,8 +1,13 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync, readlinkSync, statSync, symlinkSync } from "node:fs";
 import { describe, it } from "mocha";
-import { noteCopiedFile, printExtraFiles, takeBackAllFiles, takeBackFiles } from "../../plugin/host/extra-files.js";
-import { changedPaths, diffFiles, syncFiles } from "../../plugin/host/files.js";
+import {
+  noteCopiedFile,
+  printExtraFiles,
+  takeBackAllFiles,
+  takeBackFiles,
+} from "../../plugin/host/system/extra-files.js";
+import { changedPaths, diffFiles, syncFiles } from "../../plugin/host/system/files.js";
 import { Sandbox } from "./fixture.js";
 
 describe("extra files on a machine", () => {

@@ -4,8 +4,8 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import * as z from "zod";
 import type { Context } from "../../plugin/context.js";
-import { parseFacts, type Facts } from "../../plugin/host/facts.js";
-import { hostSettingsShape, type HostSpec } from "../../plugin/host/settings.js";
+import { parseFacts, type Facts } from "../../plugin/host/checks/facts.js";
+import { hostSettingsShape, type HostSpec } from "../../plugin/settings/host.js";
 import type { Host, Result } from "../../plugin/ssh/host.js";
 import type { Script } from "../../plugin/ssh/shell.js";
 

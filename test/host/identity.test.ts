@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import type { Place } from "../../plugin/cluster/cluster.js";
-import { identify } from "../../plugin/host/identity.js";
+import type { ClusterNode } from "../../plugin/cluster/cluster.js";
+import { identify } from "../../plugin/host/checks/identity.js";
 import { masterSans } from "../../plugin/kubeadm/config.js";
 import { factsOf, specWith } from "./fixture.js";
 
@@ -15,7 +15,7 @@ describe("a machine that is listed by an alias", () => {
 
   it("has its HostName in the API certificate", () => {
     for (const name of ["api.example.test", "203.0.113.9", "2001:db8::9"]) {
-      assert.deepEqual(masterSans({ member: member(name) } as Place), ["node1", "192.0.2.1", "rack1", name]);
+      assert.deepEqual(masterSans({ member: member(name) } as ClusterNode), ["node1", "192.0.2.1", "rack1", name]);
     }
   });
 });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { Context } from "../../plugin/context.js";
 import { awaitPulls, loadImagesGently, startPulls } from "../../plugin/host/images.js";
-import type { Survey } from "../../plugin/host/survey.js";
+import type { Survey } from "../../plugin/host/packages/survey.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import { lines } from "../../plugin/ssh/shell.js";
 import { Sandbox, specWith } from "./fixture.js";

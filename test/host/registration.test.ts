@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { parseJoinCommand } from "../../index.js";
-import { Cluster, type Place, type Pool } from "../../plugin/cluster/cluster.js";
-import { wantedMarks } from "../../plugin/cluster/labels.js";
+import { Cluster, type ClusterNode, type Pool } from "../../plugin/cluster/cluster.js";
+import { wantedLabelsAndTaints } from "../../plugin/kubernetes/labels.js";
 import { emptyRecord, type Role } from "../../plugin/cluster/record.js";
 import type { Context } from "../../plugin/context.js";
 import { identify } from "../../plugin/host/preflight.js";
@@ -15,7 +15,7 @@ import { factsOf, specWith } from "./fixture.js";
 const ticket = { endpoint: { host: "192.0.2.9", port: 6443 }, token: "abcdef.0123456789abcdef", caHashes: [] };
 
 /** A machine named Web-1, reached at 192.0.2.1, whose default route is on another interface. */
-function placeWith(role: Role, inputs = {}, labels = {}): Place {
+function nodeWith(role: Role, inputs = {}, labels = {}): ClusterNode {
   const facts = factsOf(
     1,
     "hostname Web-1",
@@ -37,25 +37,25 @@ function placeWith(role: Role, inputs = {}, labels = {}): Place {
 
 describe("registering a machine", () => {
   it("gives the kubelet, init and join the same name and address", () => {
-    const place = placeWith("master");
+    const node = nodeWith("master");
     const endpoint = { advertiseAddress: "192.0.2.1", bindPort: 6443 };
-    const [init] = initDocuments(place);
-    const join = joinConfiguration(place, ticket);
+    const [init] = initDocuments(node);
+    const join = joinConfiguration(node, ticket);
     assert.deepEqual(init.localAPIEndpoint, endpoint);
     assert.deepEqual(join.controlPlane, { localAPIEndpoint: endpoint });
     assert.deepEqual([init.nodeRegistration.name, join.nodeRegistration.name], ["web-1", "web-1"]);
-    assert.match(kubeletFiles(place)[0].content, /--node-ip=192\.0\.2\.1 --hostname-override=web-1\b/);
+    assert.match(kubeletFiles(node)[0].content, /--node-ip=192\.0\.2\.1 --hostname-override=web-1\b/);
   });
 
   it("keeps a role label from the kubelet, which would exit", () => {
-    const place = placeWith("worker", {}, { "node-role.kubernetes.io/edge": "" });
-    assert.equal(wantedMarks(place).labels["node-role.kubernetes.io/edge"], "");
-    assert.doesNotMatch(JSON.stringify([kubeletFiles(place), joinConfiguration(place, ticket)]), /edge/);
+    const node = nodeWith("worker", {}, { "node-role.kubernetes.io/edge": "" });
+    assert.equal(wantedLabelsAndTaints(node).labels["node-role.kubernetes.io/edge"], "");
+    assert.doesNotMatch(JSON.stringify([kubeletFiles(node), joinConfiguration(node, ticket)]), /edge/);
   });
 
   it("waives in kubeadm's preflight what the user waived in ours, and the check of etcd's folder that we make ourselves", () => {
     const waived = (...ignore_checks: string[]) =>
-      joinConfiguration(placeWith("master", { ignore_checks }), ticket).nodeRegistration.ignorePreflightErrors;
+      joinConfiguration(nodeWith("master", { ignore_checks }), ticket).nodeRegistration.ignorePreflightErrors;
     const etcdFolder = "DirAvailable--var-lib-etcd";
     assert.deepEqual(waived("clock"), [etcdFolder]);
     assert.deepEqual(waived("cpu", "memory", "cgroups"), ["NumCPU", "Mem", "SystemVerification", etcdFolder]);

@@ -1,14 +1,14 @@
 import assert from "node:assert/strict";
 import { chmodSync, existsSync, readdirSync, statSync, symlinkSync } from "node:fs";
 import { checkCniConfig } from "../../plugin/host/checks/cni.js";
-import { printCniConfigs, removeCniConfig } from "../../plugin/host/cni.js";
-import { changedPaths, diffFiles, syncFiles } from "../../plugin/host/files.js";
-import { closePorts, openPorts } from "../../plugin/host/firewall.js";
-import { commentOutSwap, disableSwap, printKernelDrift, restoreSwap } from "../../plugin/host/kernel.js";
-import { claimMachine, markerFile } from "../../plugin/host/marker.js";
+import { printCniConfigs, removeCniConfig } from "../../plugin/host/system/cni.js";
+import { changedPaths, diffFiles, syncFiles } from "../../plugin/host/system/files.js";
+import { closePorts, openPorts } from "../../plugin/host/system/firewall.js";
+import { commentOutSwap, disableSwap, printKernelDrift, restoreSwap } from "../../plugin/host/system/kernel.js";
+import { claimMachine, markerFile } from "../../plugin/host/system/marker.js";
 import { releaseHost } from "../../plugin/host/release.js";
-import { configureSelinux, printSelinuxDrift, restoreSelinux } from "../../plugin/host/selinux.js";
-import { kubeletDropIn } from "../../plugin/host/units.js";
+import { configureSelinux, printSelinuxDrift, restoreSelinux } from "../../plugin/host/system/selinux.js";
+import { kubeletDropIn } from "../../plugin/host/runtime/units.js";
 import { lines, raw, type Script } from "../../plugin/ssh/shell.js";
 import { factsOf, Sandbox, specWith } from "./fixture.js";
 

@@ -6,7 +6,7 @@ import { trustRepository } from "../../plugin/host/packages/keys.js";
 import { repositoryRepairs } from "../../plugin/host/packages/maintenance.js";
 import { readPublicKeys } from "../../plugin/host/packages/openpgp.js";
 import { kubernetesRepository } from "../../plugin/host/packages/repositories.js";
-import type { Survey } from "../../plugin/host/survey.js";
+import type { Survey } from "../../plugin/host/packages/survey.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import { sh } from "../../plugin/ssh/shell.js";
 import { factsOf, specWith } from "./fixture.js";

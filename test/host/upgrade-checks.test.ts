@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { parseRecipe } from "../../plugin/bundle/recipe.js";
-import type { Place } from "../../plugin/cluster/cluster.js";
+import type { ClusterNode } from "../../plugin/cluster/cluster.js";
 import { messageOf } from "../../plugin/errors.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import { checkSoftwareAtHand } from "../../plugin/upkeep/upgrade-checks.js";
@@ -19,11 +19,11 @@ describe("the checks before an upgrade", () => {
     ]);
     const commands = ["apt-get", "ip", "iptables"].map((name) => `command ${name}`);
     const report = reportOf(1, ...facts, "containerd 2.3.5", "joined yes", ...installed, ...commands);
-    const place: Place = new Deployment({ master: 1, worker: 0 }, inputs).place("m1");
-    Object.assign(place.cluster.ctx, { logger: { warn: () => undefined } });
-    const host = { address: place.member.address, run: async () => report } as unknown as Host;
-    const places = [{ ...place, host, member: { ...place.member, adopted } }];
-    return checkSoftwareAtHand(places, version).then(() => "", messageOf);
+    const node: ClusterNode = new Deployment({ master: 1, worker: 0 }, inputs).node("m1");
+    Object.assign(node.cluster.ctx, { logger: { warn: () => undefined } });
+    const host = { address: node.member.address, run: async () => report } as unknown as Host;
+    const nodes = [{ ...node, host, member: { ...node.member, adopted } }];
+    return checkSoftwareAtHand(nodes, version).then(() => "", messageOf);
   }
 
   it("refuse 1.35 and later on cgroup v1, unless that is waived", async () => {

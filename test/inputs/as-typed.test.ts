@@ -3,7 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { before, describe, it } from "mocha";
 import { readTexts } from "../../dashboard/forms/values.js";
-import { parseJson } from "../../orchestrator/api/requests.js";
+import { parseJson } from "../../server/http/requests.js";
 import { parseBlueprint } from "../../orchestrator/dsl/parse.js";
 import type { Definitions, Values } from "../../orchestrator/dsl/plan.js";
 import { coerce, readInputs } from "../../orchestrator/inputs/read.js";

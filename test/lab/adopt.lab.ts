@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { after, before, describe, it } from "mocha";
 import { etcdTag } from "../../lab/content/images.js";
 import { requireLab } from "../../lab/record.js";
-import type { Lease } from "../../plugin/cluster/lease.js";
+import type { Lease } from "../../plugin/kubernetes/lease.js";
 import type { StatusReport } from "../../plugin/report.js";
 import {
   addressOf,

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
 import { parseReference } from "../../lab/content/registry.js";
-import { parseHost } from "../../lab/layout.js";
+import { parseHost } from "../../lab/system/layout.js";
 import { parsePublication } from "../../lab/relay.js";
 
 describe("the lab's arguments", () => {

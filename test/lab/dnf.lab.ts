@@ -4,7 +4,7 @@ import { after, before, describe, it } from "mocha";
 import { checkPackages } from "../../plugin/host/checks/packages.js";
 import { claimAndSurvey } from "../../plugin/host/claim.js";
 import { configureHost, hostDrift } from "../../plugin/host/drift.js";
-import { type Facts, readFacts } from "../../plugin/host/facts.js";
+import { type Facts, readFacts } from "../../plugin/host/checks/facts.js";
 import { installPackages } from "../../plugin/host/packages/install.js";
 import { prepareHost } from "../../plugin/host/prepare.js";
 import { releaseHost } from "../../plugin/host/release.js";

@@ -1,7 +1,7 @@
 /** The pod networks' rules in the real firewalld and ufw. A network namespace behind the bridge stands in for a pod. */
 import assert from "node:assert/strict";
 import { before, describe, it } from "mocha";
-import { openFirewall, printBlocked, restoreFirewall } from "../../plugin/host/firewall.js";
+import { openFirewall, printBlocked, restoreFirewall } from "../../plugin/host/system/firewall.js";
 import { specWith } from "../host/fixture.js";
 import { addressOf, eventually, on, tryOn, useHosts } from "./harness/index.js";
 import { installDebs } from "./publisher.js";

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { after, describe, it } from "mocha";
-import { weaveObjects } from "../../plugin/network/weave.js";
+import { weaveObjects } from "../../plugin/networks/weave.js";
 import { settingsWith } from "../plugin/settings.js";
 import * as h from "./harness/index.js";
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
 import { join } from "node:path";
-import { folderOf } from "../../lab/layout.js";
-import { attempt } from "../../lab/programs.js";
+import { folderOf } from "../../lab/system/layout.js";
+import { attempt } from "../../lab/system/programs.js";
 import { addressOf, BUSYBOX_IMAGE, eventually, FILES_URL, lab, labStatus, on, REGISTRY_URL } from "./harness/index.js";
 import { REPOSITORY_URL, spawnCli, tryOn, useHosts } from "./harness/index.js";
 

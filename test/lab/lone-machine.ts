@@ -1,5 +1,5 @@
 import type { Context } from "../../plugin/context.js";
-import type { HostSpec } from "../../plugin/host/settings.js";
+import type { HostSpec } from "../../plugin/settings/host.js";
 import { type Host, hostFor } from "../../plugin/ssh/host.js";
 import { contextWith, specWith } from "../host/fixture.js";
 import { addressOf, on, REPOSITORY_URL, Site, SSH_KEY, SSH_USER } from "./harness/index.js";

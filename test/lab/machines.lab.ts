@@ -5,8 +5,8 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { after, before, describe, it } from "mocha";
 import { cgroupVersion } from "../../lab/hosts/boot.js";
-import { GATEWAY } from "../../lab/layout.js";
-import { run } from "../../lab/programs.js";
+import { GATEWAY } from "../../lab/system/layout.js";
+import { run } from "../../lab/system/programs.js";
 import { requireLab } from "../../lab/record.js";
 import { kubernetesBinaries } from "../../lab/content/binaries.js";
 import {

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import type { Writable } from "node:stream";
-import { findStalePages } from "../../plugin/host/bolt.js";
-import { eraseContainerTraces, erasePages } from "../../plugin/host/container-traces.js";
+import { findStalePages } from "../../plugin/host/runtime/bolt.js";
+import { eraseContainerTraces, erasePages } from "../../plugin/host/runtime/container-traces.js";
 import { sh } from "../../plugin/ssh/shell.js";
 import { Sandbox } from "../host/fixture.js";
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { drain } from "../../plugin/cluster/drain.js";
-import { drainLosses } from "../../plugin/cluster/drain-losses.js";
-import { drainCost } from "../../plugin/cluster/pods.js";
-import { drainAsKubelet } from "../../plugin/cluster/self-drain.js";
+import { drain } from "../../plugin/kubernetes/drain.js";
+import { drainLosses } from "../../plugin/kubernetes/drain-losses.js";
+import { drainCost } from "../../plugin/kubernetes/pods.js";
+import { drainAsKubelet } from "../../plugin/kubernetes/self-drain.js";
 import { nodeWith } from "../plugin/deployment.js";
 import { podWith, ScriptedCluster } from "./scripted-cluster.js";
 
@@ -32,7 +32,7 @@ describe("what a drain costs", () => {
 describe("a drain", () => {
   let cluster: ScriptedCluster;
   beforeEach(() => (cluster = new ScriptedCluster({ master: 1, worker: 2 })));
-  const run = (inputs = {}) => drain(cluster.place("w1", "scale", inputs), nodeWith());
+  const run = (inputs = {}) => drain(cluster.node("w1", "scale", inputs), nodeWith());
   const script = (): string => cluster.calls.find(({ step }) => step.endsWith("drain w1"))!.script;
 
   it("refuses a pod without a controller by name, before it cordons the node", async () => {
@@ -57,7 +57,7 @@ describe("a drain", () => {
 describe("the losses of draining several machines", () => {
   let cluster: ScriptedCluster;
   beforeEach(() => (cluster = new ScriptedCluster({ master: 1, worker: 2 })));
-  const losses = (inputs = {}) => drainLosses(cluster.place("w1", "inspect", inputs).cluster.places("worker"));
+  const losses = (inputs = {}) => drainLosses(cluster.node("w1", "inspect", inputs).cluster.nodes("worker"));
 
   it("are none if every pod is recreated whole", async () => {
     cluster.pods = [podWith("web"), podWith("elsewhere", { owner: "", node: "m1" })];
@@ -87,7 +87,7 @@ describe("the losses of draining several machines", () => {
 describe("a drain without the cluster's kubeconfig", () => {
   let cluster: ScriptedCluster;
   beforeEach(() => (cluster = new ScriptedCluster({ master: 0, worker: 1 }, { existing: true })));
-  const run = (inputs = {}) => drainAsKubelet(cluster.place("w1", "uninstall", inputs));
+  const run = (inputs = {}) => drainAsKubelet(cluster.node("w1", "uninstall", inputs));
 
   it("cordons the node and evicts its pods, but not those of DaemonSets", async () => {
     const agent = podWith("agent", { owner: "DaemonSet" });

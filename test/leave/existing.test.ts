@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { locateExisting } from "../../plugin/cluster/existing.js";
+import { locateExisting } from "../../plugin/lifecycle/existing.js";
 import { ScriptedCluster } from "./scripted-cluster.js";
 
 describe("workers for a cluster whose kubeconfig we lack", () => {
@@ -10,7 +10,7 @@ describe("workers for a cluster whose kubeconfig we lack", () => {
       .set("kubernetes_master_port", "6443")
       .set("bootstrap_hash", "sha256:abc");
     scripted.deployment.record.machines.host_w1!.joined = joined;
-    const { cluster, pool } = scripted.place("w1", "install");
+    const { cluster, pool } = scripted.node("w1", "install");
     Object.assign(pool.settings, settings);
     return locateExisting(cluster);
   }

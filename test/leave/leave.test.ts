@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { deleteIssuedKubeconfigs, noteIssued } from "../../plugin/access/issued.js";
-import { leave, prepareToLeave } from "../../plugin/cluster/leave.js";
-import { leavingLosses, uninstallLosses } from "../../plugin/cluster/leave-losses.js";
+import { leave, prepareToLeave } from "../../plugin/lifecycle/leave.js";
+import { leavingLosses, uninstallLosses } from "../../plugin/lifecycle/leave-losses.js";
 import { memberNamed } from "../plugin/deployment.js";
 import { podWith, ScriptedCluster } from "./scripted-cluster.js";
 
@@ -16,8 +16,8 @@ function etcdWith(...healthy: number[]): { stdout: string } {
 }
 
 async function remove(cluster: ScriptedCluster, instance: string, workflow: string): Promise<void> {
-  await prepareToLeave(cluster.place(instance, workflow));
-  await leave(cluster.place(instance, workflow));
+  await prepareToLeave(cluster.node(instance, workflow));
+  await leave(cluster.node(instance, workflow));
 }
 
 describe("a worker that leaves", () => {
@@ -44,7 +44,7 @@ describe("a worker that leaves", () => {
 
   it("is drained too when its stop was skipped", async () => {
     cluster.pods = [podWith("bare", { owner: "" })];
-    await assert.rejects(leave(cluster.place("w1", "scale")), { code: "drain-refused" });
+    await assert.rejects(leave(cluster.node("w1", "scale")), { code: "drain-refused" });
     assert.deepEqual(cluster.steps(CHANGES), []);
   });
 
@@ -119,8 +119,8 @@ describe("a master that leaves", () => {
 
   it("is refused if it is the last one, also when its stop was skipped", async () => {
     const cluster = new ScriptedCluster({ master: 1, worker: 0 });
-    await assert.rejects(prepareToLeave(cluster.place("m1", "scale")), { code: "last-master" });
-    await assert.rejects(leave(cluster.place("m1", "scale")), { code: "last-master" });
+    await assert.rejects(prepareToLeave(cluster.node("m1", "scale")), { code: "last-master" });
+    await assert.rejects(leave(cluster.node("m1", "scale")), { code: "last-master" });
     assert.deepEqual(cluster.steps(CHANGES), []);
   });
 });
@@ -129,8 +129,8 @@ describe("the losses of leaving", () => {
   it("are a master's snapshots and the data that restores have replaced", async () => {
     const cluster = new ScriptedCluster({ master: 3, worker: 0 });
     cluster.answer(/look for snapshots/, { stdout: "snapshot a.db\nsnapshot b.db\nreplaced 2030\n" });
-    const place = cluster.place("m3", "inspect");
-    const losses = await leavingLosses(place.cluster, [place], []);
+    const node = cluster.node("m3", "inspect");
+    const losses = await leavingLosses(node.cluster, [node], []);
     assert.match(losses.join("\n"), /^192\.0\.2\.3: 2 etcd snapshot.*\n192\.0\.2\.3: the data that restores.*$/);
   });
 
@@ -141,8 +141,8 @@ describe("the losses of leaving", () => {
     );
     cluster.deployment.record.replaced = [memberNamed("old", "worker", 9)];
     cluster.silent.add("192.0.2.2");
-    const whole = cluster.place("m1", "inspect").cluster;
-    const losses = (await uninstallLosses(whole, whole.places(), [])).join("\n");
+    const whole = cluster.node("m1", "inspect").cluster;
+    const losses = (await uninstallLosses(whole, whole.nodes(), [])).join("\n");
     assert.match(losses, /192\.0\.2\.2 does not answer[^]*192\.0\.2\.9 was replaced[^]*192\.0\.2\.50[^]*hostPath/);
   });
 });
@@ -150,7 +150,7 @@ describe("the losses of leaving", () => {
 describe("issued kubeconfigs", () => {
   it("leave with the cluster, unless the secret has been put to another use", async () => {
     const cluster = new ScriptedCluster({ master: 1, worker: 0 });
-    const view = cluster.place("m1", "uninstall").cluster;
+    const view = cluster.node("m1", "uninstall").cluster;
     cluster.secrets.set("ada", "# Issued by the deployment prod to ada\n").set("bob", "a password");
     for (const name of ["ada", "bob", "gone"]) await noteIssued(view, name);
     await deleteIssuedKubeconfigs(view);

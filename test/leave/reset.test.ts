@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { readdirSync, statSync } from "node:fs";
-import { restoreMasterFiles } from "../../plugin/backup/master-files.js";
-import { noteCniConfig } from "../../plugin/host/cni.js";
-import { claimMachine } from "../../plugin/host/marker.js";
+import { restoreMasterFiles } from "../../plugin/kubeadm/master-files.js";
+import { noteCniConfig } from "../../plugin/host/system/cni.js";
+import { claimMachine } from "../../plugin/host/system/marker.js";
 import { releaseHost } from "../../plugin/host/release.js";
 import { resetScript } from "../../plugin/kubeadm/reset.js";
 import { Sandbox, specWith } from "../host/fixture.js";

@@ -1,5 +1,5 @@
-import type { Place } from "../../plugin/cluster/cluster.js";
-import type { Pod } from "../../plugin/cluster/pods.js";
+import type { ClusterNode } from "../../plugin/cluster/cluster.js";
+import type { Pod } from "../../plugin/kubernetes/pods.js";
 import type { Role } from "../../plugin/cluster/record.js";
 import type { Host, Result } from "../../plugin/ssh/host.js";
 import type { Script } from "../../plugin/ssh/shell.js";
@@ -44,8 +44,8 @@ export class ScriptedCluster {
     return this.calls.map(({ step }) => step).filter((step) => pattern.test(step));
   }
 
-  place(instance: string, workflow: string, inputs = {}): Place {
-    const { cluster, hostId } = this.deployment.place(instance);
+  node(instance: string, workflow: string, inputs = {}): ClusterNode {
+    const { cluster, hostId } = this.deployment.node(instance);
     const quiet = (): void => undefined;
     const logger = { debug: quiet, info: quiet, error: quiet, warn: (text: string) => void this.warnings.push(text) };
     const secrets = {
@@ -59,7 +59,7 @@ export class ScriptedCluster {
       const probe = async () => (this.silent.has(address) ? "no route to host" : undefined);
       return { address, logger, attempt, run, runDetached: attempt, probe } as Host;
     };
-    return cluster.place(hostId)!;
+    return cluster.node(hostId)!;
   }
 
   private attempt(address: string, name: string, { text: script }: Script): Result {

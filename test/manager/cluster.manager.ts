@@ -54,7 +54,7 @@ describe("a cluster on a real Cloudify Manager", () => {
     { masters: [MASTER], workers: [], spareWorkers: [FIRST, SECOND, THIRD] },
     { ssh: { user: SSH_USER, key_secret: `${ID}_ssh_key` }, secret_prefix: `${ID}_`, worker_labels: { tier: "a" } },
   );
-  const place = new Workplace();
+  const node = new Workplace();
   /** Removes what this test has put on the Manager, and nothing else. */
   const cleanUps: string[][] = [];
 
@@ -66,36 +66,36 @@ describe("a cluster on a real Cloudify Manager", () => {
   ];
   const scale = (delta: number): string[] => start("scale", "scalable_entity_name=workers", `delta=${delta}`);
   const update = (inputs: object): string[] => ["deployments", "update", ID, "-i", JSON.stringify(inputs)];
-  const json = async <T>(...words: string[]): Promise<T> => JSON.parse(await place.cfy(...words, "--json")) as T;
+  const json = async <T>(...words: string[]): Promise<T> => JSON.parse(await node.cfy(...words, "--json")) as T;
   const nodes = async (): Promise<string[]> =>
     (await kubectl(MASTER, "get", "nodes", "-o", "jsonpath={.items[*].metadata.name}")).split(" ");
   const isSpare = (host: number) => on(host, "test ! -e /etc/kubernetes/kubelet.conf -a ! -e /etc/kubewright");
 
   useHosts(site.hosts);
-  before(() => useTestManager(place));
+  before(() => useTestManager(node));
   after(async () => {
-    for (const words of cleanUps.reverse()) await place.start(words).result;
-    await Promise.all([place.close(), site.dispose()]);
+    for (const words of cleanUps.reverse()) await node.start(words).result;
+    await Promise.all([node.close(), site.dispose()]);
   });
 
   it("takes the plugin, a blueprint and the SSH key", async () => {
-    const built = join(place.folder, "plugin");
-    await place.kubewright("plugin", "build", "-o", built);
+    const built = join(node.folder, "plugin");
+    await node.kubewright("plugin", "build", "-o", built);
     const wagon = readdirSync(built).find((name) => name.endsWith(".wgn"))!;
-    const uploaded = await place.cfy("plugins", "upload", join(built, wagon), "-y", join(built, "plugin.yaml"));
+    const uploaded = await node.cfy("plugins", "upload", join(built, wagon), "-y", join(built, "plugin.yaml"));
     cleanUps.push(["plugins", "delete", /id is (\S+)/.exec(uploaded)![1]!]);
-    await place.cfy("blueprints", "upload", join(built, "blueprints/cluster.yaml"), "-b", ID);
+    await node.cfy("blueprints", "upload", join(built, "blueprints/cluster.yaml"), "-b", ID);
     cleanUps.push(["blueprints", "delete", ID]);
-    await place.cfy("secrets", "create", `${ID}_ssh_key`, "--hidden-value", "-f", SSH_KEY);
+    await node.cfy("secrets", "create", `${ID}_ssh_key`, "--hidden-value", "-f", SSH_KEY);
     cleanUps.push(["secrets", "delete", `${ID}_ssh_key`]);
-    await place.cfy("deployments", "create", ID, "-b", ID, "-i", site.inputsFile);
+    await node.cfy("deployments", "create", ID, "-b", ID, "-i", site.inputsFile);
     cleanUps.push(["deployments", "delete", ID, "--force"], start("uninstall", "ignore_failure=true"));
   });
 
   it("installs a cluster", async () => {
-    await place.cfy(...start("install"));
+    await node.cfy(...start("install"));
     assert.deepEqual(await readyNodes(MASTER), [nameOf(MASTER)]);
-    assert.match(await place.cfy("deployments", "outputs", ID), new RegExp(`cfy secrets get ${ID}_kubeconfig`));
+    assert.match(await node.cfy("deployments", "outputs", ID), new RegExp(`cfy secrets get ${ID}_kubeconfig`));
   });
 
   it("has a kubeconfig that works among its secrets, and hides those that give access", async () => {
@@ -114,14 +114,14 @@ describe("a cluster on a real Cloudify Manager", () => {
   });
 
   it("scales out", async () => {
-    await place.cfy(...scale(1));
+    await node.cfy(...scale(1));
     assert.deepEqual(await readyNodes(MASTER), [MASTER, FIRST].map(nameOf));
   });
 
   it("takes all new machines out again when a scale-out fails on one of them", async () => {
     const policy = JSON.stringify({ apiVersion: "v1", kind: "List", items: refuseLabels(nameOf(THIRD)) });
     await on(MASTER, "kubectl --kubeconfig /etc/kubernetes/admin.conf apply -f -", { input: policy });
-    assert.match(await fails(place.start(scale(2))), /the test refuses this label/);
+    assert.match(await fails(node.start(scale(2))), /the test refuses this label/);
     assert.deepEqual(await nodes(), [MASTER, FIRST].map(nameOf));
     await Promise.all([SECOND, THIRD].map(isSpare));
     await kubectl(MASTER, "delete", "validatingadmissionpolicybinding", "refuse-labels");
@@ -129,7 +129,7 @@ describe("a cluster on a real Cloudify Manager", () => {
 
   it("goes on after that, and heals a dead worker onto a spare", async () => {
     await lab("stop", FIRST);
-    await place.cfy(...start("heal"));
+    await node.cfy(...start("heal"));
     worker = SECOND;
     assert.deepEqual(await nodes(), [MASTER, SECOND].map(nameOf));
     assert.deepEqual(await readyNodes(MASTER), [MASTER, SECOND].map(nameOf));
@@ -137,32 +137,32 @@ describe("a cluster on a real Cloudify Manager", () => {
 
   it("refuses an update with a bad input, and stores nothing of it", async () => {
     const before = await processIdentities([MASTER, worker], ["kubelet"]);
-    const output = await fails(place.start(update({ pod_cidr: "garbage", worker_labels: { tier: "b" } })));
+    const output = await fails(node.start(update({ pod_cidr: "garbage", worker_labels: { tier: "b" } })));
     assert.match(output, /pod_cidr[^]*No machine was changed, and no input was stored/);
-    assert.doesNotMatch(await place.cfy("deployments", "inputs", ID), /garbage/);
+    assert.doesNotMatch(await node.cfy("deployments", "inputs", ID), /garbage/);
     assert.equal(await kubectl(MASTER, "get", "nodes", "-l", "tier=b", "-o", "name"), "");
     assert.deepEqual(await processIdentities([MASTER, worker], ["kubelet"]), before);
   });
 
   it("updates", async () => {
-    await place.cfy(...update({ worker_labels: { tier: "b" } }));
+    await node.cfy(...update({ worker_labels: { tier: "b" } }));
     assert.equal(await kubectl(MASTER, "get", "nodes", "-l", "tier=b", "-o", "name"), `node/${nameOf(worker)}`);
   });
 
   it("only plans a maintenance that is given plan=true", async () => {
-    assert.match(await place.cfy(...start("maintain", "plan=true", "command=touch /run/maintained")), /10\.77\./);
+    assert.match(await node.cfy(...start("maintain", "plan=true", "command=touch /run/maintained")), /10\.77\./);
     for (const host of [MASTER, worker]) await on(host, "test ! -e /run/maintained");
   });
 
   it("starts after a stop", async () => {
-    await place.cfy(...start("stop", '{"node_ids": ["worker"]}'));
+    await node.cfy(...start("stop", '{"node_ids": ["worker"]}'));
     assert.equal(await on(worker, "systemctl is-active kubelet || :"), "inactive");
-    await place.cfy(...start("start", '{"node_ids": ["worker"]}'));
+    await node.cfy(...start("start", '{"node_ids": ["worker"]}'));
     assert.deepEqual(await readyNodes(MASTER), [MASTER, worker].map(nameOf));
   });
 
   it("uninstalls, and leaves no secret of the cluster", async () => {
-    await place.cfy(...start("uninstall"));
+    await node.cfy(...start("uninstall"));
     await Promise.all([MASTER, worker].map(isSpare));
     const secrets = await json<{ key: string }[]>("secrets", "list", "--search", `${ID}_`);
     assert.deepEqual(

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
 import type { Restoration } from "../../plugin/backup/restoration.js";
-import { checkClaimsListed } from "../../plugin/cluster/claims.js";
+import { checkClaimsListed } from "../../plugin/lifecycle/claims.js";
 import { Deployment } from "./deployment.js";
 
 describe("a repeated install", () => {
-  const unlisted = () => new Deployment({ master: 1, worker: 0 }).place("m1").cluster;
+  const unlisted = () => new Deployment({ master: 1, worker: 0 }).node("m1").cluster;
 
   it("refuses a claimed machine that the inputs no longer list, and says how to go on", () =>
     assert.throws(() => checkClaimsListed(unlisted()), {

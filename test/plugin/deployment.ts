@@ -1,6 +1,6 @@
 import { Cluster, type Pool } from "../../plugin/cluster/cluster.js";
 import { type ClusterRecord, emptyRecord, type Member, type Role } from "../../plugin/cluster/record.js";
-import type { KubeNode } from "../../plugin/cluster/nodes.js";
+import type { KubeNode } from "../../plugin/kubernetes/nodes.js";
 import type { Context, Properties } from "../../plugin/context.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import { parseNodeSettings } from "../../plugin/settings/node.js";
@@ -54,7 +54,7 @@ export class Deployment {
   }
 
   /** What one attempt at an operation of that instance sees. */
-  place(instance: string, { executionId = "first", retryNumber = 0 } = {}) {
+  node(instance: string, { executionId = "first", retryNumber = 0 } = {}) {
     const ctx = {
       executionId,
       retryNumber,
@@ -67,7 +67,7 @@ export class Deployment {
     } as unknown as Context;
     const cluster = new Cluster(ctx, "cluster", settingsWith(this.inputs), this.pools, structuredClone(this.record));
     cluster.host = (address) => ({ address }) as Host;
-    return cluster.place(`host_${instance}`)!;
+    return cluster.node(`host_${instance}`)!;
   }
 }
 

@@ -7,9 +7,9 @@ describe("the endpoint's check before a reset", () => {
   const check = (seconds: number, ...codes: number[]) => {
     const deployment = new Deployment({ master: 1, worker: 1 });
     deployment.record.endpoint = { host: "192.0.2.100", port: 6443 };
-    const place = deployment.place("w1");
-    place.host.attempt = () => Promise.resolve({ code: codes.shift() ?? 0, stdout: "", stderr: "no route" });
-    return awaitEndpoint(place, seconds);
+    const node = deployment.node("w1");
+    node.host.attempt = () => Promise.resolve({ code: codes.shift() ?? 0, stdout: "", stderr: "no route" });
+    return awaitEndpoint(node, seconds);
   };
 
   it("refuses while the endpoint is silent", () =>

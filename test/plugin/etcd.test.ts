@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import { canRemove, type EtcdMember, etcdMemberOf, hasQuorum, parseMembers } from "../../plugin/cluster/etcd.js";
+import { canRemove, type EtcdMember, etcdMemberOf, hasQuorum, parseMembers } from "../../plugin/kubeadm/etcd.js";
 import { memberNamed } from "./deployment.js";
 
 /** One letter a member: healthy, dead, or a learner. */

@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, describe, it } from "mocha";
-import { defineFindEtcd, listMembers, localEtcdctl, whyUnasked } from "../../plugin/cluster/etcd.js";
+import { defineFindEtcd, listMembers, localEtcdctl, whyUnasked } from "../../plugin/kubeadm/etcd.js";
 
 const HASH = "fbffa60784e750713478d7a0b398a6f4";
 const slice = (uid: string) =>

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { describe, it } from "mocha";
-import { imageTurn } from "../../plugin/cluster/prepare.js";
+import { imageTurn } from "../../plugin/lifecycle/prepare.js";
 import { founder, initialise, initScript } from "../../plugin/kubeadm/init.js";
 import { parseMachines } from "../../plugin/ssh/machine.js";
 import { Sandbox } from "../host/fixture.js";
@@ -9,10 +9,10 @@ import { Deployment } from "./deployment.js";
 
 describe("the master that runs kubeadm init, when the third is prepared first", () => {
   const choice = (inputs: object): string => {
-    const place = new Deployment({ master: 3, worker: 0 }, inputs).place("m3");
+    const node = new Deployment({ master: 3, worker: 0 }, inputs).node("m3");
     const listed = ["192.0.2.9", "192.0.2.2", "192.0.2.1", "192.0.2.3"];
-    place.pool.machines = parseMachines(listed, place.cluster.requested.ssh, "master_hosts");
-    return founder(place);
+    node.pool.machines = parseMachines(listed, node.cluster.requested.ssh, "master_hosts");
+    return founder(node);
   };
 
   it("is the one that the endpoint names, by address or host name", () => {
@@ -33,9 +33,9 @@ describe("an install whose endpoint was corrected after kubeadm init failed", ()
   const rerun = (membership: string) => {
     const deployment = new Deployment({ master: 3, worker: 0 }, { control_plane_endpoint: "192.0.2.2" });
     deployment.record.initOn = "192.0.2.1";
-    const place = deployment.place("m1");
-    place.host.run = () => Promise.resolve(`${membership}\n`);
-    return { deployment, done: initialise(place) };
+    const node = deployment.node("m1");
+    node.host.run = () => Promise.resolve(`${membership}\n`);
+    return { deployment, done: initialise(node) };
   };
 
   it("moves on to the master that it names", async () => {
@@ -53,7 +53,7 @@ describe("an install whose endpoint was corrected after kubeadm init failed", ()
 
 describe("the phases of kubeadm init", () => {
   const commands = (inputs: object): string[] => {
-    const { text } = initScript(new Deployment({ master: 1, worker: 0 }, inputs).place("m1"));
+    const { text } = initScript(new Deployment({ master: 1, worker: 0 }, inputs).node("m1"));
     return (text.match(/^kubeadm .*/gm) ?? []).map((line) => line.replace(/ --config \S+|'/g, "").slice(8));
   };
 
@@ -73,7 +73,7 @@ describe("when the machines load their images", () => {
   const turns = (inputs: object, record = {}): string[] => {
     const deployment = new Deployment({ master: 3, worker: 1 }, inputs);
     Object.assign(deployment.record, record);
-    return ["m1", "m2", "m3", "w1"].map((name) => imageTurn(deployment.place(name)));
+    return ["m1", "m2", "m3", "w1"].map((name) => imageTurn(deployment.node(name)));
   };
   const [first, later] = ["with-kubeadm", "after-first-master"];
 
@@ -94,7 +94,7 @@ describe("the first master's keys, which are made beside kubeadm's preflight", (
     box.write("etc/kubernetes/.keep", "");
     box.program("kubectl", "");
     box.program("kubeadm", `case $3 in preflight) ${preflight} ;; kubeconfig) : >etc/kubernetes/kubelet.conf ;; esac`);
-    const { code } = box.attempt(initScript(new Deployment({ master: 1, worker: 0 }).place("m1")));
+    const { code } = box.attempt(initScript(new Deployment({ master: 1, worker: 0 }).node("m1")));
     const inits = box.calls(/^kubeadm init --config/).length;
     return { code, inits, isNode: existsSync(box.path("etc/kubernetes/kubelet.conf")) };
   };

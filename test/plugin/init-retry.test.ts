@@ -7,23 +7,23 @@ import { Deployment } from "./deployment.js";
 describe("a kubeadm init that fails", () => {
   /** Returns the error and the long steps that ran, on a machine that answers each step as given. */
   async function fail(answers: Record<string, string>): Promise<{ message: string; steps: string[] }> {
-    const place = new Deployment({ master: 1, worker: 0 }).place("m1");
+    const node = new Deployment({ master: 1, worker: 0 }).node("m1");
     const steps: string[] = [];
     const ignore = () => Promise.resolve();
-    Object.assign(place.cluster.ctx, { secrets: { get: ignore, set: ignore } });
+    Object.assign(node.cluster.ctx, { secrets: { get: ignore, set: ignore } });
     const answer = (step: string) => {
       const failed = step in answers && step !== "look for a refused setting";
       const [stdout, stderr] = failed ? ["", answers[step]] : [answers[step] ?? "", ""];
       return Promise.resolve({ code: failed ? 1 : 0, stdout, stderr });
     };
-    place.host = {
-      address: place.member.address,
+    node.host = {
+      address: node.member.address,
       logger: { info: ignore, warn: ignore, debug: ignore },
       run: () => Promise.resolve("outside"),
       attempt: answer,
       runDetached: (step: string) => (steps.push(step), answer(step)),
     } as unknown as Host;
-    const error = await initialise(place).then(
+    const error = await initialise(node).then(
       () => assert.fail("It succeeded."),
       (cause: Error) => cause,
     );

@@ -2,7 +2,7 @@ import { loadAll } from "js-yaml";
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
 import { clusterConfiguration, initDocuments } from "../../plugin/kubeadm/config.js";
-import { mergeByKind, toYaml } from "../../plugin/kubeadm/documents.js";
+import { mergeByKind, toYaml } from "../../plugin/settings/kubeadm-documents.js";
 import { Deployment } from "./deployment.js";
 
 const kind = "ClusterConfiguration";
@@ -53,7 +53,7 @@ describe("kubeadm's configuration", () => {
     const { cluster } = deploymentWith({
       controller_manager_args: "kube-api-qps=1 v=1",
       kubeadm_config: { kind, controllerManager: { extraArgs: [arg("v", "2")] } },
-    }).place("m1");
+    }).node("m1");
     const { extraArgs } = clusterConfiguration(cluster).controllerManager as { extraArgs: object[] };
     assert.deepEqual(extraArgs, [arg("kube-api-burst", "200"), arg("kube-api-qps", "1"), arg("v", "2")]);
   });
@@ -61,12 +61,12 @@ describe("kubeadm's configuration", () => {
   it("names the running version, not the one that the inputs ask for", () => {
     const deployment = deploymentWith({ kubernetes_version: "1.34.3" });
     deployment.record.version = "1.33.4";
-    assert.equal(clusterConfiguration(deployment.place("m1").cluster).kubernetesVersion, "v1.33.4");
+    assert.equal(clusterConfiguration(deployment.node("m1").cluster).kubernetesVersion, "v1.33.4");
   });
 
   it("has the stable endpoint, with its port, and DNS at the Service range's base + 10", () => {
     const inputs = { control_plane_endpoint: "[2001:db8::1]", service_cidr: "172.20.8.64/26" };
-    const [, cluster, kubelet] = initDocuments(deploymentWith(inputs).place("m1"));
+    const [, cluster, kubelet] = initDocuments(deploymentWith(inputs).node("m1"));
     assert.deepEqual([cluster.controlPlaneEndpoint, kubelet.clusterDNS], ["[2001:db8::1]:6443", ["172.20.8.74"]]);
   });
 });

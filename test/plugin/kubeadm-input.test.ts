@@ -2,9 +2,9 @@ import { dump, loadAll } from "js-yaml";
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
 import { frozenOf } from "../../plugin/cluster/record.js";
-import { hostSpec } from "../../plugin/cluster/spec.js";
+import { hostSpec } from "../../plugin/lifecycle/spec.js";
 import { clusterConfiguration, initDocuments, joinConfiguration } from "../../plugin/kubeadm/config.js";
-import { valueAt } from "../../plugin/kubeadm/documents.js";
+import { valueAt } from "../../plugin/settings/kubeadm-documents.js";
 import { checkInputs } from "../../plugin/kubeadm/input-faults.js";
 import { kubeletFiles } from "../../plugin/kubeadm/node-files.js";
 import { readKubeadmSources } from "../../plugin/settings/kubeadm-config.js";
@@ -22,10 +22,10 @@ const services = cluster({ networking: { serviceSubnet: "10.96.0.0/12" } });
 function master(kubeadm_config: unknown, inputs = {}, record = {}, pools = {}) {
   const deployment = new Deployment({ master: 1, worker: 1 }, { kubeadm_config, ...inputs }, pools);
   Object.assign(deployment.record, record);
-  const place = deployment.place("m1");
+  const node = deployment.node("m1");
   const warnings: string[] = [];
-  Object.assign(place.cluster.ctx, { logger: { warn: (text: string) => warnings.push(text) } });
-  return { ...place, warnings };
+  Object.assign(node.cluster.ctx, { logger: { warn: (text: string) => warnings.push(text) } });
+  return { ...node, warnings };
 }
 
 describe("the forms of kubeadm_config", () => {
@@ -82,16 +82,16 @@ describe("the forms of kubeadm_config", () => {
 describe("a v1beta3 document", () => {
   it("becomes v1beta4, and gains no default that would override an input", () => {
     const apiVersion = "kubeadm.k8s.io/v1beta3";
-    const place = master(
+    const node = master(
       [
         cluster({ apiVersion, apiServer: { timeoutForControlPlane: "7m", extraArgs: { b: 1, a: "x" } } }),
         join({ apiVersion, discovery: { timeout: "3m" }, nodeRegistration: { kubeletExtraArgs: { v: 2 } } }),
       ],
       { image_repository: "mirror.example" },
     );
-    checkInputs(place.cluster);
-    const [first, shared] = initDocuments(place);
-    const joining = joinConfiguration(place, { endpoint: { host: "lb", port: 1 }, token: "t", caHashes: [] });
+    checkInputs(node.cluster);
+    const [first, shared] = initDocuments(node);
+    const joining = joinConfiguration(node, { endpoint: { host: "lb", port: 1 }, token: "t", caHashes: [] });
     assert.deepEqual([shared.apiVersion, joining.apiVersion], Array(2).fill("kubeadm.k8s.io/v1beta4"));
     assert.deepEqual(
       valueAt(shared, "apiServer.extraArgs"),
@@ -115,14 +115,14 @@ describe("what kubeadm_config says that an input also decides", () => {
 
   it("is followed by the kubelets, the machines and kubeadm alike", () => {
     const networking = { serviceSubnet: "10.96.0.0/12", podSubnet: "10.244.0.0/16", dnsDomain: "shop.local" };
-    const place = master([cluster({ networking, imageRepository: "mirror.example", controlPlaneEndpoint: "lb:443" })]);
-    checkInputs(place.cluster);
-    const [, shared, node] = initDocuments(place);
+    const node = master([cluster({ networking, imageRepository: "mirror.example", controlPlaneEndpoint: "lb:443" })]);
+    checkInputs(node.cluster);
+    const [, shared, kubeNode] = initDocuments(node);
     assert.deepEqual(
-      [shared.networking, shared.controlPlaneEndpoint, node.clusterDNS],
+      [shared.networking, shared.controlPlaneEndpoint, kubeNode.clusterDNS],
       [networking, "lb:443", ["10.96.0.10"]],
     );
-    const { podCidr, serviceCidr, dnsDomain, imageRepository, clusterAddresses } = hostSpec(place.cluster, place.pool);
+    const { podCidr, serviceCidr, dnsDomain, imageRepository, clusterAddresses } = hostSpec(node.cluster, node.pool);
     assert.deepEqual(
       [serviceCidr, podCidr, dnsDomain, imageRepository],
       [...Object.values(networking), "mirror.example"],
@@ -138,9 +138,9 @@ describe("what kubeadm_config says that an input also decides", () => {
   });
 
   it("is followed for a resolver of the user's own", () => {
-    const place = master([kubelet({ clusterDNS: ["192.0.2.53"] })], { dns_enabled: false });
-    checkInputs(place.cluster);
-    assert.doesNotMatch(kubeletFiles(place)[0].content, /cluster-dns/);
+    const node = master([kubelet({ clusterDNS: ["192.0.2.53"] })], { dns_enabled: false });
+    checkInputs(node.cluster);
+    assert.doesNotMatch(kubeletFiles(node)[0].content, /cluster-dns/);
   });
 
   it("is not removed by a key that is left empty", () => {
@@ -206,27 +206,27 @@ describe("what kubeadm_config says that an input also decides", () => {
 
 describe("kubeadm_config on a running cluster", () => {
   const running = { initialised: true, frozen: frozenOf(settingsWith()) };
-  const serviceRange = (place: ReturnType<typeof master>) =>
-    valueAt(clusterConfiguration(place.cluster), "networking.serviceSubnet");
+  const serviceRange = (node: ReturnType<typeof master>) =>
+    valueAt(clusterConfiguration(node.cluster), "networking.serviceSubnet");
 
   it("cannot move a range, and never renders the new one", () => {
-    const place = master([services], {}, { ...running, frozenExact: true });
-    assert.throws(() => checkInputs(place.cluster), /service_cidr .* cannot change on a running cluster/);
-    assert.equal(serviceRange(place), "10.152.183.0/24");
+    const node = master([services], {}, { ...running, frozenExact: true });
+    assert.throws(() => checkInputs(node.cluster), /service_cidr .* cannot change on a running cluster/);
+    assert.equal(serviceRange(node), "10.152.183.0/24");
   });
 
   it("corrects a record that has the input's range where the cluster has the file's", () => {
-    const place = master([services], {}, running);
-    checkInputs(place.cluster);
-    assert.deepEqual([serviceRange(place), initDocuments(place)[2].clusterDNS], ["10.96.0.0/12", ["10.96.0.10"]]);
+    const node = master([services], {}, running);
+    checkInputs(node.cluster);
+    assert.deepEqual([serviceRange(node), initDocuments(node)[2].clusterDNS], ["10.96.0.0/12", ["10.96.0.10"]]);
   });
 
   it("keeps what an earlier release built it with, and what cannot be taken out", () => {
     const dual = [cluster({ networking: { serviceSubnet: "10.152.183.0/24,fd00::/112" } })];
-    const place = master(dual, {}, running);
-    checkInputs(place.cluster);
-    assert.match(place.warnings.join(), /dual stack.*keeps it/);
-    assert.equal(serviceRange(place), "10.152.183.0/24,fd00::/112");
+    const node = master(dual, {}, running);
+    checkInputs(node.cluster);
+    assert.match(node.warnings.join(), /dual stack.*keeps it/);
+    assert.equal(serviceRange(node), "10.152.183.0/24,fd00::/112");
     assert.throws(() => checkInputs(master(dual, {}, { ...running, frozenExact: true }).cluster), /dual stack/);
   });
 });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import { diffMarks, type Marks, wantedMarks } from "../../plugin/cluster/labels.js";
-import type { KubeNode } from "../../plugin/cluster/nodes.js";
+import { diffLabelsAndTaints, type LabelsAndTaints, wantedLabelsAndTaints } from "../../plugin/kubernetes/labels.js";
+import type { KubeNode } from "../../plugin/kubernetes/nodes.js";
 import { parseNodeSettings } from "../../plugin/settings/node.js";
 import { Deployment, nodeWith } from "./deployment.js";
 
@@ -37,22 +37,22 @@ describe("a pool's labels and taints", () => {
   });
 
   it("keep pods off masters only where there are workers", () => {
-    const taintsOf = (worker: number) => wantedMarks(new Deployment({ master: 1, worker }).place("m1")).taints;
+    const taintsOf = (worker: number) => wantedLabelsAndTaints(new Deployment({ master: 1, worker }).node("m1")).taints;
     assert.deepEqual([taintsOf(0), taintsOf(1)], [[], [reserved]]);
   });
 
   it("hold a taint's key and effect once, as Kubernetes demands", () => {
     const taints = `${reserved.key}:NoSchedule dedicated=old:NoSchedule dedicated=gpu:NoSchedule`;
-    assert.deepEqual(wantedMarks(new Deployment({ master: 1, worker: 1 }, {}, { taints }).place("m1")).taints, [
-      reserved,
-      gpu,
-    ]);
+    assert.deepEqual(
+      wantedLabelsAndTaints(new Deployment({ master: 1, worker: 1 }, {}, { taints }).node("m1")).taints,
+      [reserved, gpu],
+    );
   });
 });
 
 describe("a Node's marks", () => {
-  function applied(node: KubeNode, wanted: Marks): KubeNode {
-    const { metadata, spec } = diffMarks(node, wanted).patch as Pick<KubeNode, "metadata" | "spec">;
+  function applied(node: KubeNode, wanted: LabelsAndTaints): KubeNode {
+    const { metadata, spec } = diffLabelsAndTaints(node, wanted).patch as Pick<KubeNode, "metadata" | "spec">;
     const labels = Object.entries({ ...node.metadata.labels, ...metadata.labels }).filter(
       ([, value]) => value !== null,
     );
@@ -64,7 +64,7 @@ describe("a Node's marks", () => {
 
   it("are added beside other people's, once", () => {
     assert.deepEqual([marked().metadata.labels, marked().spec.taints], [{ theirs: "1", disk: "ssd" }, [theirs, gpu]]);
-    assert.deepEqual(diffMarks(marked(), wanted), { changes: [] });
+    assert.deepEqual(diffLabelsAndTaints(marked(), wanted), { changes: [] });
   });
 
   it("are removed only if they were ours", () => {
@@ -74,13 +74,19 @@ describe("a Node's marks", () => {
 
   it("get a new value in place of the old", () => {
     const next = { labels: { disk: "hdd" }, taints: [{ ...gpu, value: "tpu" }] };
-    assert.deepEqual(diffMarks(marked(), next).changes, ["set label disk=hdd", "set taint dedicated:NoSchedule"]);
+    assert.deepEqual(diffLabelsAndTaints(marked(), next).changes, [
+      "set label disk=hdd",
+      "set taint dedicated:NoSchedule",
+    ]);
     assert.deepEqual(applied(marked(), next).spec.taints, [theirs, ...next.taints]);
   });
 
   it("are written on condition of the Node's version when taints change", () => {
-    assert.match(JSON.stringify(diffMarks(nodeWith(), wanted).patch), /"resourceVersion":"7"/);
-    assert.doesNotMatch(JSON.stringify(diffMarks(nodeWith(), { ...wanted, taints: [] }).patch), /resourceVersion/);
+    assert.match(JSON.stringify(diffLabelsAndTaints(nodeWith(), wanted).patch), /"resourceVersion":"7"/);
+    assert.doesNotMatch(
+      JSON.stringify(diffLabelsAndTaints(nodeWith(), { ...wanted, taints: [] }).patch),
+      /resourceVersion/,
+    );
   });
 
   it("survive a damaged note of which are ours", () => {
@@ -89,7 +95,10 @@ describe("a Node's marks", () => {
         metadata: { labels: { old: "1" }, annotations: { "kubewright.io/managed": damaged } },
         spec: { taints: [theirs] },
       });
-      assert.deepEqual(diffMarks(node, wanted).changes, ["set label disk=ssd", "set taint dedicated:NoSchedule"]);
+      assert.deepEqual(diffLabelsAndTaints(node, wanted).changes, [
+        "set label disk=ssd",
+        "set taint dedicated:NoSchedule",
+      ]);
     }
   });
 });

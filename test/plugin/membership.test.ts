@@ -10,9 +10,9 @@ describe("a machine of a cluster that has no CA yet", () => {
   const read = (...output: string[]) => {
     const deployment = new Deployment({ master: 1, worker: 0 });
     deployment.record.id = "ours";
-    const place = deployment.place("m1");
-    place.host.run = () => Promise.resolve(output.join("\n"));
-    return readMembership(place);
+    const node = deployment.node("m1");
+    node.host.run = () => Promise.resolve(output.join("\n"));
+    return readMembership(node);
   };
 
   it("is ours with our marker, or while it is empty", async () => {

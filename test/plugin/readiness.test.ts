@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import { isStuck } from "../../plugin/cluster/pod-troubles.js";
-import { releaseDnsEarly } from "../../plugin/cluster/readiness.js";
+import { isStuck } from "../../plugin/kubernetes/pod-troubles.js";
+import { releaseDnsEarly } from "../../plugin/kubernetes/readiness.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import { Deployment, nodeWith } from "./deployment.js";
 
@@ -47,7 +47,7 @@ describe("a new cluster's second CoreDNS replica", () => {
       steps.push(step);
       return Promise.resolve({ code: 0, stdout: JSON.stringify({ items }), stderr: "" });
     };
-    const clusters = ["w1", "w2"].map((name) => deployment.place(name).cluster);
+    const clusters = ["w1", "w2"].map((name) => deployment.node(name).cluster);
     for (const cluster of clusters) cluster.host = (address) => ({ address, attempt }) as unknown as Host;
     await Promise.all(clusters.map((cluster) => releaseDnsEarly(cluster)));
     return { steps, heldBack: deployment.record.dnsHeldBack === true };

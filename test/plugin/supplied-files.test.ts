@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
 import { clusterConfiguration } from "../../plugin/kubeadm/config.js";
-import { valueAt } from "../../plugin/kubeadm/documents.js";
+import { valueAt } from "../../plugin/settings/kubeadm-documents.js";
 import { checkInputs } from "../../plugin/kubeadm/input-faults.js";
 import { pathsInUse, suppliedFiles } from "../../plugin/kubeadm/supplied-files.js";
 import { readSource } from "../../plugin/settings/sources.js";
@@ -9,7 +9,7 @@ import { contextWith } from "../host/fixture.js";
 import { Deployment } from "./deployment.js";
 
 const clusterWith = (inputs: object, pools = {}) =>
-  new Deployment({ master: 1, worker: 1 }, inputs, pools).place("m1").cluster;
+  new Deployment({ master: 1, worker: 1 }, inputs, pools).node("m1").cluster;
 const file = (path: string, content = "", more = {}) => ({ path, content, ...more });
 
 async function pathsOn(role: "master" | "worker", inputs: object, pools = {}): Promise<string[]> {

@@ -11,7 +11,7 @@ describe("turns", () => {
     id: string,
     work: () => Promise<unknown> = () => Promise.resolve("ran"),
     options: TurnOptions & { executionId?: string; retryNumber?: number } = {},
-  ) => inTurn(deployment.place(id, options).cluster, "join", work, options);
+  ) => inTurn(deployment.node(id, options).cluster, "join", work, options);
   const hold = async (id: string, options = {}) => {
     const { work, begun, end } = heldWork();
     const done = take(id, work, options);
@@ -70,9 +70,9 @@ describe("turns", () => {
 
   it("pass on when a holder that was killed gives up its own", async () => {
     await hold("m1");
-    await giveUpTurns(deployment.place("m3").cluster);
+    await giveUpTurns(deployment.node("m3").cluster);
     await assert.rejects(take("m2"), Retry);
-    await giveUpTurns(deployment.place("m1").cluster);
+    await giveUpTurns(deployment.node("m1").cluster);
     assert.equal(await take("m2"), "ran");
   });
 });

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeEach, describe, it } from "mocha";
 import { watchSecrets } from "../../bridge/redaction.js";
-import { LocalSecrets } from "../../plugin/secrets/local.js";
+import { LocalSecrets } from "../../bridge/secrets/local.js";
 
 describe("the secrets of Cloudify's local mode", () => {
   let home: string;

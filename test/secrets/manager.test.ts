@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { inspect } from "node:util";
 import { after, afterEach, before, describe, it } from "mocha";
 import type Nock from "nock";
-import { ManagerSecrets } from "../../plugin/secrets/manager.js";
+import { ManagerSecrets } from "../../bridge/secrets/manager.js";
 
 const [FIRST, SECOND] = ["https://127.0.0.1:1", "https://127.0.0.1:2"];
 const KEY = "/api/v3.1/secrets/key";

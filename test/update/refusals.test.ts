@@ -7,7 +7,7 @@ import { canUpdate, checkSomeMemberAnswers } from "../../plugin/update/turn.js";
 import { Deployment } from "../plugin/deployment.js";
 
 describe("an update's blueprint", () => {
-  const { pools, record, requested } = new Deployment({ master: 1, worker: 1 }).place("m1").cluster;
+  const { pools, record, requested } = new Deployment({ master: 1, worker: 1 }).node("m1").cluster;
 
   it("must keep the masters", () => {
     const refusal = { code: "masters-dropped" };
@@ -17,13 +17,13 @@ describe("an update's blueprint", () => {
   });
 
   it("needs no masters where there were none", () => {
-    checkMastersStay(new Deployment({ master: 0, worker: 1 }, { existing: true }).place("w1").cluster);
+    checkMastersStay(new Deployment({ master: 0, worker: 1 }, { existing: true }).node("w1").cluster);
   });
 });
 
 describe("an update's machines", () => {
   function clusterWhere(answering: string) {
-    const { cluster } = new Deployment({ master: 1, worker: 9 }).place("m1");
+    const { cluster } = new Deployment({ master: 1, worker: 9 }).node("m1");
     cluster.host = (address) => ({ probe: async () => (address === answering ? undefined : "no route") }) as Host;
     return cluster;
   }
@@ -34,10 +34,10 @@ describe("an update's machines", () => {
   });
 
   it("are not skipped for a fault in the credentials", async () => {
-    const place = new Deployment({ master: 1, worker: 0 }).place("m1");
+    const node = new Deployment({ master: 1, worker: 0 }).node("m1");
     const ctx = { secrets: { get: async () => undefined }, signal: new AbortController().signal } as unknown as Context;
     // The credential is read before any connection is opened.
     const host = hostFor(ctx, { address: "192.0.2.1", ssh: { key_secret: "gone", config_file: "none" } });
-    await assert.rejects(canUpdate({ ...place, host }), { code: "ssh-credential-missing" });
+    await assert.rejects(canUpdate({ ...node, host }), { code: "ssh-credential-missing" });
   });
 });

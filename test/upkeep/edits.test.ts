@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import type { KubeObject } from "../../plugin/cluster/objects.js";
+import type { KubeObject } from "../../plugin/kubernetes/objects.js";
 import { editedFiles, workloadEdits } from "../../plugin/upkeep/edits.js";
 import { ScriptedCluster } from "../leave/scripted-cluster.js";
 
@@ -14,7 +14,7 @@ describe("the edits by hand that an upgrade would discard", () => {
   function found(content: string, { kubeadm = "v1.33.4", untouched = false } = {}): Promise<string[]> {
     const stdout = `file ${PATH} ${btoa(content)}\n${untouched ? `untouched ${PATH}\n` : ""}kubeadm ${kubeadm}\n`;
     cluster.answer(/look for edits/, { stdout });
-    return editedFiles(cluster.place("w1", "inspect"));
+    return editedFiles(cluster.node("w1", "inspect"));
   }
 
   it("are named by file and field, without their values", async () => {

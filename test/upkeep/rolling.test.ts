@@ -8,7 +8,7 @@ describe("a rolling workflow", () => {
   let deployment: Deployment;
   beforeEach(() => void (deployment = new Deployment({ master: 3, worker: 4 }, { batch_size: 2 })));
   const take = (id: string, attempt = {}, work = () => Promise.resolve()) =>
-    inRollingTurn(deployment.place(id, attempt), "maintain", work);
+    inRollingTurn(deployment.node(id, attempt), "maintain", work);
   // A turn that is still held keeps the lock's timer, and so the process, alive.
   const releases: (() => Promise<void>)[] = [];
   afterEach(() => Promise.all(releases.splice(0).map((release) => release())));

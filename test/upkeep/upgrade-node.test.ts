@@ -7,9 +7,9 @@ describe("a node's upgrade", () => {
   const upgrade = (executionId: string, hosts: string[]) => {
     const deployment = new Deployment({ master: 1, worker: 1 });
     deployment.record.upgrading = { execution: "checked", hosts };
-    const place = deployment.place("w1", { executionId });
-    Object.assign(place.cluster.ctx.inputs, { plan: false, version: "1.34.3", stop_after: "" });
-    return upgradeNode(place);
+    const node = deployment.node("w1", { executionId });
+    Object.assign(node.cluster.ctx.inputs, { plan: false, version: "1.34.3", stop_after: "" });
+    return upgradeNode(node);
   };
 
   it("is refused on the strength of an earlier execution's checks", () =>

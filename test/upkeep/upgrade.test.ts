@@ -63,15 +63,15 @@ describe("kubeadm upgrade", () => {
   it("applies on the first master only", () => {
     const deployment = new Deployment({ master: 2, worker: 1 });
     deployment.record.version = "1.33.4";
-    assert.deepEqual(upgradeArguments(deployment.place("m2"), "1.34.3"), [
+    assert.deepEqual(upgradeArguments(deployment.node("m2"), "1.34.3"), [
       "apply",
       "--yes",
       "v1.34.3",
       "--ignore-preflight-errors=CreateJob",
     ]);
-    assert.deepEqual(upgradeArguments(deployment.place("w1"), "1.34.3"), ["node"]);
+    assert.deepEqual(upgradeArguments(deployment.node("w1"), "1.34.3"), ["node"]);
     deployment.record.version = "1.34.3";
-    assert.deepEqual(upgradeArguments(deployment.place("m1"), "1.34.3"), ["node"]);
+    assert.deepEqual(upgradeArguments(deployment.node("m1"), "1.34.3"), ["node"]);
   });
 
   it("gets the patches and waived checks that the node was made with", () => {
@@ -85,7 +85,7 @@ describe("kubeadm upgrade", () => {
     ];
     const deployment = new Deployment({ master: 2, worker: 0 }, { kubeadm_config, ignore_checks: ["cgroups"] });
     Object.assign(deployment.record, { version: "1.34.3", initOn: "192.0.2.1" });
-    const flags = (id: string) => upgradeArguments(deployment.place(id), "1.34.3").slice(1);
+    const flags = (id: string) => upgradeArguments(deployment.node(id), "1.34.3").slice(1);
     assert.deepEqual(flags("m1"), ["--patches=/etc/init", "--ignore-preflight-errors=SystemVerification"]);
     assert.deepEqual(flags("m2"), ["--patches=/etc/join", "--ignore-preflight-errors=SystemVerification,Swap"]);
   });

@@ -1,7 +1,7 @@
 /** Machines that answer by the name of the step, for faults that are slow to cause. */
 import { afterEach, beforeEach } from "mocha";
-import type { Place } from "../../plugin/cluster/cluster.js";
-import type { KubeNode } from "../../plugin/cluster/nodes.js";
+import type { ClusterNode } from "../../plugin/cluster/cluster.js";
+import type { KubeNode } from "../../plugin/kubernetes/nodes.js";
 import type { Role } from "../../plugin/cluster/record.js";
 import { KubewrightError } from "../../plugin/errors.js";
 import type { Host, Result } from "../../plugin/ssh/host.js";
@@ -70,8 +70,8 @@ export class ScriptedCluster {
     return this.steps.filter((each) => each.step.match(step)).map(({ machine }) => machine);
   }
 
-  place(instance: string, context: object = {}): Place {
-    const { cluster, hostId } = this.deployment.place(instance);
+  node(instance: string, context: object = {}): ClusterNode {
+    const { cluster, hostId } = this.deployment.node(instance);
     const log = (text: string): void => void this.logged.push(text);
     Object.assign(cluster.ctx, {
       workflow: "heal",
@@ -85,7 +85,7 @@ export class ScriptedCluster {
       const { name } = Object.values(cluster.record.machines).find((member) => member.address === address)!;
       return { ...this.#host(name), address, logger: cluster.ctx.logger, signal: cluster.ctx.signal } as Host;
     };
-    return cluster.place(hostId)!;
+    return cluster.node(hostId)!;
   }
 
   #host(machine: string): Partial<Host> {

@@ -13,16 +13,16 @@ cni 10-weave.conflist`;
 const on = (name: string, answer: string | object) => (machine: string) => (machine === name ? answer : undefined);
 
 function verify(scripted: ScriptedCluster, ...names: string[]): Promise<void> {
-  const { cluster } = scripted.place("w1");
+  const { cluster } = scripted.node("w1");
   return verifyNodes(
     cluster,
-    cluster.places().filter(({ member }) => names.length === 0 || names.includes(member.name)),
+    cluster.nodes().filter(({ member }) => names.length === 0 || names.includes(member.name)),
   );
 }
 
 function report(scripted: ScriptedCluster, instance = "w1") {
-  const { cluster } = scripted.place(instance);
-  return verifyReport(cluster, cluster.places());
+  const { cluster } = scripted.node(instance);
+  return verifyReport(cluster, cluster.nodes());
 }
 
 describe("verifying nodes at the end of a workflow", () => {
@@ -190,7 +190,7 @@ describe("a node that has just started", () => {
     const scripted = new ScriptedCluster({ master: 1, worker: 1 });
     const nodes = [{ id: "ready", typeHierarchy: ["cloudify.nodes.kubeadm.Ready"] }];
     const instances = readyState ? [{ nodeId: "ready", state: readyState }] : [];
-    await verifyStarted(scripted.place("w1", { workflow, deployment: () => Promise.resolve({ nodes, instances }) }));
+    await verifyStarted(scripted.node("w1", { workflow, deployment: () => Promise.resolve({ nodes, instances }) }));
     return scripted.ran("ask from the probe pod").length > 0;
   }
 

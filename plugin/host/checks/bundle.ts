@@ -1,6 +1,6 @@
-import { bundleFor, bundleMisfit } from "../bundle.js";
-import type { HostSpec } from "../settings.js";
-import type { System } from "../system.js";
+import { bundleFor, bundleMisfit } from "../packages/bundle.js";
+import type { HostSpec } from "../../settings/host.js";
+import type { System } from "../system/system.js";
 import type { Finding } from "./finding.js";
 import { findingOf } from "./report.js";
 

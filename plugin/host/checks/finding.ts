@@ -1,5 +1,5 @@
-import type { Facts } from "../facts.js";
-import type { HostSpec } from "../settings.js";
+import type { Facts } from "./facts.js";
+import type { HostSpec } from "../../settings/host.js";
 
 /** The names that `ignore_checks` takes. */
 export const waivableChecks = [

@@ -1,8 +1,8 @@
 /** Finds files on a new machine in the places that Kubernetes takes over, and that a reset of the node empties. */
 import { type Script, sh } from "../../ssh/shell.js";
-import { Answers } from "../answers.js";
-import { printCniConfigs } from "../cni.js";
-import type { HostSpec } from "../settings.js";
+import { Answers } from "../system/answers.js";
+import { printCniConfigs } from "../system/cni.js";
+import type { HostSpec } from "../../settings/host.js";
 import type { Finding } from "./finding.js";
 
 export const ETCD_DATA = "/var/lib/etcd";

@@ -1,9 +1,9 @@
 import ipaddr from "ipaddr.js";
 import type { Machine } from "../../ssh/machine.js";
-import type { Facts } from "../facts.js";
-import { chooseAddress, usableAddresses } from "../identity.js";
-import { portsOf } from "../ports.js";
-import { rangesOf, type HostSpec } from "../settings.js";
+import type { Facts } from "./facts.js";
+import { chooseAddress, usableAddresses } from "./identity.js";
+import { portsOf } from "../system/ports.js";
+import { rangesOf, type HostSpec } from "../../settings/host.js";
 import type { Finding, MachineCheck } from "./finding.js";
 
 function overlap(one: string, other: string): boolean {

@@ -1,6 +1,6 @@
-import type { Facts } from "../facts.js";
-import { describeOwner, ownerAdvice } from "../marker.js";
-import type { HostSpec } from "../settings.js";
+import type { Facts } from "./facts.js";
+import { describeOwner, ownerAdvice } from "../system/marker.js";
+import type { HostSpec } from "../../settings/host.js";
 import type { Finding } from "./finding.js";
 
 export function checkOwnership(facts: Facts, spec: HostSpec): Finding[] {

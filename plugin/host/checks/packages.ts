@@ -2,15 +2,15 @@
 import type { Context } from "../../context.js";
 import type { Host } from "../../ssh/host.js";
 import type { Script } from "../../ssh/shell.js";
-import { containerdIsUsable, leastContainerd } from "../containerd.js";
+import { containerdIsUsable, leastContainerd } from "../runtime/containerd.js";
 import { describeNewest, findContainerdRelease, upstreamVersion } from "../packages/containerd-release.js";
 import { trustRepository } from "../packages/keys.js";
 import { type Needs, needsOf, releaseFits, sharedRelease } from "../packages/needs.js";
 import { type Offers, readOffers } from "../packages/offers.js";
 import { dockerRepository, kubernetesRepository } from "../packages/repositories.js";
-import { downloadEnvironment } from "../proxy.js";
-import { type HostSpec, needsKeepalived, programs } from "../settings.js";
-import type { System } from "../system.js";
+import { downloadEnvironment } from "../system/proxy.js";
+import { type HostSpec, needsKeepalived, programs } from "../../settings/host.js";
+import type { System } from "../system/system.js";
 import type { Finding } from "./finding.js";
 import { findingOf } from "./report.js";
 

@@ -1,4 +1,4 @@
-import type { Identity } from "../identity.js";
+import type { Identity } from "./identity.js";
 import type { Finding } from "./finding.js";
 
 const unique = [

@@ -1,7 +1,7 @@
 import semver from "semver";
-import { containerdIsUsable, leastContainerd } from "../containerd.js";
+import { containerdIsUsable, leastContainerd } from "../runtime/containerd.js";
 import { modulesPackage } from "../packages/needs.js";
-import { needsKeepalived, programs } from "../settings.js";
+import { needsKeepalived, programs } from "../../settings/host.js";
 import type { Finding, MachineCheck } from "./finding.js";
 
 export const checkPlatform: MachineCheck = (facts, spec) => {

@@ -1,5 +1,5 @@
 import { parse } from "smol-toml";
-import { containerdConfigHeader, containerdConfigPath } from "../containerd.js";
+import { containerdConfigHeader, containerdConfigPath } from "../runtime/containerd.js";
 import type { Finding, MachineCheck } from "./finding.js";
 
 /** Settings that say where containers and images are kept. Losing one strands what the machine runs. */

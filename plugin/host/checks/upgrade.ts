@@ -1,7 +1,7 @@
 /** Faults that only a node that already runs can have, when it moves to another version. */
 import semver from "semver";
 import { VERSIONS } from "../../versions.js";
-import type { Facts } from "../facts.js";
+import type { Facts } from "./facts.js";
 import type { Finding, MachineCheck } from "./finding.js";
 
 /** The packages and the images of a second version, beside those that run. */

@@ -1,6 +1,6 @@
 import { lines, sh, type Script } from "../../ssh/shell.js";
-import { syncFiles } from "../files.js";
-import { DOCKER_PACKAGE, REPLACED_BY_DOCKER } from "./names.js";
+import { syncFiles } from "../system/files.js";
+import { DOCKER_PACKAGE, REPLACED_BY_DOCKER } from "../system/package-names.js";
 import {
   BRIEF_PATIENCE_SECONDS,
   exitLocked,

@@ -4,10 +4,10 @@ import { KubewrightError } from "../../errors.js";
 import type { Host } from "../../ssh/host.js";
 import type { Script } from "../../ssh/shell.js";
 import { VERSIONS } from "../../versions.js";
-import { containerdIsUsable, leastContainerd } from "../containerd.js";
-import type { HostSpec } from "../settings.js";
-import type { System } from "../system.js";
-import { DOCKER_PACKAGE, REPLACED_BY_DOCKER } from "./names.js";
+import { containerdIsUsable, leastContainerd } from "../runtime/containerd.js";
+import type { HostSpec } from "../../settings/host.js";
+import type { System } from "../system/system.js";
+import { DOCKER_PACKAGE, REPLACED_BY_DOCKER } from "../system/package-names.js";
 import { readOffers } from "./offers.js";
 import type { TrustedRepository } from "./repositories.js";
 

@@ -1,7 +1,7 @@
 import { lines, sh, type Script } from "../../ssh/shell.js";
-import { type ManagedFile, syncFiles } from "../files.js";
-import { programs } from "../settings.js";
-import { DOCKER_PACKAGE } from "./names.js";
+import { type ManagedFile, syncFiles } from "../system/files.js";
+import { programs } from "../../settings/host.js";
+import { DOCKER_PACKAGE } from "../system/package-names.js";
 import {
   BRIEF_PATIENCE_SECONDS,
   exitLocked,

@@ -1,7 +1,7 @@
 import { KubewrightError, messageOf } from "../../errors.js";
 import type { Host } from "../../ssh/host.js";
 import { lines, sh, type Script } from "../../ssh/shell.js";
-import { Answers } from "../answers.js";
+import { Answers } from "../system/answers.js";
 import { type PublicKey, readPublicKeys } from "./openpgp.js";
 import type { Repository, TrustedRepository } from "./repositories.js";
 

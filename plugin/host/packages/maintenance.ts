@@ -3,12 +3,12 @@ import type { Context } from "../../context.js";
 import { isKubewrightError } from "../../errors.js";
 import type { Host } from "../../ssh/host.js";
 import { lines, type Script } from "../../ssh/shell.js";
-import { downloadEnvironment } from "../proxy.js";
-import type { HostSpec } from "../settings.js";
-import type { Survey } from "../survey.js";
+import { downloadEnvironment } from "../system/proxy.js";
+import type { HostSpec } from "../../settings/host.js";
+import type { Survey } from "./survey.js";
 import { dayOf, trustRepository } from "./keys.js";
 import { managerOf } from "./managers.js";
-import { DOCKER_PACKAGE } from "./names.js";
+import { DOCKER_PACKAGE } from "../system/package-names.js";
 import { readPublicKeys } from "./openpgp.js";
 import { dockerRepository, kubernetesRepository, type Repository } from "./repositories.js";
 

@@ -1,4 +1,4 @@
-import type { System } from "../system.js";
+import type { System } from "../system/system.js";
 import { apt } from "./apt.js";
 import { dnf } from "./dnf.js";
 import type { PackageManager } from "./order.js";

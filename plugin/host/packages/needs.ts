@@ -1,8 +1,8 @@
 /** Decides which packages a machine lacks. */
 import semver from "semver";
-import { containerdIsUsable } from "../containerd.js";
-import type { HostSpec, Program } from "../settings.js";
-import type { System } from "../system.js";
+import { containerdIsUsable } from "../runtime/containerd.js";
+import type { HostSpec, Program } from "../../settings/host.js";
+import type { System } from "../system/system.js";
 import { usesDockerRepository } from "./repositories.js";
 
 export interface Wanted {

@@ -1,8 +1,8 @@
 /** Asks a machine's package manager what it could install. The question changes nothing on the machine. */
 import type { Host } from "../../ssh/host.js";
 import { lines, sh, type Script } from "../../ssh/shell.js";
-import { Answers } from "../answers.js";
-import type { System } from "../system.js";
+import { Answers } from "../system/answers.js";
+import type { System } from "../system/system.js";
 import { managerOf } from "./managers.js";
 import type { Query } from "./order.js";
 

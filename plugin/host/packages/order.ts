@@ -1,5 +1,5 @@
 import type { Script } from "../../ssh/shell.js";
-import type { Program } from "../settings.js";
+import type { Program } from "../../settings/host.js";
 import type { Repository, TrustedRepository } from "./repositories.js";
 
 /** What a package manager is asked to do. */

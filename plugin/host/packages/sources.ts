@@ -1,5 +1,5 @@
 import { lines, sh, type Script } from "../../ssh/shell.js";
-import { type ManagedFile, syncFiles } from "../files.js";
+import { type ManagedFile, syncFiles } from "../system/files.js";
 import type { Repository } from "./repositories.js";
 
 /**

@@ -1,11 +1,11 @@
 /** Takes the place of every script. The guard and all that stops or deletes are real; the rest keep only the record. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { planClaims } from "../../../plugin/cluster/assign.js";
-import { removeAbandoned } from "../../../plugin/cluster/abandoned.js";
+import { planClaims } from "../../../plugin/lifecycle/assign.js";
+import { removeAbandoned } from "../../../plugin/lifecycle/abandoned.js";
 import { type Cluster, clusterOf, note, placeOf } from "../../../plugin/cluster/cluster.js";
-import { withLock } from "../../../plugin/cluster/lock.js";
+import { withLock } from "../../../plugin/kubernetes/lock.js";
 import type { Member } from "../../../plugin/cluster/record.js";
-import { claimSecrets, writeSecret } from "../../../plugin/cluster/secrets.js";
+import { claimSecrets, writeSecret } from "../../../plugin/secrets/cluster-secrets.js";
 import { inTurn } from "../../../plugin/cluster/turns.js";
 import type { Context, Operation } from "../../../plugin/context.js";
 import { KubewrightError, Retry } from "../../../plugin/errors.js";

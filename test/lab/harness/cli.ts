@@ -1,6 +1,6 @@
 /** Runs the built CLI as a user would. */
 import { type ChildProcess, spawn } from "node:child_process";
-import { cliCommand } from "../../../lab/layout.js";
+import { cliCommand } from "../../../lab/system/layout.js";
 import { packageRoot } from "../../../plugin/home.js";
 
 export interface CliResult {

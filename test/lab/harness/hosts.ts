@@ -1,7 +1,7 @@
 import { after, afterEach, before } from "mocha";
 import { onHost, tryOnHost } from "../../../lab/hosts/shell.js";
-import { nameOf } from "../../../lab/layout.js";
-import { insideLab } from "../../../lab/network.js";
+import { nameOf } from "../../../lab/system/layout.js";
+import { insideLab } from "../../../lab/system/network.js";
 import { expectSuccess, spawnCli } from "./cli.js";
 
 // Outside, the lab's addresses might be somebody's real machines.

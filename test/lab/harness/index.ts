@@ -1,6 +1,14 @@
 /** What a lab test needs. Files run side by side in one lab, so each uses host numbers of its own. */
 export { labInputs, type Pools } from "../../../lab/inputs.js";
-export { addressOf, FILES_URL, nameOf, REGISTRY_URL, REPOSITORY_URL, SSH_KEY, SSH_USER } from "../../../lab/layout.js";
+export {
+  addressOf,
+  FILES_URL,
+  nameOf,
+  REGISTRY_URL,
+  REPOSITORY_URL,
+  SSH_KEY,
+  SSH_USER,
+} from "../../../lab/system/layout.js";
 export { BUSYBOX_IMAGE } from "../../../lab/content/images.js";
 export { labStatus } from "../../../lab/status.js";
 export { checkTraffic } from "../../../lab/traffic.js";

@@ -1,5 +1,5 @@
 import { onHost } from "../../../lab/hosts/shell.js";
-import { nameOf } from "../../../lab/layout.js";
+import { nameOf } from "../../../lab/system/layout.js";
 
 /** Not the scheduler or the controller manager: on a busy machine they lose their lease and end by themselves. */
 const PROGRAMS = ["containerd", "kubelet", "etcd", "kube-apiserver", "kube-proxy", "coredns", "keepalived", "traefik"];

@@ -1,0 +1,87 @@
+/**
+ * The layers of the source, from the top down. A folder imports only from lines below its own, so no two folders can
+ * import each other. Type imports count, and a subfolder is a folder of its own.
+ */
+const FRONTS = [
+  ["bench", "tools"],
+  ["bin", "."],
+  ["cli"],
+  ["server"],
+  ["server/dashboard"],
+  ["server/routes"],
+  ["server/auth", "server/auto-heal"],
+  ["server/http"],
+];
+const ENGINE = [
+  ["orchestrator/manager"],
+  ["orchestrator/inputs"],
+  ["orchestrator/workflows"],
+  ["orchestrator/store"],
+  ["orchestrator/dsl"],
+];
+const BRIDGE = [["bridge"], ["bridge/secrets"]];
+const LAB = [["lab"], ["lab/hosts"], ["lab/content"], ["lab/system"]];
+const SCRIPTS = [["scripts", "scripts/[^/]+"]];
+const PLUGIN = [
+  ["plugin/access", "plugin/adopt", "plugin/upkeep"],
+  ["plugin/update"],
+  ["plugin/health"],
+  ["plugin/backup"],
+  ["plugin/verify"],
+  ["plugin/lifecycle"],
+  ["plugin/addons", "plugin/networks", "plugin/endpoints"],
+  ["plugin/kubeadm"],
+  ["plugin/kubernetes/applied"],
+  ["plugin/kubernetes"],
+  ["plugin/secrets"],
+  ["plugin/cluster"],
+  ["plugin/host"],
+  ["plugin/host/checks"],
+  ["plugin/host/packages"],
+  ["plugin/host/runtime"],
+  ["plugin/host/system"],
+  ["plugin/bundle"],
+  ["plugin/ssh"],
+  ["plugin/settings"],
+  ["plugin/async"],
+];
+const CONTRACT = [["plugin"]];
+const DASHBOARD = [
+  ["dashboard"],
+  ["dashboard/views/[^/]+"],
+  ["dashboard/views"],
+  ["dashboard/forms"],
+  ["dashboard/components"],
+  ["dashboard/api", "dashboard/styles"],
+];
+
+/** Each tree, followed by all that it may import from. */
+const TREES = [
+  [FRONTS, ENGINE, BRIDGE, LAB, PLUGIN, CONTRACT],
+  [ENGINE, CONTRACT],
+  [BRIDGE, PLUGIN, CONTRACT],
+  [LAB, PLUGIN, CONTRACT],
+  [SCRIPTS, PLUGIN, CONTRACT],
+  [PLUGIN, CONTRACT],
+  [CONTRACT],
+  [DASHBOARD, CONTRACT],
+];
+
+const filesIn = (folder) => (folder === "." ? "^[^/]+$" : `^${folder}/[^/]+$`);
+
+export default {
+  allowed: [
+    { from: { path: "^(.+)/[^/]+$" }, to: { path: "^$1/[^/]+$" } },
+    ...TREES.flatMap(([tree, ...below]) =>
+      tree.map((line, index) => ({
+        from: { path: line.map(filesIn) },
+        to: { path: ["^$", ...[...tree.slice(index + 1), ...below.flat()].flat().map(filesIn)] },
+      })),
+    ),
+  ],
+  allowedSeverity: "error",
+  options: {
+    tsPreCompilationDeps: true,
+    includeOnly: "^(bench|bin|bridge|cli|dashboard|lab|orchestrator|plugin|scripts|server|tools)/|^index\\.ts$",
+  },
+};

@@ -1,0 +1,68 @@
+import { KubewrightError } from "../plugin/errors.js";
+import type { StatusReport } from "../plugin/report.js";
+import type { Session } from "./session.js";
+import { colors, duration, printable, table } from "./text.js";
+
+const EXIT_UNHEALTHY = 2;
+
+export async function status(session: Session): Promise<void> {
+  const id = session.deploymentId();
+  const report = (await session.manager.inspect(id, "kubeadm.status")) as StatusReport;
+  session.result(report, () => describeStatus(id, report));
+  if (!report.healthy) process.exitCode = EXIT_UNHEALTHY;
+}
+
+/** A blueprint need not have a Cluster node. */
+export function hasCluster({ manager }: Session, id: string): boolean {
+  return manager.deployments.nodes(id).some(({ operations }) => "kubeadm.status" in operations);
+}
+
+/** For a command that found nothing to change: that is good news only of a healthy cluster. */
+export async function requireHealthy(session: Session, id: string): Promise<void> {
+  if (!hasCluster(session, id)) return;
+  const { healthy, machines, etcd } = (await session.manager.inspect(id, "kubeadm.status")) as StatusReport;
+  if (healthy) return;
+  const faults = machines
+    .filter(
+      ({ role, state }) => (role === "master" || role === "worker") && state !== "active" && state !== "maintenance",
+    )
+    .map(({ address, reason }) => `${address}: ${reason}`);
+  if (etcd && etcd.healthy < etcd.members) faults.push(describeEtcd(etcd));
+  throw new KubewrightError({
+    code: "unhealthy",
+    message: [`The inputs have not changed, but ${id} is not healthy.`, ...faults].join("\n  "),
+    advice: `See \`kubewright status -d ${id}\`, and run \`kubewright heal -d ${id}\`.`,
+  });
+}
+
+function describeEtcd({ healthy, members, quorum }: NonNullable<StatusReport["etcd"]>): string {
+  return `etcd: ${healthy} of ${members} members healthy, ${quorum ? "has quorum" : "NO QUORUM"}`;
+}
+
+function describeStatus(id: string, report: StatusReport): string {
+  const { etcd, certificateDaysLeft: days, newestSnapshotAgeSeconds: age } = report;
+  const rows = report.machines.map((each) => [
+    each.address,
+    each.name,
+    each.role,
+    each.pool,
+    each.version,
+    each.state,
+    each.reason,
+  ]);
+  const facts = [
+    report.endpoint && `API: ${report.endpoint}`,
+    etcd && describeEtcd(etcd),
+    days !== undefined && `Certificates: ${days} days left`,
+    age !== undefined && `Newest snapshot: ${duration(age)} old`,
+    ...report.warnings.map((warning) => `warning: ${warning}`),
+  ];
+  return [
+    table(["MACHINE", "NAME", "ROLE", "POOL", "VERSION", "STATE", "REASON"], rows),
+    "",
+    ...facts.flatMap((fact) => (fact ? printable(fact) : [])),
+    report.healthy
+      ? colors.green(`${id} is healthy.`)
+      : colors.red(`${id} is not healthy. Try \`kubewright heal -d ${id}\`.`),
+  ].join("\n");
+}

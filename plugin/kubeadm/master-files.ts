@@ -1,0 +1,47 @@
+/** The files without which a snapshot is of no use: the shared keys, and what the API server's flags name. */
+import { Answers } from "../host/system/answers.js";
+import { noteCopiedFile } from "../host/system/extra-files.js";
+import { PKI, SHARED_PKI } from "./pki.js";
+import { lines, type Script, sh } from "../ssh/shell.js";
+
+export const MANIFESTS = "/etc/kubernetes/manifests";
+const API_SERVER = `${MANIFESTS}/kube-apiserver.yaml`;
+
+/** In base64, by absolute path. */
+export type MasterFiles = Record<string, string>;
+
+/** Prints `version X.Y.Z`: that of this master's API server. */
+export const printVersion: Script = sh`sed -n 's/^ *image: .*:v\([0-9]*\.[0-9]*\.[0-9]*\).*/version \1/p' ${API_SERVER}`;
+
+/** Among them is --encryption-provider-config, which alone can read the Secrets in the snapshot. */
+export const printMasterFiles: Script = sh`{
+  printf '%s\n' ${SHARED_PKI.map((name) => `${PKI}/${name}`)}
+  sed -nE 's#^ *- --[a-z-]*(-config|-config-file|-policy-file|-auth-file|oidc-ca-file)=(/.*)#\2#p' ${API_SERVER}
+} | while IFS= read -r path; do
+  if [ -f "$path" ]; then printf 'file %s:%s\n' "$(base64 <"$path" | tr -d '\n')" "$path"; fi
+done`;
+
+export function parseMasterFiles(output: string): MasterFiles {
+  const entries = new Answers(output).all("file").map((entry) => [entry, entry.indexOf(":")] as const);
+  return Object.fromEntries(entries.map(([entry, colon]) => [entry.slice(colon + 1), entry.slice(0, colon)]));
+}
+
+export function missingKeys(files: MasterFiles): string[] {
+  return SHARED_PKI.map((name) => `${PKI}/${name}`).filter((path) => !files[path]);
+}
+
+/** For a backup's files. Those beside kubeadm's own keys are noted, so that they leave with the cluster. */
+export function restoreMasterFiles(files: MasterFiles): Script {
+  const others = Object.keys(files).filter((path) => !SHARED_PKI.some((name) => path === `${PKI}/${name}`));
+  return lines([...others.map(noteCopiedFile), writeMasterFiles(files)]);
+}
+
+export function writeMasterFiles(files: MasterFiles): Script {
+  return lines(
+    Object.entries(files).map(
+      ([path, data]) => sh`(umask 022; mkdir -p "$(dirname ${path})")
+(umask 077; printf %s ${data} | base64 -d >${path})
+chmod ${path.endsWith(".crt") ? "644" : "600"} ${path}`,
+    ),
+  );
+}

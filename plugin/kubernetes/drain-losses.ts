@@ -1,0 +1,62 @@
+/** What draining some machines would cost, found before any of them is touched. */
+import { isKubewrightError } from "../errors.js";
+import type { ClusterNode } from "../cluster/cluster.js";
+import { type ControlOptions, hasControl, listItems } from "./kubectl.js";
+import { drainOptions } from "./drain.js";
+import { listNodes, nodeOf } from "./nodes.js";
+import { describeCost, drainCost, type Pod, podsOnPath, refuseUnmanaged } from "./pods.js";
+import { ownPods } from "./self-drain.js";
+
+/** For a question to the user, which must not wait for an API that is down. */
+export const ASK_ONCE: ControlOptions = { patienceSeconds: 0, timeoutSeconds: 60 };
+
+/** Up to this many are asked for one by one, which in a large cluster is far less to read than all the pods. */
+const FEW_NODES = 5;
+
+/** Nothing, if the question got no answer. A cancellation or a fault of ours still ends the operation. */
+export async function unlessUnanswered<T>(asked: Promise<T>): Promise<T | undefined> {
+  try {
+    return await asked;
+  } catch (error) {
+    if (isKubewrightError(error)) return undefined;
+    throw error;
+  }
+}
+
+/** The pods of each machine, or nothing where they cannot be listed. */
+async function podsOf(nodes: ClusterNode[]): Promise<(Pod[] | undefined)[]> {
+  const { cluster } = nodes[0]!;
+  if (!(await hasControl(cluster))) {
+    return Promise.all(
+      nodes.map(async (node) => ((await node.host.probe()) ? undefined : unlessUnanswered(ownPods(node)))),
+    );
+  }
+  const kubeNodes = await unlessUnanswered(listNodes(cluster, ASK_ONCE));
+  if (!kubeNodes) return [];
+  const list = (path: string): Promise<Pod[] | undefined> =>
+    unlessUnanswered(listItems<Pod>(cluster, "list the pods", path, ASK_ONCE));
+  const all = nodes.length > FEW_NODES ? list("/api/v1/pods") : undefined;
+  return Promise.all(
+    nodes.map(async ({ member }) => {
+      const name = nodeOf(kubeNodes, member)?.metadata.name;
+      return name ? (await (all ?? list(podsOnPath(name))))?.filter(({ spec }) => spec.nodeName === name) : [];
+    }),
+  );
+}
+
+/** A sentence for each loss. Unless `force` is set, it refuses pods that have no controller. */
+export async function drainLosses(nodes: ClusterNode[]): Promise<string[]> {
+  const joined = nodes.filter(({ member }) => member.joined);
+  if (joined.length === 0) return [];
+  const { force } = drainOptions(joined[0]!.cluster.ctx);
+  const pods = await podsOf(joined);
+  const costs = joined.map(({ member: { address } }, index) => ({ address, cost: drainCost(pods[index] ?? []) }));
+  if (!force) refuseUnmanaged(costs);
+  const unknown = costs.filter((_, index) => !pods[index]).map(({ address }) => address);
+  return [
+    ...costs.flatMap(({ address, cost }) => describeCost(address, cost)),
+    ...(unknown.length > 0
+      ? [`The pods on ${unknown.join(", ")} could not be listed. Any of them that has emptyDir data loses it.`]
+      : []),
+  ];
+}

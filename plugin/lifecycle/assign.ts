@@ -1,0 +1,118 @@
+/** Gives machines to Host instances. */
+import { KubewrightError } from "../errors.js";
+import { preflight } from "../host/preflight.js";
+import { etcdDataFolder } from "../kubeadm/config.js";
+import { checkInputs } from "../kubeadm/input-faults.js";
+import { validateConfiguration } from "../kubeadm/validate.js";
+import { inputPrefix } from "../settings/node.js";
+import type { Machine } from "../ssh/machine.js";
+import type { Cluster, Pool } from "../cluster/cluster.js";
+import { type Member, membersOf } from "../cluster/record.js";
+import { hostSpec } from "./spec.js";
+
+export interface Claim {
+  hostId: string;
+  pool: Pool;
+  machine: Machine;
+  /** It will be prepared anew, even if it runs as a node now. */
+  rebuilt?: boolean;
+}
+
+export function sparesOf({ record }: Cluster, pool: Pool): Machine[] {
+  const taken = new Set([...membersOf(record), ...record.replaced].map((member) => member.address));
+  return pool.machines.filter((machine) => !taken.has(machine.address));
+}
+
+export function supplySpareAdvice({ ctx }: Cluster, pool: Pool): string {
+  return `Add a machine to ${inputPrefix(pool.name)}_hosts, then run: kubewright deployments update ${ctx.deploymentId} -i INPUTS`;
+}
+
+/** Refuses pools that cannot make a cluster. */
+export function checkPools(cluster: Cluster): void {
+  const { settings, pools } = cluster;
+  const listedIn = new Map<string, Pool>();
+  for (const pool of pools) {
+    for (const { address } of pool.machines) {
+      const other = listedIn.get(address);
+      listedIn.set(address, pool);
+      if (!other) continue;
+      throw new KubewrightError({
+        code: "bad-setting",
+        message: `${address} is listed in both ${other.name} and ${pool.name}.`,
+        advice: "List each machine once. With no workers, masters run workloads.",
+        input: `${inputPrefix(pool.name)}_hosts`,
+      });
+    }
+  }
+  const masters = pools.find((pool) => pool.role === "master")?.hosts.length ?? 0;
+  if (masters === 0 && !settings.existing) {
+    throw new KubewrightError({
+      code: "bad-setting",
+      message: "A cluster needs at least one master.",
+      input: "master_count",
+    });
+  }
+  if (masters > 1 && !settings.virtual_ip && !settings.control_plane_endpoint) {
+    throw new KubewrightError({
+      code: "no-stable-endpoint",
+      message: "Several masters need one address that outlives each of them, and this cluster has none.",
+      advice: cluster.record.initialised
+        ? "The endpoint is fixed at install. Back up, and restore into a deployment with virtual_ip or control_plane_endpoint."
+        : "Set virtual_ip to a free address on the masters' network, or control_plane_endpoint to your load balancer.",
+    });
+  }
+}
+
+/** A spare for each Host instance that has no machine, in the order of the lists. */
+export function planClaims(cluster: Cluster): Claim[] {
+  return cluster.pools.flatMap((pool) => {
+    const waiting = pool.hosts.filter(({ id }) => !cluster.record.machines[id]);
+    const spares = sparesOf(cluster, pool);
+    if (spares.length < waiting.length) {
+      const prefix = inputPrefix(pool.name);
+      throw new KubewrightError({
+        code: "no-spare",
+        message: `The pool ${pool.name} needs ${waiting.length} machine(s), and ${prefix}_hosts has ${spares.length} free.`,
+        advice: cluster.record.initialised ? supplySpareAdvice(cluster, pool) : `List more, or lower ${prefix}_count.`,
+        input: `${prefix}_hosts`,
+      });
+    }
+    return waiting.map(({ id }, index) => ({ hostId: id, pool, machine: spares[index]! }));
+  });
+}
+
+/** Checks the machines in one pass, against each other and against the members that stay. Changes nothing. */
+export async function checkClaims(cluster: Cluster, claims: Claim[]): Promise<Record<string, Member>> {
+  const staying = Object.entries(cluster.record.machines).filter(
+    ([id]) => !claims.some((claim) => claim.hostId === id),
+  );
+  const identities = await preflight(
+    cluster.ctx,
+    claims.map(({ machine, pool, rebuilt }) => ({
+      machine,
+      rebuilt,
+      spec: hostSpec(cluster, pool),
+      etcdData: pool.role === "master" ? etcdDataFolder(cluster) : undefined,
+    })),
+    staying.map(([, member]) => member),
+  );
+  return Object.fromEntries(
+    claims.map(({ hostId, pool }, index) => [hostId, { ...identities[index]!, pool: pool.name, role: pool.role }]),
+  );
+}
+
+/** Checks and claims, in one write, a machine for every Host instance that has none. */
+export async function assignMachines(cluster: Cluster): Promise<void> {
+  checkPools(cluster);
+  const claims = planClaims(cluster);
+  if (claims.length === 0) return;
+  cluster.ctx.logger.info(`Checking ${claims.map((claim) => claim.machine.address).join(", ")}`);
+  // A file that kubeadm_config names may have been edited since the inputs were last checked.
+  if (cluster.record.frozenExact) checkInputs(cluster);
+  const members = await checkClaims(cluster, claims);
+  await validateConfiguration(cluster, members);
+  await cluster.change((record) => {
+    Object.assign(record.machines, members);
+    delete record.refusal;
+  });
+}

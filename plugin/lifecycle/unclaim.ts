@@ -1,0 +1,36 @@
+import { KubewrightError } from "../errors.js";
+import { releaseHost } from "../host/release.js";
+import { markMasters, pruneMemberSets } from "../update/members.js";
+import type { ClusterNode } from "../cluster/cluster.js";
+import { hasControl } from "../kubernetes/kubectl.js";
+import { syncFence } from "../kubernetes/fence.js";
+import { clusterGoes } from "./leave.js";
+import { releaseLock, withLock } from "../kubernetes/lock.js";
+import { hostSpec } from "./spec.js";
+
+/** Gives a machine that has left the cluster back to the spares. A dead one is set aside until it is reclaimed. */
+export async function unclaim(node: ClusterNode): Promise<void> {
+  const { cluster, hostId, member, pool, host } = node;
+  if (member.joined) {
+    throw new KubewrightError({
+      code: "still-joined",
+      host: member.address,
+      message: "Its node could not be removed, so the machine stays claimed.",
+      advice: "Mend the earlier failure and run the command again.",
+    });
+  }
+  // In a cluster that was made elsewhere, no machine would be left to give the lock back from when the workflow ends.
+  if (cluster.settings.existing && cluster.nodes().every((each) => !each.member.joined)) await releaseLock(cluster);
+  const dead = !clusterGoes(node) && (await host.probe()) !== undefined;
+  await withLock(cluster, async () => dead || releaseHost(host, hostSpec(cluster, pool)));
+  await cluster.change((record) => {
+    delete record.machines[hostId];
+    if (dead) record.replaced.push(member);
+  });
+  if (clusterGoes(node) || !(await hasControl(cluster))) return;
+  // In a cluster that was made elsewhere, only a worker's kubectl can reach the API.
+  if (cluster.nodes().length === 0) return;
+  if (dead) await syncFence(cluster);
+  await pruneMemberSets(cluster);
+  if (cluster.nodes("worker").length === 0) await markMasters(cluster);
+}
