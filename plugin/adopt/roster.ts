@@ -5,7 +5,7 @@ import type { Member } from "../cluster/record.js";
 import { describeOwner } from "../host/system/marker.js";
 import { inputPrefix } from "../settings/node.js";
 import { API_PORT } from "../settings/ranges.js";
-import { splitAddress } from "../ssh/machine.js";
+import { splitAddress } from "../settings/machine.js";
 import { isSeen, type Seen, type Sighting } from "./sighting.js";
 
 export interface Evidence {

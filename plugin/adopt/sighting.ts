@@ -12,7 +12,7 @@ import { fileListPath } from "../host/packages/survey.js";
 import { type Membership, membershipIn, printMembership } from "../kubeadm/membership.js";
 import { KEEPALIVED_CONF } from "../kubeadm/node-files.js";
 import { caHash, parseFiles, PKI, printFiles } from "../kubeadm/pki.js";
-import type { Machine } from "../ssh/machine.js";
+import type { Machine } from "../settings/machine.js";
 import { sh } from "../ssh/shell.js";
 
 interface Listed {

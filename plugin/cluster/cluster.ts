@@ -6,7 +6,7 @@ import { readSettings, type Settings } from "../settings/cluster.js";
 import { inputPrefix, type NodeSettings, parseNodeSettings } from "../settings/node.js";
 import { parseSettings } from "../settings/parse.js";
 import { type Host, hostFor } from "../ssh/host.js";
-import { type Machine, parseMachines } from "../ssh/machine.js";
+import { type Machine, parseMachines } from "../settings/machine.js";
 import { publish } from "./published.js";
 import { type ClusterRecord, frozenInForce, type Member, recordIn, type Role } from "./record.js";
 

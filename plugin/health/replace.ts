@@ -11,7 +11,7 @@ import { prepareMachine } from "../lifecycle/prepare.js";
 import { inTurn } from "../cluster/turns.js";
 import { KubewrightError } from "../errors.js";
 import { checkMayLeave, forget } from "../kubeadm/join.js";
-import type { Machine } from "../ssh/machine.js";
+import type { Machine } from "../settings/machine.js";
 import { sh } from "../ssh/shell.js";
 import { nameLostPods } from "./reset-guard.js";
 import { examine } from "./status.js";

@@ -1,6 +1,6 @@
 import type { Context } from "../context.js";
 import { hostFor } from "../ssh/host.js";
-import type { Machine } from "../ssh/machine.js";
+import type { Machine } from "../settings/machine.js";
 import { bundleFor, bundleMisfit } from "./packages/bundle.js";
 import { checkCapacity } from "./checks/capacity.js";
 import { checkCniConfig } from "./checks/cni.js";

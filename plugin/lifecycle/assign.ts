@@ -5,7 +5,7 @@ import { etcdDataFolder } from "../kubeadm/config.js";
 import { checkInputs } from "../kubeadm/input-faults.js";
 import { validateConfiguration } from "../kubeadm/validate.js";
 import { inputPrefix } from "../settings/node.js";
-import type { Machine } from "../ssh/machine.js";
+import type { Machine } from "../settings/machine.js";
 import type { Cluster, Pool } from "../cluster/cluster.js";
 import { type Member, membersOf } from "../cluster/record.js";
 import { hostSpec } from "./spec.js";

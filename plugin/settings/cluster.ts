@@ -2,7 +2,7 @@
 import * as z from "zod";
 import type { Context, Properties } from "../context.js";
 import { hostSettingsShape } from "./host.js";
-import { sshSchema } from "../ssh/machine.js";
+import { sshSchema } from "./machine.js";
 import { WEAVE_REGISTRY } from "../versions.js";
 import { kubeadmDocuments, readKubeadmSources } from "./kubeadm-config.js";
 import { followKubeadmConfig } from "./kubeadm-inputs.js";

@@ -2,7 +2,29 @@ import { parse } from "smol-toml";
 import * as z from "zod";
 import { messageOf } from "../errors.js";
 import { flag } from "./values.js";
-import { waivableChecks } from "../host/checks/finding.js";
+
+/** The names that `ignore_checks` takes. */
+export const waivableChecks = [
+  "os",
+  "architecture",
+  "cpu",
+  "memory",
+  "disk",
+  "cgroups",
+  "kernel",
+  "containerd",
+  "software",
+  "packages",
+  "cni",
+  "ports",
+  "swap",
+  "node-name",
+  "machine-id",
+  "node-address",
+  "clock",
+  "ranges",
+  "routes",
+] as const;
 
 const address = z
   .string()

@@ -7,7 +7,7 @@ import { join, resolve } from "node:path";
 import pLimit from "p-limit";
 import { KubewrightError, messageOf } from "../errors.js";
 import { expandHome } from "../home.js";
-import type { Address } from "./machine.js";
+import type { Address } from "../settings/machine.js";
 
 /** The values of a directive, by its name in lower case, as `ssh -G` prints them. */
 export type Directives = (name: string) => string[];

@@ -7,7 +7,7 @@ import { expandHome } from "../home.js";
 import { agentKeys } from "./agent.js";
 import { type Certificate, certificateFault, parseCertificate } from "./certificate.js";
 import { privateKeyIn, publicKeyIn, unusableKey } from "./keys.js";
-import type { SshSettings } from "./machine.js";
+import type { SshSettings } from "../settings/machine.js";
 import { describeRoute, type Route } from "./route.js";
 import { asKey, type Signer, signerOf } from "./signer.js";
 

@@ -12,7 +12,7 @@ import { readCredential } from "./credentials.js";
 import { startOrAttach, wipeOutput } from "./detached.js";
 import type { Command, Result } from "./exchange.js";
 import { Interruption, unlessAborted, unreachable } from "./interruption.js";
-import type { Machine } from "./machine.js";
+import type { Machine } from "../settings/machine.js";
 import { connectionTo, PATIENT, QUICK, type Patience } from "./pool.js";
 import { routeTo, type Route } from "./route.js";
 import { sh, type Script } from "./shell.js";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { KubewrightError } from "../errors.js";
 import { expandHome, stateHome } from "../home.js";
 import { configuredUser, directivesFor, knownHostsFiles } from "./config.js";
-import { joinAddress, splitAddress, type Login, type Machine, type SshSettings } from "./machine.js";
+import { joinAddress, splitAddress, type Login, type Machine, type SshSettings } from "../settings/machine.js";
 import { expandCommand, expandPath } from "./tokens.js";
 
 export interface HostKeyPolicy {

@@ -12,7 +12,7 @@ import {
   recordHostKey,
   refuseRevoked,
 } from "./known-hosts.js";
-import type { Machine } from "./machine.js";
+import type { Machine } from "../settings/machine.js";
 import { connectionTo, PATIENT, type Access } from "./pool.js";
 import { routeTo, type Route } from "./route.js";
 import { openTransport } from "./transport.js";

@@ -9,7 +9,7 @@ import { fetchControlPlaneImages } from "../../plugin/backup/images.js";
 import { restoreLosses } from "../../plugin/backup/losses.js";
 import { fenceReturnedMasters } from "../../plugin/backup/old-masters.js";
 import { type ClusterRecord, emptyRecord, frozenOf } from "../../plugin/cluster/record.js";
-import { parseMachines } from "../../plugin/ssh/machine.js";
+import { parseMachines } from "../../plugin/settings/machine.js";
 import { ScriptedCluster } from "../leave/scripted-cluster.js";
 import { memberNamed } from "../plugin/deployment.js";
 import { settingsWith } from "../plugin/settings.js";

@@ -6,7 +6,7 @@ import type { Facts } from "../../plugin/host/checks/facts.js";
 import { markerFile } from "../../plugin/host/system/marker.js";
 import { identify, judgeMachines, preflight, type Identity } from "../../plugin/host/preflight.js";
 import type { HostSpec } from "../../plugin/settings/host.js";
-import type { Machine } from "../../plugin/ssh/machine.js";
+import type { Machine } from "../../plugin/settings/machine.js";
 import { User } from "../ssh/fixture.js";
 import { factsOf, specWith } from "./fixture.js";
 

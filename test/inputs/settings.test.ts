@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import { parseMachines } from "../../plugin/ssh/machine.js";
+import { parseMachines } from "../../plugin/settings/machine.js";
 import { settingsWith } from "../plugin/settings.js";
 
 describe("settings as people type them", () => {

@@ -6,7 +6,7 @@ import { PassThrough, Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { afterEach, before, describe, it } from "mocha";
 import { awaitRunningStep, type Host } from "../../plugin/ssh/host.js";
-import type { SshSettings } from "../../plugin/ssh/machine.js";
+import type { SshSettings } from "../../plugin/settings/machine.js";
 import { sh } from "../../plugin/ssh/shell.js";
 import { trustMachine } from "../../plugin/ssh/trust.js";
 import { FidoToken, keyFile, keygen, startAgent } from "../ssh/agents.js";

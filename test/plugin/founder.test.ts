@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { describe, it } from "mocha";
 import { imageTurn } from "../../plugin/lifecycle/prepare.js";
 import { founder, initialise, initScript } from "../../plugin/kubeadm/init.js";
-import { parseMachines } from "../../plugin/ssh/machine.js";
+import { parseMachines } from "../../plugin/settings/machine.js";
 import { Sandbox } from "../host/fixture.js";
 import { Deployment } from "./deployment.js";
 

@@ -5,7 +5,7 @@ import { userInfo } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { mapLocalFiles } from "../../orchestrator/workflows/local-files.js";
-import type { SshSettings } from "../../plugin/ssh/machine.js";
+import type { SshSettings } from "../../plugin/settings/machine.js";
 import { type Route, routeTo } from "../../plugin/ssh/route.js";
 import { until, User } from "./fixture.js";
 

@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Context } from "../../plugin/context.js";
 import { hostFor, type Host } from "../../plugin/ssh/host.js";
-import { parseMachines, type Machine, type SshSettings } from "../../plugin/ssh/machine.js";
+import { parseMachines, type Machine, type SshSettings } from "../../plugin/settings/machine.js";
 import { newKey, TestServer, type Behaviour } from "./server.js";
 
 export async function until(condition: () => boolean | Promise<boolean>): Promise<void> {

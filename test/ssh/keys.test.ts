@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { certificateFault, parseCertificate } from "../../plugin/ssh/certificate.js";
 import { offersFor } from "../../plugin/ssh/credentials.js";
 import { privateKeyIn, publicKeyIn, unusableKey } from "../../plugin/ssh/keys.js";
-import type { SshSettings } from "../../plugin/ssh/machine.js";
+import type { SshSettings } from "../../plugin/settings/machine.js";
 import { routeTo } from "../../plugin/ssh/route.js";
 import { strings, WireReader } from "../../plugin/ssh/wire.js";
 import { FidoToken, keyFile, keygen, startAgent } from "./agents.js";

@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import ssh2, { type ParsedKey } from "ssh2";
 import { fingerprintOf } from "../../plugin/ssh/known-hosts.js";
-import type { SshSettings } from "../../plugin/ssh/machine.js";
+import type { SshSettings } from "../../plugin/settings/machine.js";
 import { routeTo } from "../../plugin/ssh/route.js";
 import { sh } from "../../plugin/ssh/shell.js";
 import { trustMachine } from "../../plugin/ssh/trust.js";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
 import fc from "fast-check";
-import { parseMachines, sshSchema } from "../../plugin/ssh/machine.js";
+import { parseMachines, sshSchema } from "../../plugin/settings/machine.js";
 import { newMarkers, payload, Sections } from "../../plugin/ssh/protocol.js";
 import { lastLines, redact } from "../../plugin/ssh/redact.js";
 import { lines, quote, raw, sh, together } from "../../plugin/ssh/shell.js";

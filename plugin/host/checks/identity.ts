@@ -1,5 +1,5 @@
 import ipaddr from "ipaddr.js";
-import { splitAddress, type Machine } from "../../ssh/machine.js";
+import { splitAddress, type Machine } from "../../settings/machine.js";
 import type { Facts, InterfaceAddress } from "./facts.js";
 import { rangesOf, type HostSpec } from "../../settings/host.js";
 

@@ -1,5 +1,5 @@
 import ipaddr from "ipaddr.js";
-import type { Machine } from "../../ssh/machine.js";
+import type { Machine } from "../../settings/machine.js";
 import type { Facts } from "./facts.js";
 import { chooseAddress, usableAddresses } from "./identity.js";
 import { portsOf } from "../system/ports.js";

@@ -1,6 +1,7 @@
 import type { Context } from "../../context.js";
 import { isKubewrightError, KubewrightError, messageOf } from "../../errors.js";
-import { type Finding, waivableChecks } from "./finding.js";
+import { waivableChecks } from "../../settings/host.js";
+import type { Finding } from "./finding.js";
 
 export function findingOf(check: Finding["check"], error: unknown, advice: string): Finding {
   if (!isKubewrightError(error)) return { check, message: messageOf(error), advice };

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { Context } from "../../../plugin/context.js";
 import { stateHome } from "../../../plugin/home.js";
 import type { Host } from "../../../plugin/ssh/host.js";
-import type { Machine } from "../../../plugin/ssh/machine.js";
+import type { Machine } from "../../../plugin/settings/machine.js";
 import type { Script } from "../../../plugin/ssh/shell.js";
 
 export const fileOf = (name: string): string => join(process.env.STAND_IN_FOLDER!, name);

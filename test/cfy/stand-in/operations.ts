@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { planClaims } from "../../../plugin/lifecycle/assign.js";
 import { removeAbandoned } from "../../../plugin/lifecycle/abandoned.js";
-import { type Cluster, clusterOf, note, placeOf } from "../../../plugin/cluster/cluster.js";
+import { type Cluster, clusterOf, note, clusterNodeOf } from "../../../plugin/cluster/cluster.js";
 import { withLock } from "../../../plugin/kubernetes/lock.js";
 import type { Member } from "../../../plugin/cluster/record.js";
 import { claimSecrets, writeSecret } from "../../../plugin/secrets/cluster-secrets.js";
@@ -28,7 +28,7 @@ async function claim(cluster: Cluster): Promise<void> {
 const onMachine =
   (step: string, facts: Partial<Member> = {}): Operation =>
   async (ctx) => {
-    const place = await placeOf(ctx);
+    const place = await clusterNodeOf(ctx);
     await withLock(place.cluster, () => place.host.run(step, sh`:`));
     await note(place, facts);
   };
@@ -51,7 +51,7 @@ const OPERATIONS: Record<string, Operation> = {
     await withLock(cluster, () => inTurn(cluster, "claim", () => claim(cluster)));
   },
   async "master/configure"(ctx) {
-    const place = await placeOf(ctx);
+    const place = await clusterNodeOf(ctx);
     const { cluster, member } = place;
     if (!cluster.record.initialised && member.address !== "192.0.2.1") throw new Retry("Waiting for 192.0.2.1", 1);
     for (const name of ["kubeconfig", "bootstrap_token", "kubernetes_master_ip"] as const)
@@ -76,7 +76,7 @@ async function strike(ctx: Context, name: string): Promise<void> {
   for (const [fault, script, address] of readIfThere(fileOf("faults"))
     .split("\n")
     .map((line) => line.split(" "))) {
-    if (script !== name || (address && address !== (await placeOf(ctx)).member.address)) continue;
+    if (script !== name || (address && address !== (await clusterNodeOf(ctx)).member.address)) continue;
     if (fault === "kill") process.exit(137);
     if (fault === "fail")
       throw new KubewrightError({ code: "injected", message: `${name} broke.`, advice: "Run `kubewright heal`." });

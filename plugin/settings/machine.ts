@@ -3,7 +3,7 @@ import { closest, distance } from "fastest-levenshtein";
 import ipaddr from "ipaddr.js";
 import * as z from "zod";
 import { KubewrightError } from "../errors.js";
-import { explainEmpty } from "../settings/parse.js";
+import { explainEmpty } from "./parse.js";
 
 const text = z.string().trim().min(1);
 const flag = z.union([z.boolean(), z.stringbool()], "must be true or false");
