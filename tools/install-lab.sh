@@ -1,10 +1,11 @@
 #!/bin/sh
-# Installs the programs that the lab needs, where apt can. Elsewhere, `kubewright lab up` names what is missing.
+# Installs the programs that the lab needs, and any packages named as arguments, where apt can.
+# Elsewhere, `kubewright lab up` names what is missing.
 set -eu
 PATH=$PATH:/usr/sbin:/sbin
 if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then exit 0; fi
 
-missing=
+missing=${*:+ $*}
 for pair in debootstrap:debootstrap runc:runc ip:iproute2 ssh:openssh-client gpg:gpg gpg-agent:gpg-agent; do
   command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done

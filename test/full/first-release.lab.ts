@@ -1,20 +1,21 @@
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { after, before, describe, it } from "mocha";
 import { packageRoot } from "../../plugin/home.js";
+import type { StatusReport } from "../../plugin/report.js";
 import { everythingIn } from "../engine/fixture.js";
 import * as h from "../lab/harness/index.js";
 
-const FIRST_RELEASE = "034099a";
+const FIRST_RELEASE = execFileSync("sh", ["test/full/first-release.sh"], { encoding: "utf8" }).trim();
 const [MASTER, A, B] = [171, 172, 173] as const;
 
 describe("a cluster that the first release built from a blueprint of the user's", () => {
   h.useHosts([MASTER, A, B]);
   const extra_files = [{ path: "/etc/shop.key", content: "hunter2-file\n" }];
-  const site = new h.Site({ masters: [MASTER], workers: [A, B] }, { ingress: false, extra_files });
+  const site = new h.Site({ masters: [MASTER], workers: [A], spareWorkers: [B] }, { ingress: false, extra_files });
   const blueprint = site.write("own.yaml", "tosca_definitions_version: cloudify_dsl_1_5\nimports: [cluster.yaml]\n");
   const shell = (script: string, ...words: string[]) =>
     promisify(execFile)("sh", ["-ec", script, "sh", ...words], {
@@ -22,18 +23,33 @@ describe("a cluster that the first release built from a blueprint of the user's"
       env: { ...process.env, KUBEWRIGHT_HOME: site.home, NO_COLOR: "1" },
     });
 
-  before("install with the first release", async () => {
+  const firstRelease = (...words: string[]) =>
+    shell('"$@"', process.execPath, join(FIRST_RELEASE, "dist/bin/kubewright.js"), ...words);
+  const passphrase = site.write("passphrase", "a long passphrase");
+  const archive = ["--file", join(site.folder, "first.kwb"), "--passphrase-file", passphrase];
+  const typedLabels = () => h.kubectl(MASTER, "get", "nodes", "-l", "rev=1.10,rack=010,country=no", "-o", "name");
+  const nodes = (...hosts: number[]) => hosts.map((host) => `node/${h.nameOf(host)}`).join("\n");
+  let processes: Record<string, string>;
+
+  before("install and back up with the first release", async () => {
     appendFileSync(site.inputsFile, "worker_labels: {rev: 1.10, rack: 010, country: no}\n");
-    const old = join(site.folder, "old");
-    await shell(
-      `mkdir "$1"; git archive ${FIRST_RELEASE} | tar -xC "$1"; ln -s "$PWD/node_modules" "$1"
-       cd "$1"; node --import tsx tools/build.ts`,
-      old,
-    );
-    await shell('"$@"', process.execPath, join(old, "dist/bin/kubewright.js"), ...site.installWords(blueprint));
+    await firstRelease(...site.installWords(blueprint));
+    await h.kubectl(MASTER, "create", "configmap", "early");
+    await firstRelease("backup", ...archive);
+    await h.kubectl(MASTER, "create", "configmap", "late");
     assert.ok(everythingIn(site.home).includes("hunter2-file"));
+    processes = await h.processIdentities([MASTER, A], ["containerd", "etcd", "kube-apiserver"]);
   });
   after(() => site.dispose());
+
+  it("is healthy in status, which lists its machines, and keeps its history and secrets", async () => {
+    const { healthy, machines } = await h.eventually(() => site.json<StatusReport>("status"), 60);
+    const active = machines.filter(({ state }) => state === "active").map(({ address }) => address);
+    assert.deepEqual([healthy, active.sort()], [true, [MASTER, A].map(h.addressOf)]);
+    assert.match((await site.run("executions", "list", "--json")).stdout, /"workflow_id": ?"install"/);
+    const { value } = await site.json<{ value: string }>("secrets", "get", "kubeconfig");
+    assert.equal(value.trim(), await h.on(MASTER, "cat /etc/kubernetes/admin.conf"));
+  });
 
   it("is verified, and its state no longer holds the file's content", async () => {
     assert.match((await site.run("verify")).output, /Pods work on every node/);
@@ -43,10 +59,23 @@ describe("a cluster that the first release built from a blueprint of the user's"
   it("gets its labels as they were typed from an update, after which install has nothing to do", async () => {
     assert.match((await site.fail(...site.installWords(blueprint))).output, /other inputs \(worker_labels\)/);
     await site.run("deployments", "update", "-b", blueprint, "-i", site.inputsFile);
-    const typed = await h.kubectl(MASTER, "get", "nodes", "-l", "rev=1.10,rack=010,country=no", "-o", "name");
-    assert.equal(typed, [A, B].map((host) => `node/${h.nameOf(host)}`).join("\n"));
+    assert.equal(await typedLabels(), nodes(A));
     assert.equal(await h.on(MASTER, "cat /etc/shop.key"), "hunter2-file");
     assert.match((await site.install(blueprint)).output, /installed already/);
+    assert.deepEqual(await h.processIdentities([MASTER, A], ["containerd", "etcd", "kube-apiserver"]), processes);
+  });
+
+  it("is restored from the first release's backup", async () => {
+    await site.run("restore", "--yes", ...archive);
+    const found = await h.kubectl(MASTER, "get", "configmaps", "early", "late", "--ignore-not-found", "-o", "name");
+    assert.equal(found, "configmap/early");
+    await h.checkTraffic(MASTER, { from: A, to: MASTER });
+  });
+
+  it("scales out onto its spare, and both workers have the labels", async () => {
+    await site.run("scale", "workers", "+1");
+    assert.deepEqual(await h.readyNodes(MASTER), [MASTER, A, B].map(h.nameOf));
+    assert.equal(await typedLabels(), nodes(A, B));
   });
 
   it("names a pod's emptyDir before a scale-in, and goes on once the name is typed at a terminal", async () => {

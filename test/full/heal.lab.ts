@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { after, before, describe, it } from "mocha";
 import * as h from "../lab/harness/index.js";
 
-const [MASTER, A, B] = [61, 62, 63] as const;
+const [MASTER, A, B] = [65, 66, 67] as const;
 
 describe("heal and verify on workers that run pods", () => {
   h.useHosts([MASTER, A, B]);

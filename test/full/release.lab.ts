@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { filesHolding, keysOf } from "../backup/disk-search.js";
 import * as h from "../lab/harness/index.js";
 
-const [MASTER, WORKER, ADDED] = [46, 47, 48] as const;
+const [MASTER, WORKER, ADDED] = [75, 76, 77] as const;
 const planted = (name: string): string => `${name}-${randomBytes(12).toString("hex")}`;
 const [VALUE, REGISTRY_PASSWORD, FILE_CONTENT] = ["value", "registry", "file"].map(planted) as [string, string, string];
 const SNAPSHOTS = "/var/lib/kubewright/snapshots";

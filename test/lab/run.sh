@@ -4,4 +4,6 @@
 # LAB_VERBOSE=1 streams all output. KEEP_LAB=1 keeps the hosts.
 set -eu
 cd "$(dirname "$0")/../.."
+# The lab's network reaches no registry, so what a test needs from one is installed first.
+case "$*" in *first-release*) sh test/full/first-release.sh >/dev/null ;; esac
 exec sh test/lab/with-lab.sh node --import tsx test/lab/harness/runner.ts "$@"

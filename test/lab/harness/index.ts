@@ -11,10 +11,10 @@ export {
 } from "../../../lab/system/layout.js";
 export { BUSYBOX_IMAGE } from "../../../lab/content/images.js";
 export { labStatus } from "../../../lab/status.js";
-export { checkTraffic } from "../../../lab/traffic.js";
 export { type CliResult, type RunningCli, spawnCli } from "./cli.js";
 export { etcdctl, etcdMembers, kubectl, kubectlApply, kubectlJson, readyNodes } from "./cluster.js";
 export { eventually } from "./eventually.js";
 export { addHosts, lab, on, removeHosts, tryOn, useHosts } from "./hosts.js";
 export { processIdentities } from "./processes.js";
 export { Site } from "./site.js";
+export { checkTraffic } from "./traffic.js";

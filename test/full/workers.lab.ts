@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { after, before, describe, it } from "mocha";
-import { interrupt } from "./harness/faults.js";
-import * as h from "./harness/index.js";
+import { interrupt } from "../lab/harness/faults.js";
+import * as h from "../lab/harness/index.js";
 
 const [MASTER, A, B, C, D] = [14, 15, 16, 17, 18] as const;
 const pools = { masters: [MASTER], workers: [A, B], spareWorkers: [C, D] };

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { after, before, describe, it } from "mocha";
-import { interrupt } from "./harness/faults.js";
-import * as h from "./harness/index.js";
+import { interrupt } from "../lab/harness/faults.js";
+import * as h from "../lab/harness/index.js";
 
 const [M1, M2, M3, M4, A, B] = [20, 21, 22, 23, 24, 25] as const;
 const VIP = "10.77.0.241";

@@ -26,9 +26,9 @@ import {
   nameOf,
   on,
   readyNodes,
-} from "./harness/index.js";
-import { Site, SSH_USER, tryOn, useHosts } from "./harness/index.js";
-import { installDebs } from "./publisher.js";
+} from "../lab/harness/index.js";
+import { Site, SSH_USER, tryOn, useHosts } from "../lab/harness/index.js";
+import { installDebs } from "../lab/publisher.js";
 
 const [MASTER, WORKER, ETCD] = [35, 36, 37];
 const BLUEPRINT = "blueprints/addons.yaml";

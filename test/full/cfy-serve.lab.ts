@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { after, before, describe, it } from "mocha";
 import { Workplace } from "../cfy/cloudify.js";
-import { addressOf, eventually, kubectl, lab, nameOf, on, readyNodes, Site, useHosts } from "./harness/index.js";
+import { addressOf, eventually, kubectl, lab, nameOf, on, readyNodes, Site, useHosts } from "../lab/harness/index.js";
 
 const [MASTER, WORKER, SPARE] = [62, 63, 64];
 

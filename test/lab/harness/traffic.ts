@@ -1,10 +1,10 @@
 /** Shows that a cluster's network works: a pod on one node calls a Service on another by its DNS name. */
 import { randomBytes } from "node:crypto";
-import { messageOf } from "../plugin/errors.js";
-import { BUSYBOX_IMAGE } from "./content/images.js";
-import { kubectlOn } from "./hosts/shell.js";
-import { nameOf } from "./system/layout.js";
-import { waitFor } from "./system/wait.js";
+import { messageOf } from "../../../plugin/errors.js";
+import { BUSYBOX_IMAGE } from "../../../lab/content/images.js";
+import { kubectlOn } from "../../../lab/hosts/shell.js";
+import { nameOf } from "../../../lab/system/layout.js";
+import { waitFor } from "../../../lab/system/wait.js";
 
 export interface Route {
   /** The hosts of the calling pod and of the Service's pod. */

@@ -26,8 +26,8 @@ import {
   SSH_KEY,
   SSH_USER,
   useHosts,
-} from "./harness/index.js";
-import { LIST_FILES } from "./lone-machine.js";
+} from "../lab/harness/index.js";
+import { LIST_FILES } from "../lab/lone-machine.js";
 
 describe("machines with faults", () => {
   const hosts = [56, 57, 58];

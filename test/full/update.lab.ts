@@ -17,7 +17,7 @@ import {
   Site,
   tryOn,
   useHosts,
-} from "./harness/index.js";
+} from "../lab/harness/index.js";
 
 const [MASTER, WORKER, GPU, SECOND_GPU] = [30, 31, 32, 33];
 const KUBELET_CONFIG = "/var/lib/kubelet/config.yaml";

@@ -21,7 +21,7 @@ import {
   REPOSITORY_URL,
   Site,
   useHosts,
-} from "./harness/index.js";
+} from "../lab/harness/index.js";
 
 const [MASTER, WORKER, SPARE] = [46, 47, 48];
 /** Not the worker's host name, as after `kubeadm join --node-name`. */
