@@ -5,7 +5,7 @@ import { releaseLock, withLock } from "../kubernetes/lock.js";
 import { applyObjects } from "../kubernetes/objects.js";
 import { type ClusterRecord, FROZEN, type Member } from "../cluster/record.js";
 import { checkSecretsFree, claimSecrets } from "../secrets/cluster-secrets.js";
-import { hostSpec } from "../lifecycle/spec.js";
+import { hostSpec } from "../kubeadm/host-spec.js";
 import { validateSettings } from "../lifecycle/validate.js";
 import { KubewrightError } from "../errors.js";
 import { writeFile } from "../host/system/files.js";

@@ -2,7 +2,7 @@
 import { X509Certificate } from "node:crypto";
 import type { Cluster, Pool } from "../cluster/cluster.js";
 import type { Role } from "../cluster/record.js";
-import { hostSpec } from "../lifecycle/spec.js";
+import { hostSpec } from "../kubeadm/host-spec.js";
 import { isKubewrightError } from "../errors.js";
 import { Answers } from "../host/system/answers.js";
 import { type InterfaceAddress, readFacts } from "../host/checks/facts.js";

@@ -13,7 +13,7 @@ import { badRequest, readRequest, type Request } from "./inputs.js";
 import { lastingPart, type Manifest } from "./manifest.js";
 import { missingKeys, parseMasterFiles, printMasterFiles, printVersion } from "../kubeadm/master-files.js";
 import { compactTime } from "./restoration.js";
-import { withSnapshot } from "./snapshot.js";
+import { withSnapshot } from "../kubeadm/snapshot.js";
 
 const SHORTEST_PASSPHRASE = 8;
 

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { Readable } from "node:stream";
 import { checkClaims } from "../lifecycle/assign.js";
 import { Cluster } from "../cluster/cluster.js";
-import { frozenWarnings, type Member, membersOf } from "../cluster/record.js";
+import { frozenWarnings, type Member, membersOf, type RestorePlan } from "../cluster/record.js";
 import { claimSecrets, secretName } from "../secrets/cluster-secrets.js";
 import { validateSettings } from "../lifecycle/validate.js";
 import { allFinished } from "../async/wait.js";
@@ -17,9 +17,10 @@ import { describeLosses } from "./losses.js";
 import { restoreMasterFiles } from "../kubeadm/master-files.js";
 import { withOldLock } from "./old-lock.js";
 import { fenceMaster } from "./old-masters.js";
-import { compactTime, keptFolder, type Restoration, STAGE } from "./restoration.js";
+import { compactTime } from "./restoration.js";
 import { type Backup, surveyRestore } from "./survey.js";
-import { checkSchedule } from "./timer.js";
+import { checkSchedule } from "../kubeadm/snapshot-timer.js";
+import { keptFolder, STAGE } from "../kubeadm/etcd-data.js";
 
 /** Beyond any revision that a client has seen, even after an earlier restore of the same backup. */
 function revisionBump(takenAt = Infinity): number {
@@ -51,7 +52,7 @@ async function checkCast(draft: Cluster, casts: Cast[], former: Member[]): Promi
   }
 }
 
-function planFor({ ctx, record }: Cluster, casts: Cast[], seed: Cast, former: Member[], backup?: Backup): Restoration {
+function planFor({ ctx, record }: Cluster, casts: Cast[], seed: Cast, former: Member[], backup?: Backup): RestorePlan {
   const hostsThat = (...parts: Cast["part"][]): string[] =>
     casts.filter(({ part }) => parts.includes(part)).map(({ hostId }) => hostId);
   const standing = Object.entries(record.machines).filter(([hostId, { joined }]) => joined || hostId === seed.hostId);
@@ -71,7 +72,7 @@ function planFor({ ctx, record }: Cluster, casts: Cast[], seed: Cast, former: Me
   };
 }
 
-function describe({ hostId, pool, part }: Cast, plan: Restoration): string {
+function describe({ hostId, pool, part }: Cast, plan: RestorePlan): string {
   const kept = `keep its data in ${keptFolder(plan)}`;
   const last = hostId === plan.seed ? "restore the backup there" : `join it as a ${pool.role}`;
   if (part === "vacant") return `gone, and ${pool.name} has no spare: add one and heal, or scale in`;

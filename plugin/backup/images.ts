@@ -1,6 +1,6 @@
 /** Brings the control plane's images to a master while it still runs, so that no restore resets it in vain. */
 import type { ClusterNode } from "../cluster/cluster.js";
-import { hostSpec } from "../lifecycle/spec.js";
+import { hostSpec } from "../kubeadm/host-spec.js";
 import { KubewrightError } from "../errors.js";
 import { claimAndSurvey } from "../host/claim.js";
 import { loadImages, missingImages } from "../host/images.js";

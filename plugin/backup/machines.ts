@@ -17,10 +17,11 @@ import { apiUrl } from "../settings/ranges.js";
 import { sh } from "../ssh/shell.js";
 import { keepData } from "../kubeadm/etcd-data.js";
 import { cannotFence, fenceReturnedMasters } from "./old-masters.js";
-import { type Restoration, tick } from "./restoration.js";
+import { tick } from "./restoration.js";
 import { seedCluster } from "./seed.js";
+import type { RestorePlan } from "../cluster/record.js";
 
-export async function restoreHost(node: ClusterNode, plan: Restoration): Promise<void> {
+export async function restoreHost(node: ClusterNode, plan: RestorePlan): Promise<void> {
   const { cluster, hostId, member, host } = node;
   await cluster.ctx.updateTarget(hostId, (properties) => void (properties.ip = member.address));
   if (plan.toClear.includes(hostId)) {
@@ -32,7 +33,7 @@ export async function restoreHost(node: ClusterNode, plan: Restoration): Promise
 }
 
 /** The machine that finishes last verifies them all. It stays pending until then, so that a resume verifies again. */
-async function finishPart(node: ClusterNode, plan: Restoration): Promise<void> {
+async function finishPart(node: ClusterNode, plan: RestorePlan): Promise<void> {
   const { cluster, hostId, member } = node;
   if (member.rejoining) await note(node, { rejoining: undefined });
   const isLast = await cluster.change(({ restore }) => {
@@ -48,7 +49,7 @@ async function finishPart(node: ClusterNode, plan: Restoration): Promise<void> {
   await tick(cluster, "pending", hostId);
 }
 
-export async function restoreMaster(node: ClusterNode, plan: Restoration): Promise<void> {
+export async function restoreMaster(node: ClusterNode, plan: RestorePlan): Promise<void> {
   const { cluster, hostId } = node;
   if (!plan.seeded) {
     if (hostId !== plan.seed) throw new Retry("Waiting for the first master to serve the restored data");
@@ -79,7 +80,7 @@ async function repointKubelet(node: ClusterNode): Promise<void> {
   await awaitKubelet(node, 300);
 }
 
-export async function restoreWorker(node: ClusterNode, plan: Restoration): Promise<void> {
+export async function restoreWorker(node: ClusterNode, plan: RestorePlan): Promise<void> {
   const { cluster, hostId } = node;
   if (!plan.seeded) throw new Retry("Waiting for the first master to serve the restored data");
   await withLock(cluster, async () => {

@@ -8,8 +8,8 @@ import { KEEPALIVED_CONF } from "../kubeadm/node-files.js";
 import { killContainers } from "../kubeadm/reset.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 import { isNodeOf } from "./casting.js";
-import { keepData, stopControlPlane } from "../kubeadm/etcd-data.js";
-import { isBefore, keptFolder } from "./restoration.js";
+import { keepData, keptFolder, stopControlPlane } from "../kubeadm/etcd-data.js";
+import { isBefore } from "./restoration.js";
 import { type Sighting, sightStrangers } from "./sighting.js";
 
 /**

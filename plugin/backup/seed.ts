@@ -16,11 +16,11 @@ import { JOINED, markJoined } from "../kubeadm/membership.js";
 import { CONFIG_FILE, phases, runKubeadm, writeConfig } from "../kubeadm/run.js";
 import { apiUrl } from "../settings/ranges.js";
 import { lines, sh } from "../ssh/shell.js";
-import { findData, keepData, restoreData } from "../kubeadm/etcd-data.js";
-import { keptFolder, type Restoration, STAGE } from "./restoration.js";
+import { findData, keepData, keptFolder, restoreData, STAGE } from "../kubeadm/etcd-data.js";
+import type { RestorePlan } from "../cluster/record.js";
 
 /** The survivor keeps its certificates, its static pods and its other pods. */
-async function reviveSurvivor(node: ClusterNode, plan: Restoration): Promise<void> {
+async function reviveSurvivor(node: ClusterNode, plan: RestorePlan): Promise<void> {
   const done = `${keptFolder(plan)}/restored`;
   const script = sh`if [ ! -e ${done} ]; then
       ${keepData(plan)}
@@ -32,7 +32,7 @@ async function reviveSurvivor(node: ClusterNode, plan: Restoration): Promise<voi
 }
 
 /** The phases of `kubeadm init` that need no API server, around the backup's keys and data. */
-async function buildControlPlane(node: ClusterNode, plan: Restoration): Promise<void> {
+async function buildControlPlane(node: ClusterNode, plan: RestorePlan): Promise<void> {
   const script = lines([
     sh`[ ! -e ${JOINED} ] || exit 0
       systemctl stop kubelet
@@ -80,7 +80,7 @@ async function finishControlPlane(node: ClusterNode): Promise<void> {
  * Their pods go too: `kubeadm join` finds etcd through them, and Services would send traffic there. A machine that
  * joins again gets back the labels and taints that were set by hand.
  */
-async function dropStaleNodes({ cluster, member }: ClusterNode, plan: Restoration): Promise<void> {
+async function dropStaleNodes({ cluster, member }: ClusterNode, plan: RestorePlan): Promise<void> {
   const nodes = await listNodes(cluster);
   for (const other of cluster.nodes().filter(({ hostId }) => hostId !== plan.seed && plan.rebuild.includes(hostId))) {
     const node = nodeOf(nodes, other.member);
@@ -96,7 +96,7 @@ async function dropStaleNodes({ cluster, member }: ClusterNode, plan: Restoratio
   }
 }
 
-export async function seedCluster(node: ClusterNode, plan: Restoration): Promise<void> {
+export async function seedCluster(node: ClusterNode, plan: RestorePlan): Promise<void> {
   const { cluster, host } = node;
   const fromArchive = plan.source === "archive";
   host.logger.info(fromArchive ? "Restoring the snapshot" : "Rebuilding etcd from this member's data");

@@ -1,5 +1,4 @@
 /** The Cluster's record: all that operations tell each other. It is kept under the runtime property `record`. */
-import type { Restoration } from "../backup/restoration.js";
 import type { Properties } from "../context.js";
 import { KubewrightError } from "../errors.js";
 import type { Identity } from "../host/preflight.js";
@@ -51,6 +50,27 @@ export interface Turn {
   failed?: string;
 }
 
+/** What a restore has decided, and how far it has come. The lists hold Host instances. */
+export interface RestorePlan {
+  /** Names the folder of replaced data on each machine, and is the new etcd's cluster token. */
+  id: string;
+  execution: string;
+  source: "archive" | "survivor";
+  /** The master that gets the data. The others join it. */
+  seed: string;
+  seeded: boolean;
+  revisionBump: number;
+  /** Machines that have yet to be reset. */
+  toClear: string[];
+  /** Machines that are prepared and joined anew. */
+  rebuild: string[];
+  /** Their machine is gone, and there is no spare. */
+  vacant: string[];
+  pending: string[];
+  /** Nodes of the restored data that no running machine stands behind. */
+  staleNodes: string[];
+}
+
 export interface ClusterRecord {
   format: typeof RECORD_FORMAT;
   /** Written into the marker on each machine. */
@@ -64,7 +84,7 @@ export interface ClusterRecord {
   /** The last upgrade that passed its checks, and the Host instances that it set out to do. */
   upgrading?: { execution: string; hosts: string[] };
   /** The last restore, and how far it has come. */
-  restore?: Restoration;
+  restore?: RestorePlan;
   /** The Node names that may not register. */
   fenced?: string[];
   /** The machine that runs `kubeadm init`, noted before it does. */

@@ -4,7 +4,7 @@ import type { Cluster } from "../cluster/cluster.js";
 import { hasControl } from "../kubernetes/kubectl.js";
 import { syncFence } from "../kubernetes/fence.js";
 import { isNamed } from "../cluster/named.js";
-import { hostSpec } from "../lifecycle/spec.js";
+import { hostSpec } from "../kubeadm/host-spec.js";
 import { KubewrightError } from "../errors.js";
 import { readFacts } from "../host/checks/facts.js";
 import { releaseHost } from "../host/release.js";

@@ -1,4 +1,3 @@
-import { removeSnapshots, SNAPSHOTS } from "../backup/snapshot.js";
 import type { Host } from "../ssh/host.js";
 import { sh } from "../ssh/shell.js";
 import { originalConfigPath } from "./configuration.js";
@@ -13,6 +12,7 @@ import { registriesFolder } from "./runtime/registries.js";
 import { restoreSelinux } from "./system/selinux.js";
 import type { HostSpec } from "../settings/host.js";
 import { bundleStampFolder, fileListPath } from "./packages/survey.js";
+import { removeSnapshots, SNAPSHOTS } from "./system/snapshots.js";
 
 /**
  * Among these are etcd's snapshots, the data that a restore has replaced or uploaded, and the results of steps that

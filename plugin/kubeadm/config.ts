@@ -79,6 +79,17 @@ export function clusterConfiguration(cluster: View, sans: string[] = []): Kubead
   });
 }
 
+/** Which of kubeadm's own add-ons the cluster should have. */
+export function addonsWanted(cluster: View): { proxy: boolean; dns: boolean } {
+  const document = clusterConfiguration(cluster);
+  const skipped = cluster.settings.kubeadm_config.flatMap(
+    ({ kind, skipPhases }) => (kind === "InitConfiguration" && (skipPhases as string[])) || [],
+  );
+  const wanted = (field: string, phase: string): boolean =>
+    !valueAt(document, `${field}.disabled`) && !skipped.includes("addon") && !skipped.includes(`addon/${phase}`);
+  return { proxy: wanted("proxy", "kube-proxy"), dns: wanted("dns", "coredns") };
+}
+
 /** Where a master keeps etcd's data. Nothing, if etcd is external. */
 export function etcdDataFolder(cluster: View): string | undefined {
   const { etcd } = clusterConfiguration(cluster);

@@ -2,7 +2,15 @@
 import { defineFindEtcd } from "./etcd.js";
 import { type Script, sh } from "../ssh/shell.js";
 import { MANIFESTS } from "./master-files.js";
-import { keptFolder, type Restoration, STAGE } from "../backup/restoration.js";
+import type { RestorePlan } from "../cluster/record.js";
+import { stateFolder } from "../host/system/files.js";
+
+/** Where the seed holds an archive's content until it has been restored. */
+export const STAGE = `${stateFolder}/restore`;
+
+export const REPLACED = `${stateFolder}/replaced`;
+
+export const keptFolder = ({ id }: RestorePlan): string => `${REPLACED}/${id}`;
 
 const POD = `${MANIFESTS}/etcd.yaml`;
 
@@ -50,7 +58,7 @@ if find_etcd >/dev/null; then
 fi`;
 
 /** Stops the control plane, and copies its data and /etc/kubernetes, once. If that fails, it starts again. */
-export function keepData(plan: Restoration): Script {
+export function keepData(plan: RestorePlan): Script {
   return sh`${findData}
 kept=${keptFolder(plan)}
 systemctl start containerd
@@ -67,7 +75,7 @@ fi`;
  * Makes this member a cluster of its own from a database. The revision jumps ahead and counts as compacted, so that
  * every watcher lists again in place of trusting its cache.
  */
-export function restoreData(plan: Restoration, database: string): Script {
+export function restoreData(plan: RestorePlan, database: string): Script {
   return sh`${findData}
 ${defineEtcdutl}
 peer=$(etcd_flag initial-advertise-peer-urls); name=$(etcd_flag name)

@@ -1,5 +1,5 @@
 import { findData } from "./etcd-data.js";
-import { removeTimer } from "../backup/timer.js";
+import { removeTimer } from "./snapshot-timer.js";
 import type { Host } from "../ssh/host.js";
 import { KubewrightError } from "../errors.js";
 import { removeCniConfig } from "../host/system/cni.js";
@@ -8,7 +8,7 @@ import { takeBackAllFiles } from "../host/system/extra-files.js";
 import { ROUTES_UNIT, ROUTES_FILES } from "../networks/routed.js";
 import { lastLines } from "../ssh/redact.js";
 import { type Script, sh } from "../ssh/shell.js";
-import { removeUserKubeconfigs } from "../update/viewer.js";
+import { removeUserKubeconfigs } from "./user-kubeconfig.js";
 import { removeAdminKubeconfig } from "./admin.js";
 import { GENERATED, JOINED, STATE } from "./membership.js";
 import { KEEPALIVED_CONF, KUBELET_ARGS_FILE } from "./node-files.js";

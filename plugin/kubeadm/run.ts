@@ -1,6 +1,6 @@
 import type { ClusterNode } from "../cluster/cluster.js";
 import { quoteControlPlane } from "./control-plane-logs.js";
-import { hostSpec } from "../lifecycle/spec.js";
+import { hostSpec } from "./host-spec.js";
 import { KubewrightError } from "../errors.js";
 import { writeFile } from "../host/system/files.js";
 import { awaitPulls, startPulls, warnOfUnpulled } from "../host/images.js";

@@ -5,10 +5,11 @@ import type { Endpoint } from "../settings/ranges.js";
 import { sh } from "../ssh/shell.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { hasControl, onMaster } from "../kubernetes/kubectl.js";
-import { pastedJoinCommand } from "../lifecycle/existing.js";
 import { applyObjects, type KubeObject } from "../kubernetes/objects.js";
 import { readSecret, secretName, writeSecret } from "../secrets/cluster-secrets.js";
 import { inTurn } from "../cluster/turns.js";
+import { readSource } from "../settings/sources.js";
+import { type JoinCommand, parseJoinCommand } from "./join-command.js";
 
 export interface Ticket {
   endpoint: Endpoint;
@@ -61,6 +62,14 @@ export async function renewToken(cluster: Cluster): Promise<void> {
 
 export async function noteTokenLive(cluster: Cluster): Promise<void> {
   await cluster.change((record) => void (record.tokenChecked = { execution: cluster.ctx.executionId, at: Date.now() }));
+}
+
+export async function pastedJoinCommand({ ctx, settings }: Cluster): Promise<JoinCommand | undefined> {
+  const { join_command_file: file, join_command_secret: secret } = settings;
+  if (!file && !secret) return undefined;
+  return parseJoinCommand(
+    await readSource(ctx, secret ? "join_command_secret" : "join_command_file", { file, secret }),
+  );
 }
 
 /** One instance checks the token for all, so the load on masters does not grow with the number of workers. */

@@ -8,7 +8,7 @@ import { inputPrefix } from "../settings/node.js";
 import type { Machine } from "../settings/machine.js";
 import type { Cluster, Pool } from "../cluster/cluster.js";
 import { type Member, membersOf } from "../cluster/record.js";
-import { hostSpec } from "./spec.js";
+import { hostSpec } from "../kubeadm/host-spec.js";
 
 export interface Claim {
   hostId: string;

@@ -1,21 +1,12 @@
 /** A cluster that was made elsewhere, and that this deployment only adds workers to. */
 import { KubewrightError } from "../errors.js";
-import { type JoinCommand, parseJoinCommand } from "../kubeadm/join-command.js";
 import { readKubeconfig } from "../kubeadm/kubeconfig.js";
 import { caHash } from "../kubeadm/pki.js";
 import { inputPrefix } from "../settings/node.js";
-import { readSource } from "../settings/sources.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { type ClusterRecord, membersOf } from "../cluster/record.js";
 import { readSecret, secretName } from "../secrets/cluster-secrets.js";
-
-export async function pastedJoinCommand({ ctx, settings }: Cluster): Promise<JoinCommand | undefined> {
-  const { join_command_file: file, join_command_secret: secret } = settings;
-  if (!file && !secret) return undefined;
-  return parseJoinCommand(
-    await readSource(ctx, secret ? "join_command_secret" : "join_command_file", { file, secret }),
-  );
-}
+import { pastedJoinCommand } from "../kubeadm/ticket.js";
 
 /** Only the API can label a Node, or make the viewer's account. */
 function refuseWhatNeedsKubeconfig(cluster: Cluster): void {

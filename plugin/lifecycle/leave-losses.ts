@@ -1,8 +1,6 @@
 /** What goes with machines that leave, beyond their reset, and what outlives a cluster. */
 import * as z from "zod";
 import { addonLosses } from "../addons/losses.js";
-import { REPLACED } from "../backup/restoration.js";
-import { OUR_SNAPSHOTS, SNAPSHOTS } from "../backup/snapshot.js";
 import { Answers } from "../host/system/answers.js";
 import { parseSettings } from "../settings/parse.js";
 import { words } from "../settings/values.js";
@@ -13,6 +11,8 @@ import { hasControl } from "../kubernetes/kubectl.js";
 import { ASK_ONCE, drainLosses, unlessUnanswered } from "../kubernetes/drain-losses.js";
 import { isNamed } from "../cluster/named.js";
 import { listNodes } from "../kubernetes/nodes.js";
+import { REPLACED } from "../kubeadm/etcd-data.js";
+import { OUR_SNAPSHOTS, SNAPSHOTS } from "../host/system/snapshots.js";
 
 const printCopies = sh`find ${SNAPSHOTS} -name ${OUR_SNAPSHOTS.text} -printf 'snapshot %f\n' 2>/dev/null || true
   find ${REPLACED} -mindepth 1 -maxdepth 1 -printf 'replaced %f\n' 2>/dev/null || true`;

@@ -4,7 +4,7 @@ import { founder } from "../kubeadm/init.js";
 import { API_PORT } from "../settings/ranges.js";
 import { sh } from "../ssh/shell.js";
 import { note, type ClusterNode } from "../cluster/cluster.js";
-import { hostSpec } from "./spec.js";
+import { hostSpec } from "../kubeadm/host-spec.js";
 import { pollFor } from "../async/wait.js";
 
 /** Installs and configures what a node needs. The first machine fixes the package version for all. */

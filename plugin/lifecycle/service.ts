@@ -1,10 +1,10 @@
 /** Takes a node into service and out of it. `stop` is reversible, and `start` undoes it. */
-import { syncTimer } from "../backup/timer.js";
+import { syncTimer } from "../kubeadm/snapshot-timer.js";
 import { KubewrightError } from "../errors.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
 import { attachToNetwork } from "../networks/network.js";
 import { sh } from "../ssh/shell.js";
-import { equipNode } from "../update/members.js";
+import { equipNode } from "./member-sets.js";
 import { type Cluster, note, type ClusterNode } from "../cluster/cluster.js";
 import { hasControl } from "../kubernetes/kubectl.js";
 import { cordonedByUs, drain, uncordon } from "../kubernetes/drain.js";

@@ -1,12 +1,12 @@
 import { KubewrightError } from "../errors.js";
 import { releaseHost } from "../host/release.js";
-import { markMasters, pruneMemberSets } from "../update/members.js";
+import { markMasters, pruneMemberSets } from "./member-sets.js";
 import type { ClusterNode } from "../cluster/cluster.js";
 import { hasControl } from "../kubernetes/kubectl.js";
 import { syncFence } from "../kubernetes/fence.js";
 import { clusterGoes } from "./leave.js";
 import { releaseLock, withLock } from "../kubernetes/lock.js";
-import { hostSpec } from "./spec.js";
+import { hostSpec } from "../kubeadm/host-spec.js";
 
 /** Gives a machine that has left the cluster back to the spares. A dead one is set aside until it is reclaimed. */
 export async function unclaim(node: ClusterNode): Promise<void> {

@@ -1,7 +1,7 @@
 /** Drift and update of the Cluster. Its check also refuses what no update may do, before anything has changed. */
 import { applySet } from "../kubernetes/applied/apply.js";
 import { setDrift } from "../kubernetes/applied/drift.js";
-import { checkSchedule } from "../backup/timer.js";
+import { checkSchedule } from "../kubeadm/snapshot-timer.js";
 import { checkClaims, planClaims } from "../lifecycle/assign.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { publish } from "../cluster/published.js";
@@ -10,12 +10,12 @@ import { readSecret } from "../secrets/cluster-secrets.js";
 import { validateSettings } from "../lifecycle/validate.js";
 import type { Drift } from "../context.js";
 import { KubewrightError } from "../errors.js";
-import { inputPrefix } from "../settings/node.js";
 import { because, differences } from "./compare.js";
 import { changesOf, type Step, stepIf } from "./drift.js";
-import { memberSets } from "./members.js";
+import { memberSets } from "../lifecycle/member-sets.js";
 import { storedSteps, workingMaster } from "./stored.js";
 import { apiAnswers, checkSomeMemberAnswers } from "./turn.js";
+import { checkMachinesListed } from "../lifecycle/listed-machines.js";
 
 export async function clusterDrift(cluster: Cluster): Promise<Drift[]> {
   const { ctx, record, requested, settings } = cluster;
@@ -47,33 +47,6 @@ export function checkMastersStay({ pools, record, requested }: Pick<Cluster, "po
     code: "masters-dropped",
     message: `This deployment has the masters ${masters.join(", ")}, and the new blueprint makes no cluster of its own.`,
     advice: "To add workers, install that blueprint under another name with -d. No machine was changed.",
-  });
-}
-
-/** A machine whose whole pool has left the blueprint is uninstalled, and so needs no place in a list. */
-export function checkMachinesListed({ pools, record, ctx }: Pick<Cluster, "pools" | "record" | "ctx">): void {
-  const faults = pools.flatMap((pool) =>
-    pool.hosts.flatMap(({ id }) => {
-      const member = record.machines[id];
-      if (!member || (member.pool === pool.name && pool.machines.some(({ address }) => address === member.address)))
-        return [];
-      const cause =
-        member.pool === pool.name
-          ? `${inputPrefix(pool.name)}_hosts no longer lists it`
-          : `its pool is now called ${pool.name}`;
-      return {
-        message: `${member.address} is in use in ${member.pool}, but ${cause}.`,
-        command: `kubewright scale ${member.pool} -1 --machine ${member.address} -d ${ctx.deploymentId}`,
-      };
-    }),
-  );
-  if (faults.length === 0) return;
-  throw new KubewrightError({
-    code: "machine-in-use",
-    message: faults.map(({ message }) => message).join("\n"),
-    advice: ["No machine was changed. Take it out of the cluster first:", ...faults.map(({ command }) => command)].join(
-      "\n  ",
-    ),
   });
 }
 

@@ -4,7 +4,7 @@ import { gpuSet } from "../addons/gpu.js";
 import { note, type ClusterNode } from "../cluster/cluster.js";
 import { hasControl } from "../kubernetes/kubectl.js";
 import { applyLabelsAndTaints } from "../kubernetes/labels.js";
-import { hostSpec } from "../lifecycle/spec.js";
+import { hostSpec } from "../kubeadm/host-spec.js";
 import { isKubewrightError } from "../errors.js";
 import { configureHost, hostDrift } from "../host/drift.js";
 import { type Step, stepIf } from "./drift.js";

@@ -5,7 +5,7 @@ import { onMaster } from "../kubernetes/kubectl.js";
 import { type KubeObject, parseObjects } from "../kubernetes/objects.js";
 import { awaitDns, awaitPods } from "../kubernetes/readiness.js";
 import { canBeReady } from "../lifecycle/service.js";
-import { clusterConfiguration } from "../kubeadm/config.js";
+import { addonsWanted } from "../kubeadm/config.js";
 import { CONFIG_FILE, runKubeadm, writeConfig } from "../kubeadm/run.js";
 import { warnOfEarlierPolicies } from "../networks/admission.js";
 import { applyNetwork, networkSet } from "../networks/network.js";
@@ -22,17 +22,6 @@ const ADDONS = {
   dns: { name: "coredns", objects: ["deployment/coredns", "configmap/coredns", "service/kube-dns"] },
 };
 const CONTAINER = "spec.template.spec.containers.0";
-
-export function addonsWanted(cluster: Cluster): Record<Addon, boolean> {
-  const [document, init] = [clusterConfiguration(cluster), cluster.settings.kubeadm_config];
-  const skipped = init.flatMap(
-    ({ kind, skipPhases }) => (kind === "InitConfiguration" && (skipPhases as string[])) || [],
-  );
-  const wanted = (addon: Addon): boolean =>
-    !valueAt(document, `${addon}.disabled`) &&
-    !skipped.some((phase) => ["addon", `addon/${ADDONS[addon].name}`].includes(phase));
-  return { proxy: wanted("proxy"), dns: wanted("dns") };
-}
 
 export async function networkSteps(cluster: Cluster): Promise<Step[]> {
   const master = await workingMaster(cluster);

@@ -1,5 +1,5 @@
 /** Drift and update of a Master or Worker. */
-import { syncTimer, timerDrift } from "../backup/timer.js";
+import { syncTimer, timerDrift } from "../kubeadm/snapshot-timer.js";
 import type { ClusterNode } from "../cluster/cluster.js";
 import { hasControl } from "../kubernetes/kubectl.js";
 import { hasStackedEtcd } from "../kubeadm/etcd.js";
@@ -37,7 +37,8 @@ import {
   STATIC_PODS,
 } from "./services.js";
 import { apiAnswers, canUpdate, updateInTurn } from "./turn.js";
-import { printUserKubeconfigs, viewerSteps } from "./viewer.js";
+import { printUserKubeconfigs } from "../kubeadm/user-kubeconfig.js";
+import { viewerSteps } from "./user-kubeconfig.js";
 
 export async function nodeDrift(node: ClusterNode): Promise<string[]> {
   const changes = changesOf((await Promise.all([markSteps(node), machineSteps(node)])).flat());

@@ -1,6 +1,6 @@
 /** Has a machine's own kubeadm render what it would write, so that no default of any release is repeated here. */
 import type { ClusterNode } from "../cluster/cluster.js";
-import { hostSpec } from "../lifecycle/spec.js";
+import { hostSpec } from "../kubeadm/host-spec.js";
 import { KubewrightError } from "../errors.js";
 import { proxyEnvironment } from "../host/system/proxy.js";
 import { initDocuments, registrationOf } from "../kubeadm/config.js";

@@ -9,10 +9,10 @@ import { GENERATED } from "../kubeadm/membership.js";
 import { parseFiles, printFiles } from "../kubeadm/pki.js";
 import { sh } from "../ssh/shell.js";
 import { because, differences, type Document, valueAt } from "../update/compare.js";
-import { addonsWanted } from "../update/network.js";
 import { inheritedDocuments, type Part, render, wantedDocuments } from "../update/render.js";
 import { KUBELET_CONFIG, kubeletDifferences, manifestOf, revisePod, STATIC_PODS } from "../update/services.js";
 import { readSystemObjects, workingMaster } from "../update/stored.js";
+import { addonsWanted } from "../kubeadm/config.js";
 
 /** What kubeadm would write on this machine today, by file name. */
 function renderFiles(node: ClusterNode, version: string): Promise<Record<string, string>> {

@@ -3,7 +3,7 @@ import semver from "semver";
 import * as z from "zod";
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { onMaster } from "../kubernetes/kubectl.js";
-import { hostSpec } from "../lifecycle/spec.js";
+import { hostSpec } from "../kubeadm/host-spec.js";
 import { KubewrightError } from "../errors.js";
 import { checkEtcdStep, checkKubeletFlags, checkRoomToUpgrade } from "../host/checks/upgrade.js";
 import { checkCanRun, type Target } from "../host/readiness.js";

@@ -1,11 +1,11 @@
 import * as z from "zod";
-import { takeSnapshot } from "../backup/snapshot.js";
+import { takeSnapshot } from "../kubeadm/snapshot.js";
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { ASK_ONCE, unlessUnanswered } from "../kubernetes/drain-losses.js";
 import { hasStackedEtcd } from "../kubeadm/etcd.js";
 import { withLock } from "../kubernetes/lock.js";
 import { awaitNode, findNode, type KubeNode, listNodes, nodeOf } from "../kubernetes/nodes.js";
-import { hostSpec } from "../lifecycle/spec.js";
+import { hostSpec } from "../kubeadm/host-spec.js";
 import { allFinished, pollFor } from "../async/wait.js";
 import { KubewrightError } from "../errors.js";
 import { ensureContainerd, fetchImages, installKubernetes } from "../host/software.js";

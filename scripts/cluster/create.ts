@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { checkSchedule } from "../../plugin/backup/timer.js";
+import { checkSchedule } from "../../plugin/kubeadm/snapshot-timer.js";
 import { assignMachines } from "../../plugin/lifecycle/assign.js";
-import { checkClaimsListed } from "../../plugin/lifecycle/claims.js";
+import { checkClaimsListed } from "../../plugin/lifecycle/listed-machines.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { locateExisting } from "../../plugin/lifecycle/existing.js";
 import { checkSecretsFree, claimSecrets } from "../../plugin/secrets/cluster-secrets.js";

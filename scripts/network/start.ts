@@ -3,7 +3,8 @@ import { isTakingOver, withLock } from "../../plugin/kubernetes/lock.js";
 import type { Context } from "../../plugin/context.js";
 import { verifyHealed } from "../../plugin/health/dns.js";
 import { applyNetwork, attachToNetwork, networkSet } from "../../plugin/networks/network.js";
-import { addonsWanted, applyProxyArgs } from "../../plugin/update/network.js";
+import { applyProxyArgs } from "../../plugin/update/network.js";
+import { addonsWanted } from "../../plugin/kubeadm/config.js";
 
 /** Applies the pod network. */
 export default async function start(ctx: Context): Promise<void> {

@@ -2,7 +2,7 @@ import { clusterNodeOf } from "../../plugin/cluster/cluster.js";
 import { isTakingOver, withLock } from "../../plugin/kubernetes/lock.js";
 import { startNode } from "../../plugin/lifecycle/service.js";
 import type { Context } from "../../plugin/context.js";
-import { markMasters } from "../../plugin/update/members.js";
+import { markMasters } from "../../plugin/lifecycle/member-sets.js";
 import { verifyStarted } from "../../plugin/verify/started.js";
 
 /** Labels the worker, undoes a stop, waits until it is Ready, and verifies it. */

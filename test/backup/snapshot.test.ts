@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { mkdtempSync, readdirSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
-import { holdSnapshot, saveSnapshot } from "../../plugin/backup/snapshot.js";
+import { holdSnapshot, saveSnapshot } from "../../plugin/kubeadm/snapshot.js";
 
 describe("snapshots on a master", function () {
   this.timeout(60_000);

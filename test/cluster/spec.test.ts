@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import { hostSpec } from "../../plugin/lifecycle/spec.js";
+import { hostSpec } from "../../plugin/kubeadm/host-spec.js";
 import { Deployment } from "../plugin/deployment.js";
 
 describe("the addresses that bypass the proxy", () => {

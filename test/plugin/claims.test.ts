@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import type { Restoration } from "../../plugin/backup/restoration.js";
-import { checkClaimsListed } from "../../plugin/lifecycle/claims.js";
+import { checkClaimsListed } from "../../plugin/lifecycle/listed-machines.js";
 import { Deployment } from "./deployment.js";
+import type { RestorePlan } from "../../plugin/cluster/record.js";
 
 describe("a repeated install", () => {
   const unlisted = () => new Deployment({ master: 1, worker: 0 }).node("m1").cluster;
@@ -21,7 +21,7 @@ describe("a repeated install", () => {
 
   it("goes on with the machines that a restore chose", () => {
     const cluster = unlisted();
-    cluster.record.restore = {} as Restoration;
+    cluster.record.restore = {} as RestorePlan;
     checkClaimsListed(cluster);
   });
 });

@@ -2,7 +2,7 @@ import { dump, loadAll } from "js-yaml";
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
 import { frozenOf } from "../../plugin/cluster/record.js";
-import { hostSpec } from "../../plugin/lifecycle/spec.js";
+import { hostSpec } from "../../plugin/kubeadm/host-spec.js";
 import { clusterConfiguration, initDocuments, joinConfiguration } from "../../plugin/kubeadm/config.js";
 import { valueAt } from "../../plugin/settings/kubeadm-documents.js";
 import { checkInputs } from "../../plugin/kubeadm/input-faults.js";

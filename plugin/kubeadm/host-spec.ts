@@ -1,5 +1,5 @@
 import type { HostSpec } from "../settings/host.js";
-import { clusterConfiguration } from "../kubeadm/config.js";
+import { clusterConfiguration } from "./config.js";
 import { toYaml } from "../settings/kubeadm-documents.js";
 import { networkImages } from "../networks/weave.js";
 import type { Cluster, Pool } from "../cluster/cluster.js";

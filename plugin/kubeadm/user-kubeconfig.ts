@@ -11,10 +11,8 @@ import { serverSide } from "../kubernetes/objects.js";
 import { kubeletKubectl } from "../kubernetes/self-drain.js";
 import { Answers } from "../host/system/answers.js";
 import { type ManagedFile, printState, stateFolder, stateOf, syncFiles } from "../host/system/files.js";
-import { renderKubeconfig } from "../kubeadm/kubeconfig.js";
+import { renderKubeconfig } from "./kubeconfig.js";
 import { type Script, sh } from "../ssh/shell.js";
-import { type Step, stepIf } from "./drift.js";
-import { apiAnswers } from "./turn.js";
 
 const HEADER = "# Written by kubewright.";
 const TOKEN_SECONDS = 86_400;
@@ -185,7 +183,7 @@ export async function writeUserKubeconfigs(node: ClusterNode): Promise<void> {
   await host.run("write the users' kubeconfig", script);
 }
 
-async function withdraw(node: ClusterNode): Promise<void> {
+export async function withdrawUserKubeconfigs(node: ClusterNode): Promise<void> {
   const { cluster, host } = node;
   const kubeNode = (await hasControl(cluster)) ? await findNode(node) : undefined;
   if (kubeNode) {
@@ -195,19 +193,9 @@ async function withdraw(node: ClusterNode): Promise<void> {
   await host.run("remove the users' kubeconfig", removeUserKubeconfigs);
 }
 
-/** `seen` is what `printUserKubeconfigs` has printed. */
-export async function viewerSteps(node: ClusterNode, seen: Answers): Promise<Step[]> {
-  const { cluster, pool } = node;
-  const sums = seen.all("kubeconfig");
-  if (!pool.settings.userKubeconfig) {
-    const present = seen.has("viewer_program") || sums.some((sum) => sum !== "none");
-    return stepIf(present ? ["remove the users' kubeconfig"] : [], () => withdraw(node));
-  }
-  const kubeNode = (await apiAnswers(cluster)) ? await findNode(node) : undefined;
-  if (!kubeNode) return [];
+/** Whether the files and the timer are as they should be. `printed` is the output of `printUserKubeconfigs`. */
+export function userKubeconfigsAreCurrent(cluster: Cluster, nodeName: string, printed: Answers): boolean {
   const wanted = createHash("sha256").update(template(cluster)).digest("hex");
-  const renews =
-    seen.has("viewer_timer") && seen.text("viewer_program") === stateOf(program(cluster, kubeNode.metadata.name));
-  const changes = renews && sums.every((sum) => sum === wanted) ? [] : ["write the users' kubeconfig"];
-  return stepIf(changes, () => writeUserKubeconfigs(node));
+  const renews = printed.has("viewer_timer") && printed.text("viewer_program") === stateOf(program(cluster, nodeName));
+  return renews && printed.all("kubeconfig").every((sum) => sum === wanted);
 }

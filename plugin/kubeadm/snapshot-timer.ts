@@ -1,6 +1,6 @@
 /** The systemd timer behind the `snapshots` setting. */
 import type { ClusterNode } from "../cluster/cluster.js";
-import { hasStackedEtcd, localEtcdctl } from "../kubeadm/etcd.js";
+import { hasStackedEtcd, localEtcdctl } from "./etcd.js";
 import { KubewrightError } from "../errors.js";
 import { changedPaths, diffFiles, type ManagedFile, syncFiles } from "../host/system/files.js";
 import { lines, type Script, sh } from "../ssh/shell.js";

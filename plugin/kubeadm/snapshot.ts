@@ -1,14 +1,9 @@
 /** etcd snapshots on a master. */
 import { randomUUID } from "node:crypto";
 import type { ClusterNode } from "../cluster/cluster.js";
-import { localEtcdctl } from "../kubeadm/etcd.js";
-import { stateFolder } from "../host/system/files.js";
+import { localEtcdctl } from "./etcd.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
-
-export const SNAPSHOTS = `${stateFolder}/snapshots`;
-
-/** Matches the name of every snapshot that kubewright has saved. */
-export const OUR_SNAPSHOTS: Script = sh`*-????????T??????Z-??????.db`;
+import { SNAPSHOTS } from "../host/system/snapshots.js";
 
 /** A little longer than a download may take. */
 const HOLD_SECONDS = 5 * 3600;
@@ -59,11 +54,6 @@ export async function withSnapshot<T>({ host }: ClusterNode, use: (path: string)
     await host.attempt("drop the snapshot", sh`systemctl stop ${unit}`).catch(() => undefined);
   }
 }
-
-/** Only ours: the folder may be a disk of its own, or hold snapshots that an operator took. */
-export const removeSnapshots: Script = sh`systemctl stop 'kubewright-backup-*.service' 2>/dev/null || true
-rm -f ${SNAPSHOTS}/${OUR_SNAPSHOTS} ${SNAPSHOTS}/.draft.* ${SNAPSHOTS}/.lock
-rmdir ${SNAPSHOTS} 2>/dev/null || true`;
 
 /** Takes a snapshot from this master's own member, and returns its path on the master. */
 export async function takeSnapshot({ cluster, host }: ClusterNode, label: string): Promise<string> {

@@ -5,7 +5,7 @@ import { gpuSet } from "../addons/gpu.js";
 import type { AppliedSet } from "../kubernetes/applied/inventory.js";
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { applyLabelsAndTaints } from "../kubernetes/labels.js";
-import { viewerSet, writeUserKubeconfigs } from "./viewer.js";
+import { viewerSet, writeUserKubeconfigs } from "../kubeadm/user-kubeconfig.js";
 
 export const memberSets = (cluster: Cluster): AppliedSet[] => [gpuSet(cluster), viewerSet(cluster)];
 

@@ -1,0 +1,49 @@
+import { isKubewrightError, KubewrightError } from "../errors.js";
+import type { Cluster } from "../cluster/cluster.js";
+import { isTakingOver } from "../kubernetes/lock.js";
+import { inputPrefix } from "../settings/node.js";
+
+/** A machine whose whole pool has left the blueprint is uninstalled, and so needs no place in a list. */
+export function checkMachinesListed({ pools, record, ctx }: Pick<Cluster, "pools" | "record" | "ctx">): void {
+  const faults = pools.flatMap((pool) =>
+    pool.hosts.flatMap(({ id }) => {
+      const member = record.machines[id];
+      if (!member || (member.pool === pool.name && pool.machines.some(({ address }) => address === member.address)))
+        return [];
+      const cause =
+        member.pool === pool.name
+          ? `${inputPrefix(pool.name)}_hosts no longer lists it`
+          : `its pool is now called ${pool.name}`;
+      return {
+        message: `${member.address} is in use in ${member.pool}, but ${cause}.`,
+        command: `kubewright scale ${member.pool} -1 --machine ${member.address} -d ${ctx.deploymentId}`,
+      };
+    }),
+  );
+  if (faults.length === 0) return;
+  throw new KubewrightError({
+    code: "machine-in-use",
+    message: faults.map(({ message }) => message).join("\n"),
+    advice: ["No machine was changed. Take it out of the cluster first:", ...faults.map(({ command }) => command)].join(
+      "\n  ",
+    ),
+  });
+}
+
+/** A repeated install would go on with a claimed machine that the inputs have dropped. Restore and adopt choose their own. */
+export function checkClaimsListed(cluster: Cluster): void {
+  if (cluster.record.restore || isTakingOver(cluster)) return;
+  try {
+    checkMachinesListed(cluster);
+  } catch (error) {
+    if (!isKubewrightError(error, "machine-in-use")) throw error;
+    throw new KubewrightError({
+      ...error.problem,
+      advice: [
+        "An earlier install has claimed it. No machine was changed.",
+        "List it again, finish the install, and take it out with `kubewright scale`.",
+        `Or start over, which destroys the cluster: kubewright uninstall ${cluster.ctx.deploymentId} (with --ignore-failure if the machine is gone)`,
+      ].join("\n"),
+    });
+  }
+}
