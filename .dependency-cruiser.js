@@ -7,9 +7,9 @@ const FRONTS = [
   ["bin", "."],
   ["cli"],
   ["server"],
-  ["server/dashboard"],
   ["server/routes"],
   ["server/auth", "server/auto-heal"],
+  ["server/monitoring"],
   ["server/http"],
 ];
 const ENGINE = [

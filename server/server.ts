@@ -1,19 +1,23 @@
+import cookie from "@fastify/cookie";
 import fastify, { type FastifyInstance } from "fastify";
 import type { Manager } from "../orchestrator/manager/manager.js";
 import { Authentication } from "./auth/authentication.js";
-import { registerDashboard } from "./dashboard/register.js";
+import { Sessions } from "./auth/sessions.js";
 import { describeError, notOffered } from "./http/errors.js";
 import { AdminPassword } from "./auth/password.js";
 import { parseJson } from "./http/requests.js";
-import { autoHealRoutes } from "./routes/auto-heal.js";
+import { Statuses } from "./monitoring/statuses.js";
 import { blueprintRoutes } from "./routes/blueprints.js";
+import { clusterRoutes } from "./routes/clusters.js";
 import { deploymentRoutes } from "./routes/deployments.js";
 import { eventRoutes } from "./routes/events.js";
 import { executionRoutes } from "./routes/executions.js";
+import { pageRoutes, SECURITY_HEADERS } from "./routes/page.js";
 import { secretRoutes } from "./routes/secrets.js";
+import { sessionRoutes } from "./routes/session.js";
 import { statusRoutes, VERSION } from "./routes/status.js";
+import { streamRoute } from "./routes/stream.js";
 
-export const API = "/api/v3.1";
 const ROUTES = [
   statusRoutes,
   blueprintRoutes,
@@ -21,7 +25,9 @@ const ROUTES = [
   executionRoutes,
   eventRoutes,
   secretRoutes,
-  autoHealRoutes,
+  clusterRoutes,
+  sessionRoutes,
+  streamRoute,
 ];
 
 export interface Tls {
@@ -39,8 +45,12 @@ export async function createServer(manager: Manager, tls?: Tls): Promise<Fastify
     forceCloseConnections: true,
     routerOptions: { maxParamLength: 512 },
   });
-  const authentication = new Authentication(new AdminPassword(manager.settings));
+  const password = new AdminPassword(manager.settings);
+  const authentication = new Authentication(password, new Sessions(manager.settings, password));
+  const statuses = new Statuses(manager);
 
+  app.addHook("onClose", () => statuses.close());
+  app.addHook("onSend", async (_, reply) => void reply.headers(SECURITY_HEADERS));
   app.addHook("onRequest", async (request, reply) => {
     if (request.url.startsWith("/api/")) reply.header("Cache-Control", "no-store");
     await authentication.admit(request);
@@ -57,10 +67,13 @@ export async function createServer(manager: Manager, tls?: Tls): Promise<Fastify
     Promise.resolve(body).then(parseJson),
   );
 
-  await registerDashboard(app, manager, authentication, API);
+  await app.register(cookie);
+  await app.register(pageRoutes);
   app.get("/api/version", () => VERSION);
   for (const routes of ROUTES) {
-    await app.register((api) => Promise.resolve(routes(api, manager)), { prefix: API });
+    await app.register((api) => Promise.resolve(routes(api, manager, { authentication, statuses })), {
+      prefix: "/api/v3.1",
+    });
   }
   return app;
 }

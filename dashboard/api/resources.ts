@@ -1,4 +1,5 @@
 /** The parts of the REST resources that the page reads. */
+import type { Problem as PluginProblem } from "../../plugin/errors.js";
 import type { StatusReport } from "../../plugin/report.js";
 
 export type { MachineStatus, StatusReport } from "../../plugin/report.js";
@@ -10,13 +11,7 @@ export interface Session {
   csrf_token: string | null;
 }
 
-export interface Problem {
-  code: string;
-  message: string;
-  advice?: string;
-  host?: string;
-  step?: string;
-  input?: string;
+export interface Problem extends PluginProblem<string> {
   /** With the code `not-confirmed`: what the user must agree to. */
   losses?: string[];
 }
@@ -110,14 +105,14 @@ export interface LogEvent {
   machine: string | null;
 }
 
-/** The server's last look at a cluster. */
+/** The server's last check of a cluster. */
 export interface Status {
   /** False for a deployment that has no status operation, or is not installed. */
   available: boolean;
   report: StatusReport | null;
   error: string | null;
   checked_at: string | null;
-  /** The look is old, or from before the latest execution; another is under way. */
+  /** The check is old, or from before the latest execution; another is under way. */
   stale: boolean;
 }
 

@@ -31,7 +31,7 @@ function useFollowed<T>(path: string | undefined, read: (path: string) => Promis
         setState({ path, data });
       } catch (cause) {
         const error = asApiError(cause);
-        // While the server is away, what it last said is more use than an error.
+        // While the server is unreachable, the last answer stays on the page.
         if (stopped() || (shown !== undefined && error.status !== 404)) return;
         shown = undefined;
         setState({ path, error });

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { asApiError } from "../api/client.js";
 import { useAction, type Action } from "../api/use-action.js";
-import { Field } from "../forms/field.js";
+import { TextField } from "./field.js";
 import { FormDialog } from "./dialog.js";
 import { Notice } from "./notice.js";
 
@@ -61,18 +61,7 @@ export function useConfirmedAction(deployment: string, verb: string): ConfirmedA
         onClose={() => setAsked(undefined)}
       >
         <Losses losses={asked.losses} />
-        <Field label="Deployment name" hint={`Type ${deployment} to confirm.`}>
-          {(control) => (
-            <input
-              {...control}
-              class="mono"
-              value={typed}
-              onInput={(event) => setTyped(event.currentTarget.value)}
-              autocomplete="off"
-              autofocus
-            />
-          )}
-        </Field>
+        <TextField label="Deployment name" hint={`Type ${deployment} to confirm.`} onText={setTyped} autofocus />
       </FormDialog>
     ),
   };

@@ -10,7 +10,7 @@ interface DialogProps {
 }
 
 /** The browser's own modal dialog, which traps focus, closes on Escape and gives focus back. */
-export function Dialog({ title, onClose, children }: DialogProps): VNode {
+function Modal({ title, onClose, children }: DialogProps): VNode {
   const ref = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => {
     const dialog = ref.current;
@@ -22,6 +22,20 @@ export function Dialog({ title, onClose, children }: DialogProps): VNode {
       <h2>{title}</h2>
       {children}
     </dialog>
+  );
+}
+
+/** Shows something until it is closed. */
+export function Dialog({ title, onClose, children }: DialogProps): VNode {
+  return (
+    <Modal title={title} onClose={onClose}>
+      <div class="stack">
+        {children}
+        <button class="button end" onClick={onClose}>
+          Close
+        </button>
+      </div>
+    </Modal>
   );
 }
 
@@ -39,7 +53,7 @@ export function FormDialog({ title, verb, destroys, onSubmit, onClose, children 
     action.run(() => onSubmit().then(onClose));
   };
   return (
-    <Dialog title={title} onClose={onClose}>
+    <Modal title={title} onClose={onClose}>
       <form class="stack" onSubmit={submit}>
         {children}
         <Failure error={action.error} />
@@ -52,6 +66,6 @@ export function FormDialog({ title, verb, destroys, onSubmit, onClose, children 
           </button>
         </div>
       </form>
-    </Dialog>
+    </Modal>
   );
 }

@@ -7,6 +7,8 @@ export interface Link {
   label: string;
 }
 
+export const HOME: Link = { href: "/", label: "Deployments" };
+
 interface HeadingProps {
   title: string;
   trail?: Link[];

@@ -3,6 +3,7 @@ import type { ApiError } from "../api/client.js";
 import type { Resource } from "../api/use-resource.js";
 import type { Tone } from "./badge.js";
 import { Icon } from "./icon.js";
+import { Heading, HOME } from "./layout.js";
 
 export function Notice({ tone, children }: { tone: Tone; children: ComponentChildren }): VNode {
   return (
@@ -33,13 +34,19 @@ export function Failure({ error }: { error?: ApiError }): VNode | null {
   );
 }
 
-/** Stands in for resources that have not all arrived. */
-export function Pending({ on }: { on: Resource<unknown>[] }): VNode {
+/** Shown until all resources have arrived. With a title, it is the whole page. */
+export function Pending({ on, title }: { on: Resource<unknown>[]; title?: string }): VNode {
   const error = on.find((resource) => resource.error)?.error;
-  if (error) return <Failure error={error} />;
   return (
-    <p class="loading" role="status">
-      Loading…
-    </p>
+    <>
+      {title && <Heading title={title} trail={[HOME]} />}
+      {error ? (
+        <Failure error={error} />
+      ) : (
+        <p class="loading" role="status">
+          Loading…
+        </p>
+      )}
+    </>
   );
 }

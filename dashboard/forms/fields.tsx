@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Definition } from "../api/resources.js";
-import { Field, type ControlProps } from "./field.js";
+import { Field, type ControlProps } from "../components/field.js";
 import type { Form } from "./use-form.js";
 import { isRequired, kindOf, toText } from "./values.js";
 
@@ -18,7 +18,10 @@ interface FieldsProps {
   choices?: Record<string, Choice[]>;
 }
 
-/** The shape of the first things that a new user has to write in YAML. */
+/** Inputs that have a default, but that most clusters set. */
+export const COMMON_INPUTS = ["ssh", "kubernetes_version", "network", "virtual_ip", "worker_hosts"];
+
+/** Placeholders for the first inputs that a new user has to write in YAML. */
 const EXAMPLES = new Map([
   ["master_hosts", "[10.0.0.11]"],
   ["worker_hosts", "[10.0.0.21, 10.0.0.22]"],

@@ -10,7 +10,7 @@ import { Empty, Heading } from "../components/layout.js";
 import { Failure, Pending } from "../components/notice.js";
 import { Table, type Column } from "../components/table.js";
 import { Ago } from "../components/time.js";
-import { Field } from "../forms/field.js";
+import { Field, TextField } from "../components/field.js";
 
 type Open =
   | { dialog: "edit"; name?: string }
@@ -90,14 +90,7 @@ export function Secrets(): VNode {
       )}
       {open?.dialog === "show" && (
         <Dialog title={open.name} onClose={close}>
-          <div class="stack">
-            <pre class="block">{open.value}</pre>
-            <div class="row end">
-              <button class="button" onClick={close}>
-                Hide
-              </button>
-            </div>
-          </div>
+          <pre class="block">{open.value}</pre>
         </Dialog>
       )}
     </>
@@ -110,19 +103,7 @@ function EditSecret({ existing, onClose }: { existing?: string; onClose: () => v
   const save = () => request(existing ? "PATCH" : "PUT", url`/secrets/${name.trim()}`, { value });
   return (
     <FormDialog title={existing ? `Change ${existing}` : "New secret"} verb="Save" onSubmit={save} onClose={onClose}>
-      {!existing && (
-        <Field label="Name">
-          {(control) => (
-            <input
-              {...control}
-              value={name}
-              onInput={(event) => setName(event.currentTarget.value)}
-              autocomplete="off"
-              required
-            />
-          )}
-        </Field>
-      )}
+      {!existing && <TextField label="Name" onText={setName} required />}
       <Field label="Value" hint="Stored exactly as typed, and encrypted at rest.">
         {(control) => (
           <textarea

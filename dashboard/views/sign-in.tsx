@@ -1,16 +1,17 @@
 import type { VNode } from "preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import { request } from "../api/client.js";
 import type { Session } from "../api/resources.js";
 import { useAction } from "../api/use-action.js";
 import { Heading } from "../components/layout.js";
 import { Failure } from "../components/notice.js";
-import { Field } from "../forms/field.js";
+import { TextField } from "../components/field.js";
+
+const HINT = "Made when kubewright serve first starts, or set with KUBEWRIGHT_ADMIN_PASSWORD.";
 
 export function SignIn({ onSignedIn }: { onSignedIn: (session: Session) => void }): VNode {
   const action = useAction();
-  const password = useRef<HTMLInputElement>(null);
-  useLayoutEffect(() => password.current?.focus(), []);
+  useLayoutEffect(() => document.querySelector<HTMLElement>("[type=password]")?.focus(), []);
   const submit = (event: SubmitEvent) => {
     event.preventDefault();
     const credentials = Object.fromEntries(new FormData(event.currentTarget as HTMLFormElement));
@@ -24,21 +25,15 @@ export function SignIn({ onSignedIn }: { onSignedIn: (session: Session) => void 
       </p>
       <form class="card padded stack" method="post" onSubmit={submit}>
         <Heading title="Sign in" />
-        <Field label="User">
-          {(control) => <input {...control} name="username" defaultValue="admin" autocomplete="username" required />}
-        </Field>
-        <Field label="Password" hint="Made when kubewright serve first starts, or set with KUBEWRIGHT_ADMIN_PASSWORD.">
-          {(control) => (
-            <input
-              {...control}
-              ref={password}
-              name="password"
-              type="password"
-              autocomplete="current-password"
-              required
-            />
-          )}
-        </Field>
+        <TextField label="User" name="username" defaultValue="admin" autocomplete="username" required />
+        <TextField
+          label="Password"
+          hint={HINT}
+          name="password"
+          type="password"
+          autocomplete="current-password"
+          required
+        />
         <Failure error={action.error} />
         <button class="button primary" disabled={action.busy}>
           Sign in

@@ -3,6 +3,7 @@ import ipaddr from "ipaddr.js";
 import pLimit from "p-limit";
 import { KubewrightError } from "../../plugin/errors.js";
 import type { AdminPassword } from "./password.js";
+import { checkOrigin, type Sessions } from "./sessions.js";
 
 declare module "fastify" {
   interface FastifyContextConfig {
@@ -11,33 +12,27 @@ declare module "fastify" {
   }
 }
 
-/** Another way in, such as a session. It returns true to admit, false if it does not apply, or throws to refuse. */
-export type Admission = (request: FastifyRequest) => boolean | Promise<boolean>;
-
 const USER = "admin";
 const TENANT = "default_tenant";
 const MAX_FAILURES = 10;
 const WINDOW_MS = 60_000;
 
 export class Authentication {
-  readonly #admissions: Admission[] = [];
-  /** One check at a time, or guesses sent together would all pass the limit before the first had failed. */
+  /** Passwords are checked one at a time. Otherwise guesses sent together would all get past the limit. */
   readonly #inTurn = pLimit(1);
   #failures: { client: string; at: number }[] = [];
 
   constructor(
     private readonly password: AdminPassword,
+    readonly sessions: Sessions,
     private readonly now = Date.now,
   ) {}
-
-  accept(admission: Admission): void {
-    this.#admissions.push(admission);
-  }
 
   /** Throws unless the route is public or the request is the admin's. */
   async admit(request: FastifyRequest): Promise<void> {
     if (request.routeOptions.config.public) return;
-    for (const admission of this.#admissions) if (await admission(request)) return;
+    const session = this.sessions.of(request);
+    if (session !== undefined) return checkOrigin(request, session);
 
     const basic = /^Basic (\S+)$/i.exec(request.headers.authorization ?? "")?.[1];
     if (!basic) throw unauthorized("The request has no user name and password.");
@@ -72,7 +67,7 @@ export class Authentication {
   }
 }
 
-/** One IPv6 machine has a whole /64 to send from. */
+/** An IPv6 machine can send from any address of its /64, so they count as one client. */
 function clientOf(address: string): string {
   if (!ipaddr.isValid(address)) return address;
   return ipaddr.process(address).toByteArray().slice(0, 8).join(".");

@@ -4,7 +4,7 @@ import type { Settings } from "../../orchestrator/manager/surface.js";
 
 const SETTING = "serve/password";
 const Stored = z.object({ version: z.literal(1), salt: z.base64(), hash: z.base64() });
-/** Of format 1: 32 MiB, three times over. */
+/** The scrypt parameters of format 1: three passes over 32 MiB. */
 const COST = { N: 2 ** 15, r: 8, p: 3, maxmem: 2 ** 26 };
 
 function derive(password: string, salt: Buffer): Promise<Buffer> {
@@ -16,7 +16,7 @@ function derive(password: string, salt: Buffer): Promise<Buffer> {
 /** The password of the one user, `admin`. Only its hash is stored. */
 export class AdminPassword {
   readonly #key = randomBytes(32);
-  /** `cfy` sends the password every second. This spares it scrypt, for as long as the stored hash stays the same. */
+  /** `cfy` sends the password every second. Remembering a digest of it avoids running scrypt each time. */
   #accepted: Buffer | undefined;
 
   constructor(private readonly settings: Settings) {}

@@ -1,13 +1,15 @@
-import { createHash, createHmac, randomBytes } from "node:crypto";
+import type { FastifyRequest } from "fastify";
+import { createHash, createHmac, randomBytes, timingSafeEqual } from "node:crypto";
 import * as z from "zod";
 import type { Settings } from "../../orchestrator/manager/surface.js";
+import { KubewrightError } from "../../plugin/errors.js";
 import type { AdminPassword } from "./password.js";
 
 export const SESSION_SECONDS = 12 * 3600;
 const PREFIX = "serve/session/";
 const Stored = z.object({ version: z.literal(1), expires: z.number(), password: z.string() });
 
-/** Sessions are stored, so they outlive the process; only a hash of each token is, so the store cannot sign in. */
+/** Sessions outlive a restart. Only a hash of each token is stored, so a copy of the state cannot sign in. */
 export class Sessions {
   constructor(
     private readonly settings: Settings,
@@ -21,6 +23,12 @@ export class Sessions {
     const expires = this.now() + SESSION_SECONDS * 1000;
     this.settings.set(keyOf(token), { version: 1, expires, password: this.password.generation });
     return token;
+  }
+
+  /** The token of the request's session, if that is open. */
+  of(request: FastifyRequest): string | undefined {
+    const token = request.server.parseCookie(request.headers.cookie ?? "")[cookieName(request)];
+    return token !== undefined && this.isOpen(token) ? token : undefined;
   }
 
   isOpen(token: string): boolean {
@@ -45,4 +53,21 @@ function keyOf(token: string): string {
 /** Given to the page, which cannot read the cookie. It does not reveal the session's token. */
 export function csrfTokenOf(token: string): string {
   return createHmac("sha256", token).update("csrf").digest("base64url");
+}
+
+/** Browsers share cookies between the ports of a host, and two servers behind `ssh -L` are both on localhost. */
+export function cookieName(request: FastifyRequest): string {
+  return `kubewright_session_${request.port || "default"}`;
+}
+
+/** Refuses a request that another site made the browser send. A change within a session needs its CSRF token too. */
+export function checkOrigin({ headers, method }: FastifyRequest, session?: string): void {
+  // SameSite cookies are also sent for pages on other ports and sibling domains.
+  const isForeign = headers["sec-fetch-site"] === "cross-site" || headers["sec-fetch-site"] === "same-site";
+  const needsToken = session !== undefined && method !== "GET" && method !== "HEAD";
+  const given = Buffer.from(String(headers["x-csrf-token"]));
+  const expected = Buffer.from(csrfTokenOf(session ?? ""));
+  if (!isForeign && (!needsToken || (given.length === expected.length && timingSafeEqual(given, expected)))) return;
+  const message = "The request did not come from the dashboard's current session.";
+  throw new KubewrightError({ code: "forbidden", message, advice: "Reload the page." });
 }

@@ -5,7 +5,7 @@ const MAX_UNHEALTHY_PERCENT = 40;
 const FIRST_BACK_OFF = 60;
 const LONGEST_BACK_OFF = 3600;
 
-/** By Host instance and not by address, so that a fault which follows a replacement cannot use up the spares at once. */
+/** Kept by Host instance, not by address: a fault that also hits each replacement must not use up all spares at once. */
 export interface History {
   blockedSince: Record<string, number>;
   attempts: Record<string, { count: number; endedAt: number }>;
@@ -16,7 +16,7 @@ export type Decision =
   | { action: "wait" | "refuse"; reason: string }
   | { action: "heal"; reason: string; hostInstance: string };
 
-type Patient = MachineStatus & { hostInstance: string };
+type BlockedNode = MachineStatus & { hostInstance: string };
 
 export const NO_HISTORY: History = { blockedSince: {}, attempts: {} };
 
@@ -24,14 +24,16 @@ function nodesOf({ machines }: StatusReport): MachineStatus[] {
   return machines.filter(({ role }) => role === "master" || role === "worker");
 }
 
-function patientsOf(report: StatusReport): Patient[] {
-  return nodesOf(report).filter((node): node is Patient => node.state === "blocked" && node.hostInstance !== undefined);
+function blockedNodesOf(report: StatusReport): BlockedNode[] {
+  return nodesOf(report).filter(
+    (node): node is BlockedNode => node.state === "blocked" && node.hostInstance !== undefined,
+  );
 }
 
 /** Starts the grace time of what is newly blocked, and forgets what has recovered. */
 export function observe(history: History, report: StatusReport, now: number): History {
   const blockedSince = Object.fromEntries(
-    patientsOf(report).map(({ hostInstance }) => [hostInstance, history.blockedSince[hostInstance] ?? now]),
+    blockedNodesOf(report).map(({ hostInstance }) => [hostInstance, history.blockedSince[hostInstance] ?? now]),
   );
   const attempts = Object.entries(history.attempts).filter(
     ([hostInstance, { endedAt }]) => hostInstance in blockedSince || now - endedAt < LONGEST_BACK_OFF,
@@ -48,8 +50,8 @@ export function afterAttempt(history: History, hostInstance: string, now: number
 
 /** Chooses at most one machine, masters first. */
 export function decide(report: StatusReport, history: History, graceSeconds: number, now: number): Decision {
-  const patients = patientsOf(report).sort((a, b) => Number(b.role === "master") - Number(a.role === "master"));
-  if (patients.length === 0) return { action: "none" };
+  const blocked = blockedNodesOf(report).sort((a, b) => Number(b.role === "master") - Number(a.role === "master"));
+  if (blocked.length === 0) return { action: "none" };
   if (report.etcd?.quorum === false) {
     return { action: "refuse", reason: "etcd has no quorum. Bring its members back, or restore a backup." };
   }
@@ -61,7 +63,7 @@ export function decide(report: StatusReport, history: History, graceSeconds: num
   }
 
   const delays: string[] = [];
-  for (const { role, address, reason, hostInstance } of patients) {
+  for (const { role, address, reason, hostInstance } of blocked) {
     const attempts = history.attempts[hostInstance];
     const backOff = attempts ? Math.min(FIRST_BACK_OFF * 2 ** (attempts.count - 1), LONGEST_BACK_OFF) : 0;
     if (attempts && now < attempts.endedAt + backOff) {

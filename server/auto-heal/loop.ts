@@ -4,7 +4,7 @@ import { Watch, type Engine } from "./watch.js";
 
 const TICK_MS = 2000;
 
-/** Three looks within a grace time, so that a short outage is seen to end, but none more often than every 5 s. */
+/** Checks three times within the grace time, so that the end of a short outage is noticed. */
 function pauseMs(graceSeconds: number): number {
   return Math.min(Math.max(graceSeconds / 3, 5), 30) * 1000;
 }

@@ -20,7 +20,7 @@ export class Watch {
     private readonly now = () => performance.now() / 1000,
   ) {}
 
-  /** Looks once, and heals if that is due. */
+  /** Checks the cluster once, and heals if that is due. */
   async check(signal: AbortSignal): Promise<void> {
     try {
       const before = this.engine.deployments.get(this.id);
@@ -28,7 +28,7 @@ export class Watch {
       const options = { signal: AbortSignal.any([signal, AbortSignal.timeout(STATUS_TIMEOUT_MS)]) };
       const report = (await this.engine.inspect(this.id, "kubeadm.status", {}, options)) as StatusReport;
 
-      // Looking takes time. A report from before somebody's execution, or their change of mind, is void.
+      // The report is discarded if an execution began, or automatic heal was turned off, while it was being made.
       const deployment = this.engine.deployments.get(this.id);
       const { enabled, grace_seconds } = readPolicy(this.engine, deployment);
       if (signal.aborted || !enabled || deployment.latest_execution !== before.latest_execution) return;

@@ -1,18 +1,20 @@
 import multipart from "@fastify/multipart";
 import type { FastifyRequest } from "fastify";
-import { mkdtemp, readdir, rm } from "node:fs/promises";
+import { mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as z from "zod";
 import { KubewrightError } from "../../plugin/errors.js";
+import { parseBlueprint } from "../../orchestrator/dsl/parse.js";
 import type { Blueprint } from "../../orchestrator/manager/resources.js";
 import { ARCHIVE_LIMITS, extractArchive, tooLarge } from "../http/archive.js";
 import { notOffered } from "../http/errors.js";
 import { list, OWNERSHIP, project } from "../http/listing.js";
 import { parseJson, refuseOptions } from "../http/requests.js";
-import type { ById, Routes } from "../http/route.js";
+import type { ById, Routes } from "./route.js";
 
 const Upload = z.looseObject({ application_file_name: z.string().nullish() });
+const PageUpload = z.object({ filename: z.string(), main: z.string().optional() });
 
 function present(blueprint: Blueprint): object {
   // Parsing happens within the upload's request, but `cfy` reads an execution's id all the same.
@@ -26,6 +28,24 @@ export const blueprintRoutes: Routes = (api, { blueprints }) => {
     done(null, body),
   );
 
+  /** Never an id that is in use, since deployments may depend on that blueprint. */
+  const freeId = (stem: string) => {
+    const taken = new Set(blueprints.list().map(({ id }) => id));
+    let id = stem;
+    for (let number = 2; taken.has(id); number++) id = `${stem}-${number}`;
+    return id;
+  };
+  /** `unpack` fills a temporary folder, and returns the blueprint's root in it. */
+  const store = async (id: string, main: string | null | undefined, unpack: (folder: string) => Promise<string>) => {
+    const folder = await mkdtemp(join(tmpdir(), "kubewright-upload-"));
+    try {
+      const root = await unpack(folder);
+      return present(await blueprints.upload(id, await mainFile(root, main), { root }));
+    } finally {
+      await rm(folder, { recursive: true, force: true });
+    }
+  };
+
   api.get("/blueprints", ({ query }) => list(blueprints.list().map(present), query));
   api.get<ById>("/blueprints/:id", ({ params, query }) => project(present(blueprints.get(params.id)), query));
   api.delete<ById>("/blueprints/:id", ({ params }, reply) => {
@@ -36,18 +56,36 @@ export const blueprintRoutes: Routes = (api, { blueprints }) => {
     const { archive, options } = await readUpload(request);
     refuseOptions(options, ["blueprint_archive_url", "labels"]);
     if (!archive) throw notOffered("A blueprint without an archive");
-    const folder = await mkdtemp(join(tmpdir(), "kubewright-upload-"));
-    try {
-      const root = await extractArchive(archive, folder);
-      const file = await mainFile(root, options.application_file_name);
-      const blueprint = await blueprints.upload(request.params.id, file, { root });
-      reply.code(201);
-      return present(blueprint);
-    } finally {
-      await rm(folder, { recursive: true, force: true });
-    }
+    const unpack = (folder: string) => extractArchive(archive, folder);
+    return reply.code(201).send(await store(request.params.id, options.application_file_name, unpack));
+  });
+
+  api.post("/blueprint-uploads", async ({ query, body }, reply) => {
+    const { filename, main } = PageUpload.parse(query);
+    const content = z.instanceof(Buffer).parse(body);
+    const stem = stemOf(filename);
+    const isYaml = /\.ya?ml$/i.test(filename);
+    const unpack = (folder: string) =>
+      isYaml ? writeFile(join(folder, `${stem}.yaml`), content).then(() => folder) : extractArchive(content, folder);
+    return reply.code(201).send(await store(freeId(stem), isYaml ? `${stem}.yaml` : main, unpack));
+  });
+  const shipped = () => blueprints.shipped().map(({ name, description }) => ({ name, description }));
+  api.get("/shipped-blueprints", ({ query }) => list(shipped(), query));
+  api.post<ById>("/shipped-blueprints/:id", async ({ params: { id } }) => {
+    const file = blueprints.shipped().find(({ name }) => name === id)?.file;
+    if (!file) throw new KubewrightError({ code: "not-found", message: `No blueprint named ${id} is shipped.` });
+    // Picking it again reuses the stored copy, until a newer kubewright ships a different one.
+    const plan = JSON.stringify(await parseBlueprint(file));
+    const isSame = (stored: Blueprint) => stored.id.replace(/-\d+$/, "") === id && JSON.stringify(stored.plan) === plan;
+    return blueprints.list().find(isSame) ?? blueprints.upload(freeId(id), file);
   });
 };
+
+/** A valid id made from a file's name. */
+function stemOf(filename: string): string {
+  const stem = filename.replace(/\.(ya?ml|zip|tgz|tar(\.gz)?)$/i, "").replace(/[^\w.-]+/g, "-");
+  return stem.replace(/^[^a-z]+/i, "").slice(0, 60) || "blueprint";
+}
 
 /** `cfy` sends a form. Others may send the bare archive, with the options in the query. */
 async function readUpload(request: FastifyRequest): Promise<{ archive?: Buffer; options: z.infer<typeof Upload> }> {
@@ -66,7 +104,7 @@ function explainSize(error: NodeJS.ErrnoException): never {
   throw error.code === "FST_REQ_FILE_TOO_LARGE" ? tooLarge() : error;
 }
 
-export async function mainFile(root: string, named: string | null | undefined): Promise<string> {
+async function mainFile(root: string, named: string | null | undefined): Promise<string> {
   const name = named || "blueprint.yaml";
   const candidates = (await readdir(root, { withFileTypes: true })).filter((entry) => entry.isFile());
   if (candidates.some((entry) => entry.name === name)) return join(root, name);

@@ -3,7 +3,7 @@ import { coerce } from "../../orchestrator/inputs/read.js";
 import type { Deployment, Node, NodeInstance } from "../../orchestrator/manager/resources.js";
 import { Flag, list, OWNERSHIP, project } from "../http/listing.js";
 import { refuseOptions, Values } from "../http/requests.js";
-import type { ById, Routes } from "../http/route.js";
+import type { ById, Routes } from "./route.js";
 
 const Create = z.looseObject({ blueprint_id: z.string(), inputs: Values.nullish() });
 const OfDeployment = z.object({ deployment_id: z.string().optional() });

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { Many, page, Paging } from "../http/listing.js";
 import { refuseOptions } from "../http/requests.js";
-import type { Routes } from "../http/route.js";
+import type { Routes } from "./route.js";
 
 const Query = Paging.extend({
   deployment_id: z.string().optional(),

@@ -8,7 +8,7 @@ import type { User } from "../../orchestrator/workflows/consent.js";
 import { notOffered } from "../http/errors.js";
 import { Flag, list, OWNERSHIP, project } from "../http/listing.js";
 import { refuseOptions, Values } from "../http/requests.js";
-import type { ById, Routes } from "../http/route.js";
+import type { ById, Routes } from "./route.js";
 
 const Name = z.union([z.string(), z.number().transform(String)]).nullish();
 const Start = z.looseObject({

@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { SecretInfo } from "../../orchestrator/manager/resources.js";
 import { Flag, list, OWNERSHIP } from "../http/listing.js";
 import { refuseOptions } from "../http/requests.js";
-import type { ById, Routes } from "../http/route.js";
+import type { ById, Routes } from "./route.js";
 
 const Update = z.looseObject({ value: z.string().min(1) });
 const Create = Update.extend({ update_if_exists: Flag, is_hidden_value: Flag });

@@ -1,7 +1,7 @@
 /** What `cfy profiles use` and `cfy status` ask. They expect a manager, a broker and a database on one machine. */
 import { KubewrightError } from "../../plugin/errors.js";
 import { list } from "../http/listing.js";
-import type { Routes } from "../http/route.js";
+import type { Routes } from "./route.js";
 
 /** The version of Cloudify whose API this follows. The edition `premium` would make `cfy` ask for a licence. */
 export const VERSION = { version: "7.0.5", edition: "community" };

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import type { Page } from "playwright-core";
 import { assertAccessible, badge, row } from "./chromium.js";
-import { useScene } from "./scene.js";
+import { useFixture } from "./fixture.js";
 
 async function confirm(page: Page, name: string, verb: string): Promise<void> {
   await page.getByLabel("Deployment name").fill(name);
@@ -11,11 +11,11 @@ async function confirm(page: Page, name: string, verb: string): Promise<void> {
 }
 
 describe("a deployment in the dashboard", () => {
-  const scene = useScene();
+  const fixture = useFixture();
 
   it("shows machines, spares, outputs and history, each at a URL, and hands out the kubeconfig", async () => {
-    await scene.server.install("shown");
-    const page = await scene.open("/deployments/shown");
+    await fixture.server.install("shown");
+    const page = await fixture.open("/deployments/shown");
     await badge(row(page, "Machines", "192.0.2.21"), "active").waitFor();
     await row(page, "Machines", "192.0.2.23").getByText("spare").waitFor();
     const [download] = await Promise.all([
@@ -46,10 +46,10 @@ describe("a deployment in the dashboard", () => {
   });
 
   it("turns a broken machine red, and green again after a heal from its row", async () => {
-    await scene.server.install("ailing");
-    const page = await scene.open("/deployments/ailing");
+    await fixture.server.install("ailing");
+    const page = await fixture.open("/deployments/ailing");
     await badge(page, "Healthy").waitFor();
-    scene.server.cause("kubelet-192.0.2.22");
+    fixture.server.cause("kubelet-192.0.2.22");
     await row(page, "Machines", "192.0.2.22").getByText("The kubelet is stopped.").waitFor();
     await page.locator('[data-machine="192.0.2.22"][data-tone=bad]').waitFor();
     await badge(page, "Unhealthy").waitFor();
@@ -64,8 +64,8 @@ describe("a deployment in the dashboard", () => {
   });
 
   it("scales out in two clicks, and asks for the name before it scales in", async () => {
-    await scene.server.install("growing");
-    const page = await scene.open("/deployments/growing");
+    await fixture.server.install("growing");
+    const page = await fixture.open("/deployments/growing");
     await page.getByRole("link", { name: "Scale" }).click();
     await page.getByRole("button", { name: "Run scale" }).click();
     await page.getByRole("link", { name: "Open the deployment" }).click();
@@ -86,8 +86,8 @@ describe("a deployment in the dashboard", () => {
   });
 
   it("applies edited inputs only after a preview of exactly those", async () => {
-    await scene.server.install("edited");
-    const page = await scene.open("/deployments/edited/inputs");
+    await fixture.server.install("edited");
+    const page = await fixture.open("/deployments/edited/inputs");
     await page.getByRole("button", { name: "Preview" }).click();
     await page.getByText("Nothing would change.").waitFor();
     await page.getByLabel("kubernetes_version").fill("1.34.4");
@@ -102,34 +102,34 @@ describe("a deployment in the dashboard", () => {
   });
 
   it("shows what an update destroys in its plan, and asks for the name before it applies or resumes one", async () => {
-    await scene.server.install("pruned");
-    scene.server.cause("dropped");
+    await fixture.server.install("pruned");
+    fixture.server.cause("dropped");
     try {
-      const page = await scene.open("/deployments/pruned/inputs");
+      const page = await fixture.open("/deployments/pruned/inputs");
       await page.getByRole("button", { name: "Preview" }).click();
       await page.getByRole("list", { name: "What is lost" }).getByText("Secret shop/db is deleted.").waitFor();
       await page.getByRole("button", { name: "Apply" }).click();
       await confirm(page, "pruned", "Apply the update");
       await badge(page, "Completed").waitFor();
 
-      const { id } = await scene.server.api<{ id: string }>("POST", "/deployment-updates/pruned/update/initiate", {});
+      const { id } = await fixture.server.api<{ id: string }>("POST", "/deployment-updates/pruned/update/initiate", {});
       await page.goto(`/executions/${id}`);
       await page.getByRole("alert").filter({ hasText: "not-confirmed" }).waitFor();
       await page.getByRole("button", { name: "Resume" }).click();
       await confirm(page, "pruned", "Resume update");
       await badge(page, "Completed").waitFor();
     } finally {
-      scene.server.mend("dropped");
+      fixture.server.mend("dropped");
     }
   });
 
   it("switches automatic heal, and lists its decisions", async () => {
-    await scene.server.install("watched");
-    const page = await scene.open("/deployments/watched");
+    await fixture.server.install("watched");
+    const page = await fixture.open("/deployments/watched");
     for (const checked of [true, false]) {
       await page.getByRole("switch", { name: "Automatic heal" }).click();
       await page.getByRole("switch", { name: "Automatic heal", checked }).waitFor();
-      assert.equal((await scene.server.api("GET", "/deployments/watched/auto-heal")).enabled, checked);
+      assert.equal((await fixture.server.api("GET", "/deployments/watched/auto-heal")).enabled, checked);
     }
     await page.getByRole("link", { name: "History" }).click();
     await row(page, "Decisions", "is off").waitFor();
@@ -137,8 +137,8 @@ describe("a deployment in the dashboard", () => {
   });
 
   it("asks for the name before restore and uninstall, and then lets the deployment be deleted", async () => {
-    await scene.server.install("doomed");
-    const page = await scene.open("/deployments/doomed/workflows/restore");
+    await fixture.server.install("doomed");
+    const page = await fixture.open("/deployments/doomed/workflows/restore");
     await page.getByLabel("file", { exact: true }).fill("/backups/monday");
     await page.getByRole("button", { name: "Run restore" }).click();
     await confirm(page, "doomed", "Run restore");
@@ -161,25 +161,25 @@ describe("a deployment in the dashboard", () => {
   });
 
   it("says so when the cluster cannot be reached, and still lists its machines", async () => {
-    await scene.server.install("far");
-    scene.server.cause("unreachable");
+    await fixture.server.install("far");
+    fixture.server.cause("unreachable");
     try {
-      const page = await scene.open("/deployments/far");
+      const page = await fixture.open("/deployments/far");
       await badge(page, "Unknown").waitFor();
       await page.getByText("Check the network.").waitFor();
       await row(page, "Machines", "192.0.2.21").waitFor();
       await page.getByRole("button", { name: "Download the kubeconfig" }).click();
       await page.getByRole("dialog").getByText("No master answers.").waitFor();
     } finally {
-      scene.server.mend("unreachable");
+      fixture.server.mend("unreachable");
     }
   });
 
   it("shows markup from blueprints and hosts as text", async () => {
     const motto = '<img src=x onerror="alert(1)"><b id="bold">';
-    scene.server.cause("kubelet-192.0.2.21");
-    const execution = await scene.server.install("hostile", { motto });
-    const page = await scene.open("/deployments/hostile");
+    fixture.server.cause("kubelet-192.0.2.21");
+    const execution = await fixture.server.install("hostile", { motto });
+    const page = await fixture.open("/deployments/hostile");
     await row(page, "Machines", motto).waitFor();
     for (const path of [
       "/deployments/hostile",
@@ -191,6 +191,6 @@ describe("a deployment in the dashboard", () => {
       await page.getByText('<img src=x onerror="alert(1)">').first().waitFor();
       assert.equal(await page.locator("main img, #bold").count(), 0);
     }
-    scene.server.mend("kubelet-192.0.2.21");
+    fixture.server.mend("kubelet-192.0.2.21");
   });
 });

@@ -1,28 +1,28 @@
 import { describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { assertAccessible, badge, row } from "./chromium.js";
-import { useScene } from "./scene.js";
+import { useFixture } from "./fixture.js";
 
 describe("an execution in the dashboard", () => {
-  const scene = useScene();
+  const fixture = useFixture();
 
   it("shows steps live, and can be cancelled and resumed", async () => {
-    scene.server.cause("hold");
-    const page = await scene.open(`/executions/${await scene.server.beginInstall("held")}`);
+    fixture.server.cause("hold");
+    const page = await fixture.open(`/executions/${await fixture.server.beginInstall("held")}`);
     await row(page, "Timeline", "192.0.2.21").getByRole("img", { name: "worker configure: running" }).waitFor();
     await page.getByRole("button", { name: "Cancel", exact: true }).click();
     await badge(page, "Cancelled").waitFor();
-    scene.server.mend("hold");
+    fixture.server.mend("hold");
     await page.getByRole("button", { name: "Resume" }).click();
     await badge(page, "Completed").waitFor();
     await row(page, "Timeline", "192.0.2.21").getByRole("img", { name: "worker configure: done" }).waitFor();
   });
 
   it("puts the failing step and its advice at the top", async () => {
-    scene.server.cause("join-192.0.2.22");
-    await scene.server.install("failing");
-    scene.server.mend("join-192.0.2.22");
-    const page = await scene.open("/deployments/failing");
+    fixture.server.cause("join-192.0.2.22");
+    await fixture.server.install("failing");
+    fixture.server.mend("join-192.0.2.22");
+    const page = await fixture.open("/deployments/failing");
     await page.locator('[data-machine="192.0.2.22"][data-tone=warn]').waitFor();
     await page.getByRole("link", { name: "Open the execution" }).click();
     await page
@@ -35,8 +35,8 @@ describe("an execution in the dashboard", () => {
   });
 
   it("filters and searches a long log, of which only the part in view exists", async () => {
-    const page = await scene.open(
-      `/executions/${await scene.server.install("chatty", { log_lines: 6000, motto: "Onward" })}`,
+    const page = await fixture.open(
+      `/executions/${await fixture.server.install("chatty", { log_lines: 6000, motto: "Onward" })}`,
     );
     await page.getByText(/ of 12,\d{3}$/).waitFor();
     assert.ok((await page.getByRole("table", { name: "Log" }).getByRole("row").count()) < 60);
@@ -59,7 +59,7 @@ describe("an execution in the dashboard", () => {
   });
 
   it("says when there is no such execution", async () => {
-    const page = await scene.open("/executions/unheard-of");
+    const page = await fixture.open("/executions/unheard-of");
     await page.getByRole("alert").filter({ hasText: "unheard-of" }).waitFor();
   });
 });

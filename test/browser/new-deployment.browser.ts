@@ -2,7 +2,7 @@ import { describe, it } from "mocha";
 import assert from "node:assert/strict";
 import type { Page } from "playwright-core";
 import { assertAccessible, badge, row } from "./chromium.js";
-import { useScene } from "./scene.js";
+import { useFixture } from "./fixture.js";
 import { standInArchive } from "./server.js";
 
 async function fillIn(page: Page, name: string): Promise<void> {
@@ -20,10 +20,10 @@ async function upload(page: Page, name: string, content: string | Buffer): Promi
 }
 
 describe("a new deployment in the dashboard", () => {
-  const scene = useScene();
+  const fixture = useFixture();
 
   it("leads from the empty list through the form and the plan to an installed cluster", async () => {
-    const page = await scene.open("/");
+    const page = await fixture.open("/");
     await page.getByText("Build your first cluster").waitFor();
     await assertAccessible(page);
     await page.getByRole("link", { name: "New deployment" }).click();
@@ -40,11 +40,11 @@ describe("a new deployment in the dashboard", () => {
     await page.getByRole("button", { name: "Show the plan" }).click();
     await page.getByRole("region", { name: "Plan" }).getByText("install Kubernetes 1.30").waitFor();
     await assertAccessible(page);
-    assert.deepEqual((await scene.server.api("GET", "/deployments")).items, []);
+    assert.deepEqual((await fixture.server.api("GET", "/deployments")).items, []);
 
     await page.getByRole("button", { name: "Install" }).click();
     await badge(page, "Completed").waitFor();
-    const { inputs } = await scene.server.api("GET", "/deployments/first");
+    const { inputs } = await fixture.server.api("GET", "/deployments/first");
     assert.deepEqual(inputs, {
       master_hosts: ["192.0.2.11"],
       worker_hosts: ["192.0.2.21", "192.0.2.22"],
@@ -61,8 +61,8 @@ describe("a new deployment in the dashboard", () => {
   });
 
   it("shows each error at its field, the server's too, and unfolds a field that has one", async () => {
-    await scene.server.install("taken");
-    const page = await scene.open("/new/stand-in");
+    await fixture.server.install("taken");
+    const page = await fixture.open("/new/stand-in");
     const errorAt = (label: string, text: string | RegExp) =>
       page
         .locator(".field", { has: page.getByLabel(label) })
@@ -90,14 +90,14 @@ describe("a new deployment in the dashboard", () => {
   });
 
   it("keeps what was typed across a reload", async () => {
-    const page = await scene.open("/new/stand-in");
+    const page = await fixture.open("/new/stand-in");
     await fillIn(page, "draft");
     await page.reload();
     assert.equal(await page.getByLabel("worker_hosts").inputValue(), "- 192.0.2.21\n- 192.0.2.22");
   });
 
   it("takes an archive or a single YAML file, and says what is wrong with a bad one", async () => {
-    const page = await scene.open("/new");
+    const page = await fixture.open("/new");
     await upload(
       page,
       "broken.yaml",
@@ -123,7 +123,7 @@ describe("a new deployment in the dashboard", () => {
   });
 
   it("makes the form of the shipped cluster blueprint, and stores that only once", async () => {
-    const page = await scene.open("/new");
+    const page = await fixture.open("/new");
     for (let visit = 0; visit < 2; visit++) {
       await page
         .getByRole("button")

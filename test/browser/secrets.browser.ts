@@ -1,13 +1,13 @@
 import { describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { assertAccessible, row } from "./chromium.js";
-import { useScene } from "./scene.js";
+import { useFixture } from "./fixture.js";
 
 describe("secrets in the dashboard", () => {
-  const scene = useScene();
+  const fixture = useFixture();
 
   it("creates, shows on request, changes and deletes one", async () => {
-    const page = await scene.open("/secrets");
+    const page = await fixture.open("/secrets");
     const dialog = page.getByRole("dialog");
     await page.getByText("No secrets yet").waitFor();
     await page.getByRole("button", { name: "New secret" }).click();
@@ -16,7 +16,7 @@ describe("secrets in the dashboard", () => {
     await assertAccessible(page);
     await dialog.getByRole("button", { name: "Save" }).click();
     await row(page, "Secrets", "ssh_key").waitFor();
-    assert.equal((await scene.server.api("GET", "/secrets/ssh_key")).value, "first line\nsecond line\n");
+    assert.equal((await fixture.server.api("GET", "/secrets/ssh_key")).value, "first line\nsecond line\n");
     assert.doesNotMatch(await page.content(), /second line/);
 
     await page.getByRole("button", { name: "Show ssh_key" }).click();
@@ -31,7 +31,7 @@ describe("secrets in the dashboard", () => {
     await dialog.getByLabel("Value").fill("another");
     await dialog.getByRole("button", { name: "Save" }).click();
     await dialog.waitFor({ state: "detached" });
-    assert.equal((await scene.server.api("GET", "/secrets/ssh_key")).value, "another");
+    assert.equal((await fixture.server.api("GET", "/secrets/ssh_key")).value, "another");
 
     await page.getByRole("button", { name: "Delete ssh_key" }).click();
     await dialog.getByRole("button", { name: "Delete" }).click();
@@ -39,14 +39,14 @@ describe("secrets in the dashboard", () => {
   });
 
   it("does not overwrite one by making it again", async () => {
-    await scene.server.api("PUT", "/secrets/kept", { value: "old" });
-    const page = await scene.open("/secrets");
+    await fixture.server.api("PUT", "/secrets/kept", { value: "old" });
+    const page = await fixture.open("/secrets");
     const dialog = page.getByRole("dialog");
     await page.getByRole("button", { name: "New secret" }).click();
     await dialog.getByLabel("Name").fill("kept");
     await dialog.getByLabel("Value").fill("new");
     await dialog.getByRole("button", { name: "Save" }).click();
     await dialog.getByRole("alert").filter({ hasText: "kept" }).waitFor();
-    assert.equal((await scene.server.api("GET", "/secrets/kept")).value, "old");
+    assert.equal((await fixture.server.api("GET", "/secrets/kept")).value, "old");
   });
 });

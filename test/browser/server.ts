@@ -58,7 +58,7 @@ export class Server {
     rmSync(join(this.home, `fault-${fault}`), { force: true });
   }
 
-  /** A request as `cfy` would make it, to set a scene or to check what the page did. */
+  /** A request as `cfy` would make it, to prepare a test or to check what the page did. */
   async api<T = Record<string, unknown>>(method: string, path: string, body?: object): Promise<T> {
     const response = await fetch(`${this.url}/api/v3.1${path}`, {
       method,

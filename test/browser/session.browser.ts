@@ -1,14 +1,14 @@
 import { describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { assertAccessible, signIn } from "./chromium.js";
-import { useScene } from "./scene.js";
+import { useFixture } from "./fixture.js";
 import { PASSWORD } from "./server.js";
 
 describe("the dashboard's session", () => {
-  const scene = useScene();
+  const fixture = useFixture();
 
   it("refuses a wrong password, then opens the view that was asked for, all by keyboard", async () => {
-    const page = await scene.visit("/secrets");
+    const page = await fixture.visit("/secrets");
     await page.locator("input[type=password]:focus").waitFor();
     await page.keyboard.type("wrong");
     await page.keyboard.press("Enter");
@@ -20,7 +20,7 @@ describe("the dashboard's session", () => {
   });
 
   it("keeps its cookie from scripts and from other sites", async () => {
-    const page = await scene.open("/");
+    const page = await fixture.open("/");
     const cookies = await page.context().cookies();
     assert.deepEqual(
       cookies.map(({ httpOnly, sameSite }) => ({ httpOnly, sameSite })),
@@ -29,7 +29,7 @@ describe("the dashboard's session", () => {
   });
 
   it("refuses a change that has the cookie but not the CSRF token", async () => {
-    const page = await scene.open("/");
+    const page = await fixture.open("/");
     const put = (headers: Record<string, string>) =>
       page.request.put("/api/v3.1/secrets/forged", { data: { value: "x" }, headers });
     const { csrf_token } = await (await page.request.get("/api/v3.1/session")).json();
@@ -40,7 +40,7 @@ describe("the dashboard's session", () => {
   });
 
   it("serves nothing but the page without a session", async () => {
-    const page = await scene.visit("/");
+    const page = await fixture.visit("/");
     assert.match((await page.request.get("/")).headers()["content-security-policy"] ?? "", /default-src 'none'/);
     for (const path of [
       "stream",
@@ -54,7 +54,7 @@ describe("the dashboard's session", () => {
   });
 
   it("ends on the server with signing out", async () => {
-    const page = await scene.open("/");
+    const page = await fixture.open("/");
     const cookies = await page.context().cookies();
     await page.getByRole("button", { name: "Sign out" }).click();
     await page.getByRole("heading", { name: "Sign in" }).waitFor();
@@ -63,7 +63,7 @@ describe("the dashboard's session", () => {
   });
 
   it("remembers the chosen theme", async () => {
-    const page = await scene.open("/");
+    const page = await fixture.open("/");
     await page.getByRole("button", { name: "Use the dark theme" }).click();
     await page.reload();
     await page.getByRole("button", { name: "Use the light theme" }).waitFor();
@@ -71,22 +71,22 @@ describe("the dashboard's session", () => {
   });
 
   it("survives a restart of the server, and goes on following changes", async () => {
-    const page = await scene.open("/");
+    const page = await fixture.open("/");
     await page.getByText("Build your first cluster").waitFor();
-    await scene.server.stop();
+    await fixture.server.stop();
     await page.getByText("Reconnecting").waitFor();
-    await scene.server.start();
+    await fixture.server.start();
     await page.getByText("Reconnecting").waitFor({ state: "detached" });
-    await scene.server.install("later");
+    await fixture.server.install("later");
     await page.getByRole("link", { name: "later" }).waitFor();
     await page.reload();
     await page.getByRole("link", { name: "later" }).waitFor();
   });
 
   it("ends when the password changes", async () => {
-    const page = await scene.open("/secrets");
-    await scene.server.stop();
-    await scene.server.start("another password");
+    const page = await fixture.open("/secrets");
+    await fixture.server.stop();
+    await fixture.server.start("another password");
     await signIn(page, "another password");
     await page.getByRole("heading", { name: "Secrets", exact: true }).waitFor();
   });

@@ -136,7 +136,7 @@ describe("the password", () => {
   it("may be guessed ten times a minute from one network, however the guesses are sent", async () => {
     let now = 0;
     const password = { matches: async (text: string) => text === "right" } as unknown as AdminPassword;
-    const authentication = new Authentication(password, () => now);
+    const authentication = new Authentication(password, {} as never, () => now);
     const attempt = (address: string, text: string) =>
       authentication.login(address, "admin", text).then(
         () => "in",

@@ -56,14 +56,7 @@ function DownloadKubeconfig({ id }: { id: string }): VNode {
       </button>
       {action.error && (
         <Dialog title="No kubeconfig" onClose={action.clear}>
-          <div class="stack">
-            <Failure error={action.error} />
-            <div class="row end">
-              <button class="button" onClick={action.clear}>
-                Close
-              </button>
-            </div>
-          </div>
+          <Failure error={action.error} />
         </Dialog>
       )}
     </>

@@ -8,9 +8,8 @@ import { useResource } from "../../api/use-resource.js";
 import { useConfirmedAction } from "../../components/confirm.js";
 import { Card } from "../../components/layout.js";
 import { Failure, Pending } from "../../components/notice.js";
-import { Fields } from "../../forms/fields.js";
+import { COMMON_INPUTS, Fields } from "../../forms/fields.js";
 import { useForm } from "../../forms/use-form.js";
-import { COMMON_INPUTS } from "../new/inputs.js";
 import { hasChanges, Plan } from "../plan.js";
 
 export function EditInputs({ deployment }: { deployment: Deployment }): VNode {

@@ -1,10 +1,12 @@
-import type { ComponentChildren, VNode } from "preact";
+import type { VNode } from "preact";
 import type { Instance, MachineStatus } from "../../api/resources.js";
 import { Badge, type Condition } from "../../components/badge.js";
+import { Search } from "../../components/field.js";
 import { Card, Empty } from "../../components/layout.js";
 import { Table, type Column } from "../../components/table.js";
 import { Ago } from "../../components/time.js";
 import { useQuery } from "../../components/use-query.js";
+import { AutoHealSwitch } from "./auto-heal.js";
 import { instanceCondition, isMember, machineCondition } from "../conditions.js";
 import { addressOf, offers, workflowUrl, type DeploymentView } from "./view.js";
 
@@ -18,7 +20,7 @@ interface Row extends Partial<Pick<MachineStatus, "name" | "version" | "reason" 
 
 const ROLES = ["master", "worker", "spare", "replaced"];
 
-/** Blocked machines come first: in a long table they are what the operator came for. */
+/** Blocked machines come first, so that they are not lost in a long table. */
 function reportedRows(machines: MachineStatus[]): Row[] {
   const rank = (machine: MachineStatus) =>
     isMember(machine) && machine.state === "blocked" ? -1 : ROLES.indexOf(machine.role);
@@ -31,7 +33,7 @@ function reportedRows(machines: MachineStatus[]): Row[] {
     }));
 }
 
-/** Until the cluster can speak for itself, the engine's record of its hosts stands in. */
+/** Until there is a status report, the table shows the hosts that the engine has recorded. */
 function recordedRows(instances: Instance[]): Row[] {
   return instances.flatMap((instance) => {
     const address = addressOf(instance);
@@ -41,12 +43,7 @@ function recordedRows(instances: Instance[]): Row[] {
   });
 }
 
-export function Machines({
-  deployment,
-  instances,
-  status,
-  children,
-}: DeploymentView & { children: ComponentChildren }): VNode {
+export function Machines({ deployment, instances, status }: DeploymentView): VNode {
   const [search, setSearch] = useQuery("machine");
   const all = status?.report ? reportedRows(status.report.machines) : recordedRows(instances);
   const rows = all.filter((row) =>
@@ -103,16 +100,8 @@ export function Machines({
           Checked <Ago time={status.checked_at} />
         </span>
       )}
-      {children}
-      {(all.length > 10 || search) && (
-        <input
-          type="search"
-          aria-label="Filter the machines"
-          placeholder="Filter"
-          value={search}
-          onInput={(event) => setSearch(event.currentTarget.value)}
-        />
-      )}
+      {status?.available && <AutoHealSwitch id={deployment.id} />}
+      {(all.length > 10 || search) && <Search label="Filter the machines" value={search} onText={setSearch} />}
     </>
   );
   return (

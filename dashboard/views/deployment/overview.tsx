@@ -1,12 +1,11 @@
 import type { VNode } from "preact";
-import { request, url } from "../../api/client.js";
-import type { AutoHeal, Node, StatusReport } from "../../api/resources.js";
-import { useAction } from "../../api/use-action.js";
-import { useList, useResource } from "../../api/use-resource.js";
+import { url } from "../../api/client.js";
+import type { Node, StatusReport } from "../../api/resources.js";
+import { useList } from "../../api/use-resource.js";
 import { Legend, type Condition } from "../../components/badge.js";
 import { Card, Facts, type Fact } from "../../components/layout.js";
-import { Explanation, Failure, Notice, Pending } from "../../components/notice.js";
-import { age, duration } from "../../components/time.js";
+import { Explanation, Notice, Pending } from "../../components/notice.js";
+import { age } from "../../components/time.js";
 import { activeCount, isRunning } from "../conditions.js";
 import { Machines } from "./machines.js";
 import { Topology } from "./topology.js";
@@ -49,7 +48,7 @@ export function Overview(view: DeploymentView): VNode {
           <Pending on={[nodes]} />
         )}
       </Card>
-      <Machines {...view}>{status?.available && <AutoHealSwitch id={deployment.id} />}</Machines>
+      <Machines {...view} />
     </>
   );
 }
@@ -74,28 +73,4 @@ function factsOf(report: StatusReport): Fact[] {
     },
     { name: "Last backup", value: snapshot === undefined ? undefined : age(snapshot) },
   ];
-}
-
-function AutoHealSwitch({ id }: { id: string }): VNode | null {
-  const path = url`/deployments/${id}/auto-heal`;
-  const setting = useResource<AutoHeal>(path).data;
-  const action = useAction();
-  if (!setting) return null;
-  const toggle = (event: Event) => {
-    // The switch shows what the server has, so it moves when the server has agreed.
-    event.preventDefault();
-    action.run(() => request("PUT", path, { enabled: !setting.enabled, grace_seconds: setting.grace_seconds }));
-  };
-  return (
-    <>
-      <Failure error={action.error} />
-      <label
-        class="check"
-        title={`Heals a machine that has been unhealthy for ${duration(setting.grace_seconds * 1000)}`}
-      >
-        <input type="checkbox" role="switch" checked={setting.enabled} onClick={toggle} />
-        Automatic heal
-      </label>
-    </>
-  );
 }

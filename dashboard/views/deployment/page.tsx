@@ -3,7 +3,7 @@ import { url } from "../../api/client.js";
 import type { Deployment, Execution, Instance, Status } from "../../api/resources.js";
 import { useList, useResource } from "../../api/use-resource.js";
 import { Badge } from "../../components/badge.js";
-import { Empty, Heading } from "../../components/layout.js";
+import { Empty, Heading, HOME } from "../../components/layout.js";
 import { Notice, Pending } from "../../components/notice.js";
 import { health, isRunning, titleOf } from "../conditions.js";
 import { Actions } from "./actions.js";
@@ -15,35 +15,19 @@ import { RunWorkflow } from "./run-workflow.js";
 import { Workflows } from "./workflows.js";
 
 const TABS = ["overview", "outputs", "inputs", "workflows", "history"];
-const TRAIL = [{ href: "/", label: "Deployments" }];
 
-export function DeploymentPage({
-  id,
-  tab = "overview",
-  workflow,
-}: {
-  id: string;
-  tab?: string;
-  workflow?: string;
-}): VNode {
+export function DeploymentPage({ id, tab = "overview", workflow }: Record<string, string> & { id: string }): VNode {
   const resource = useResource<Deployment>(url`/deployments/${id}`);
   const instances = useList<Instance>(
     url`/node-instances?deployment_id=${id}&_include=id,node_id,host_id,state,runtime_properties`,
   );
   const status = useResource<Status>(url`/deployments/${id}/status`).data;
   const deployment = resource.data;
-  if (!deployment || !instances.data) {
-    return (
-      <>
-        <Heading title={id} trail={TRAIL} />
-        <Pending on={[resource, instances]} />
-      </>
-    );
-  }
+  if (!deployment || !instances.data) return <Pending on={[resource, instances]} title={id} />;
   const view = { deployment, instances: instances.data, status };
   return (
     <div class="stack" key={id}>
-      <Heading title={id} trail={TRAIL} badge={<Badge {...health(deployment, status)} />}>
+      <Heading title={id} trail={[HOME]} badge={<Badge {...health(deployment, status)} />}>
         <Actions {...view} />
       </Heading>
       <nav class="tabs" aria-label="Deployment">

@@ -19,7 +19,7 @@ export function RunWorkflow({ name, ...view }: DeploymentView & { name: string }
   return <WorkflowForm key={address} {...view} workflow={workflow} />;
 }
 
-/** For a workflow that wraps an operation, the operation's inputs are the form, and the wrapper is plumbing. */
+/** A workflow that wraps an operation shows that operation's inputs, and hides the wrapper's own parameters. */
 function definitionsOf({ parameters, operation_inputs }: Workflow): Definitions {
   const { operation, operation_kwargs: _kwargs, allow_kwargs_override: _override, ...filters } = parameters;
   return operation?.default === undefined ? parameters : { ...operation_inputs, ...filters };

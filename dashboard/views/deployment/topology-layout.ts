@@ -1,9 +1,17 @@
-/** Turns nodes and instances into boxes: one for each node, with a host and what it contains as one, and a tile a machine. */
+/** Lays out the topology: a box for each node, or for a host and the nodes on it, with a tile for each machine. */
 import { Graph, layout, type EdgeLabel, type GraphLabel, type NodeLabel } from "@dagrejs/dagre";
 import type { Instance, MachineStatus, Node, StatusReport } from "../../api/resources.js";
 import type { Condition, Tone } from "../../components/badge.js";
 import { instanceCondition, machineCondition } from "../conditions.js";
 import { addressOf } from "./view.js";
+
+export interface Source {
+  nodes: Node[];
+  instances: Instance[];
+  report?: StatusReport;
+  /** Whether an execution is under way. */
+  running: boolean;
+}
 
 export interface Tile extends Condition {
   id: string;
@@ -37,20 +45,20 @@ function worst<T extends { tone: Tone }>(items: T[]): T | undefined {
   return items.toSorted((a, b) => WORST_FIRST.indexOf(a.tone) - WORST_FIRST.indexOf(b.tone))[0];
 }
 
-/** What the engine is doing to a machine comes before what the cluster last said of it. */
-function tileOf(host: Instance, parts: Instance[], machine: MachineStatus | undefined, running: boolean): Tile {
-  const recorded = worst(parts.map(({ state }) => instanceCondition(state, running))) ?? instanceCondition(host.state);
+/** While the engine is changing a machine, its tile shows that state instead of the last report's. */
+function tileOf(host: Instance, hosted: Instance[], machine: MachineStatus | undefined, running: boolean): Tile {
+  const recorded = worst(hosted.map(({ state }) => instanceCondition(state, running))) ?? instanceCondition(host.state);
   const reported = machine && machineCondition(machine);
   const condition = reported && (recorded.tone === "good" || reported.tone === "bad") ? reported : recorded;
   return { id: host.id, name: addressOf(host) ?? host.id, ...condition };
 }
 
-function boxesOf(nodes: Node[], instances: Instance[], report: StatusReport | undefined, running: boolean): Box[] {
+function boxesOf({ nodes, instances, report, running }: Source): Box[] {
   const machines = new Map(report?.machines.map((machine) => [machine.hostInstance, machine]));
-  const parts = new Map<string, Instance[]>();
+  const hosted = new Map<string, Instance[]>();
   for (const instance of instances) {
     const host = instance.host_id ?? instance.id;
-    parts.set(host, [...(parts.get(host) ?? []), instance]);
+    hosted.set(host, [...(hosted.get(host) ?? []), instance]);
   }
   const typeOf = ({ type }: Node) => type.split(".").at(-1) ?? type;
   return nodes
@@ -59,7 +67,7 @@ function boxesOf(nodes: Node[], instances: Instance[], report: StatusReport | un
       const contained = nodes.filter(({ id, host_id }) => host_id === node.id && id !== node.id);
       const all = instances
         .filter(({ node_id }) => node_id === node.id)
-        .map((host) => tileOf(host, parts.get(host.id) ?? [], machines.get(host.id), running));
+        .map((host) => tileOf(host, hosted.get(host.id) ?? [], machines.get(host.id), running));
       const tiles = node.host_id || all.length > 1 ? all : [];
       const dense = tiles.length > NAMED_TILES;
       const body = dense ? Math.ceil(tiles.length / SIZE.squaresPerRow) * SIZE.square : tiles.length * SIZE.row;
@@ -77,7 +85,7 @@ function boxesOf(nodes: Node[], instances: Instance[], report: StatusReport | un
     });
 }
 
-/** From what is needed to what needs it, leaving out each edge that a longer path implies. */
+/** Edges lead from a node to those that depend on it. An edge that a longer path implies is left out. */
 function edgesOf(nodes: Node[]): [string, string][] {
   const boxOf = new Map(nodes.map(({ id, host_id }) => [id, host_id ?? id]));
   const needs = new Map<string, Set<string>>();
@@ -95,17 +103,12 @@ function edgesOf(nodes: Node[]): [string, string][] {
   });
 }
 
-export function arrange(
-  nodes: Node[],
-  instances: Instance[],
-  report: StatusReport | undefined,
-  running: boolean,
-): Picture {
-  const boxes = boxesOf(nodes, instances, report, running);
+export function arrange(source: Source): Picture {
+  const boxes = boxesOf(source);
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>();
   graph.setGraph({ rankdir: "LR", ranksep: 40, nodesep: 16, marginx: 20, marginy: 20 });
   for (const { id, width, height } of boxes) graph.setNode(id, { width, height });
-  for (const [from, to] of edgesOf(nodes)) graph.setEdge(from, to, {});
+  for (const [from, to] of edgesOf(source.nodes)) graph.setEdge(from, to, {});
   layout(graph);
   const side = (id: string, sign: number) => {
     const { x = 0, y = 0, width } = graph.node(id);

@@ -1,22 +1,10 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
-import type { Instance, Node, StatusReport } from "../../api/resources.js";
-import { arrange, SIZE, type Box, type Picture, type Tile } from "./topology-layout.js";
+import { arrange, SIZE, type Box, type Picture, type Source, type Tile } from "./topology-layout.js";
 
-export function Topology({
-  nodes,
-  instances,
-  report,
-  running,
-}: {
-  nodes: Node[];
-  instances: Instance[];
-  report?: StatusReport;
-  /** Whether an execution is under way. */
-  running: boolean;
-}): VNode {
+export function Topology(source: Source): VNode {
   return useMemo(() => {
-    const { width, height, boxes, edges } = arrange(nodes, instances, report, running);
+    const { width, height, boxes, edges } = arrange(source);
     const summary = boxes.map(({ title, kind }) => `${title}: ${kind}`).join("; ");
     return (
       <div class="canvas">
@@ -52,7 +40,7 @@ export function Topology({
         </svg>
       </div>
     );
-  }, [nodes, instances, report, running]);
+  }, [source.nodes, source.instances, source.report, source.running]);
 }
 
 function MachineTile({ box, tile, index }: { box: Box; tile: Tile; index: number }): VNode {

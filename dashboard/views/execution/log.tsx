@@ -3,6 +3,7 @@ import { useMemo, useState } from "preact/hooks";
 import type { LogEvent } from "../../api/resources.js";
 import type { Tone } from "../../components/badge.js";
 import { Dialog } from "../../components/dialog.js";
+import { Search } from "../../components/field.js";
 import { Card, Empty } from "../../components/layout.js";
 import { Table, type Column } from "../../components/table.js";
 import { useQuery } from "../../components/use-query.js";
@@ -56,13 +57,7 @@ export function Log({ events, lanes, laneOf }: LogProps): VNode {
       <span class="muted" role="status" aria-live="off">
         {rows.length.toLocaleString("en")} of {events.length.toLocaleString("en")}
       </span>
-      <input
-        type="search"
-        aria-label="Search the log"
-        placeholder="Search"
-        value={search}
-        onInput={(event) => setSearch(event.currentTarget.value)}
-      />
+      <Search label="Search the log" value={search} onText={setSearch} />
       <select aria-label="Machine" value={lane} onInput={(event) => setLane(event.currentTarget.value)}>
         <option value="">All machines</option>
         {lanes.map((name) => (
@@ -99,15 +94,8 @@ export function Log({ events, lanes, laneOf }: LogProps): VNode {
           title={[laneOf(opened), stepName(opened)].filter(Boolean).join(": ") || "Workflow"}
           onClose={() => setOpened(undefined)}
         >
-          <div class="stack">
-            <pre class="block">{opened.message}</pre>
-            <div class="row end">
-              <span class="muted">{new Date(opened.timestamp).toLocaleString()}</span>
-              <button class="button" onClick={() => setOpened(undefined)}>
-                Close
-              </button>
-            </div>
-          </div>
+          <pre class="block">{opened.message}</pre>
+          <span class="muted">{new Date(opened.timestamp).toLocaleString()}</span>
         </Dialog>
       )}
     </Card>

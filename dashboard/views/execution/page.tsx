@@ -7,7 +7,7 @@ import { useEvents } from "../../api/use-events.js";
 import { useResource } from "../../api/use-resource.js";
 import { Badge } from "../../components/badge.js";
 import { useConfirmedAction } from "../../components/confirm.js";
-import { Facts, Heading } from "../../components/layout.js";
+import { Facts, Heading, HOME } from "../../components/layout.js";
 import { Explanation, Failure, Notice, Pending } from "../../components/notice.js";
 import { Ago, duration, useNow } from "../../components/time.js";
 import { EXECUTION, isRunning, titleOf } from "../conditions.js";
@@ -15,7 +15,6 @@ import { Log } from "./log.js";
 import { laneNamer, lanesOf } from "./steps.js";
 import { Timeline } from "./timeline.js";
 
-const HOME = { href: "/", label: "Deployments" };
 const PROBLEMS_SHOWN = 3;
 
 export function ExecutionPage({ id }: { id: string }): VNode {
@@ -24,14 +23,7 @@ export function ExecutionPage({ id }: { id: string }): VNode {
   const action = useAction();
   const execution = resource.data;
   const resuming = useConfirmedAction(execution?.deployment_id ?? "", `Resume ${execution?.workflow_id}`);
-  if (!execution) {
-    return (
-      <>
-        <Heading title="Execution" trail={[HOME]} />
-        <Pending on={[resource]} />
-      </>
-    );
-  }
+  if (!execution) return <Pending on={[resource]} title="Execution" />;
   const { deployment_id: deployment, status } = execution;
   // An update learns its losses as it runs, and fails with them if nobody has agreed.
   const losses = execution.problems.flatMap((problem) => problem.losses ?? []);

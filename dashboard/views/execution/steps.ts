@@ -27,7 +27,7 @@ export function stepName({ node_name, operation }: LogEvent): string {
   return operation ? `${node_name ?? ""} ${operation.slice(operation.lastIndexOf(".") + 1)}`.trim() : "";
 }
 
-/** Names the lane of an event. A host's first events come before it has an address, so later ones lend theirs. */
+/** Names the lane of an event. A host's first events come before it has an address, so they take that of its later events. */
 export function laneNamer(events: readonly LogEvent[]): (event: LogEvent) => string {
   const machines = new Map<string | null, string>();
   for (const { node_instance_id: id, machine } of events)
@@ -61,7 +61,7 @@ export function lanesOf(events: readonly LogEvent[], laneOf: (event: LogEvent) =
       steps.push(step);
       open.set(key, { attempt: step, wait });
     } else if (outcome === "waiting" && attempt) {
-      // A hundred retries are one wait.
+      // Consecutive retries are shown as one wait.
       if (wait && steps.includes(attempt)) steps.splice(steps.indexOf(attempt), 1);
       open.set(key, { wait: Object.assign(wait ?? attempt, { outcome, end: undefined }) });
     } else if (outcome && attempt) {

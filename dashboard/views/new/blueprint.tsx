@@ -4,12 +4,14 @@ import { request, url } from "../../api/client.js";
 import type { Blueprint, ShippedBlueprint } from "../../api/resources.js";
 import { useAction } from "../../api/use-action.js";
 import { useList } from "../../api/use-resource.js";
-import { Card, Heading } from "../../components/layout.js";
+import { Card, Heading, HOME } from "../../components/layout.js";
 import { Failure, Pending } from "../../components/notice.js";
-import { Field } from "../../forms/field.js";
+import { TextField } from "../../components/field.js";
 
 /** The blueprint that most users want comes first. */
 const USUAL = "cluster";
+const FILE_HINT = "One YAML file, or a .tar.gz or .zip archive of a folder with its imports and scripts.";
+const MAIN_HINT = "For an archive: the blueprint's name within the folder.";
 
 export function ChooseBlueprint(): VNode {
   const { route } = useLocation();
@@ -26,17 +28,13 @@ export function ChooseBlueprint(): VNode {
     upload.run(() => request<Blueprint>("POST", path, file).then(proceed));
   };
 
-  const heading = <Heading title="New deployment" trail={[{ href: "/", label: "Deployments" }]} />;
-  if (!shipped.data || !stored.data)
-    return (
-      <>
-        {heading}
-        <Pending on={[shipped, stored]} />
-      </>
-    );
+  const choose = (name: string) =>
+    pick.run(() => request<Blueprint>("POST", url`/shipped-blueprints/${name}`).then(proceed));
+
+  if (!shipped.data || !stored.data) return <Pending on={[shipped, stored]} />;
   return (
     <>
-      {heading}
+      <Heading title="New deployment" trail={[HOME]} />
       <Failure error={pick.error} />
       <Card title="Shipped blueprints">
         <ul class="choices">
@@ -44,12 +42,7 @@ export function ChooseBlueprint(): VNode {
             .toSorted((a, b) => Number(b.name === USUAL) - Number(a.name === USUAL))
             .map(({ name, description }) => (
               <li key={name}>
-                <button
-                  class="choice"
-                  onClick={() =>
-                    pick.run(() => request<Blueprint>("POST", url`/shipped-blueprints/${name}`).then(proceed))
-                  }
-                >
+                <button class="choice" onClick={() => choose(name)}>
                   <strong>{name}</strong>
                   <span>{description}</span>
                 </button>
@@ -73,15 +66,8 @@ export function ChooseBlueprint(): VNode {
       )}
       <Card title="Your own blueprint">
         <form class="padded fields" onSubmit={submit}>
-          <Field
-            label="Blueprint file"
-            hint="One YAML file, or a .tar.gz or .zip archive of a folder with its imports and scripts."
-          >
-            {(control) => <input {...control} type="file" name="file" required />}
-          </Field>
-          <Field label="Main file" hint="For an archive: the blueprint's name within the folder.">
-            {(control) => <input {...control} class="mono" name="main" placeholder="blueprint.yaml" />}
-          </Field>
+          <TextField label="Blueprint file" hint={FILE_HINT} type="file" name="file" required />
+          <TextField label="Main file" hint={MAIN_HINT} name="main" placeholder="blueprint.yaml" />
           <Failure error={upload.error} />
           <div class="row end">
             <button class="button primary" disabled={upload.busy}>

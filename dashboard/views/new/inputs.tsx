@@ -5,22 +5,16 @@ import { request, url, type ApiError } from "../../api/client.js";
 import type { Blueprint, Definitions, Execution, Preview, Values } from "../../api/resources.js";
 import { useAction } from "../../api/use-action.js";
 import { useResource } from "../../api/use-resource.js";
-import { Card, Heading } from "../../components/layout.js";
+import { Card, Heading, HOME } from "../../components/layout.js";
 import { Failure, Notice, Pending } from "../../components/notice.js";
-import { Fields } from "../../forms/fields.js";
+import { COMMON_INPUTS, Fields } from "../../forms/fields.js";
 import { useForm } from "../../forms/use-form.js";
 import { Plan } from "../plan.js";
-
-/** Inputs that have a default, but that most clusters set. */
-export const COMMON_INPUTS = ["ssh", "kubernetes_version", "network", "virtual_ip", "worker_hosts"];
 
 /** The deployment's name is a field of the same form, under a key that no input is likely to have. */
 const NAME = "(name)";
 
-const TRAIL = [
-  { href: "/", label: "Deployments" },
-  { href: "/new", label: "New deployment" },
-];
+const TRAIL = [HOME, { href: "/new", label: "New deployment" }];
 
 export function NewDeployment({ blueprint: id }: { blueprint: string }): VNode {
   const blueprint = useResource<Blueprint>(url`/blueprints/${id}`);

@@ -4,7 +4,7 @@ import type { Browser, Page } from "playwright-core";
 import { launch, signIn } from "./chromium.js";
 import { PASSWORD, Server } from "./server.js";
 
-export interface Scene {
+export interface Fixture {
   server: Server;
   /** Opens a path in a browser context of its own, signed out. */
   visit: (path: string) => Promise<Page>;
@@ -13,14 +13,14 @@ export interface Scene {
 }
 
 /** One server for the suite. A test also fails on any script error, policy violation or request to another origin. */
-export function useScene(): Scene {
+export function useFixture(): Fixture {
   let browser: Browser;
   let complaints: string[];
-  const scene: Scene = {
+  const fixture: Fixture = {
     server: undefined as unknown as Server,
     async visit(path) {
       const page = await browser.newPage({
-        baseURL: scene.server.url,
+        baseURL: fixture.server.url,
         viewport: { width: 1280, height: 900 },
         reducedMotion: "reduce",
       });
@@ -30,20 +30,20 @@ export function useScene(): Scene {
         "console",
         (message) => /Content.Security.Policy|Trusted/.test(message.text()) && complaints.push(message.text()),
       );
-      page.on("request", (request) => request.url().includes(scene.server.url) || complaints.push(request.url()));
+      page.on("request", (request) => request.url().includes(fixture.server.url) || complaints.push(request.url()));
       await page.goto(path);
       return page;
     },
     async open(path) {
-      const page = await scene.visit(path);
+      const page = await fixture.visit(path);
       await signIn(page, PASSWORD);
       return page;
     },
   };
   before(async () => {
-    scene.server = new Server();
-    await scene.server.start();
-    await scene.server.uploadStandIn();
+    fixture.server = new Server();
+    await fixture.server.start();
+    await fixture.server.uploadStandIn();
     browser = await launch();
   });
   beforeEach(() => void (complaints = []));
@@ -53,7 +53,7 @@ export function useScene(): Scene {
   });
   after(async () => {
     await browser?.close();
-    await scene.server.remove();
+    await fixture.server.remove();
   });
-  return scene;
+  return fixture;
 }

@@ -1,4 +1,4 @@
-import type { ComponentChildren, VNode } from "preact";
+import { h, type ComponentChildren, type InputHTMLAttributes, type VNode } from "preact";
 import { useId } from "preact/hooks";
 
 /** What ties a control to its label, hint and error. */
@@ -41,4 +41,28 @@ export function Field({ label, tag, hint, error, children }: FieldProps): VNode 
       </div>
     </div>
   );
+}
+
+type TextFieldProps = Omit<FieldProps, "children"> & InputHTMLAttributes & { onText?: (text: string) => void };
+
+export function TextField({ label, hint, error, onText, ...input }: TextFieldProps): VNode {
+  const onInput = (event: Event) => onText?.((event.currentTarget as HTMLInputElement).value);
+  return (
+    <Field label={label} hint={hint} error={error}>
+      {(control) => h("input", { autocomplete: "off", ...input, ...control, onInput })}
+    </Field>
+  );
+}
+
+export function Search({
+  label,
+  value,
+  onText,
+}: {
+  label: string;
+  value: string;
+  onText: (text: string) => void;
+}): VNode {
+  const onInput = (event: Event) => onText((event.currentTarget as HTMLInputElement).value);
+  return <input type="search" aria-label={label} placeholder="Search" value={value} onInput={onInput} />;
 }

@@ -1,21 +1,16 @@
-import type { FastifyInstance } from "fastify";
 import { PassThrough } from "node:stream";
-import type { Events } from "../../orchestrator/manager/surface.js";
-import type { Sessions } from "../auth/sessions.js";
-import { sessionOf } from "../auth/sign-in.js";
+import type { Routes } from "./route.js";
 
-/** A burst of events is one message. */
+/** Events within this time are announced together. */
 const GATHER_MS = 400;
-/** Covers what leaves no event, such as a secret made by the CLI, and keeps proxies from closing the stream. */
+/** Announces changes that leave no event, such as a secret made by the CLI. It also keeps proxies from closing the stream. */
 const HEARTBEAT_MS = 5000;
 
-/** Offers the stream that tells pages when to read again. Returns the way to announce a change that has no event. */
-export function streamRoute(api: FastifyInstance, events: Events, sessions: Sessions): () => void {
-  const listeners = new Set<() => void>();
-
+/** Tells open pages when to read again. */
+export const streamRoute: Routes = (api, { events }, { statuses, authentication: { sessions } }) => {
   api.get("/stream", { exposeHeadRoute: false }, (request, reply) => {
     const stream = new PassThrough();
-    const session = sessionOf(request, sessions);
+    const session = sessions.of(request);
     let gathering: NodeJS.Timeout | undefined;
     const send = () => {
       gathering = undefined;
@@ -25,9 +20,9 @@ export function streamRoute(api: FastifyInstance, events: Events, sessions: Sess
     const changed = () => void (gathering ??= setTimeout(send, GATHER_MS));
     const heartbeat = setInterval(changed, HEARTBEAT_MS);
     const unsubscribe = events.subscribe({}, changed);
-    listeners.add(changed);
+    statuses.listeners.add(changed);
     stream.once("close", () => {
-      listeners.delete(changed);
+      statuses.listeners.delete(changed);
       unsubscribe();
       clearInterval(heartbeat);
       clearTimeout(gathering);
@@ -35,6 +30,4 @@ export function streamRoute(api: FastifyInstance, events: Events, sessions: Sess
     send();
     return reply.type("text/event-stream").header("X-Accel-Buffering", "no").send(stream);
   });
-
-  return () => listeners.forEach((changed) => changed());
-}
+};

@@ -16,48 +16,46 @@ export interface Status {
   report: StatusReport | null;
   error: string | null;
   checked_at: string | null;
-  /** The look is old, or from before the latest execution; another is under way. */
+  /** The check is old, or from before the latest execution; another is under way. */
   stale: boolean;
 }
 
-interface Look {
+interface Check {
   report: StatusReport | null;
   error: string | null;
   at: number;
-  /** The state of the deployment when the look began. */
+  /** The state of the deployment when the check began. */
   stage: string;
 }
 
 /**
- * A look at a cluster takes seconds of SSH, and much longer with a dead machine. So a request gets the last look at
- * once, and starts the next when that is due. Any number of pages cost one look, and with none open there is none.
+ * Checking a cluster takes seconds of SSH, and much longer with a dead machine. So a request gets the last result at
+ * once, and starts the next check if one is due. All open pages share one check.
  */
 export class Statuses {
-  readonly #looks = new Map<string, Look>();
+  /** Called when a check has ended. */
+  readonly listeners = new Set<() => void>();
+  readonly #checks = new Map<string, Check>();
   readonly #underWay = new Set<string>();
   readonly #inTurn = pLimit(8);
   readonly #closing = new AbortController();
 
-  constructor(
-    private readonly manager: Pick<Manager, "deployments" | "executions" | "inspect">,
-    private readonly onChange: () => void,
-    private readonly now = Date.now,
-  ) {}
+  constructor(private readonly manager: Pick<Manager, "deployments" | "executions" | "inspect">) {}
 
   of(deployment: Deployment): Status {
     const { id } = deployment;
     const available = this.#hasCluster(deployment);
-    if (!available) this.#looks.delete(id);
-    const look = this.#looks.get(id);
+    if (!available) this.#checks.delete(id);
+    const check = this.#checks.get(id);
     const stage = `${deployment.latest_execution} ${deployment.latest_execution_status}`;
-    const age = look?.stage === stage ? this.now() - look.at : Infinity;
-    if (available && age > REFRESH_MS && !this.#underWay.has(id)) void this.#look(id, stage);
+    const age = check?.stage === stage ? Date.now() - check.at : Infinity;
+    if (available && age > REFRESH_MS && !this.#underWay.has(id)) void this.#check(id, stage);
     return {
       deployment_id: id,
       available,
-      report: look?.report ?? null,
-      error: look?.error ?? null,
-      checked_at: look ? new Date(look.at).toISOString() : null,
+      report: check?.report ?? null,
+      error: check?.error ?? null,
+      checked_at: check ? new Date(check.at).toISOString() : null,
       stale: available && age > STALE_MS,
     };
   }
@@ -77,15 +75,15 @@ export class Statuses {
     );
   }
 
-  async #look(id: string, stage: string): Promise<void> {
+  async #check(id: string, stage: string): Promise<void> {
     this.#underWay.add(id);
     const outcome = await this.#inTurn(() => this.#inspect(id)).then(
       (report) => ({ report, error: null }),
       (error: unknown) => ({ report: null, error: messageOf(error) }),
     );
-    this.#looks.set(id, { ...outcome, at: this.now(), stage });
+    this.#checks.set(id, { ...outcome, at: Date.now(), stage });
     this.#underWay.delete(id);
-    this.onChange();
+    for (const listener of this.listeners) listener();
   }
 
   async #inspect(id: string): Promise<StatusReport> {
