@@ -6,7 +6,7 @@ import { useStream } from "./api/live.js";
 import type { Session } from "./api/resources.js";
 import { useAction } from "./api/use-action.js";
 import { Badge } from "./components/badge.js";
-import { Empty, Heading } from "./components/layout.js";
+import { Empty, Heading, HOME } from "./components/layout.js";
 import { Failure } from "./components/notice.js";
 import { ThemeButton } from "./theme.js";
 import { DeploymentPage } from "./views/deployment/page.js";
@@ -86,14 +86,8 @@ function Shell({ onSignedOut }: { onSignedOut: () => void }): VNode {
 function NotFound(): VNode {
   return (
     <>
-      <Heading title="Page not found" />
-      <div class="card">
-        <Empty text="There is no page at this address.">
-          <a class="button" href="/">
-            Go to the deployments
-          </a>
-        </Empty>
-      </div>
+      <Heading title="Page not found" trail={[HOME]} />
+      <Empty text="There is no page at this address." />
     </>
   );
 }

@@ -50,3 +50,24 @@ export function Pending({ on, title }: { on: Resource<unknown>[]; title?: string
     </>
   );
 }
+
+/** The end of a form: what went wrong, whether it is under way, and its buttons. */
+export function Submit({
+  action,
+  children,
+}: {
+  action: { busy: boolean; error?: ApiError };
+  children: ComponentChildren;
+}): VNode {
+  return (
+    <>
+      <Failure error={action.error} />
+      <fieldset class="row end" disabled={action.busy}>
+        <span class="muted" role="status">
+          {action.busy && "Checking…"}
+        </span>
+        {children}
+      </fieldset>
+    </>
+  );
+}

@@ -7,6 +7,8 @@ export interface Column<Row> {
   header?: ComponentChildren;
   width?: string;
   cell: (row: Row) => ComponentChildren;
+  /** A smaller, second line. */
+  detail?: (row: Row) => ComponentChildren;
 }
 
 interface TableProps<Row> {
@@ -72,8 +74,11 @@ export function Table<Row>(props: TableProps<Row>): VNode {
           {gap(first)}
           {visible.map((row, index) => (
             <tr key={rowKey(row)} aria-rowindex={first + index + 2} style={{ height: `${rowHeight}px` }}>
-              {columns.map(({ name, cell }) => (
-                <td key={name}>{cell(row)}</td>
+              {columns.map(({ name, cell, detail }) => (
+                <td key={name}>
+                  {cell(row)}
+                  {detail && <small>{detail(row)}</small>}
+                </td>
               ))}
             </tr>
           ))}

@@ -1,7 +1,7 @@
 /** Between the text in a form's controls and the typed values that the API takes. */
 import { CORE_SCHEMA, dump, load, YAMLException } from "js-yaml";
 import type { Definition, Definitions, Values } from "../api/resources.js";
-import { AS_TYPED, YAML_1_1 } from "./schema.js";
+import { AS_TYPED, yaml11 } from "../../plugin/yaml-scalars.js";
 
 export type Texts = Record<string, string>;
 export type Kind = "text" | "integer" | "float" | "boolean" | "yaml";
@@ -102,7 +102,7 @@ function readYaml(text: string, definition: Definition): unknown {
   const value = load(text, { schema: definition.as_typed ? AS_TYPED : CORE_SCHEMA });
   const trimmed = text.trim();
   if (typeof value === "object" && value !== null) {
-    const meant = load(text, { schema: YAML_1_1, json: definition.as_typed });
+    const meant = load(text, { schema: yaml11((meaning) => meaning), json: definition.as_typed });
     return definition.as_typed ? withManifests(load(text, { schema: AS_TYPED }), meant) : meant;
   }
   if (definition.type === "dict") throw new Error("Enter a mapping, with one key: value on each line.");

@@ -16,28 +16,20 @@ interface Row {
   last?: Execution;
 }
 
+function countOf(role: "master" | "worker"): (row: Row) => string {
+  return ({ status }) => (status?.report ? activeCount(status.report, role).value : "–");
+}
+
 const COLUMNS: Column<Row>[] = [
   {
     name: "Name",
-    cell: ({ deployment }) => (
-      <>
-        <a href={url`/deployments/${deployment.id}`}>{deployment.id}</a>
-        <small>{deployment.blueprint_id}</small>
-      </>
-    ),
+    cell: ({ deployment }) => <a href={url`/deployments/${deployment.id}`}>{deployment.id}</a>,
+    detail: ({ deployment }) => deployment.blueprint_id,
   },
   { name: "Health", width: "17%", cell: ({ deployment, status }) => <Badge {...health(deployment, status)} /> },
   { name: "Kubernetes", width: "13%", cell: ({ status }) => status?.report?.version ?? "–" },
-  {
-    name: "Masters",
-    width: "10%",
-    cell: ({ status }) => (status?.report ? activeCount(status.report, "master").value : "–"),
-  },
-  {
-    name: "Workers",
-    width: "11%",
-    cell: ({ status }) => (status?.report ? activeCount(status.report, "worker").value : "–"),
-  },
+  { name: "Masters", width: "10%", cell: countOf("master") },
+  { name: "Workers", width: "11%", cell: countOf("worker") },
   {
     name: "Last execution",
     width: "28%",

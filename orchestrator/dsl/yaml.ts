@@ -3,7 +3,7 @@ import yaml from "js-yaml";
 import { KubewrightError } from "../../plugin/errors.js";
 import { rememberAsTyped } from "./as-typed.js";
 import { LIMITS } from "./limits.js";
-import { AS_TYPED, yaml11 } from "./scalars.js";
+import { AS_TYPED, yaml11 } from "../../plugin/yaml-scalars.js";
 
 interface Source {
   name: string;

@@ -7,7 +7,7 @@ import { useAction } from "../../api/use-action.js";
 import { useResource } from "../../api/use-resource.js";
 import { useConfirmedAction } from "../../components/confirm.js";
 import { Card } from "../../components/layout.js";
-import { Failure, Pending } from "../../components/notice.js";
+import { Pending, Submit } from "../../components/notice.js";
 import { COMMON_INPUTS, Fields } from "../../forms/fields.js";
 import { useForm } from "../../forms/use-form.js";
 import { hasChanges, Plan } from "../plan.js";
@@ -62,18 +62,12 @@ function UpdateForm({ deployment, definitions }: { deployment: Deployment; defin
             <Fields form={form} upFront={[...COMMON_INPUTS, ...customised]} />
           </div>
         </Card>
-        <Failure error={action.error ?? applying.error} />
-        <div class="row end">
-          <span class="muted" role="status">
-            {action.busy && "Checking…"}
-          </span>
+        <Submit action={{ ...action, error: action.error ?? applying.error }}>
           <button class="button" type="button" onClick={form.reset}>
             Discard edits
           </button>
-          <button class="button primary" disabled={action.busy}>
-            Preview
-          </button>
-        </div>
+          <button class="button primary">Preview</button>
+        </Submit>
         {planned?.texts === texts && (
           <Plan preview={planned.preview}>
             {hasChanges(planned.preview) && (

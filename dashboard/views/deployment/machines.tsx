@@ -53,26 +53,8 @@ export function Machines({ deployment, instances, status }: DeploymentView): VNo
       .includes(search.toLowerCase()),
   );
   const columns: Column<Row>[] = [
-    {
-      name: "Machine",
-      width: "20%",
-      cell: ({ address, name }) => (
-        <>
-          <strong>{address}</strong>
-          {name && <small>{name}</small>}
-        </>
-      ),
-    },
-    {
-      name: "Role",
-      width: "13%",
-      cell: ({ role, pool }) => (
-        <>
-          {role}
-          {pool && pool !== `${role}s` && <small>{pool}</small>}
-        </>
-      ),
-    },
+    { name: "Machine", width: "20%", cell: ({ address }) => <strong>{address}</strong>, detail: ({ name }) => name },
+    { name: "Role", width: "13%", cell: ({ role }) => role, detail: ({ role, pool }) => pool !== `${role}s` && pool },
     { name: "Version", width: "11%", cell: ({ version }) => version ?? "–" },
     { name: "Status", width: "136px", cell: ({ condition }) => <Badge {...condition} /> },
     { name: "Reason", cell: ({ reason }) => <span title={reason}>{reason}</span> },

@@ -16,7 +16,9 @@ import { Workflows } from "./workflows.js";
 
 const TABS = ["overview", "outputs", "inputs", "workflows", "history"];
 
-export function DeploymentPage({ id, tab = "overview", workflow }: Record<string, string> & { id: string }): VNode {
+type Address = { id: string; tab?: string; workflow?: string };
+
+export function DeploymentPage({ id, tab = "overview", workflow }: Address): VNode {
   const resource = useResource<Deployment>(url`/deployments/${id}`);
   const instances = useList<Instance>(
     url`/node-instances?deployment_id=${id}&_include=id,node_id,host_id,state,runtime_properties`,

@@ -5,7 +5,7 @@ import { request, url } from "../../api/client.js";
 import type { Definitions, Execution, Workflow } from "../../api/resources.js";
 import { useConfirmedAction } from "../../components/confirm.js";
 import { Card, Empty } from "../../components/layout.js";
-import { Failure, Notice } from "../../components/notice.js";
+import { Notice, Submit } from "../../components/notice.js";
 import { Fields, type Choice } from "../../forms/fields.js";
 import { useForm } from "../../forms/use-form.js";
 import { titleOf } from "../conditions.js";
@@ -69,15 +69,11 @@ function WorkflowForm({ workflow, ...view }: DeploymentView & { workflow: Workfl
           <Notice tone="warn">This workflow is not available in the deployment's present state.</Notice>
         )}
         <Fields form={form} upFront={upFront} choices={choices} />
-        <Failure error={action.error} />
-        <div class="row end">
-          <span class="muted" role="status">
-            {action.busy && "Checking…"}
-          </span>
-          <button class="button primary" disabled={action.busy || !workflow.is_available}>
+        <Submit action={action}>
+          <button class="button primary" disabled={!workflow.is_available}>
             Run {workflow.name.replaceAll("_", " ")}
           </button>
-        </div>
+        </Submit>
       </form>
       {action.question}
     </Card>

@@ -5,7 +5,7 @@ import type { Blueprint, ShippedBlueprint } from "../../api/resources.js";
 import { useAction } from "../../api/use-action.js";
 import { useList } from "../../api/use-resource.js";
 import { Card, Heading, HOME } from "../../components/layout.js";
-import { Failure, Pending } from "../../components/notice.js";
+import { Failure, Pending, Submit } from "../../components/notice.js";
 import { TextField } from "../../components/field.js";
 
 /** The blueprint that most users want comes first. */
@@ -68,12 +68,9 @@ export function ChooseBlueprint(): VNode {
         <form class="padded fields" onSubmit={submit}>
           <TextField label="Blueprint file" hint={FILE_HINT} type="file" name="file" required />
           <TextField label="Main file" hint={MAIN_HINT} name="main" placeholder="blueprint.yaml" />
-          <Failure error={upload.error} />
-          <div class="row end">
-            <button class="button primary" disabled={upload.busy}>
-              Upload
-            </button>
-          </div>
+          <Submit action={upload}>
+            <button class="button primary">Upload</button>
+          </Submit>
         </form>
       </Card>
     </>

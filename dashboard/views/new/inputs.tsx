@@ -6,7 +6,7 @@ import type { Blueprint, Definitions, Execution, Preview, Values } from "../../a
 import { useAction } from "../../api/use-action.js";
 import { useResource } from "../../api/use-resource.js";
 import { Card, Heading, HOME } from "../../components/layout.js";
-import { Failure, Notice, Pending } from "../../components/notice.js";
+import { Notice, Pending, Submit } from "../../components/notice.js";
 import { COMMON_INPUTS, Fields } from "../../forms/fields.js";
 import { useForm } from "../../forms/use-form.js";
 import { Plan } from "../plan.js";
@@ -90,18 +90,12 @@ function InstallForm({ blueprint }: { blueprint: Blueprint }): VNode {
           <Fields form={form} upFront={COMMON_INPUTS} />
         </div>
       </Card>
-      <Failure error={action.error} />
-      <div class="row end">
-        <span class="muted" role="status">
-          {action.busy && "Checking…"}
-        </span>
-        <button class="button" disabled={action.busy}>
-          Show the plan
-        </button>
-        <button class="button primary" type="button" disabled={action.busy} onClick={start}>
+      <Submit action={action}>
+        <button class="button">Show the plan</button>
+        <button class="button primary" type="button" onClick={start}>
           Install
         </button>
-      </div>
+      </Submit>
       {planned?.texts === texts && <Plan preview={planned.preview} />}
     </form>
   );
