@@ -1,4 +1,4 @@
-import { hasEnded } from "../orchestrator/manager/resources.js";
+import { hasEnded } from "../orchestrator/store/resources.js";
 import { storeUpgradedVersion } from "../orchestrator/manager/upgrade.js";
 import { conclude, describeOutputs, follow, parametersFor, runWorkflow } from "./follow.js";
 import { misuse, type Session } from "./session.js";

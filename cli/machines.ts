@@ -1,5 +1,5 @@
 import { KubewrightError } from "../plugin/errors.js";
-import type { NodeInstance } from "../orchestrator/manager/resources.js";
+import type { NodeInstance } from "../orchestrator/store/resources.js";
 
 export function addressOf({ runtime_properties: { ip } }: NodeInstance): string | undefined {
   return typeof ip === "string" ? ip : undefined;

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { parseBlueprint } from "../orchestrator/dsl/parse.js";
-import type { Preview } from "../orchestrator/manager/resources.js";
+import type { Preview } from "../orchestrator/store/resources.js";
 import { defaultDeploymentId } from "./install.js";
 import type { Session } from "./session.js";
 import { requireHealthy } from "./status.js";

@@ -1,6 +1,6 @@
 /** Two views of an execution's events: lines, and a board with one row per machine. */
 import { createLogUpdate } from "log-update";
-import type { Event } from "../orchestrator/manager/resources.js";
+import type { Event } from "../orchestrator/store/resources.js";
 import { colors, duration, printable } from "./text.js";
 
 const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";

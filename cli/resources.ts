@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { KubewrightError } from "../plugin/errors.js";
 import { parseBlueprint } from "../orchestrator/dsl/parse.js";
 import { preparePlan } from "../orchestrator/dsl/prepare.js";
-import { hasEnded, type Event, type Parameter } from "../orchestrator/manager/resources.js";
+import { hasEnded, type Event, type Parameter } from "../orchestrator/store/resources.js";
 import { addressOf } from "./machines.js";
 import { eventLine } from "./progress.js";
 import type { Session } from "./session.js";

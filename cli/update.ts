@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { parseBlueprint } from "../orchestrator/dsl/parse.js";
-import type { Execution } from "../orchestrator/manager/resources.js";
+import type { Execution } from "../orchestrator/store/resources.js";
 import { NOTHING_TO_CHANGE } from "../orchestrator/workflows/update.js";
 import { conclude, describeOutputs, follow, succeeded } from "./follow.js";
 import { editedBlueprint } from "./plan.js";

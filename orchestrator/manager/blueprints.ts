@@ -12,8 +12,7 @@ import { sealPlan } from "../store/sealing.js";
 import type { Store } from "../store/store.js";
 import { storeFiles } from "./blueprint-files.js";
 import { checkNewId } from "./ids.js";
-import type { Blueprint, ShippedBlueprint } from "./resources.js";
-import type { Blueprints } from "./surface.js";
+import type { Blueprint, ShippedBlueprint } from "../store/resources.js";
 
 const shippedFolder = (): string => join(packageRoot(), "blueprints");
 
@@ -69,9 +68,10 @@ export function discardFiles(store: Store, { folder }: BlueprintRecord): void {
   rmSync(store.blueprintFolder(folder), { recursive: true, force: true });
 }
 
-export class BlueprintService implements Blueprints {
+export class Blueprints {
   constructor(private readonly store: Store) {}
 
+  /** Parses, and stores a copy of what the blueprint needs. `root` confines its imports. */
   async upload(id: string, file: string, options: { root?: string; replace?: boolean } = {}): Promise<Blueprint> {
     const { store } = this;
     const record = await readBlueprint(store, id, file, options.root);

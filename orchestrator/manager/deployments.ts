@@ -10,13 +10,13 @@ import { settled, whileLocked } from "./exclusion.js";
 import { checkNewId } from "./ids.js";
 import { describeWorkflows } from "./parameters.js";
 import { newDeployment, prepare } from "./preparation.js";
-import { reinstate } from "./reinstatement.js";
-import { hasEnded, type Deployment, type Node, type NodeInstance } from "./resources.js";
-import type { Deployments, ReviseRequest } from "./surface.js";
+import { reinstate, type ReviseRequest } from "./reinstatement.js";
+import { hasEnded, type Deployment, type Node, type NodeInstance } from "../store/resources.js";
 
-export class DeploymentService implements Deployments {
+export class Deployments {
   constructor(private readonly store: Store) {}
 
+  /** Inputs are checked, not converted: strings from a command line go through `coerce` first. */
   create(id: string, { blueprintId, inputs = {} }: { blueprintId: string; inputs?: Properties }): Deployment {
     const { store } = this;
     const revision = prepare(store, store.blueprints.get(blueprintId), inputs);
@@ -27,6 +27,7 @@ export class DeploymentService implements Deployments {
     return this.get(id);
   }
 
+  /** Changes what is stored, and runs nothing. `undo` puts back the deployment and its instances as they were. */
   revise(id: string, request: ReviseRequest): { warnings: string[]; undo(): void } {
     const { store } = this;
     return whileLocked(store, id, () => {

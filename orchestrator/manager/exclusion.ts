@@ -3,7 +3,7 @@ import { describeProblem, KubewrightError, type Problem } from "../../plugin/err
 import { tryLock, type Lock } from "../store/lock.js";
 import type { ExecutionRecord } from "../store/records.js";
 import type { Store } from "../store/store.js";
-import { hasEnded } from "./resources.js";
+import { hasEnded } from "../store/resources.js";
 
 /** Long enough for a holder that has stored its end status, or that only looks for a dead execution, to let go. */
 const HANDOVER_MS = 2000;

@@ -6,7 +6,7 @@ import type { ExecutionRecord } from "../store/records.js";
 import { sealParameters } from "../store/sealing.js";
 import type { Store } from "../store/store.js";
 import { builtinName, builtinWorkflow, type Workflow } from "../workflows/builtin.js";
-import { Consent } from "../workflows/consent.js";
+import { Consent, type User } from "../workflows/consent.js";
 import { planScale } from "../workflows/scale.js";
 import { DeploymentState } from "../workflows/state.js";
 import { update } from "../workflows/update.js";
@@ -17,15 +17,39 @@ import { losses } from "./inspection.js";
 import { migrateDeployment } from "./migration.js";
 import { findWorkflow, resolveParameters } from "./parameters.js";
 import { prepareUpdate } from "./preparation.js";
-import { hasEnded, type Execution } from "./resources.js";
-import type { Executions, RunOptions, StartRequest, UpdateRequest } from "./surface.js";
+import { hasEnded, type Execution } from "../store/resources.js";
 
 const POLL_MS = 200;
 
 /** Workflows that change nothing, and so do not make an earlier execution out of date. */
 const READ_ONLY = ["check_status", "check_drift", "backup", "verify"];
 
-export class ExecutionService implements Executions {
+export interface RunOptions {
+  /** How many operations run at once. */
+  concurrency?: number;
+  /** Who is asked before anything is destroyed. Without one, such an execution is refused. */
+  user?: User;
+}
+
+export interface StartRequest extends RunOptions {
+  /** Strings are converted to the declared types. */
+  parameters?: Properties;
+  allowCustomParameters?: boolean;
+  /** Lists the operations as events, and runs none. */
+  dryRun?: boolean;
+}
+
+export interface UpdateRequest extends RunOptions {
+  blueprintId?: string;
+  /** Merged over the stored inputs. */
+  inputs?: Properties;
+  skipInstall?: boolean;
+  skipUninstall?: boolean;
+  ignoreFailure?: boolean;
+}
+
+/** `start`, `update` and `resume` return once the execution has begun. It goes on in this process. */
+export class Executions {
   readonly #running = new Map<string, { driver: Driver; done: Promise<void> }>();
 
   constructor(private readonly store: Store) {}
@@ -42,6 +66,7 @@ export class ExecutionService implements Executions {
     });
   }
 
+  /** Its preview is the execution's first stage: if that fails or is not confirmed, the deployment stays as it was. */
   update(deploymentId: string, request: UpdateRequest & Pick<StartRequest, "dryRun"> = {}): Promise<Execution> {
     const { blueprintId, inputs = {}, dryRun = false } = request;
     return this.#launch(deploymentId, request, dryRun, (state) => {
@@ -72,6 +97,7 @@ export class ExecutionService implements Executions {
     });
   }
 
+  /** Reaches other processes too. With `force`, operations that ignore their signal are not waited for. */
   cancel(id: string, { force = false } = {}): Execution {
     this.get(id);
     this.store.db.now(() => {

@@ -17,13 +17,26 @@ import { describeChanges, findChanges, notCompared } from "../workflows/update.j
 import { currentVersion, discardFiles, readBlueprint } from "./blueprints.js";
 import { migrateDeployment } from "./migration.js";
 import { newDeployment, prepare, prepareUpdate } from "./preparation.js";
-import type { Differences, Preview } from "./resources.js";
-import type { InspectOptions, PlanRequest } from "./surface.js";
+import type { Differences, LogLevel, Preview } from "../store/resources.js";
 
 /** The one operation whose result is meant to hold a key. */
 const KUBECONFIG = "kubeadm.kubeconfig";
 const IDENTIFIERS = /^(?:address|name|role|pool|state|result|version|endpoint|file|\w*[iI]nstance)$/;
 const PLAN = "kubewright.workflow.plan";
+
+export interface InspectOptions {
+  signal?: AbortSignal;
+  onLog?: (level: LogLevel, message: string) => void;
+}
+
+export interface PlanRequest extends InspectOptions {
+  /** If it is missing or has not been installed, the plan is that of a first install. */
+  deploymentId?: string;
+  blueprintId?: string;
+  /** A blueprint that is not stored. */
+  blueprintFile?: string;
+  inputs?: Properties;
+}
 
 export async function inspect(
   store: Store,

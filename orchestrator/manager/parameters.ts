@@ -9,7 +9,7 @@ import { coerce } from "../inputs/coerce.js";
 import { builtinName } from "../workflows/builtin.js";
 import { isLive } from "../workflows/lifecycle.js";
 import type { Instances } from "../workflows/topology.js";
-import type { Workflow } from "./resources.js";
+import type { Workflow } from "../store/resources.js";
 
 const optional = (type: string, description: string): Definitions[string] => ({ type, description, required: false });
 

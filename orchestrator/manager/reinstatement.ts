@@ -1,4 +1,5 @@
 /** Prepares a deployment's instances for another install, after its blueprint or inputs have changed. */
+import type { Properties } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
 import type { InstanceRecord } from "../store/records.js";
 import { Layout } from "../workflows/layout.js";
@@ -6,7 +7,19 @@ import { isLive } from "../workflows/lifecycle.js";
 import { compare, type Revision } from "../workflows/revision.js";
 import type { DeploymentState } from "../workflows/state.js";
 import type { Instances } from "../workflows/topology.js";
-import type { ReviseRequest } from "./surface.js";
+
+export interface ReviseRequest {
+  blueprintId?: string;
+  /** In place of the stored inputs. */
+  inputs?: Properties;
+  /**
+   * What the next install does with the instances. `keep`: goes on. `redo-changed`: starts over with those that the
+   * change affects. `redo-all`: starts over with all. `recount`: as that, with new instances at the inputs' counts.
+   */
+  instances: "keep" | "redo-changed" | "redo-all" | "recount";
+  /** For `recount`: by scaling group, in place of the inputs' counts. */
+  counts?: Record<string, number>;
+}
 
 export function reinstate(
   { deployment, instances }: DeploymentState,

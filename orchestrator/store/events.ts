@@ -1,5 +1,4 @@
-import type { Event, EventFilter, LogLevel } from "../manager/resources.js";
-import type { Events } from "../manager/surface.js";
+import type { Event, EventFilter, LogLevel } from "./resources.js";
 import type { Database } from "./database.js";
 
 /** How soon a subscriber hears of another process's events. */
@@ -23,7 +22,7 @@ const BLANK = {
   advice: null,
 };
 
-export class EventLog implements Events {
+export class EventLog {
   readonly #subscriptions = new Set<() => void>();
 
   constructor(private readonly db: Database) {}
@@ -36,6 +35,7 @@ export class EventLog implements Events {
     this.db.later(() => insert.run(deployment_id, execution_id, type, doc));
   }
 
+  /** Records something that happened outside any execution. */
   log(deploymentId: string, level: LogLevel, message: string): void {
     this.append({ deployment_id: deploymentId, level, message });
     this.db.now(() => undefined);
@@ -66,6 +66,7 @@ export class EventLog implements Events {
     return this.db.sql<{ n: number }>(`SELECT count(*) AS n FROM events ${clause}`).get(...values)?.n ?? 0;
   }
 
+  /** Delivers stored events in order, other processes' too, from `after` or else from now. Returns the way to stop. */
   subscribe(filter: EventFilter, listener: (event: Event) => void): () => void {
     let after = filter.after ?? this.list({}, { size: 1, descending: true })[0]?.id ?? 0;
     const deliver = (): void => {

@@ -1,7 +1,7 @@
 /** The stored documents. A change that an older kubewright would misread needs a new format version. */
 import type { Properties } from "../../plugin/context.js";
 import type { Plan } from "../dsl/plan.js";
-import type { Execution, NodeInstance } from "../manager/resources.js";
+import type { Execution, NodeInstance } from "./resources.js";
 
 export interface BlueprintRecord {
   id: string;

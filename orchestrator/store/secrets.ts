@@ -2,8 +2,7 @@ import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { isKubewrightError, KubewrightError } from "../../plugin/errors.js";
 import { checkSecretValue } from "../../plugin/secret-value.js";
-import type { Secret, SecretInfo } from "../manager/resources.js";
-import type { Secrets } from "../manager/surface.js";
+import type { Secret, SecretInfo } from "./resources.js";
 import type { Database } from "./database.js";
 import { explainingFaults } from "./faults.js";
 import { Table } from "./table.js";
@@ -20,7 +19,7 @@ interface SecretRecord extends SecretInfo {
   sealed: string;
 }
 
-export class SecretStore implements Secrets {
+export class SecretStore {
   readonly #table: Table<SecretRecord>;
   /** Inline values that this process has named. Each is stored together with the first document that names it. */
   readonly #inline = new Map<string, string>();

@@ -1,11 +1,18 @@
 import { join } from "node:path";
-import type { Settings } from "../manager/surface.js";
 import { Database } from "./database.js";
 import { EventLog } from "./events.js";
 import type { BlueprintRecord, DeploymentRecord, ExecutionRecord, InstanceRecord } from "./records.js";
 import { SealedFiles } from "./sealed-files.js";
 import { SecretStore } from "./secrets.js";
 import { OwnedTable, Table } from "./table.js";
+
+/** JSON values that `serve` keeps. */
+export interface Settings {
+  get(key: string): unknown;
+  set(key: string, value: unknown): void;
+  delete(key: string): void;
+  keys(prefix: string): string[];
+}
 
 /** Everything that the engine keeps in one home. */
 export class Store {

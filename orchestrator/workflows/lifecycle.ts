@@ -1,5 +1,5 @@
 /** Install and uninstall of instances, in Cloudify's order. An instance's state says which phases remain. */
-import type { InstanceState } from "../manager/resources.js";
+import type { InstanceState } from "../store/resources.js";
 import type { InstanceRecord } from "../store/records.js";
 import { mayBeIgnored } from "./failure.js";
 import { walk } from "./graph.js";

@@ -1,6 +1,6 @@
 import { KubewrightError } from "../../plugin/errors.js";
 import type { Plan, PlanNode, PlanRelationship } from "../dsl/plan.js";
-import type { NodeInstance } from "../manager/resources.js";
+import type { NodeInstance } from "../store/resources.js";
 import type { InstanceRecord } from "../store/records.js";
 import { isContainment } from "./layout.js";
 

@@ -1,6 +1,6 @@
 import type { Drift } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
-import type { Preview } from "../manager/resources.js";
+import type { Preview } from "../store/resources.js";
 import type { InstanceRecord } from "../store/records.js";
 import { asDrift, CHECK_DRIFT, checkDrift, recordCheck } from "./checks.js";
 import { Failure, problemsOf } from "./failure.js";

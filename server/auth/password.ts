@@ -1,6 +1,6 @@
 import { createHmac, randomBytes, scrypt, timingSafeEqual } from "node:crypto";
 import * as z from "zod";
-import type { Settings } from "../../orchestrator/manager/surface.js";
+import type { Settings } from "../../orchestrator/store/store.js";
 
 const SETTING = "serve/password";
 const Stored = z.object({ version: z.literal(1), salt: z.base64(), hash: z.base64() });

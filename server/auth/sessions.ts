@@ -1,7 +1,7 @@
 import type { FastifyRequest } from "fastify";
 import { createHash, createHmac, randomBytes, timingSafeEqual } from "node:crypto";
 import * as z from "zod";
-import type { Settings } from "../../orchestrator/manager/surface.js";
+import type { Settings } from "../../orchestrator/store/store.js";
 import { KubewrightError } from "../../plugin/errors.js";
 import type { AdminPassword } from "./password.js";
 

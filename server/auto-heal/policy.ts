@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Manager } from "../../orchestrator/manager/manager.js";
-import type { Deployment } from "../../orchestrator/manager/resources.js";
+import type { Deployment } from "../../orchestrator/store/resources.js";
 
 const Policy = z.object({ enabled: z.boolean(), grace_seconds: z.number().int().min(0).max(86_400) });
 export type Policy = z.infer<typeof Policy>;

@@ -1,7 +1,7 @@
 import { messageOf } from "../../plugin/errors.js";
 import type { StatusReport } from "../../plugin/report.js";
 import type { Manager } from "../../orchestrator/manager/manager.js";
-import type { Deployment, LogLevel } from "../../orchestrator/manager/resources.js";
+import type { Deployment, LogLevel } from "../../orchestrator/store/resources.js";
 import { afterAttempt, decide, NO_HISTORY, observe } from "./decision.js";
 import { readPolicy } from "./policy.js";
 

@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import { messageOf } from "../../plugin/errors.js";
 import type { StatusReport } from "../../plugin/report.js";
 import type { Manager } from "../../orchestrator/manager/manager.js";
-import { hasEnded, type Deployment } from "../../orchestrator/manager/resources.js";
+import { hasEnded, type Deployment } from "../../orchestrator/store/resources.js";
 
 const OPERATION = "kubeadm.status";
 const REFRESH_MS = 8000;

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import * as z from "zod";
 import { KubewrightError } from "../../plugin/errors.js";
 import { parseBlueprint } from "../../orchestrator/dsl/parse.js";
-import type { Blueprint } from "../../orchestrator/manager/resources.js";
+import type { Blueprint } from "../../orchestrator/store/resources.js";
 import { ARCHIVE_LIMITS, extractArchive, tooLarge } from "../http/archive.js";
 import { notOffered } from "../http/errors.js";
 import { list, OWNERSHIP, project } from "../http/listing.js";

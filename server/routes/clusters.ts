@@ -2,7 +2,7 @@ import type { FastifyReply } from "fastify";
 import * as z from "zod";
 import { coerce } from "../../orchestrator/inputs/read.js";
 import { changePolicy, PolicyChange, readPolicy } from "../auto-heal/policy.js";
-import type { Deployment } from "../../orchestrator/manager/resources.js";
+import type { Deployment } from "../../orchestrator/store/resources.js";
 import { list } from "../http/listing.js";
 import { Values } from "../http/requests.js";
 import type { ById, Routes } from "./route.js";

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { coerce } from "../../orchestrator/inputs/read.js";
-import type { Deployment, Node, NodeInstance } from "../../orchestrator/manager/resources.js";
+import type { Deployment, Node, NodeInstance } from "../../orchestrator/store/resources.js";
 import { Flag, list, OWNERSHIP, project } from "../http/listing.js";
 import { refuseOptions, Values } from "../http/requests.js";
 import type { ById, Routes } from "./route.js";

@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { Properties } from "../../plugin/context.js";
 import { messageOf } from "../../plugin/errors.js";
 import { coerce } from "../../orchestrator/inputs/read.js";
-import type { Execution } from "../../orchestrator/manager/resources.js";
+import type { Execution } from "../../orchestrator/store/resources.js";
 import { storeUpgradedVersion } from "../../orchestrator/manager/upgrade.js";
 import type { User } from "../../orchestrator/workflows/consent.js";
 import { notOffered } from "../http/errors.js";

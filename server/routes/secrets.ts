@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { SecretInfo } from "../../orchestrator/manager/resources.js";
+import type { SecretInfo } from "../../orchestrator/store/resources.js";
 import { Flag, list, OWNERSHIP } from "../http/listing.js";
 import { refuseOptions } from "../http/requests.js";
 import type { ById, Routes } from "./route.js";

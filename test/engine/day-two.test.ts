@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { afterEach, beforeEach, describe, it } from "mocha";
-import type { Execution } from "../../orchestrator/manager/resources.js";
-import type { UpdateRequest } from "../../orchestrator/manager/surface.js";
+import type { Execution } from "../../orchestrator/store/resources.js";
+import type { UpdateRequest } from "../../orchestrator/manager/executions.js";
 import type { Properties } from "../../plugin/context.js";
 import { KubewrightError, Retry } from "../../plugin/errors.js";
 import { AGREES, blueprint, failWith, Fixture, until, untilAborted } from "./fixture.js";

@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Manager } from "../../orchestrator/manager/manager.js";
-import type { Execution } from "../../orchestrator/manager/resources.js";
+import type { Execution } from "../../orchestrator/store/resources.js";
 import type { User } from "../../orchestrator/workflows/consent.js";
 import type { Context, Properties } from "../../plugin/context.js";
 
