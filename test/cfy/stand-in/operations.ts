@@ -28,9 +28,9 @@ async function claim(cluster: Cluster): Promise<void> {
 const onMachine =
   (step: string, facts: Partial<Member> = {}): Operation =>
   async (ctx) => {
-    const place = await clusterNodeOf(ctx);
-    await withLock(place.cluster, () => place.host.run(step, sh`:`));
-    await note(place, facts);
+    const node = await clusterNodeOf(ctx);
+    await withLock(node.cluster, () => node.host.run(step, sh`:`));
+    await note(node, facts);
   };
 
 const OPERATIONS: Record<string, Operation> = {
@@ -46,29 +46,29 @@ const OPERATIONS: Record<string, Operation> = {
   },
   async "host/create"(ctx) {
     const cluster = await clusterOf(ctx);
-    if (cluster.place(ctx.instance.id)) return;
+    if (cluster.node(ctx.instance.id)) return;
     await removeAbandoned(cluster);
     await withLock(cluster, () => inTurn(cluster, "claim", () => claim(cluster)));
   },
   async "master/configure"(ctx) {
-    const place = await clusterNodeOf(ctx);
-    const { cluster, member } = place;
+    const node = await clusterNodeOf(ctx);
+    const { cluster, member } = node;
     if (!cluster.record.initialised && member.address !== "192.0.2.1") throw new Retry("Waiting for 192.0.2.1", 1);
     for (const name of ["kubeconfig", "bootstrap_token", "kubernetes_master_ip"] as const)
       await writeSecret(cluster, name, `the ${name}`);
-    await note(place, { joined: true });
+    await note(node, { joined: true });
     await cluster.change((record) => void (record.initialised = true));
   },
   "worker/configure": onMachine("join", { joined: true }),
   "worker/start": onMachine("start", { maintenance: undefined }),
-  "worker/update": onMachine("update"),
+  "update/worker": onMachine("update"),
   "cluster/check_drift": async (ctx) => void (await clusterOf(ctx)),
   // It does not read the Cluster's settings, so only the bridge can keep it from an update that was refused.
   "worker/check_drift": async ({ node }) => {
     const { tier } = node.properties.labels as { tier?: string };
     return tier && { changes: ["label it"], losses: tier === "lossy" ? ["A volume is deleted."] : [] };
   },
-  "cluster/upgrade": async ({ inputs }) => trace(inputs.plan ? `plan ${String(inputs.version)}` : "upgrade"),
+  "upgrade/cluster": async ({ inputs }) => trace(inputs.plan ? `plan ${String(inputs.version)}` : "upgrade"),
 };
 
 /** Each line of the file `faults` is `FAULT SCRIPT [ADDRESS]`. */
