@@ -8,18 +8,22 @@ export function register(program: Command): void {
     .requiredOption("--kubernetes-version <version>", "such as 1.34.3")
     .requiredOption("-o, --output <file>", "the archive to write")
     .option("--arch <arch>", "of the machines: amd64, arm64, ppc64le or s390x", "amd64")
-    .option("--network <network>", "weave adds its images; routed, manifest and none add nothing", "weave")
+    .option("--network <network>", "the pod network whose images are added", "weave")
+    .option("--addon <name...>", "built-in add-ons whose images are added", [])
     .option("--image <reference...>", "more images, such as those of an ingress controller or add-ons", [])
     .option("--mirror <url>", "a server that has each download at URL/HOST/PATH")
     .option("--registry-mirror <url>", "a registry that has all the images")
     .option("--containerd-version <version>", "the release of containerd", VERSIONS.containerd)
     .option("--runc-version <version>", "the release of runc", VERSIONS.runc)
     .option("--cni-version <version>", "the release of the CNI plugins", VERSIONS.cniPlugins)
-    .action(async (options: { output: string }) => {
+    .action(async (options: { output: string; network: string; addon: string[]; image: string[] }) => {
       const { parseRecipe } = await import("../plugin/bundle/recipe.js");
       const { buildBundle } = await import("../plugin/bundle/build.js");
       const { megabytes, progressOn } = await import("../plugin/bundle/progress.js");
-      const recipe = parseRecipe(options);
+      const { networkOf } = await import("../plugin/networks/networks.js");
+      const { addonImages } = await import("../plugin/addons/addons.js");
+      const image = [...(networkOf(options).images?.() ?? []), ...options.addon.flatMap(addonImages), ...options.image];
+      const recipe = parseRecipe({ ...options, image });
       const cancel = new AbortController();
       for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => cancel.abort(new Error("Cancelled.")));
       const bundle = await buildBundle(recipe, options.output, progressOn(process.stderr), cancel.signal);

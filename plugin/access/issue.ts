@@ -6,7 +6,7 @@ import { onMaster } from "../kubernetes/kubectl.js";
 import { serverSide } from "../kubernetes/objects.js";
 import { pollFor } from "../async/wait.js";
 import { KubewrightError } from "../errors.js";
-import { base64, readKubeconfig, renderKubeconfig } from "../kubeadm/kubeconfig.js";
+import { base64, readKubeconfig, renderKubeconfig } from "../kubernetes/kubeconfig.js";
 import { parseSettings } from "../settings/parse.js";
 import { scalar, words } from "../settings/values.js";
 import { sh } from "../ssh/shell.js";

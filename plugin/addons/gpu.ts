@@ -1,10 +1,9 @@
 /** NVIDIA's device plugin, on the nodes that have a GPU, for as long as there is one. */
-import type { Cluster } from "../cluster/cluster.js";
 import { GPU_LABEL } from "../kubernetes/labels.js";
 import type { KubeObject } from "../kubernetes/objects.js";
 import { membersOf } from "../cluster/record.js";
 import { IMAGES } from "../versions.js";
-import type { AppliedSet } from "../kubernetes/applied/inventory.js";
+import type { Addon } from "./addon.js";
 
 const SOCKETS = "/var/lib/kubelet/device-plugins";
 const name = "kubewright-nvidia-device-plugin";
@@ -37,8 +36,10 @@ const devicePlugin: KubeObject = {
   },
 };
 
-/** The GPUs of an adopted machine are its owner's business, like its containerd configuration. */
-export function gpuSet({ record }: Pick<Cluster, "record">): AppliedSet {
-  const needed = membersOf(record).some((member) => member.gpus > 0 && !member.adopted);
-  return { id: "gpu", objects: needed ? [devicePlugin] : [], ours: true };
-}
+export const gpu: Addon = {
+  name: "gpu",
+  images: [IMAGES.nvidiaDevicePlugin],
+  objects: () => [devicePlugin],
+  // kubewright does not change containerd on an adopted machine, so it leaves its GPUs alone too.
+  isNeeded: ({ record }) => membersOf(record).some((member) => member.gpus > 0 && !member.adopted),
+};

@@ -1,6 +1,7 @@
 /** Headlamp. Its account has no rights: whoever opens it logs in with a token of their own. */
 import type { KubeObject } from "../kubernetes/objects.js";
 import { IMAGES } from "../versions.js";
+import type { Addon } from "./addon.js";
 
 const PORT = 4466;
 const name = "headlamp";
@@ -24,7 +25,7 @@ const container = {
   },
 };
 
-export const headlampObjects: KubeObject[] = [
+const objects: KubeObject[] = [
   { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } },
   { apiVersion: "v1", kind: "ServiceAccount", metadata: { name, namespace } },
   {
@@ -43,3 +44,5 @@ export const headlampObjects: KubeObject[] = [
     spec: { selector: labels, ports: [{ name: "http", port: 80, targetPort: PORT, protocol: "TCP" }] },
   },
 ];
+
+export const headlamp: Addon = { name, images: [IMAGES.headlamp], objects: () => objects };

@@ -1,5 +1,5 @@
 import type { Cluster } from "../cluster/cluster.js";
-import { withoutAddon } from "./addon.js";
+import { withoutAddon } from "./addon-node.js";
 import { planSet } from "../kubernetes/applied/drift.js";
 import { ingressOf } from "./ingress.js";
 

@@ -1,7 +1,7 @@
 import type { Cluster } from "../cluster/cluster.js";
 import type { NodeInfo } from "../context.js";
 import { KubewrightError } from "../errors.js";
-import { addonOf } from "./addon.js";
+import { addonOf } from "./addon-node.js";
 import { ingressOf } from "./ingress.js";
 
 /** Ingress and add-ons come last in an install, so the Cluster checks their settings before anything changes. */
@@ -19,5 +19,5 @@ export async function validateAddons(cluster: Cluster): Promise<void> {
       advice: "Enable one for each pool.",
     });
   }
-  await Promise.all(ofType("Addon").map((node) => addonOf(cluster.ctx, node)));
+  await Promise.all(ofType("Addon").map((node) => addonOf(cluster, node)));
 }

@@ -10,10 +10,10 @@ import { identify, type Identity } from "../host/checks/identity.js";
 import type { Marker } from "../host/system/marker.js";
 import { fileListPath } from "../host/packages/survey.js";
 import { type Membership, membershipIn, printMembership } from "../kubeadm/membership.js";
-import { KEEPALIVED_CONF } from "../kubeadm/node-files.js";
 import { caHash, parseFiles, PKI, printFiles } from "../kubeadm/pki.js";
 import type { Machine } from "../settings/machine.js";
 import { sh } from "../ssh/shell.js";
+import { keepsVirtualIp } from "../endpoints/virtual-ip.js";
 
 interface Listed {
   machine: Pick<Machine, "address" | "nodeName" | "nodeAddress">;
@@ -49,7 +49,7 @@ const script = sh`${printMembership}
   sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p' /var/lib/kubelet/pki/kubelet-client-current.pem 2>/dev/null | base64 | tr -d '\n'; echo
   if [ -e ${fileListPath} ]; then echo prepared yes; fi
   systemctl -q is-enabled kubelet 2>/dev/null || systemctl -q is-active kubelet || echo stopped yes
-  if grep -qs 'vrrp_instance kubewright' ${KEEPALIVED_CONF}; then echo keepalived yes; fi
+  if ${keepsVirtualIp}; then echo keepalived yes; fi
   sed -nE 's/^ *- "?--(advertise-address|secure-port)=([^"]*).*/\1 \2/p' /etc/kubernetes/manifests/kube-apiserver.yaml 2>/dev/null || true`;
 
 const whole = (pem = ""): string | undefined => (pem.includes("END CERTIFICATE") ? pem : undefined);

@@ -12,7 +12,7 @@ import { awaitControlPlane } from "../kubeadm/control-plane.js";
 import { join } from "../kubeadm/join.js";
 import { resetNode } from "../kubeadm/reset.js";
 import { runKubeadm } from "../kubeadm/run.js";
-import { attachToNetwork } from "../networks/network.js";
+import { attachToNetwork } from "../networks/setup.js";
 import { apiUrl } from "../settings/ranges.js";
 import { sh } from "../ssh/shell.js";
 import { keepData } from "../kubeadm/etcd-data.js";

@@ -4,13 +4,13 @@ import { withLock } from "../kubernetes/lock.js";
 import { type ClusterRecord, type Member, membersOf } from "../cluster/record.js";
 import { allFinished } from "../async/wait.js";
 import { JOINED } from "../kubeadm/membership.js";
-import { KEEPALIVED_CONF } from "../kubeadm/node-files.js";
 import { killContainers } from "../kubeadm/reset.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 import { isNodeOf } from "./casting.js";
 import { keepData, keptFolder, stopControlPlane } from "../kubeadm/etcd-data.js";
 import { isBefore } from "./restoration.js";
 import { type Sighting, sightStrangers } from "./sighting.js";
+import { ENDPOINTS } from "../endpoints/endpoints.js";
 
 /**
  * Whether a new deployment makes a second cluster from the backup, as in a drill. It then shares neither a machine
@@ -34,7 +34,7 @@ export function isMasterOf(id: string, sighting: Sighting | undefined): boolean 
 }
 
 /** Lasts through a reboot, and deletes nothing. keepalived gives up the virtual IP as it stops. */
-const fenceScript: Script = sh`if grep -qs 'vrrp_instance kubewright' ${KEEPALIVED_CONF}; then systemctl disable -q --now keepalived; fi
+const fenceScript: Script = sh`${lines(ENDPOINTS.map(({ cleanUp }) => cleanUp?.stop))}
 systemctl disable -q --now kubelet
 ${stopControlPlane}
 ${killContainers}`;

@@ -2,8 +2,8 @@
 import semver from "semver";
 import * as z from "zod";
 import { KubewrightError } from "../errors.js";
-import { containerdIsUsable, leastContainerd } from "../host/runtime/containerd.js";
 import { parseReference } from "./reference.js";
+import { containerdIsUsable, leastContainerd } from "../settings/containerd-version.js";
 
 const version = z
   .string()
@@ -21,7 +21,6 @@ const recipeSchema = z
       .string()
       .transform((name) => UNAME[name] ?? name)
       .pipe(z.enum(["amd64", "arm64", "ppc64le", "s390x"], "must be amd64, arm64, ppc64le or s390x")),
-    network: z.enum(["weave", "routed", "manifest", "none"], "must be weave, routed, manifest or none"),
     image: z.array(
       z.string().refine(parseReference, { error: ({ input }) => `${String(input)} is not an image's name` }),
     ),

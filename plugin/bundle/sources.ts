@@ -2,7 +2,6 @@
 import { posix } from "node:path";
 import semver from "semver";
 import { isKubewrightError } from "../errors.js";
-import { weaveImage } from "../versions.js";
 import { downloadFailed, fetchText } from "./download.js";
 import type { SOFTWARE } from "./manifest.js";
 import type { Recipe } from "./recipe.js";
@@ -13,7 +12,6 @@ export interface Download {
   sha256: string;
 }
 
-const WEAVE_IMAGES = [weaveImage("kube"), weaveImage("npc")];
 const VERSIONED_IMAGES = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"];
 
 function urlOf({ mirror }: Recipe, hostAndPath: string): string {
@@ -80,7 +78,6 @@ export async function findImages(recipe: Recipe, signal: AbortSignal): Promise<s
     `registry.k8s.io/etcd:${etcd ?? constant("DefaultEtcdVersion")}`,
     `registry.k8s.io/coredns/coredns:${constant("CoreDNSVersion")}`,
     `registry.k8s.io/pause:${constant("PauseVersion")}`,
-    ...(recipe.network === "weave" ? WEAVE_IMAGES : []),
     ...recipe.image,
   ];
 }

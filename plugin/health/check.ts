@@ -3,7 +3,7 @@ import type { Cluster } from "../cluster/cluster.js";
 import { attemptOnMaster, printJson, unlessApiDown } from "../kubernetes/kubectl.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";
 import { requireApi } from "../kubeadm/control-plane.js";
-import { networkObjects } from "../networks/network.js";
+import { networkObjects } from "../networks/setup.js";
 import { lastLines } from "../ssh/redact.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 

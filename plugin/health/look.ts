@@ -13,9 +13,9 @@ import { isKubewrightError } from "../errors.js";
 import { checkApi } from "../kubeadm/control-plane.js";
 import { type Membership, membershipIn, printMembership, STATE } from "../kubeadm/membership.js";
 import { parseFiles, PKI, printFiles } from "../kubeadm/pki.js";
-import { ROUTES_UNIT } from "../networks/routed.js";
 import { lines, sh } from "../ssh/shell.js";
 import { X509Certificate } from "node:crypto";
+import { nodeUnits } from "../kubeadm/node-kinds.js";
 
 export interface Seen {
   /** Whether it has our marker and the Kubernetes programs. A rebuilt machine has neither. */
@@ -44,25 +44,16 @@ const CERTIFICATES = [
   "etcd/server.crt",
 ];
 
-export function unitsOf({ cluster: { settings, record }, member }: ClusterNode): string[] {
-  return [
-    "containerd",
-    "kubelet",
-    ...(member.role === "master" && settings.virtual_ip ? ["keepalived"] : []),
-    ...(settings.network === "routed" && record.networkApplied ? [ROUTES_UNIT] : []),
-  ];
-}
-
 export async function lookAt(node: ClusterNode): Promise<Look> {
   const { cluster, member, host } = node;
   const isMaster = member.role === "master";
-  // The routes service is between two runs for a moment every few minutes.
+  // A service of our own may be between two runs for a moment.
   const script = lines([
     sh`if grep -qsF ${cluster.record.id} /etc/kubewright/marker.json && command -v kubeadm kubelet >/dev/null; then echo prepared; fi
       ${printMembership}
       if grep -qs kubepods /proc/[0-9]*/cgroup || [ -n "$(ls /var/lib/kubelet/pods 2>/dev/null)" ]; then echo has-pods; fi
-      for unit in ${unitsOf(node)}; do
-        case "$unit:$(systemctl is-active "$unit" || true)" in *:active | ${ROUTES_UNIT}:activating) ;; *) echo "stopped $unit" ;; esac
+      for unit in ${nodeUnits(node)}; do
+        case "$unit:$(systemctl is-active "$unit" || true)" in *:active | kubewright-*:activating) ;; *) echo "stopped $unit" ;; esac
       done`,
     isMaster &&
       sh`${localKubectl(member)}

@@ -6,8 +6,9 @@ import { pollFor } from "../async/wait.js";
 import { type ErrorCode, isKubewrightError } from "../errors.js";
 import { sh } from "../ssh/shell.js";
 import { isBroken } from "./judge.js";
-import { type Seen, unitsOf } from "./look.js";
+import type { Seen } from "./look.js";
 import { examine } from "./status.js";
+import { nodeUnits } from "../kubeadm/node-kinds.js";
 
 export const RESTART_SECONDS = 120;
 
@@ -25,7 +26,7 @@ export async function restartServices(node: ClusterNode, { stopped }: Seen): Pro
   node.host.logger.info(`Restarting ${units.join(" and ")}`);
   // Without a reload, a drop-in that was mended or removed by hand would still be in force.
   const script = sh`systemctl daemon-reload; systemctl reset-failed ${units} || true
-    systemctl enable -q --no-reload ${unitsOf(node)}; systemctl restart ${units}`;
+    systemctl enable -q --no-reload ${nodeUnits(node)}; systemctl restart ${units}`;
   await node.host.run("restart its services", script);
 }
 

@@ -3,8 +3,8 @@ import { awaitRunningStep, type Host } from "../ssh/host.js";
 import { lines } from "../ssh/shell.js";
 import { Answers } from "./system/answers.js";
 import { claimMachine, describeOwner, ownerAdvice, parseMarker } from "./system/marker.js";
-import type { HostSpec } from "../settings/host.js";
 import { parseSurvey, printSurvey, type Survey } from "./packages/survey.js";
+import type { HostSpec } from "./system/spec.js";
 
 /** Marks the machine as this cluster's before anything else on it changes, and learns what it has. */
 export async function claimAndSurvey(host: Host, spec: HostSpec): Promise<Survey> {

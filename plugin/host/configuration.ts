@@ -9,9 +9,9 @@ import { configureKernel, kernelFiles } from "./system/kernel.js";
 import { proxyFiles, proxyVariables } from "./system/proxy.js";
 import { readRegistries, registriesFolder, registryFiles } from "./runtime/registries.js";
 import { configureSelinux } from "./system/selinux.js";
-import type { HostSpec } from "../settings/host.js";
 import { fileListPath, type Survey } from "./packages/survey.js";
 import { containerdDropIn, kubeletDropIn, kubeletUnit } from "./runtime/units.js";
+import type { HostSpec } from "./system/spec.js";
 
 export const originalConfigPath = `${stateFolder}/containerd-config.original`;
 

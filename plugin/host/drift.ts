@@ -10,8 +10,8 @@ import { printKernelDrift } from "./system/kernel.js";
 import { markerFile } from "./system/marker.js";
 import { repairRepositories, repositoryRepairs } from "./packages/maintenance.js";
 import { printSelinuxDrift } from "./system/selinux.js";
-import type { HostSpec } from "../settings/host.js";
 import { parseSurvey, printSurvey } from "./packages/survey.js";
+import type { HostSpec } from "./system/spec.js";
 
 const printServiceDrift = sh`for unit in containerd kubelet; do
   systemctl -q is-enabled "$unit" 2>/dev/null || echo "drift enable $unit"

@@ -7,9 +7,9 @@ import { bundleFor } from "./packages/bundle.js";
 import { CRI_SOCKET } from "./runtime/containerd.js";
 import { downloadEnvironment } from "./system/proxy.js";
 import { registriesFolder } from "./runtime/registries.js";
-import type { HostSpec } from "../settings/host.js";
 import type { Survey } from "./packages/survey.js";
 import { upload, uploadedPath } from "./system/upload.js";
+import type { HostSpec } from "./system/spec.js";
 
 /** The name under which containerd stores an image: `ctr` knows no short names. */
 export function qualify(image: string): string {

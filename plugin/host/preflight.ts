@@ -17,7 +17,7 @@ import { readFacts, type Facts } from "./checks/facts.js";
 import { identify, type Identity } from "./checks/identity.js";
 import { proxyVariables } from "./system/proxy.js";
 import { readRegistries } from "./runtime/registries.js";
-import type { HostSpec } from "../settings/host.js";
+import type { HostSpec } from "./system/spec.js";
 
 export { identify, type Identity };
 
@@ -82,7 +82,7 @@ async function examine(ctx: Context, candidate: Candidate): Promise<Examined | F
   try {
     const host = hostFor(ctx, candidate.machine);
     const [facts, files] = await Promise.all([
-      readFacts(host),
+      readFacts(host, candidate.spec.needs.packages),
       host.run("look for files in the way", printForeignFiles(candidate.spec, candidate.etcdData)),
     ]);
     return { ...candidate, facts, foreignFiles: checkForeignFiles(files) };

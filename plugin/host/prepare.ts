@@ -3,8 +3,8 @@ import type { Host } from "../ssh/host.js";
 import { claimAndSurvey } from "./claim.js";
 import { applyConfiguration, wantedFiles } from "./configuration.js";
 import { loadImages, loadImagesGently, missingImages } from "./images.js";
-import { needsKeepalived, programs, type HostSpec } from "../settings/host.js";
 import { installSoftware } from "./software.js";
+import { programs, type HostSpec } from "./system/spec.js";
 
 /** When to load the images: at once, after that wait, or beside `kubeadm init` or `join`. */
 export type ImageTiming = "now" | (() => Promise<unknown>) | "with-kubeadm";
@@ -28,7 +28,7 @@ export async function prepareHost(
   const survey = await installSoftware(ctx, host, spec, before, {
     programs: programs.filter(replaceable),
     containerd: replaceable("containerd"),
-    keepalived: needsKeepalived(spec),
+    packages: spec.needs.packages,
   });
   const files = await wantedFiles(ctx, host, spec, survey);
   const configure = { step: "configure the machine", script: applyConfiguration(spec, files, survey) };

@@ -7,7 +7,7 @@ import { checkPackages } from "./checks/packages.js";
 import { checkContainerd, checkPlatform, checkSoftware } from "./checks/platform.js";
 import { findingOf, refuseUnlessWaived } from "./checks/report.js";
 import { type Facts, readFacts } from "./checks/facts.js";
-import type { HostSpec } from "../settings/host.js";
+import type { HostSpec } from "./system/spec.js";
 
 export interface Target {
   host: Host;
@@ -34,7 +34,7 @@ export async function checkCanRun(ctx: Context, targets: Target[]): Promise<void
 }
 
 async function faultsOf(ctx: Context, { host, spec, ownRuntime, check }: Target): Promise<Finding[]> {
-  const facts = await readFacts(host);
+  const facts = await readFacts(host, spec.needs.packages);
   const source = spec.settings.install_from;
   return [
     ...checkPlatform(facts, spec),

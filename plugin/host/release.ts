@@ -10,9 +10,9 @@ import { restoreSwap } from "./system/kernel.js";
 import { markerIsOurs, markerPath } from "./system/marker.js";
 import { registriesFolder } from "./runtime/registries.js";
 import { restoreSelinux } from "./system/selinux.js";
-import type { HostSpec } from "../settings/host.js";
 import { bundleStampFolder, fileListPath } from "./packages/survey.js";
 import { removeSnapshots, SNAPSHOTS } from "./system/snapshots.js";
+import type { HostSpec } from "./system/spec.js";
 
 /**
  * Among these are etcd's snapshots, the data that a restore has replaced or uploaded, and the results of steps that

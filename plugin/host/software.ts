@@ -4,13 +4,13 @@ import type { Host } from "../ssh/host.js";
 import { installFromBundle } from "./packages/bundle.js";
 import { claimAndSurvey } from "./claim.js";
 import { applyConfiguration, wantedFiles } from "./configuration.js";
-import { leastContainerd } from "./runtime/containerd.js";
 import { loadImages } from "./images.js";
 import { installPackages } from "./packages/install.js";
 import { repairRepositories } from "./packages/maintenance.js";
 import { containerdWillDo, type Wanted } from "./packages/needs.js";
-import type { HostSpec, Program } from "../settings/host.js";
 import type { Survey } from "./packages/survey.js";
+import type { HostSpec, Program } from "./system/spec.js";
+import { leastContainerd } from "../settings/containerd-version.js";
 
 /** Installs what is wanted and not there, from the spec's source, and returns what the machine has afterwards. */
 export async function installSoftware(
@@ -64,7 +64,7 @@ export async function installKubernetes(
   spec: HostSpec,
   programs: Program[],
 ): Promise<{ packageVersion?: string }> {
-  const wanted = { programs, containerd: false, keepalived: false };
+  const wanted = { programs, containerd: false };
   const survey = await installSoftware(ctx, host, spec, await claimAndSurvey(host, spec), wanted);
   const packaged = spec.settings.install_from === "packages";
   return { packageVersion: packaged ? survey.packageVersions[programs[0] ?? "kubeadm"] : undefined };
@@ -72,7 +72,7 @@ export async function installKubernetes(
 
 /** Upgrades containerd if it is too old for the spec's version, and gives it the installed kubeadm's pause image. */
 export async function ensureContainerd(ctx: Context, host: Host, spec: HostSpec): Promise<void> {
-  const wanted = { programs: [], containerd: true, keepalived: false };
+  const wanted = { programs: [], containerd: true };
   const survey = await installSoftware(ctx, host, spec, await claimAndSurvey(host, spec), wanted);
   await host.run("configure containerd", applyConfiguration(spec, await wantedFiles(ctx, host, spec, survey), survey));
 }

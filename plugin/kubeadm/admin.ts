@@ -4,7 +4,7 @@ import { ADMIN_CONF } from "../kubernetes/kubectl.js";
 import { frozenOf } from "../cluster/record.js";
 import { secretName, writeSecret } from "../secrets/cluster-secrets.js";
 import { type Script, sh } from "../ssh/shell.js";
-import { readKubeconfig } from "./kubeconfig.js";
+import { readKubeconfig } from "../kubernetes/kubeconfig.js";
 import { caHash } from "./pki.js";
 
 const EXPORT = "export KUBECONFIG=$HOME/admin.conf";

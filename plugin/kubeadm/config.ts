@@ -9,8 +9,9 @@ import { CRI_SOCKET } from "../host/runtime/containerd.js";
 import type { Settings } from "../settings/cluster.js";
 import { overlaysOf } from "../settings/kubeadm-inputs.js";
 import { V1BETA4 } from "../settings/kubeadm-v1beta3.js";
-import { API_PORT, type Endpoint, formatEndpoint, parseEndpoint } from "../settings/ranges.js";
+import { API_PORT, formatEndpoint, parseEndpoint } from "../settings/ranges.js";
 import { type Document, type KubeadmDocument, mergeByKind, valueAt } from "../settings/kubeadm-documents.js";
+import { stableEndpoint } from "../endpoints/endpoints.js";
 
 const apiVersion = V1BETA4;
 export const DISCOVERY_FILE = "/run/kubewright/discovery.conf";
@@ -28,10 +29,6 @@ type View = Pick<Cluster, "settings" | "record">;
 const named = (args: Record<string, string>): { name: string; value: string }[] =>
   Object.entries(args).map(([name, value]) => ({ name, value }));
 
-export function stableEndpoint({ virtual_ip, control_plane_endpoint }: Settings): Endpoint | undefined {
-  return virtual_ip ? { host: virtual_ip, port: API_PORT } : parseEndpoint(control_plane_endpoint);
-}
-
 /** Our defaults, or what an adopted cluster had; then what the inputs say; then `kubeadm_config`. */
 function layered({ settings, record }: View, defaults: KubeadmDocument, fromInputs: object): KubeadmDocument {
   const base = record.inherited?.find(({ kind }) => kind === defaults.kind) ?? defaults;
@@ -41,7 +38,7 @@ function layered({ settings, record }: View, defaults: KubeadmDocument, fromInpu
 /** `sans` are the names of the one master that the document is for. The document kept in the cluster has none. */
 export function clusterConfiguration(cluster: View, sans: string[] = []): KubeadmDocument {
   const { settings } = cluster;
-  const endpoint = stableEndpoint(settings);
+  const endpoint = stableEndpoint(cluster);
   const extraVolumes = settings.extra_files.flatMap(({ path, roles = ["master"] }, index) =>
     roles.includes("master")
       ? { name: `${FILE_VOLUME}${index}`, hostPath: path, mountPath: path, readOnly: true, pathType: "File" }

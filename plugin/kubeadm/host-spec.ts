@@ -1,9 +1,11 @@
-import type { HostSpec } from "../settings/host.js";
 import { clusterConfiguration } from "./config.js";
 import { toYaml } from "../settings/kubeadm-documents.js";
-import { networkImages } from "../networks/weave.js";
 import type { Cluster, Pool } from "../cluster/cluster.js";
 import { membersOf } from "../cluster/record.js";
+import type { HostSpec } from "../host/system/spec.js";
+import { networkOf } from "../networks/networks.js";
+import { stableEndpoint } from "../endpoints/endpoints.js";
+import { hostNeeds, RESET_PATHS } from "./node-kinds.js";
 
 /** What a machine of that pool must be given. An upgrade passes the version that it is about to install. */
 export function hostSpec(cluster: Cluster, pool: Pool, version = cluster.settings.kubernetes_version): HostSpec {
@@ -13,7 +15,7 @@ export function hostSpec(cluster: Cluster, pool: Pool, version = cluster.setting
     machines.map((m) => m.nodeAddress ?? m.address.replace(/:\d+$/, "")),
   );
   const known = membersOf(record).map((member) => member.nodeAddress);
-  const endpoint = settings.virtual_ip || settings.control_plane_endpoint.replace(/:\d+$/, "") || record.endpoint?.host;
+  const endpoint = (stableEndpoint(cluster) ?? record.endpoint)?.host;
   const etcdHosts = settings.external_etcd.endpoints
     .map((url) => (URL.canParse(url) ? new URL(url).hostname.replace(/^\[|\]$/g, "") : ""))
     .filter(Boolean);
@@ -29,14 +31,14 @@ export function hostSpec(cluster: Cluster, pool: Pool, version = cluster.setting
     kubeadmImagesConfig: toYaml([
       { kind, apiVersion, kubernetesVersion: `v${version}`, imageRepository, etcd, dns, proxy },
     ]),
-    extraImages: networkImages(settings),
+    extraImages: (!settings.existing && networkOf(settings).images?.(settings)) || [],
     podCidr: settings.pod_cidr,
     serviceCidr: settings.service_cidr,
     dnsDomain: settings.dns_domain,
     network: settings.network,
     clusterAddresses: [...new Set([...listed, ...known, ...etcdHosts, ...(endpoint ? [endpoint] : [])])].sort(),
-    ports: record.ingressPorts[pool.name] ?? [],
-    virtualIp: settings.virtual_ip || undefined,
+    needs: hostNeeds(cluster, pool.role, record.ingressPorts[pool.name]),
+    resetPaths: RESET_PATHS,
     kubeProxy: settings.kube_proxy,
     externalEtcd: settings.external_etcd.endpoints.length > 0,
   };

@@ -9,27 +9,29 @@ import { joinTicket, type Ticket } from "./ticket.js";
 import { KubewrightError } from "../errors.js";
 import { printFirstFile } from "../host/checks/foreign-files.js";
 import { noteCopiedFile } from "../host/system/extra-files.js";
-import { writeChanged, writeFile } from "../host/system/files.js";
-import { attachBeforeJoin } from "../networks/network.js";
+import { writeChanged, writeFile, unitsOf } from "../host/system/files.js";
+import { attachBeforeJoin } from "../networks/setup.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 import { DISCOVERY_FILE, etcdDataFolder, initDocuments, joinConfiguration } from "./config.js";
 import { requireApi } from "./control-plane.js";
-import { renderKubeconfig } from "./kubeconfig.js";
+import { renderKubeconfig } from "../kubernetes/kubeconfig.js";
 import { dropForeignResolver, mendSharedKubeletConfig } from "./kubelet-config.js";
 import { markJoined, readMembership } from "./membership.js";
-import { keepalivedFiles, nodeFiles } from "./node-files.js";
 import { parseFiles, PKI, printFiles, SHARED_PKI, writePki } from "./pki.js";
 import { resetNode } from "./reset.js";
 import { CONFIG_FILE, runKubeadmAndPull, writeConfig } from "./run.js";
 import { validateOn } from "./validate.js";
+import { endpointFiles, kubeletFiles } from "./node-files.js";
+import { suppliedFiles } from "./supplied-files.js";
 
 /** Before kubeadm runs. It reloads systemd and starts the kubelet itself. */
 export async function installNodeFiles(node: ClusterNode): Promise<Script> {
-  const files = (await nodeFiles(node)).map((file) => ({ ...file, restart: undefined }));
+  const endpoint = await endpointFiles(node);
+  const files = [...kubeletFiles(node), ...endpoint, ...(await suppliedFiles(node.cluster, node.member.role))];
   return lines([
-    writeChanged(files),
+    writeChanged(files.map((file) => ({ ...file, restart: undefined }))),
     sh`systemctl enable -q --no-reload kubelet`,
-    keepalivedFiles(node).length > 0 && sh`systemctl enable -q keepalived; systemctl restart keepalived`,
+    ...unitsOf(endpoint).map((unit) => sh`systemctl enable -q ${unit}; systemctl restart ${unit}`),
   ]);
 }
 

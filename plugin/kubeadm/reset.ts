@@ -5,13 +5,13 @@ import { KubewrightError } from "../errors.js";
 import { removeCniConfig } from "../host/system/cni.js";
 import { CRI_SOCKET } from "../host/runtime/containerd.js";
 import { takeBackAllFiles } from "../host/system/extra-files.js";
-import { ROUTES_UNIT, ROUTES_FILES } from "../networks/routed.js";
 import { lastLines } from "../ssh/redact.js";
-import { type Script, sh } from "../ssh/shell.js";
+import { type Script, sh, lines } from "../ssh/shell.js";
 import { removeUserKubeconfigs } from "./user-kubeconfig.js";
 import { removeAdminKubeconfig } from "./admin.js";
 import { GENERATED, JOINED, STATE } from "./membership.js";
-import { KEEPALIVED_CONF, KUBELET_ARGS_FILE } from "./node-files.js";
+import { KUBELET_ARGS_FILE } from "./node-files.js";
+import { CLEAN_UPS, RESET_PATHS } from "./node-kinds.js";
 
 /** Ends every container of Kubernetes at once. The kubelet must be stopped, or it starts them again. */
 export const killContainers: Script = sh`for task in $(ctr -n k8s.io tasks ls -q 2>/dev/null); do
@@ -25,19 +25,17 @@ export const killContainers: Script = sh`for task in $(ctr -n k8s.io tasks ls -q
 const cleanNetwork = sh`${removeCniConfig}
   others=$(cat /etc/cni/net.d/* 2>/dev/null | grep -o '"name" *: *"[^"]*"' | cut -d'"' -f4)
   grep -qsF '"cni0"' /etc/cni/net.d/* || ip link delete cni0 2>/dev/null || true
-  for link in weave datapath vxlan-6784 flannel.1 kube-ipvs0; do ip link delete "$link" 2>/dev/null || true; done
-  ip route flush proto 77 2>/dev/null || true
-  chains='KUBE|WEAVE'; [ -n "$others" ] || chains="$chains|CNI"
+  for link in ${CLEAN_UPS.flatMap(({ links = [] }) => links)} kube-ipvs0; do ip link delete "$link" 2>/dev/null || true; done
+  chains=KUBE; [ -n "$others" ] || chains="$chains|CNI"
   for tool in iptables ip6tables; do
     rules=$("$tool-save" 2>/dev/null) || continue
-    printf '%s\n' "$rules" | grep -Ev "(^:|-[Ajg] )($chains)|kubewright-routed" | "$tool-restore" || true
+    printf '%s\n' "$rules" | grep -Ev -e "(^:|-[Ajg] )($chains)" ${CLEAN_UPS.flatMap(({ rules }) => (rules ? ["-e", rules] : []))} | "$tool-restore" || true
   done
-  for set in $(ipset list -n 2>/dev/null | grep -E '^(weave|kubewright-weave)'); do ipset destroy "$set" 2>/dev/null || true; done
   [ -n "$others" ] || rm -rf /var/lib/cni
   for path in /var/lib/cni/*/*; do
     printf '%s\n' "\${path##*/}" | grep -qF -e "$others" || rm -rf -- "$path"
   done
-  rm -rf /var/lib/weave`;
+  ${lines(CLEAN_UPS.map(({ remove }) => remove))}`;
 
 /**
  * etcd's data is ours only on a machine that has had kubeadm's etcd. Only the manifest names its folder, and a reset
@@ -102,9 +100,8 @@ const removePodLogs = sh`for folder in /var/log/pods/ /var/log/containers/; do
 export const resetScript: Script = sh`mkdir -p ${STATE}
   ${noteEtcdData}
   rm -f ${JOINED} ${GENERATED} ${STATE}/applied-*
-  systemctl disable --now ${ROUTES_UNIT} 2>/dev/null || true
+  ${lines(CLEAN_UPS.map(({ stop }) => stop))}
   ${removeTimer}
-  if grep -qs 'vrrp_instance kubewright' ${KEEPALIVED_CONF}; then systemctl disable --now keepalived; rm ${KEEPALIVED_CONF}; fi
   systemctl stop kubelet 2>/dev/null || true
   ${takeBackAllFiles}
   ${removeAdminKubeconfig}
@@ -123,7 +120,7 @@ export const resetScript: Script = sh`mkdir -p ${STATE}
   ${removeEtcdData}
   ${removeLeftContainers}
   ${removePodLogs}
-  rm -rf /etc/kubewright/etcd ${KUBELET_ARGS_FILE} ${ROUTES_FILES}
+  rm -rf /etc/kubewright/etcd ${KUBELET_ARGS_FILE} ${RESET_PATHS}
   ${cleanNetwork}`;
 
 /** Takes the machine out of its cluster, etcd's data included. The caller has made sure that it may. */

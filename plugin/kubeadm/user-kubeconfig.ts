@@ -11,7 +11,7 @@ import { serverSide } from "../kubernetes/objects.js";
 import { kubeletKubectl } from "../kubernetes/self-drain.js";
 import { Answers } from "../host/system/answers.js";
 import { type ManagedFile, printState, stateFolder, stateOf, syncFiles } from "../host/system/files.js";
-import { renderKubeconfig } from "./kubeconfig.js";
+import { renderKubeconfig } from "../kubernetes/kubeconfig.js";
 import { type Script, sh } from "../ssh/shell.js";
 
 const HEADER = "# Written by kubewright.";

@@ -9,6 +9,7 @@ import type { Machine } from "../settings/machine.js";
 import type { Cluster, Pool } from "../cluster/cluster.js";
 import { type Member, membersOf } from "../cluster/record.js";
 import { hostSpec } from "../kubeadm/host-spec.js";
+import { stableEndpoint } from "../endpoints/endpoints.js";
 
 export interface Claim {
   hostId: string;
@@ -52,7 +53,7 @@ export function checkPools(cluster: Cluster): void {
       input: "master_count",
     });
   }
-  if (masters > 1 && !settings.virtual_ip && !settings.control_plane_endpoint) {
+  if (masters > 1 && !stableEndpoint(cluster)) {
     throw new KubewrightError({
       code: "no-stable-endpoint",
       message: "Several masters need one address that outlives each of them, and this cluster has none.",

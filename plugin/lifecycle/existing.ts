@@ -1,6 +1,6 @@
 /** A cluster that was made elsewhere, and that this deployment only adds workers to. */
 import { KubewrightError } from "../errors.js";
-import { readKubeconfig } from "../kubeadm/kubeconfig.js";
+import { readKubeconfig } from "../kubernetes/kubeconfig.js";
 import { caHash } from "../kubeadm/pki.js";
 import { inputPrefix } from "../settings/node.js";
 import type { Cluster } from "../cluster/cluster.js";

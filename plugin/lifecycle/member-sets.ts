@@ -1,19 +1,19 @@
 /** What the cluster has because of the machines that are in it. Install, scale, heal and update all keep it in step. */
 import { publishAddresses } from "../addons/addresses.js";
 import { applySet, isInUse } from "../kubernetes/applied/apply.js";
-import { gpuSet } from "../addons/gpu.js";
 import type { AppliedSet } from "../kubernetes/applied/inventory.js";
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { applyLabelsAndTaints } from "../kubernetes/labels.js";
 import { viewerSet, writeUserKubeconfigs } from "../kubeadm/user-kubeconfig.js";
+import { applyAutomaticAddons, automaticSets } from "../addons/addons.js";
 
-export const memberSets = (cluster: Cluster): AppliedSet[] => [gpuSet(cluster), viewerSet(cluster)];
+export const memberSets = (cluster: Cluster): AppliedSet[] => [...automaticSets(cluster), viewerSet(cluster)];
 
 /** For a node that has started. */
 export async function equipNode(node: ClusterNode): Promise<void> {
   const { cluster, member, pool } = node;
   await pruneMemberSets(cluster);
-  if (member.gpus > 0) await applySet(cluster, gpuSet(cluster));
+  if (member.gpus > 0) await applyAutomaticAddons(cluster);
   if (!pool.settings.userKubeconfig) return;
   await applySet(cluster, viewerSet(cluster));
   await writeUserKubeconfigs(node);

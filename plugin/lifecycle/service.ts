@@ -2,7 +2,7 @@
 import { syncTimer } from "../kubeadm/snapshot-timer.js";
 import { KubewrightError } from "../errors.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
-import { attachToNetwork } from "../networks/network.js";
+import { attachToNetwork } from "../networks/setup.js";
 import { sh } from "../ssh/shell.js";
 import { equipNode } from "./member-sets.js";
 import { type Cluster, note, type ClusterNode } from "../cluster/cluster.js";

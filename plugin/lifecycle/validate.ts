@@ -2,9 +2,10 @@ import { validateAddons } from "../addons/validate.js";
 import { checkInputs } from "../kubeadm/input-faults.js";
 import { suppliedFiles } from "../kubeadm/supplied-files.js";
 import { validateConfiguration } from "../kubeadm/validate.js";
-import { networkObjects } from "../networks/network.js";
+import { networkObjects } from "../networks/setup.js";
 import { checkPools } from "./assign.js";
 import type { Cluster } from "../cluster/cluster.js";
+import { stableEndpoint } from "../endpoints/endpoints.js";
 
 /** Refuses settings that would fail later, such as a file that is missing, and warns of doubtful ones. */
 export async function validateSettings(cluster: Cluster): Promise<void> {
@@ -17,7 +18,7 @@ export async function validateSettings(cluster: Cluster): Promise<void> {
     validateAddons(cluster),
     record.initialised && ctx.workflow !== "restore" && validateConfiguration(cluster),
   ]);
-  if (!record.initialised && !settings.existing && !settings.virtual_ip && !settings.control_plane_endpoint) {
+  if (!record.initialised && !settings.existing && !stableEndpoint(cluster)) {
     ctx.logger.warn("Without virtual_ip or control_plane_endpoint, masters cannot be added to this cluster later.");
   }
 }

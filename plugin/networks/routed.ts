@@ -1,17 +1,23 @@
 /** A network without images: a bridge on each node, and a small service that keeps a route to every other node's pods. */
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { renderKubeconfig } from "../kubernetes/kubeconfig.js";
+import { hasControl, onMaster } from "../kubernetes/kubectl.js";
 import { accountWithRole, type KubeObject } from "../kubernetes/objects.js";
 import type { ManagedFile } from "../host/system/files.js";
-import { quote } from "../ssh/shell.js";
+import { readSecret, writeSecret } from "../secrets/cluster-secrets.js";
+import type { Settings } from "../settings/cluster.js";
+import { addressIn } from "../settings/ranges.js";
+import { quote, sh } from "../ssh/shell.js";
+import { needsIpv4AndKubeProxy, type Network } from "./network.js";
 
 const name = "kubewright-routes";
-export const ROUTES_UNIT = `${name}.service`;
+const ROUTES_UNIT = `${name}.service`;
 const PROGRAM = `/usr/local/sbin/${name}`;
 const KUBECONFIG = "/etc/kubewright/routes.conf";
 const UNIT_FILE = `/etc/systemd/system/${ROUTES_UNIT}`;
-export const ROUTES_FILES = [PROGRAM, KUBECONFIG, UNIT_FILE];
 
 /** A kubelet may read only its own Node, so the service has an account that may read all of them, and nothing else. */
-export const routedObjects: KubeObject[] = [
+const objects: KubeObject[] = [
   ...accountWithRole(name, "kube-system", [{ apiGroups: [""], resources: ["nodes"], verbs: ["get", "list", "watch"] }]),
   {
     apiVersion: "v1",
@@ -20,8 +26,6 @@ export const routedObjects: KubeObject[] = [
     metadata: { name, namespace: "kube-system", annotations: { "kubernetes.io/service-account.name": name } },
   },
 ];
-
-export const ROUTES_SECRET = name;
 
 const BRIDGE = JSON.stringify({
   cniVersion: "1.0.0",
@@ -38,20 +42,11 @@ const BRIDGE = JSON.stringify({
   ],
 });
 
-export interface RoutedNode {
-  nodeAddress: string;
-  podCidr: string;
-  serviceCidr: string;
-  /** The API's address within the service range. */
-  apiAddress: string;
-  kubeconfig: string;
-}
-
 /** Our routes carry the protocol number 77, which tells them from all others. */
-function program({ nodeAddress, podCidr, serviceCidr, apiAddress }: RoutedNode): string {
+function program(nodeAddress: string, { pod_cidr, service_cidr }: Settings): string {
   return String.raw`#!/bin/bash
 # Written by kubewright. Keeps a route to the pods of every other node.
-self=${quote(nodeAddress)} pods=${quote(podCidr)} services=${quote(serviceCidr)} api=${quote(apiAddress)}
+self=${quote(nodeAddress)} pods=${quote(pod_cidr)} services=${quote(service_cidr)} api=${quote(addressIn(service_cidr, 1))}
 config=/etc/cni/net.d/10-kubewright-routed.conflist
 export KUBECONFIG=${KUBECONFIG} NO_PROXY='*' HOME=/run/${name}
 
@@ -118,10 +113,49 @@ RestartSec=2
 WantedBy=multi-user.target
 `;
 
-export function routedFiles(node: RoutedNode): ManagedFile[] {
+/** Keeps the service's token among the secrets, so that a joining node need not ask a master for it. */
+async function storeToken(cluster: Cluster): Promise<string> {
+  const script = sh`kubectl -n kube-system wait ${`secret/${name}`} --for 'jsonpath={.data.token}' --timeout 180s -o 'jsonpath={.data.token}'`;
+  const token = Buffer.from(await onMaster(cluster, "read the network's token", script), "base64").toString();
+  await writeSecret(cluster, "network_token", token);
+  return token;
+}
+
+async function files({ cluster, member }: ClusterNode): Promise<ManagedFile[]> {
+  const { settings, record } = cluster;
+  const { endpoint, caCertificate } = record;
+  if (!endpoint || !caCertificate) return [];
+  if (!record.networkApplied && !(settings.existing && (await hasControl(cluster)))) return [];
+  const token = (await readSecret(cluster, "network_token")) ?? (await storeToken(cluster));
   return [
-    { path: KUBECONFIG, content: node.kubeconfig, mode: "0600" },
-    { path: PROGRAM, content: program(node), mode: "0755" },
+    { path: KUBECONFIG, content: renderKubeconfig("routes", endpoint, caCertificate, { token }), mode: "0600" },
+    { path: PROGRAM, content: program(member.nodeAddress, settings), mode: "0755" },
     { path: UNIT_FILE, content: UNIT },
   ].map((file) => ({ ...file, restart: ROUTES_UNIT }));
 }
+
+export const routed: Network = {
+  name: "routed",
+  summary: "plain routes, for machines on one subnet; it needs no images",
+  ignoresPolicies: true,
+  needsKubeconfig: true,
+  faults: needsIpv4AndKubeProxy,
+  objects: () => objects,
+  rollout: (cluster) => ({ objects, finish: () => storeToken(cluster) }),
+  // Another node reaches this one's pods from its own address, and firewalld forwards that only within a zone.
+  // A policy would say the same, but takes a reload, which drops the rules that the machine's owner has not saved.
+  needs: () => ({
+    firewall: [
+      { name: "the pod bridge", ufw: [], firewalld: { kind: "interface", value: "cni0" } },
+      { name: "forwarding to pods", ufw: [], firewalld: { kind: "forward" } },
+    ],
+  }),
+  files,
+  units: ({ cluster }) => (cluster.record.networkApplied ? [ROUTES_UNIT] : []),
+  cleanUp: {
+    stop: sh`systemctl disable --now ${ROUTES_UNIT} 2>/dev/null || true`,
+    paths: [PROGRAM, KUBECONFIG, UNIT_FILE],
+    rules: "kubewright-routed",
+    remove: sh`ip route flush proto 77 2>/dev/null || true`,
+  },
+};

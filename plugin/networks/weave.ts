@@ -1,22 +1,20 @@
 /** Weave Net, from the fork that carried it on. Its old download address is dead, so the objects are rendered here. */
-import { createHash } from "node:crypto";
-import { accountWithRole, type KubeObject } from "../kubernetes/objects.js";
-import { base64 } from "../kubeadm/kubeconfig.js";
+import { createHash, randomBytes } from "node:crypto";
+import type { Cluster } from "../cluster/cluster.js";
+import { membersOf } from "../cluster/record.js";
+import { onMaster } from "../kubernetes/kubectl.js";
+import { accountWithRole, containersOf, type KubeObject, objectsIn } from "../kubernetes/objects.js";
+import { base64 } from "../kubernetes/kubeconfig.js";
 import type { Settings } from "../settings/cluster.js";
+import { readSource } from "../settings/sources.js";
+import { sh } from "../ssh/shell.js";
 import { weaveImage } from "../versions.js";
+import { needsIpv4AndKubeProxy, type Network, type Rollout } from "./network.js";
 import { KEEP_FIREWALL, RAISE_FIREWALL, USE_BACKEND } from "./weave-firewall.js";
 
 /** The name of its DaemonSet and its Secret. */
-export const WEAVE = "weave-net";
-const name = WEAVE;
+const name = "weave-net";
 const namespace = "kube-system";
-
-const image = ({ weave }: Settings, part: "kube" | "npc"): string => weaveImage(part, weave.registry);
-
-export function networkImages(settings: Settings): string[] {
-  if (settings.network !== "weave" || settings.existing) return [];
-  return [image(settings, "kube"), ...(settings.weave.network_policy ? [image(settings, "npc")] : [])];
-}
 
 const HOST_PATHS: Record<string, { path: string; type?: string }> = {
   "cni-bin": { path: "/opt" },
@@ -31,7 +29,7 @@ const HOST_PATHS: Record<string, { path: string; type?: string }> = {
 
 function container(settings: Settings, part: "kube" | "npc", env: object[], mounts: Record<string, string>): object {
   return {
-    image: image(settings, part),
+    image: weaveImage(part, settings.weave.registry),
     imagePullPolicy: "IfNotPresent",
     securityContext: { privileged: true },
     env,
@@ -151,3 +149,74 @@ export function weaveObjects(settings: Settings, backend: string, password?: str
     },
   ];
 }
+
+interface RunningWeave {
+  /** Whether its routers were started without a password. */
+  open: boolean;
+  password?: string;
+  backend?: string;
+}
+
+/** The cluster itself holds the password and the backend, so adopt and restore keep them too. */
+export function runningWeaveIn(objects: KubeObject[]): RunningWeave {
+  const secret = objects.find(({ kind }) => kind === "Secret")?.data as { password?: string } | undefined;
+  const router = containersOf(objects.find(({ kind }) => kind === "DaemonSet")).find(({ name }) => name === "weave");
+  const variable = (wanted: string): { value?: string } | undefined => router?.env?.find(({ name }) => name === wanted);
+  return {
+    open: Boolean(router) && !variable("WEAVE_PASSWORD"),
+    password: secret?.password ? Buffer.from(secret.password, "base64").toString() : undefined,
+    backend: variable("IPTABLES_BACKEND")?.value,
+  };
+}
+
+async function suppliedPassword({ ctx, settings }: Cluster): Promise<string | undefined> {
+  const secret = settings.weave.password_secret;
+  return secret ? readSource(ctx, "weave", { secret }) : undefined;
+}
+
+async function rollout(cluster: Cluster): Promise<Rollout> {
+  const { settings, record, ctx } = cluster;
+  const script = sh`kubectl -n kube-system get secret,daemonset ${name} --ignore-not-found -o json`;
+  const running = runningWeaveIn(objectsIn(await onMaster(cluster, "look at Weave", script)));
+  // Routers with different passwords refuse each other, so only the user's own secret changes a running mesh.
+  const kept = running.open ? undefined : (running.password ?? randomBytes(32).toString("base64url"));
+  const password = (await suppliedPassword(cluster)) || kept;
+  if (!password) {
+    ctx.logger.warn("Weave was installed without a password. Set weave.password_secret to encrypt its traffic.");
+  }
+  const backend = settings.weave.iptables_backend ?? running.backend ?? membersOf(record)[0]?.iptablesBackend ?? "nft";
+  const objects = weaveObjects(settings, backend, password);
+  if (!running.backend || password === (running.open ? undefined : running.password)) return { objects };
+  // A rolling restart would keep the mesh split in two until the last router had the new password.
+  const restart = sh`kubectl -n kube-system delete pods -l ${`name=${name}`} --wait=false`;
+  return {
+    objects,
+    losses: ["Traffic between nodes stops while all of Weave restarts with a new password."],
+    finish: () => onMaster(cluster, "restart Weave with its new password", restart),
+  };
+}
+
+export const weave: Network = {
+  name: "weave",
+  summary: "Weave Net, which encrypts pod traffic and enforces NetworkPolicy",
+  faults: needsIpv4AndKubeProxy,
+  images: (settings) =>
+    (settings?.weave.network_policy === false ? (["kube"] as const) : (["kube", "npc"] as const)).map((part) =>
+      weaveImage(part, settings?.weave.registry),
+    ),
+  objects: async (cluster) => weaveObjects(cluster.settings, "nft", await suppliedPassword(cluster)),
+  rollout,
+  // Weave's own firewall narrows these to the cluster's machines.
+  needs: () => ({
+    ports: ["6783/tcp", "6783-6784/udp"],
+    firewall: [
+      { name: "ESP", ufw: [["allow", "to", "any", "proto", "esp"]], firewalld: { kind: "protocol", value: "esp" } },
+    ],
+  }),
+  cleanUp: {
+    paths: ["/var/lib/weave"],
+    links: ["weave", "datapath", "vxlan-6784"],
+    rules: "(^:|-[Ajg] )WEAVE",
+    remove: sh`for set in $(ipset list -n 2>/dev/null | grep -E '^(weave|kubewright-weave)'); do ipset destroy "$set" 2>/dev/null || true; done`,
+  },
+};

@@ -105,41 +105,6 @@ export const hostSettingsShape = {
 
 export type HostSettings = z.infer<z.ZodObject<typeof hostSettingsShape>>;
 
-/** All that one machine needs to know in order to be checked and prepared. */
-export interface HostSpec {
-  settings: HostSettings;
-  clusterId: string;
-  deployment: string;
-  role: "master" | "worker";
-  pool: string;
-  /** Of Kubernetes, without a leading "v". */
-  version: string;
-  /** The package release that the cluster's other nodes run. */
-  packageVersion?: string;
-  imageRepository: string;
-  /** A ClusterConfiguration for `kubeadm config images list --config`. */
-  kubeadmImagesConfig: string;
-  extraImages: string[];
-  podCidr: string;
-  serviceCidr: string;
-  dnsDomain: string;
-  network: string;
-  /** Addresses and names that must never be reached through the proxy. */
-  clusterAddresses: string[];
-  /** To open besides those of Kubernetes and the network, such as "80/tcp" or "8000-8010/udp". */
-  ports: string[];
-  virtualIp?: string;
-  kubeProxy: boolean;
-  externalEtcd: boolean;
-}
-
-export const programs = ["kubeadm", "kubelet", "kubectl"] as const;
-export type Program = (typeof programs)[number];
-
-export function needsKeepalived(spec: HostSpec): boolean {
-  return spec.role === "master" && Boolean(spec.virtualIp);
-}
-
 /** A dual-stack range is two ranges with a comma between them. */
 export function rangesOf(cidrs: string): string[] {
   return cidrs.split(",").map((cidr) => cidr.trim());

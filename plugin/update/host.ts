@@ -1,6 +1,4 @@
 /** Drift and update of a Host: containerd, the kernel, the firewall and GPUs. */
-import { applySet } from "../kubernetes/applied/apply.js";
-import { gpuSet } from "../addons/gpu.js";
 import { note, type ClusterNode } from "../cluster/cluster.js";
 import { hasControl } from "../kubernetes/kubectl.js";
 import { applyLabelsAndTaints } from "../kubernetes/labels.js";
@@ -9,6 +7,7 @@ import { isKubewrightError } from "../errors.js";
 import { configureHost, hostDrift } from "../host/drift.js";
 import { type Step, stepIf } from "./drift.js";
 import { canUpdate } from "./turn.js";
+import { applyAutomaticAddons } from "../addons/addons.js";
 
 export async function hostSteps(node: ClusterNode): Promise<Step[]> {
   const { cluster, member, pool, host } = node;
@@ -26,7 +25,7 @@ export async function hostSteps(node: ClusterNode): Promise<Step[]> {
       const inCluster = member.joined && (await hasControl(cluster));
       if (inCluster) await applyLabelsAndTaints({ ...node, member: { ...member, gpus } });
       await note(node, { gpus });
-      if (inCluster) await applySet(cluster, gpuSet(cluster));
+      if (inCluster) await applyAutomaticAddons(cluster);
     }),
   ];
 }

@@ -1,5 +1,5 @@
 /** What a first install would do on which machine. */
-import { addonOf } from "../addons/addon.js";
+import { addonOf } from "../addons/addon-node.js";
 import { ingressOf } from "../addons/ingress.js";
 import { checkClaims, planClaims } from "../lifecycle/assign.js";
 import type { Cluster } from "../cluster/cluster.js";
@@ -48,7 +48,7 @@ async function inCluster(cluster: Cluster): Promise<string[]> {
   const changes = settings.existing || settings.network === "none" ? [] : [`apply the ${settings.network} network`];
   for (const node of (await ctx.deployment()).nodes) {
     const isA = (type: string): boolean => node.typeHierarchy.includes(`cloudify.nodes.kubeadm.${type}`);
-    const set = isA("Ingress") ? ingressOf(cluster, node) : isA("Addon") ? await addonOf(ctx, node) : undefined;
+    const set = isA("Ingress") ? ingressOf(cluster, node) : isA("Addon") ? await addonOf(cluster, node) : undefined;
     if (set?.objects.length) changes.push(`apply ${set.id} (${set.objects.length} objects)`);
   }
   return changes;

@@ -8,7 +8,7 @@ import { canBeReady } from "../lifecycle/service.js";
 import { addonsWanted } from "../kubeadm/config.js";
 import { CONFIG_FILE, runKubeadm, writeConfig } from "../kubeadm/run.js";
 import { warnOfEarlierPolicies } from "../networks/admission.js";
-import { applyNetwork, networkSet } from "../networks/network.js";
+import { applyNetwork, networkSet } from "../networks/setup.js";
 import { lines, sh } from "../ssh/shell.js";
 import { because, differences, type Document, parseDocument, valueAt } from "./compare.js";
 import { type Step, stepIf } from "./drift.js";
@@ -36,7 +36,7 @@ export async function networkSteps(cluster: Cluster): Promise<Step[]> {
       (["proxy", "dns"] as const).filter((addon) => addonsWanted(cluster)[addon]),
     ),
   ]);
-  if (set.changesPassword) losses.push("Traffic between nodes stops while all of Weave restarts with a new password.");
+  losses.push(...(set.losses ?? []));
   if (changes.length === 0) await warnOfEarlierPolicies(cluster, set.objects);
   const apply = async (): Promise<void> => {
     await applyNetwork(cluster, set);

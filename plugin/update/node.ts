@@ -13,11 +13,11 @@ import { printExtraFiles, takeBackFiles } from "../host/system/extra-files.js";
 import { type AnyFile, diffFiles, noteRestart, syncFiles } from "../host/system/files.js";
 import { dropForeignResolver } from "../kubeadm/kubelet-config.js";
 import { GENERATED } from "../kubeadm/membership.js";
-import { keepalivedFiles, kubeletFiles } from "../kubeadm/node-files.js";
+import { endpointFiles, kubeletFiles } from "../kubeadm/node-files.js";
 import { parseFiles, printFiles } from "../kubeadm/pki.js";
 import { runKubeadm } from "../kubeadm/run.js";
 import { filesRead, pathsInUse, suppliedFiles } from "../kubeadm/supplied-files.js";
-import { networkFiles } from "../networks/network.js";
+import { networkFiles } from "../networks/setup.js";
 import { lines, sh } from "../ssh/shell.js";
 import { awaitMaster, awaitPeers } from "../upkeep/downtime.js";
 import { API_CERTIFICATE, certificateSteps } from "./certificate.js";
@@ -82,7 +82,7 @@ async function machineSteps(node: ClusterNode): Promise<Step[]> {
   if (!member.joined || !(await canUpdate(node))) return [];
   const isMaster = member.role === "master";
   const supplied = await suppliedFiles(cluster, member.role);
-  const others = [...(member.adopted ? [] : keepalivedFiles(node)), ...(await networkFiles(node))];
+  const others = [...(member.adopted ? [] : await endpointFiles(node)), ...(await networkFiles(node))];
   const script = lines([
     diffFiles([...supplied, ...kubeletFiles(node), ...others]),
     printFiles("/", [KUBELET_CONFIG, ...(isMaster ? [API_CERTIFICATE, ...STATIC_PODS.map(manifestOf)] : [])]),

@@ -12,6 +12,7 @@ import { idleControllers, listDnsPods, policiesOnProbe, type Policy } from "./cl
 import { failed, type Finding, judgeAnswers, judgeNode, type RemotePod } from "./findings.js";
 import { printOwnNode } from "./probe-scripts.js";
 import { Probes } from "./probes.js";
+import { networkOf } from "../networks/networks.js";
 
 export type Findings = Map<ClusterNode, Finding>;
 
@@ -133,10 +134,10 @@ export class Checks {
     if ("result" in kubeNode) return kubeNode;
     this.#nodeAt.set(node, kubeNode);
     const { settings } = this.cluster;
-    if (!this.#nodes && settings.network === "routed" && !isReady(kubeNode)) {
+    if (!this.#nodes && networkOf(settings).needsKubeconfig && !isReady(kubeNode)) {
       const cure = `Store it as the secret ${settings.secret_prefix}kubeconfig.`;
       return failed(
-        `Its Node is not Ready, and the routed network needs the cluster's kubeconfig. ${cure}`,
+        `Its Node is not Ready, and the ${settings.network} network needs the cluster's kubeconfig. ${cure}`,
         "unlikely",
       );
     }

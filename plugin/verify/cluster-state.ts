@@ -3,6 +3,7 @@ import type { Cluster } from "../cluster/cluster.js";
 import { listItems, onMaster } from "../kubernetes/kubectl.js";
 import { sh } from "../ssh/shell.js";
 import type { RemotePod } from "./findings.js";
+import { networkOf } from "../networks/networks.js";
 
 const CONTROLLERS = ["kube-scheduler", "kube-controller-manager"];
 /** They renew their leases every 2 s, and a successor takes over after 15. */
@@ -38,7 +39,7 @@ export interface Policy {
 
 /** The NetworkPolicies that hold for every pod of kube-system, and so for the probe. */
 export async function policiesOnProbe(cluster: Cluster): Promise<Policy[]> {
-  if (cluster.settings.network === "routed") return [];
+  if (networkOf(cluster.settings).ignoresPolicies) return [];
   const path = "/apis/networking.k8s.io/v1/namespaces/kube-system/networkpolicies";
   return (await listItems<Policy>(cluster, "list the network policies", path)).filter(
     ({ spec: { podSelector } }) =>

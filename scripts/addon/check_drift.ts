@@ -1,4 +1,4 @@
-import { addonOf } from "../../plugin/addons/addon.js";
+import { addonOf } from "../../plugin/addons/addon-node.js";
 import { isInUse } from "../../plugin/kubernetes/applied/apply.js";
 import { planSet } from "../../plugin/kubernetes/applied/drift.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
@@ -8,7 +8,8 @@ import { canCompare } from "../../plugin/update/turn.js";
 
 /** Finds objects that differ from the manifests. */
 export default async function checkDrift(ctx: Context): Promise<Drift | undefined> {
-  const [cluster, addon] = [await clusterOf(ctx), await addonOf(ctx)];
+  const cluster = await clusterOf(ctx);
+  const addon = await addonOf(cluster);
   if (!isInUse(cluster, addon) || !(await canCompare(cluster, addon.id))) return undefined;
   return driftWithLosses([await planSet(cluster, addon)]);
 }

@@ -1,9 +1,10 @@
-import { addonOf } from "../../plugin/addons/addon.js";
+import { addonOf } from "../../plugin/addons/addon-node.js";
 import { checkPresent } from "../../plugin/kubernetes/applied/drift.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import type { Context } from "../../plugin/context.js";
 
 /** Fails if one of the add-on's objects is missing. */
 export default async function checkStatus(ctx: Context): Promise<void> {
-  await checkPresent(await clusterOf(ctx), await addonOf(ctx));
+  const cluster = await clusterOf(ctx);
+  await checkPresent(cluster, await addonOf(cluster));
 }

@@ -1,4 +1,4 @@
-import { withoutAddon } from "../../plugin/addons/addon.js";
+import { withoutAddon } from "../../plugin/addons/addon-node.js";
 import { applySet, isInUse } from "../../plugin/kubernetes/applied/apply.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { withLock } from "../../plugin/kubernetes/lock.js";

@@ -2,7 +2,7 @@ import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { isTakingOver, withLock } from "../../plugin/kubernetes/lock.js";
 import type { Context } from "../../plugin/context.js";
 import { verifyHealed } from "../../plugin/health/dns.js";
-import { applyNetwork, attachToNetwork, networkSet } from "../../plugin/networks/network.js";
+import { applyNetwork, attachToNetwork, networkSet } from "../../plugin/networks/setup.js";
 import { applyProxyArgs } from "../../plugin/update/network.js";
 import { addonsWanted } from "../../plugin/kubeadm/config.js";
 

@@ -1,15 +1,15 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import { addonOf } from "../../plugin/addons/addon.js";
+import { addonOf } from "../../plugin/addons/addon-node.js";
 import { type IngressService, publicationsDue } from "../../plugin/addons/addresses.js";
-import { gpuSet } from "../../plugin/addons/gpu.js";
 import { droppedFrom, entriesIn, entriesOf, inventoryObject } from "../../plugin/kubernetes/applied/inventory.js";
 import { wouldChange } from "../../plugin/kubernetes/applied/inventory.js";
 import { traefikObjects } from "../../plugin/addons/traefik.js";
 import { type KubeObject, parseObjects } from "../../plugin/kubernetes/objects.js";
-import { emptyRecord, type Member } from "../../plugin/cluster/record.js";
-import type { Context } from "../../plugin/context.js";
+import type { Member } from "../../plugin/cluster/record.js";
 import { nodeWith } from "../plugin/deployment.js";
+import { automaticSets } from "../../plugin/addons/addons.js";
+import type { Cluster } from "../../plugin/cluster/cluster.js";
 
 const object = (kind: string, name: string, namespace?: string, apiVersion = "v1"): KubeObject => ({
   apiVersion,
@@ -19,7 +19,7 @@ const object = (kind: string, name: string, namespace?: string, apiVersion = "v1
 
 describe("an add-on's manifests", () => {
   const read = (properties: object) =>
-    addonOf({} as Context, {
+    addonOf({} as Cluster, {
       id: "My_Apps",
       typeHierarchy: [],
       properties: { enabled: true, builtin: "", manifests: [], ...properties },
@@ -108,7 +108,7 @@ describe("built-in add-ons", () => {
 
   it("run the device plugin only for the GPU of a machine that was not adopted", () => {
     const count = (member: Partial<Member>): number =>
-      gpuSet({ record: { ...emptyRecord(), machines: { host: member as Member } } }).objects.length;
+      automaticSets({ record: { machines: { host: member } } } as unknown as Cluster).find(({ id }) => id === "gpu")!.objects.length;
     assert.deepEqual([{ gpus: 2 }, { gpus: 0 }, { gpus: 2, adopted: true }].map(count), [1, 0, 0]);
   });
 });

@@ -11,7 +11,7 @@ import { after, before, describe, it } from "mocha";
 import { checkObjects } from "../../plugin/kubernetes/applied/inventory.js";
 import { MANIFEST_BYTES, parseObjects } from "../../plugin/kubernetes/objects.js";
 import { isKubewrightError } from "../../plugin/errors.js";
-import { type ManifestSource, readManifest } from "../../plugin/networks/manifest.js";
+import { type ManifestSource, readManifest } from "../../plugin/kubernetes/applied/source.js";
 import { contextWith } from "../host/fixture.js";
 import { object } from "./api.js";
 

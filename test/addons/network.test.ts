@@ -3,13 +3,13 @@ import { describe, it } from "mocha";
 import { planSet } from "../../plugin/kubernetes/applied/drift.js";
 import { containersOf, type KubeObject } from "../../plugin/kubernetes/objects.js";
 import { admissionObjects } from "../../plugin/networks/admission.js";
-import { applyNetwork, networkObjects, networkSet } from "../../plugin/networks/network.js";
+import { applyNetwork, networkObjects, networkSet } from "../../plugin/networks/setup.js";
 import { checkPodRange } from "../../plugin/networks/pod-range.js";
-import { runningWeaveIn } from "../../plugin/networks/weave-state.js";
-import { weaveObjects } from "../../plugin/networks/weave.js";
+import { weaveObjects, runningWeaveIn } from "../../plugin/networks/weave.js";
 import { contextWith } from "../host/fixture.js";
 import { settingsWith } from "../plugin/settings.js";
 import { Api, object } from "./api.js";
+import { networkOf } from "../../plugin/networks/networks.js";
 
 const flannel = (Network: string): KubeObject =>
   object("ConfigMap", "kube-flannel-cfg", "kube-flannel", { data: { "net-conf.json": JSON.stringify({ Network }) } });
@@ -21,7 +21,7 @@ describe("Weave's password", () => {
     const cluster = api.cluster(contextWith(secrets));
     const set = await networkSet(cluster);
     await applyNetwork(cluster, set);
-    return { ...runningWeaveIn([...api.objects.values()]), restarted: set.changesPassword };
+    return { ...runningWeaveIn([...api.objects.values()]), restarted: Boolean(set.losses) };
   };
   const withoutPassword = (api: Api): Api => {
     const annotations = { "kubewright.io/set": "network" };
@@ -72,7 +72,7 @@ describe("Weave's policy controller", () => {
 
 describe("a NetworkPolicy", () => {
   const actions = (inputs: object, objects: KubeObject[] = []): string[] =>
-    admissionObjects({ ...settingsWith(), ...inputs }, objects).flatMap(
+    admissionObjects(networkOf({ network: "weave", ...inputs }), objects).flatMap(
       ({ spec }) => (spec as { validationActions?: string[] }).validationActions ?? [],
     );
   const onWeave = (weave: object) => actions({}, weaveObjects(settingsWith({ weave }), "nft"));

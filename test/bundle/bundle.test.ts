@@ -11,12 +11,12 @@ import { buildBundle } from "../../plugin/bundle/build.js";
 import { openBundle } from "../../plugin/bundle/read.js";
 import { parseRecipe } from "../../plugin/bundle/recipe.js";
 import { parseReference } from "../../plugin/bundle/reference.js";
+import { weave } from "../../plugin/networks/weave.js";
 
 const sha256 = (content: string | Buffer) => createHash("sha256").update(content).digest("hex");
 const OPTIONS = {
   kubernetesVersion: "v1.34.3",
   arch: "aarch64",
-  network: "weave",
   image: [],
   containerdVersion: "2.3.5",
   runcVersion: "1.4.3",
@@ -75,8 +75,8 @@ describe("a bundle", () => {
   let outages: number;
   let environment: NodeJS.ProcessEnv;
   const quiet = { update() {}, finish() {} };
-  const build = (options: object = {}) =>
-    buildBundle(parseRecipe({ ...OPTIONS, ...options }), file, quiet, new AbortController().signal);
+  const build = (options: { image?: string[]; [key: string]: unknown } = {}) =>
+    buildBundle(parseRecipe({ ...OPTIONS, ...options, image: [...weave.images!(), ...(options.image ?? [])] }), file, quiet, new AbortController().signal);
 
   function serveFiles(origin: string, prefix: string): void {
     nock(origin)

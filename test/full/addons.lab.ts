@@ -11,7 +11,7 @@ import { after, before, describe, it } from "mocha";
 import type { KubeObject } from "../../plugin/kubernetes/objects.js";
 import { admissionObjects, warnOfEarlierPolicies } from "../../plugin/networks/admission.js";
 import { KEEP_FIREWALL, RAISE_FIREWALL } from "../../plugin/networks/weave-firewall.js";
-import { weaveObjects } from "../../plugin/networks/weave.js";
+import { weaveObjects, weave } from "../../plugin/networks/weave.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import type { Script } from "../../plugin/ssh/shell.js";
 import { Api } from "../addons/api.js";
@@ -240,7 +240,7 @@ describe("a cluster with add-ons, on external etcd", () => {
   });
 
   it("refuses, with Weave's admission policy, each form of NetworkPolicy that Weave would not enforce", async () => {
-    const admission = admissionObjects(settingsWith(), weaveObjects(settingsWith(), "nft"));
+    const admission = admissionObjects(weave, weaveObjects(settingsWith(), "nft"));
     const tried = (specs: object[]): Promise<string> =>
       said("create --dry-run=server", ...specs.map((spec, n) => networkPolicy(spec, `trial${n}`)));
     await kubectlApply(MASTER, networkPolicy({ ingress: [{ ports: [{ port: "http" }] }] }, "earlier"));

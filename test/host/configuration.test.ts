@@ -67,7 +67,7 @@ describe("registries", () => {
 describe("a proxy", () => {
   const box = new Sandbox();
   const proxy = { http: "http://proxy.example:3128", no_proxy: [".corp"], username: "ada", password_secret: "pw" };
-  const spec = specWith({ clusterAddresses: ["192.0.2.1"], virtualIp: "192.0.2.100" }, { proxy });
+  const spec = specWith({ clusterAddresses: ["192.0.2.1", "192.0.2.100"] }, { proxy });
   const ctx = contextWith({ pw: "p@ss 'w$&\n" });
   const seenByKubeadm = async (used: typeof spec) =>
     box.run(sh`export HTTPS_PROXY=http://login; ${await proxyEnvironment(ctx, used)}; env | grep -i _proxy= | sort`);

@@ -5,13 +5,23 @@ import { dirname, join } from "node:path";
 import * as z from "zod";
 import type { Context } from "../../plugin/context.js";
 import { parseFacts, type Facts } from "../../plugin/host/checks/facts.js";
-import { hostSettingsShape, type HostSpec } from "../../plugin/settings/host.js";
+import { hostSettingsShape } from "../../plugin/settings/host.js";
 import type { Host, Result } from "../../plugin/ssh/host.js";
 import type { Script } from "../../plugin/ssh/shell.js";
+import type { HostSpec } from "../../plugin/host/system/spec.js";
+import { emptyRecord } from "../../plugin/cluster/record.js";
+import { hostNeeds, RESET_PATHS } from "../../plugin/kubeadm/node-kinds.js";
+import { settingsWith } from "../plugin/settings.js";
 
 export const settingsSchema = z.object(hostSettingsShape);
 
-export function specWith(changes: Partial<HostSpec> = {}, settings: object = {}): HostSpec {
+export function specWith({ virtualIp = "", ...changes }: Partial<HostSpec> & { virtualIp?: string } = {},
+  settings: object = {},
+): HostSpec {
+  const cluster = {
+    settings: settingsWith({ network: changes.network ?? "weave", virtual_ip: virtualIp }),
+    record: emptyRecord(),
+  };
   return {
     settings: settingsSchema.parse(settings),
     clusterId: "c-ours",
@@ -27,7 +37,8 @@ export function specWith(changes: Partial<HostSpec> = {}, settings: object = {})
     dnsDomain: "cluster.local",
     network: "weave",
     clusterAddresses: [],
-    ports: [],
+    needs: hostNeeds(cluster, changes.role ?? "master"),
+    resetPaths: RESET_PATHS,
     kubeProxy: true,
     externalEtcd: false,
     ...changes,

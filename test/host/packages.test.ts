@@ -14,7 +14,7 @@ const repository = kubernetesRepository(specWith(), factsOf(1));
 const rocky = (...lines: string[]) => factsOf(1, "command dnf", "os_id rocky", "os_version 10.1", ...lines);
 
 describe("containerd's package", () => {
-  const wanted = { programs: [], containerd: true, keepalived: false };
+  const wanted = { programs: [], containerd: true };
   const source = (version: string, ...lines: string[]) =>
     needsOf(specWith({ version }), factsOf(1, ...lines), wanted).containerd;
 
@@ -66,7 +66,7 @@ describe("containerd's package", () => {
 });
 
 describe("missing kernel modules", () => {
-  const wanted = { programs: ["kubelet" as const], containerd: false, keepalived: false };
+  const wanted = { programs: ["kubelet" as const], containerd: false };
   const modules = (kernel: string, settings = {}) =>
     needsOf(specWith({}, settings), rocky(`kernel ${kernel}`, "missing_module br_netfilter"), wanted).modules;
 

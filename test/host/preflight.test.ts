@@ -5,10 +5,10 @@ import { checkRanges } from "../../plugin/host/checks/network.js";
 import type { Facts } from "../../plugin/host/checks/facts.js";
 import { markerFile } from "../../plugin/host/system/marker.js";
 import { identify, judgeMachines, preflight, type Identity } from "../../plugin/host/preflight.js";
-import type { HostSpec } from "../../plugin/settings/host.js";
 import type { Machine } from "../../plugin/settings/machine.js";
 import { User } from "../ssh/fixture.js";
 import { factsOf, specWith } from "./fixture.js";
+import type { HostSpec } from "../../plugin/host/system/spec.js";
 
 const machine = (n: number, more: Partial<Machine> = {}): Machine => ({ address: `192.0.2.${n}`, ssh: {}, ...more });
 

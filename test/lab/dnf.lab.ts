@@ -125,7 +125,7 @@ describe("preparing a machine with dnf and firewalld", () => {
     );
     assert.equal(await findings("1.34.3", lack("6.12.0-55.el10.x86_64")), "");
     const survey = { ...(await claimAndSurvey(machine.host, spec())), ...lack("6.12.0-55.el10.x86_64") };
-    const wanted = { programs: ["kubelet" as const], containerd: false, keepalived: false };
+    const wanted = { programs: ["kubelet" as const], containerd: false };
     await installPackages(machine.ctx, machine.host, spec(), survey, wanted);
     assert.equal(await on(HOST, "rpm -q kernel-modules-extra"), "kernel-modules-extra-6.12.0-55.el10.x86_64");
   });

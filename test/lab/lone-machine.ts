@@ -1,8 +1,8 @@
 import type { Context } from "../../plugin/context.js";
-import type { HostSpec } from "../../plugin/settings/host.js";
 import { type Host, hostFor } from "../../plugin/ssh/host.js";
 import { contextWith, specWith } from "../host/fixture.js";
 import { addressOf, on, REPOSITORY_URL, Site, SSH_KEY, SSH_USER } from "./harness/index.js";
+import type { HostSpec } from "../../plugin/host/system/spec.js";
 
 /** Lists every file with its size and time of change. A login writes to the folders that are left out. */
 export const LIST_FILES = `find /etc /usr /opt /home /root /var/lib /var/cache -xdev \\

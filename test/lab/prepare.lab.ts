@@ -15,12 +15,12 @@ import { configureHost, hostDrift } from "../../plugin/host/drift.js";
 import { readFacts } from "../../plugin/host/checks/facts.js";
 import { prepareHost } from "../../plugin/host/prepare.js";
 import { releaseHost } from "../../plugin/host/release.js";
-import type { HostSpec } from "../../plugin/settings/host.js";
 import { ensureContainerd, installKubernetes } from "../../plugin/host/software.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import { on, processIdentities, REGISTRY_URL, REPOSITORY_URL, type Site, tryOn, useHosts } from "./harness/index.js";
 import { LoneMachine } from "./lone-machine.js";
 import { DOCKER_CONTAINERD, installDebs, Publisher } from "./publisher.js";
+import type { HostSpec } from "../../plugin/host/system/spec.js";
 
 const HOST = 50;
 const PASSWORD = "p@ss 'word\"";

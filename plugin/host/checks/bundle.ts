@@ -1,8 +1,8 @@
 import { bundleFor, bundleMisfit } from "../packages/bundle.js";
-import type { HostSpec } from "../../settings/host.js";
 import type { System } from "../system/system.js";
 import type { Finding } from "./finding.js";
 import { findingOf } from "./report.js";
+import type { HostSpec } from "../system/spec.js";
 
 export async function checkBundle(system: System, spec: HostSpec): Promise<Finding[]> {
   if (spec.settings.install_from !== "bundle") return [];

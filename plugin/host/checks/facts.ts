@@ -58,9 +58,9 @@ export interface Facts extends System {
 }
 
 /** Starting a program costs more than most of these answers, so the shell reads what it can. ss skips open connections. */
-function printFacts(address: string): Script {
+function printFacts(address: string, programs: string[]): Script {
   const resolve = ipaddr.isValid(address) ? sh`:` : sh`timeout 2 getent ahosts ${address} | sed 's/^/resolved /'`;
-  return sh`${printSystem}
+  return sh`${printSystem(programs)}
 ${printMarker}
 (
   set +e
@@ -102,9 +102,10 @@ echo "time $(date +%s)"`;
 }
 
 /** Learns all that preflight judges, in one round trip that changes nothing. */
-export async function readFacts(host: Host): Promise<Facts> {
+/** `programs` are looked for besides those that every node needs. */
+export async function readFacts(host: Host, programs: string[] = []): Promise<Facts> {
   const sshHost = await host.sshHost;
-  const stdout = await host.run("read facts", printFacts(sshHost), { timeoutSeconds: 120 });
+  const stdout = await host.run("read facts", printFacts(sshHost, programs), { timeoutSeconds: 120 });
   return { ...parseFacts(stdout, Date.now()), sshHost };
 }
 

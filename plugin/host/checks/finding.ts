@@ -1,5 +1,6 @@
 import type { Facts } from "./facts.js";
-import type { HostSpec, waivableChecks } from "../../settings/host.js";
+import type { waivableChecks } from "../../settings/host.js";
+import type { HostSpec } from "../system/spec.js";
 
 export interface Finding {
   check: (typeof waivableChecks)[number] | "ssh" | "ownership" | "bundle" | "credentials" | "kubelet" | "etcd";

@@ -2,8 +2,8 @@
 import { type Script, sh } from "../../ssh/shell.js";
 import { Answers } from "../system/answers.js";
 import { printCniConfigs } from "../system/cni.js";
-import type { HostSpec } from "../../settings/host.js";
 import type { Finding } from "./finding.js";
+import type { HostSpec } from "../system/spec.js";
 
 export const ETCD_DATA = "/var/lib/etcd";
 const EMPTIED = [
@@ -11,9 +11,7 @@ const EMPTIED = [
   "/etc/kubernetes/pki",
   "/etc/kubernetes/tmp",
   "/var/lib/kubelet",
-  "/var/lib/weave",
 ];
-const KEEPALIVED_CONF = "/etc/keepalived/keepalived.conf";
 
 /** Prints one file under the path. A file system's lost+found and a package's placeholder are nobody's data. */
 export function printFirstFile(path: Script): Script {
@@ -25,10 +23,6 @@ export function printFirstFile(path: Script): Script {
 /** `etcdData` is the folder that this machine's etcd member would use, if it is to have one. */
 export function printForeignFiles(spec: HostSpec, etcdData?: string): Script {
   const etcd = [...(etcdData ? [etcdData] : []), ...(etcdData === ETCD_DATA ? [] : [`${ETCD_DATA}/member`])];
-  // The rpm package brings a sample, which is nobody's until it is edited.
-  const keepalived = sh`if [ -s ${KEEPALIVED_CONF} ] && { ! command -v rpm >/dev/null || rpm -Vf ${KEEPALIVED_CONF} 2>&1 | grep -qF ${KEEPALIVED_CONF}; }; then
-    echo foreign ${KEEPALIVED_CONF}
-  fi`;
   return sh`look() {
   key=$1; shift
   for path; do
@@ -41,10 +35,13 @@ export function printForeignFiles(spec: HostSpec, etcdData?: string): Script {
   done
 }
 look etcd ${etcd}
-look foreign ${EMPTIED} /etc/kubernetes/*.conf
+look foreign ${[...EMPTIED, ...spec.resetPaths]} /etc/kubernetes/*.conf
 # A reset spares the state of a network that has its configuration here, such as podman's.
 [ -n "$(${printCniConfigs})" ] || look foreign /var/lib/cni
-${spec.role === "master" && Boolean(spec.virtualIp) && keepalived}`;
+# An rpm package may bring a sample configuration, which is nobody's until it is edited.
+for path in ${spec.needs.configFiles}; do
+  if [ -s "$path" ] && { ! command -v rpm >/dev/null || rpm -Vf "$path" 2>&1 | grep -qF "$path"; }; then echo "foreign $path"; fi
+done`;
 }
 
 export function checkForeignFiles(output: string): Finding[] {

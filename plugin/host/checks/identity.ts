@@ -1,7 +1,8 @@
 import ipaddr from "ipaddr.js";
 import { splitAddress, type Machine } from "../../settings/machine.js";
 import type { Facts, InterfaceAddress } from "./facts.js";
-import { rangesOf, type HostSpec } from "../../settings/host.js";
+import { rangesOf } from "../../settings/host.js";
+import type { HostSpec } from "../system/spec.js";
 
 /** How a machine appears in the cluster. */
 export interface Identity {
@@ -32,7 +33,7 @@ export function usableAddresses(facts: Facts, spec: HostSpec): InterfaceAddress[
   const ipv6 = rangesOf(spec.podCidr)[0]?.includes(":");
   return facts.interfaces.filter(
     ({ name, address }) =>
-      !containerInterface.test(name) && address !== spec.virtualIp && address.includes(":") === ipv6,
+      !containerInterface.test(name) && !spec.needs.floatingAddresses.includes(address) && address.includes(":") === ipv6,
   );
 }
 

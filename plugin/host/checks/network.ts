@@ -3,8 +3,9 @@ import type { Machine } from "../../settings/machine.js";
 import type { Facts } from "./facts.js";
 import { chooseAddress, usableAddresses } from "./identity.js";
 import { portsOf } from "../system/ports.js";
-import { rangesOf, type HostSpec } from "../../settings/host.js";
+import { rangesOf } from "../../settings/host.js";
 import type { Finding, MachineCheck } from "./finding.js";
+import type { HostSpec } from "../system/spec.js";
 
 function overlap(one: string, other: string): boolean {
   const [a, aBits] = ipaddr.parseCIDR(one);

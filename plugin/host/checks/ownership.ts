@@ -1,7 +1,7 @@
 import type { Facts } from "./facts.js";
 import { describeOwner, ownerAdvice } from "../system/marker.js";
-import type { HostSpec } from "../../settings/host.js";
 import type { Finding } from "./finding.js";
+import type { HostSpec } from "../system/spec.js";
 
 export function checkOwnership(facts: Facts, spec: HostSpec): Finding[] {
   if (facts.marker?.cluster === spec.clusterId) return [];

@@ -2,17 +2,17 @@
 import type { Context } from "../../context.js";
 import type { Host } from "../../ssh/host.js";
 import type { Script } from "../../ssh/shell.js";
-import { containerdIsUsable, leastContainerd } from "../runtime/containerd.js";
 import { describeNewest, findContainerdRelease, upstreamVersion } from "../packages/containerd-release.js";
 import { trustRepository } from "../packages/keys.js";
 import { type Needs, needsOf, releaseFits, sharedRelease } from "../packages/needs.js";
 import { type Offers, readOffers } from "../packages/offers.js";
 import { dockerRepository, kubernetesRepository } from "../packages/repositories.js";
 import { downloadEnvironment } from "../system/proxy.js";
-import { type HostSpec, needsKeepalived, programs } from "../../settings/host.js";
 import type { System } from "../system/system.js";
 import type { Finding } from "./finding.js";
 import { findingOf } from "./report.js";
+import { type HostSpec, programs } from "../system/spec.js";
+import { containerdIsUsable, leastContainerd } from "../../settings/containerd-version.js";
 
 interface Inquiry {
   host: Host;
@@ -31,7 +31,7 @@ export async function checkPackages(
   { ownRuntime = false } = {},
 ): Promise<Finding[]> {
   if (spec.settings.install_from !== "packages" || !system.packageManager) return [];
-  const wanted = { programs: [...programs], containerd: !ownRuntime, keepalived: needsKeepalived(spec) };
+  const wanted = { programs: [...programs], containerd: !ownRuntime, packages: spec.needs.packages };
   const needs = needsOf(spec, system, wanted);
   const findings = [checkKubernetes, checkDockerContainerd, checkDistribution].map(async (check) => {
     try {

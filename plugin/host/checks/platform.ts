@@ -1,8 +1,8 @@
 import semver from "semver";
-import { containerdIsUsable, leastContainerd } from "../runtime/containerd.js";
 import { modulesPackage } from "../packages/needs.js";
-import { needsKeepalived, programs } from "../../settings/host.js";
 import type { Finding, MachineCheck } from "./finding.js";
+import { programs } from "../system/spec.js";
+import { containerdIsUsable, leastContainerd } from "../../settings/containerd-version.js";
 
 export const checkPlatform: MachineCheck = (facts, spec) => {
   const findings: Finding[] = [];
@@ -49,8 +49,7 @@ export const checkSoftware: MachineCheck = (facts, spec) => {
   const advice = "Install what is missing, or set install_from to packages.";
   const needed = ["ip", "iptables", "mount", "losetup", source === "bundle" ? "tar" : "runc"];
   if (semver.minor(spec.version) < 32) needed.push("conntrack");
-  if (needsKeepalived(spec)) needed.push("keepalived");
-  const missing = needed.filter((name) => !facts.commands.includes(name));
+  const missing = [...needed, ...spec.needs.packages].filter((name) => !facts.commands.includes(name));
   if (source === "preinstalled" && !facts.hasCniPlugins) missing.push("the CNI plugins in /opt/cni/bin");
   if (missing.length > 0)
     findings.push({ check: "software", message: `Not installed: ${missing.join(", ")}.`, advice });

@@ -2,14 +2,15 @@ import { openBundle, type Bundle } from "../../bundle/read.js";
 import { KubewrightError } from "../../errors.js";
 import type { Host } from "../../ssh/host.js";
 import { lines, sh, type Script } from "../../ssh/shell.js";
-import { containerdConfigPath, containerdIsUsable, leastContainerd } from "../runtime/containerd.js";
+import { containerdConfigPath } from "../runtime/containerd.js";
 import { noteRestart, writeFile } from "../system/files.js";
 import type { Wanted } from "./needs.js";
-import type { HostSpec } from "../../settings/host.js";
 import { bundleStampFolder, parseSurvey, printSurvey, type Survey } from "./survey.js";
 import type { System } from "../system/system.js";
 import { containerdUnit, kubeletUnit } from "../runtime/units.js";
 import { upload, uploadedPath, type Member } from "../system/upload.js";
+import type { HostSpec } from "../system/spec.js";
+import { containerdIsUsable, leastContainerd } from "../../settings/containerd-version.js";
 
 export async function bundleFor(spec: HostSpec): Promise<Bundle> {
   const file = spec.settings.bundle_file;

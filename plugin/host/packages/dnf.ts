@@ -1,6 +1,5 @@
 import { lines, sh, type Script } from "../../ssh/shell.js";
 import { type ManagedFile, syncFiles } from "../system/files.js";
-import { programs } from "../../settings/host.js";
 import { DOCKER_PACKAGE } from "../system/package-names.js";
 import {
   BRIEF_PATIENCE_SECONDS,
@@ -12,6 +11,7 @@ import {
 } from "./order.js";
 import type { Repository, TrustedRepository } from "./repositories.js";
 import { writeSource } from "./sources.js";
+import { programs } from "../system/spec.js";
 
 /** Defines `patiently COMMAND`, which waits while another dnf or rpm holds a lock. */
 function definePatiently(seconds: number): Script {

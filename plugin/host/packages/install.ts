@@ -6,7 +6,6 @@ import { removeBundled, removeBundledContainerd } from "./bundle.js";
 import { containerdConfigPath } from "../runtime/containerd.js";
 import { noteRestart } from "../system/files.js";
 import { downloadEnvironment } from "../system/proxy.js";
-import type { HostSpec } from "../../settings/host.js";
 import { parseSurvey, printSurvey, type Survey } from "./survey.js";
 import { findContainerdRelease } from "./containerd-release.js";
 import { trustRepository } from "./keys.js";
@@ -15,6 +14,7 @@ import { DOCKER_PACKAGE } from "../system/package-names.js";
 import { needsOf, sharedRelease, type Wanted } from "./needs.js";
 import { exitLocked, exitNoSuchVersion } from "./order.js";
 import { dockerRepository, kubernetesRepository } from "./repositories.js";
+import type { HostSpec } from "../system/spec.js";
 
 const step = "install packages";
 const patienceSeconds = 900;

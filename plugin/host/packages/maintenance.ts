@@ -4,13 +4,13 @@ import { isKubewrightError } from "../../errors.js";
 import type { Host } from "../../ssh/host.js";
 import { lines, type Script } from "../../ssh/shell.js";
 import { downloadEnvironment } from "../system/proxy.js";
-import type { HostSpec } from "../../settings/host.js";
 import type { Survey } from "./survey.js";
 import { dayOf, trustRepository } from "./keys.js";
 import { managerOf } from "./managers.js";
 import { DOCKER_PACKAGE } from "../system/package-names.js";
 import { readPublicKeys } from "./openpgp.js";
 import { dockerRepository, kubernetesRepository, type Repository } from "./repositories.js";
+import type { HostSpec } from "../system/spec.js";
 
 export interface Repair {
   change: string;

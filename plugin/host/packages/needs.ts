@@ -1,16 +1,17 @@
 /** Decides which packages a machine lacks. */
 import semver from "semver";
-import { containerdIsUsable } from "../runtime/containerd.js";
-import type { HostSpec, Program } from "../../settings/host.js";
 import type { System } from "../system/system.js";
 import { usesDockerRepository } from "./repositories.js";
+import type { HostSpec, Program } from "../system/spec.js";
+import { containerdIsUsable } from "../../settings/containerd-version.js";
 
 export interface Wanted {
   /** To have at the spec's version. */
   programs: Program[];
   /** To have new enough. */
   containerd: boolean;
-  keepalived: boolean;
+  /** Of the distribution, to have at any version. */
+  packages?: string[];
 }
 
 export interface Needs {
@@ -73,7 +74,7 @@ export function needsOf(spec: HostSpec, system: System, wanted: Wanted): Needs {
     containerd: wanted.containerd && !containerdWillDo(spec, system) ? source : undefined,
     tools: [
       ...(node ? missingTools(spec, system) : []),
-      ...(wanted.keepalived && !system.commands.includes("keepalived") ? ["keepalived"] : []),
+      ...(wanted.packages ?? []).filter((name) => !system.commands.includes(name)),
     ],
     modules: node ? modulesPackage(spec, system) : undefined,
   };

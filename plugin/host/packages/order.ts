@@ -1,6 +1,6 @@
 import type { Script } from "../../ssh/shell.js";
-import type { Program } from "../../settings/host.js";
 import type { Repository, TrustedRepository } from "./repositories.js";
+import type { Program } from "../system/spec.js";
 
 /** What a package manager is asked to do. */
 export interface Order {

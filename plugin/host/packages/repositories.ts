@@ -1,7 +1,7 @@
 import semver from "semver";
-import type { HostSpec } from "../../settings/host.js";
 import type { System } from "../system/system.js";
 import { DOCKER_PACKAGE } from "../system/package-names.js";
+import type { HostSpec } from "../system/spec.js";
 
 export interface Repository {
   name: "kubernetes" | "docker";

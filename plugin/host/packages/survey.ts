@@ -2,8 +2,8 @@ import { lines, sh, type Script } from "../../ssh/shell.js";
 import { Answers } from "../system/answers.js";
 import { printPending, printState, stateFolder } from "../system/files.js";
 import { keyPathOf } from "./repositories.js";
-import { programs, type HostSpec } from "../../settings/host.js";
-import { parseSystem, printRuntime, printSystem, type System } from "../system/system.js";
+import { parseSystem, printSystem, type System } from "../system/system.js";
+import { programs, type HostSpec } from "../system/spec.js";
 
 /** Lists the files that we have written, so that those no longer wanted can be found. */
 export const fileListPath = `${stateFolder}/host-files`;
@@ -48,7 +48,7 @@ function printSoftware(spec: HostSpec): Script {
 /** Without `software`, it has only what the machine's configuration depends on: no programs or images. */
 export function printSurvey(spec: HostSpec, { software = true } = {}): Script {
   // kubeadm refuses a configuration for a version far from its own, as in the middle of an upgrade.
-  return sh`${software ? printSystem : printRuntime} &
+  return sh`${printSystem(spec.needs.packages, { versions: software })} &
 (
   set +e
   if command -v kubeadm >/dev/null; then

@@ -7,15 +7,6 @@ export const CRI_SOCKET = "unix:///run/containerd/containerd.sock";
 export const containerdConfigPath = "/etc/containerd/config.toml";
 export const containerdConfigHeader = "# Written by kubewright. Change it through the input containerd_config.";
 
-/** 1.6.5 mended CNI for Weave. From Kubernetes 1.36 on, containerd supports it only with 2.2 and later. */
-export function leastContainerd(kubernetes: string): string {
-  return semver.minor(kubernetes) >= 36 ? "2.2.0" : "1.6.5";
-}
-
-export function containerdIsUsable(installed: string | undefined, kubernetes: string): boolean {
-  return installed !== undefined && semver.gte(installed, leastContainerd(kubernetes));
-}
-
 export interface ContainerdSetup {
   version: string;
   pauseImage: string;

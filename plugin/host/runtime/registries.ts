@@ -4,7 +4,7 @@ import type { Context } from "../../context.js";
 import { KubewrightError, messageOf } from "../../errors.js";
 import type { ManagedFile } from "../system/files.js";
 import { readPassword } from "../system/password.js";
-import type { HostSpec } from "../../settings/host.js";
+import type { HostSpec } from "../system/spec.js";
 
 export const registriesFolder = "/etc/containerd/certs.d";
 

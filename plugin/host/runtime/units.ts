@@ -1,6 +1,6 @@
 import type { ManagedFile } from "../system/files.js";
 import { keepsSwap, sysctlPath } from "../system/kernel.js";
-import type { HostSpec } from "../../settings/host.js";
+import type { HostSpec } from "../system/spec.js";
 
 /**
  * The RPM's unit reads /etc/sysconfig/kubelet, not /etc/default/kubelet. The sysctls are applied again because ufw

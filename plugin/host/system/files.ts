@@ -93,11 +93,14 @@ export function writeChanged(files: AnyFile[]): Script {
   return lines([sh`unit_files_changed=`, ...writes]);
 }
 
+/** The systemd units that read these files. */
+export const unitsOf = (files: AnyFile[]): string[] => [...new Set(files.flatMap((file) => file.restart ?? []))];
+
 /** Writes the files that differ, prints `changed PATH` for each, and restarts the units that they name. */
 export function syncFiles(files: AnyFile[]): Script {
   return lines([
     writeChanged(files),
-    restartPending([...new Set(files.flatMap((file) => file.restart ?? []))]),
+    restartPending(unitsOf(files)),
     sh`if [ -n "$unit_files_changed" ]; then systemctl daemon-reload; fi`,
   ]);
 }

@@ -1,40 +1,17 @@
 import { lines, sh, type Script } from "../../ssh/shell.js";
 import { stateFolder } from "./files.js";
 import { portsOf } from "./ports.js";
-import { needsKeepalived, rangesOf, type HostSpec } from "../../settings/host.js";
+import { rangesOf } from "../../settings/host.js";
+import type { FirewallRule as Rule, HostSpec } from "./spec.js";
 
 /** Holds, for each rule that we added, the commands that take it away. Rules that were there before have none. */
 const undoFolder = `${stateFolder}/firewall`;
-
-interface Rule {
-  name: string;
-  /** In the form in which `ufw show added` prints them. */
-  ufw: string[][];
-  firewalld: { zone?: string; kind: "port" | "source" | "protocol" | "interface" | "forward"; value?: string };
-}
 
 const portRule = (port: string): Rule => ({
   name: `port ${port}`,
   ufw: [["allow", port.replace("-", ":")]],
   firewalld: { kind: "port", value: port },
 });
-
-const NETWORK_RULES: Record<string, Rule[]> = {
-  // Weave's own firewall narrows this, like its ports, to the cluster's machines.
-  weave: [
-    {
-      name: "ESP",
-      ufw: [["allow", "to", "any", "proto", "esp"]],
-      firewalld: { kind: "protocol", value: "esp" },
-    },
-  ],
-  // Another node reaches this one's pods from its own address, and firewalld forwards that only within a zone.
-  // A policy would say the same, but takes a reload, which drops the rules that the machine's owner has not saved.
-  routed: [
-    { name: "the pod bridge", ufw: [], firewalld: { kind: "interface", value: "cni0" } },
-    { name: "forwarding to pods", ufw: [], firewalld: { kind: "forward" } },
-  ],
-};
 
 function rulesOf(spec: HostSpec): Rule[] {
   const pods = rangesOf(spec.podCidr).map((range): Rule => ({
@@ -46,17 +23,7 @@ function rulesOf(spec: HostSpec): Rule[] {
     ],
     firewalld: { zone: "trusted", kind: "source", value: range },
   }));
-  const vrrp: Rule = {
-    name: "VRRP",
-    ufw: [["allow", "to", spec.virtualIp?.includes(":") ? "ff02::12" : "224.0.0.18"]],
-    firewalld: { kind: "protocol", value: "vrrp" },
-  };
-  return [
-    ...portsOf(spec).exposed.map(portRule),
-    ...pods,
-    ...(NETWORK_RULES[spec.network] ?? []),
-    ...(needsKeepalived(spec) ? [vrrp] : []),
-  ];
+  return [...portsOf(spec).exposed.map(portRule), ...pods, ...spec.needs.firewall];
 }
 
 const undoFile = (rule: Rule): string => `${undoFolder}/${rule.name.replace(/\W/g, "-")}`;

@@ -1,6 +1,6 @@
 import { lines, sh, type Script } from "../../ssh/shell.js";
 import { stateFolder, type ManagedFile } from "./files.js";
-import type { HostSpec } from "../../settings/host.js";
+import type { HostSpec } from "./spec.js";
 
 /** Sorts after 99-sysctl.conf, where hardening guides switch forwarding off. */
 export const sysctlPath = "/etc/sysctl.d/99-zz-kubewright.conf";

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { sh, type Script } from "../../ssh/shell.js";
 import { noteCniConfig } from "./cni.js";
 import { syncFiles, type ManagedFile } from "./files.js";
-import type { HostSpec } from "../../settings/host.js";
+import type { HostSpec } from "./spec.js";
 
 export const markerPath = "/etc/kubewright/marker.json";
 

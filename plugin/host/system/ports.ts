@@ -1,4 +1,4 @@
-import type { HostSpec } from "../../settings/host.js";
+import type { HostSpec } from "./spec.js";
 
 /** The ports on which a node listens: `exposed` to other machines, `local` on loopback only. */
 export function portsOf(spec: HostSpec): { exposed: string[]; local: string[] } {
@@ -9,7 +9,6 @@ export function portsOf(spec: HostSpec): { exposed: string[]; local: string[] } 
     local.push("10257/tcp", "10259/tcp");
   }
   if (spec.kubeProxy) exposed.push("10256/tcp");
-  if (spec.network === "weave") exposed.push("6783/tcp", "6783-6784/udp");
-  exposed.push("30000-32767/tcp", "30000-32767/udp", ...spec.ports);
+  exposed.push("30000-32767/tcp", "30000-32767/udp", ...spec.needs.ports);
   return { exposed: [...new Set(exposed)], local };
 }

@@ -2,7 +2,8 @@ import type { Context } from "../../context.js";
 import { lines, sh, type Script } from "../../ssh/shell.js";
 import type { ManagedFile } from "./files.js";
 import { readPassword } from "./password.js";
-import { rangesOf, type HostSpec } from "../../settings/host.js";
+import { rangesOf } from "../../settings/host.js";
+import type { HostSpec } from "./spec.js";
 
 type Variables = Record<string, string>;
 
@@ -12,7 +13,7 @@ const names = ["http_proxy", "https_proxy", "no_proxy", "all_proxy"].flatMap((na
 export function noProxy(spec: HostSpec): string[] {
   const local = ["localhost", "127.0.0.1", "::1", ".svc", `.${spec.dnsDomain}`];
   const cluster = [...rangesOf(spec.podCidr), ...rangesOf(spec.serviceCidr), ...spec.clusterAddresses.toSorted()];
-  return [...new Set([...local, ...cluster, spec.virtualIp ?? "", ...spec.settings.proxy.no_proxy])].filter(Boolean);
+  return [...new Set([...local, ...cluster, ...spec.settings.proxy.no_proxy])].filter(Boolean);
 }
 
 function variablesOf(spec: HostSpec, login = ""): Variables {

@@ -1,22 +1,28 @@
-/** SELinux confines keepalived's scripts, so that the check of the API server may not connect to its port. */
-import { sh, type Script } from "../../ssh/shell.js";
+import { lines, sh, type Script } from "../../ssh/shell.js";
 import { stateFolder } from "./files.js";
-import { type HostSpec, needsKeepalived } from "../../settings/host.js";
+import type { HostSpec } from "./spec.js";
 
-const BOOLEAN = "keepalived_connect_any";
-const changeNote = `${stateFolder}/selinux-changed`;
+/** With a boolean's name appended, the file that says that we turned it on. */
+const NOTE = `${stateFolder}/selinux-changed`;
+
 /** getsebool fails where SELinux is off or absent. A permissive machine gets the setting too, for when it enforces. */
-const isOff = sh`getsebool ${BOOLEAN} 2>/dev/null | grep -q ' off$'`;
+function whereOff({ needs }: HostSpec, act: (name: string) => Script): Script {
+  const each = (name: string): Script => sh`if getsebool ${name} 2>/dev/null | grep -q ' off$'; then ${act(name)}; fi`;
+  return lines([sh`:`, ...needs.selinux.map(each)]);
+}
 
 export function configureSelinux(spec: HostSpec): Script {
-  return needsKeepalived(spec) ? sh`if ${isOff}; then : >${changeNote}; setsebool -P ${BOOLEAN} on; fi` : sh`:`;
+  return whereOff(spec, (name) => sh`echo ${name} >${`${NOTE}-${name}`}; setsebool -P ${name} on`);
 }
 
 export function printSelinuxDrift(spec: HostSpec): Script {
-  return needsKeepalived(spec) ? sh`if ${isOff}; then echo ${`drift turn SELinux's ${BOOLEAN} on`}; fi` : sh`:`;
+  return whereOff(spec, (name) => sh`echo ${`drift turn SELinux's ${name} on`}`);
 }
 
-export const restoreSelinux = sh`if [ -e ${changeNote} ]; then
-  if getsebool ${BOOLEAN} >/dev/null 2>&1; then setsebool -P ${BOOLEAN} off; fi
-  rm -f ${changeNote}
-fi`;
+/** The first release changed only one boolean, and left an empty note. */
+export const restoreSelinux = sh`for note in ${NOTE}*; do
+  [ -e "$note" ] || continue
+  name=$(grep . "$note" || echo keepalived_connect_any)
+  if getsebool "$name" >/dev/null 2>&1; then setsebool -P "$name" off; fi
+  rm -f "$note"
+done`;

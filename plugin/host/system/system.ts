@@ -1,7 +1,7 @@
 import { type Script, sh } from "../../ssh/shell.js";
 import type { Answers } from "./answers.js";
 import { DOCKER_PACKAGE, dockerRepoFile } from "./package-names.js";
-import { programs, type Program } from "../../settings/host.js";
+import { programs, type Program } from "./spec.js";
 
 /** The operating system, and what it has of the software that a node needs. */
 export interface System {
@@ -25,7 +25,7 @@ export interface System {
   joined: boolean;
 }
 
-const commands = ["runc", "keepalived", "iptables", "conntrack", "ip", "tar", "mount", "losetup", "modprobe"];
+const commands = ["runc", "iptables", "conntrack", "ip", "tar", "mount", "losetup", "modprobe"];
 
 const printProgramVersions = sh`command -v kubeadm >/dev/null && echo "kubeadm $(kubeadm version -o short)" &
   command -v kubelet >/dev/null && echo "kubelet $(kubelet --version)" &
@@ -41,17 +41,21 @@ const printPackages = sh`if command -v apt-get >/dev/null; then
     grep -qxF ${`exclude=${DOCKER_PACKAGE}`} ${dockerRepoFile} && echo held ${DOCKER_PACKAGE}
   fi`;
 
-const printWith = (versions: Script): Script => sh`(
+/**
+ * `extra` names further programs to look for. Without `versions` it leaves out those of Kubernetes' programs, whose
+ * start-up is most of the cost.
+ */
+export const printSystem = (extra: string[], { versions = true } = {}): Script => sh`(
   set +eu
   . /etc/os-release 2>/dev/null
   echo "os_id $ID"; echo "os_like $ID_LIKE"; echo "os_version $VERSION_ID"; echo "os_name $PRETTY_NAME"
   echo "os_codename $UBUNTU_CODENAME"; echo "os_codename $VERSION_CODENAME"
   echo "arch $(uname -m)"
-  for name in apt-get dnf ${commands}; do command -v "$name" >/dev/null && echo "command $name"; done
+  for name in apt-get dnf ${[...commands, ...extra]}; do command -v "$name" >/dev/null && echo "command $name"; done
   read -r release </proc/sys/kernel/osrelease; echo "kernel $release"
   grep -qw overlay /proc/filesystems || modprobe -qn overlay || echo missing_module overlay
   [ -d /proc/sys/net/bridge ] || modprobe -qn br_netfilter || echo missing_module br_netfilter
-  ${versions}
+  ${versions && printProgramVersions}
   ${printPackages}
   command -v containerd >/dev/null && { set -- $(containerd --version); echo "containerd $3"; } &
   command -v nvidia-container-runtime >/dev/null && echo "gpus $(timeout 30 nvidia-smi -L | grep -c '^GPU ')" &
@@ -59,10 +63,6 @@ const printWith = (versions: Script): Script => sh`(
   for file in /etc/kubernetes/kubelet.conf /etc/kubernetes/manifests/*.yaml; do [ -e "$file" ] && echo joined yes; done
   exit 0
 ) 2>/dev/null`;
-
-export const printSystem = printWith(printProgramVersions);
-/** Without the versions of Kubernetes' programs, whose start-up is most of the cost. */
-export const printRuntime = printWith(sh`:`);
 
 const architectures: Record<string, string> = { x86_64: "amd64", aarch64: "arm64" };
 

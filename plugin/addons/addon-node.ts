@@ -1,0 +1,57 @@
+/** What an Addon node asks for. */
+import * as z from "zod";
+import type { KubeObject } from "../kubernetes/objects.js";
+import type { Cluster } from "../cluster/cluster.js";
+import type { NodeInfo } from "../context.js";
+import { readManifest, requireObjects } from "../kubernetes/applied/source.js";
+import { parseSettings } from "../settings/parse.js";
+import { flag } from "../settings/values.js";
+import { ADDONS } from "./addons.js";
+import { type AppliedSet, asName, checkObjects } from "../kubernetes/applied/inventory.js";
+
+const manifest = z
+  .strictObject({
+    file: z.string().min(1).optional(),
+    url: z.url({ protocol: /^https?$/ }).optional(),
+    url_secret: z.string().min(1).optional(),
+    secret: z.string().min(1).optional(),
+    sha256: z
+      .string()
+      .regex(/^[0-9a-f]{64}$/i, "must be 64 hexadecimal digits")
+      .optional(),
+    object: z.looseObject({}).optional(),
+  })
+  .refine(
+    ({ file, url, url_secret, secret, object }) => [file, url, url_secret, secret, object].filter(Boolean).length === 1,
+    "needs exactly one of file, url, url_secret, secret and object",
+  );
+
+const builtins = ADDONS.filter((addon) => !addon.isNeeded).map(({ name }) => name);
+
+const schema = z.object({
+  enabled: flag,
+  builtin: z.enum(["", ...builtins], { error: `must be ${builtins.join(", ")}, or empty` }),
+  manifests: z.array(manifest),
+  prune_unasked: flag.optional(),
+});
+
+/** The set without objects, which removes the add-on. It reads no manifest, as those may be gone by then. */
+export function withoutAddon(node: NodeInfo): AppliedSet {
+  const { builtin, manifests, prune_unasked } = node.properties;
+  const unasked = flag.safeParse(prune_unasked).data;
+  // A built-in add-on can be made again, so it goes under Cloudify too.
+  const builtinOnly = Boolean(builtin) && Array.isArray(manifests) && manifests.length === 0;
+  return { id: `addon-${asName(node.id)}`, objects: [], pruneUnasked: Boolean(unasked) || builtinOnly };
+}
+
+export async function addonOf(cluster: Cluster, node: NodeInfo = cluster.ctx.node): Promise<AppliedSet> {
+  const { enabled, builtin, manifests } = parseSettings(schema, node.properties, (key) => `${node.id}.${key}`);
+  if (!enabled) return withoutAddon(node);
+  const input = `${node.id}.manifests`;
+  const read = async ({ object, ...source }: z.output<typeof manifest>): Promise<KubeObject[]> =>
+    object ? requireObjects(JSON.stringify(object), input) : readManifest(cluster.ctx, input, source);
+  const own = ADDONS.find(({ name }) => name === builtin)?.objects(cluster) ?? [];
+  const objects = [...own, ...(await Promise.all(manifests.map(read))).flat()];
+  checkObjects(objects, input);
+  return { ...withoutAddon(node), objects, ours: builtin !== "" && manifests.length === 0 };
+}

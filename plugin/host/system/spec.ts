@@ -1,0 +1,54 @@
+import type { HostSettings } from "../../settings/host.js";
+
+export interface FirewallRule {
+  name: string;
+  /** In the form in which `ufw show added` prints them. */
+  ufw: string[][];
+  firewalld: { zone?: string; kind: "port" | "source" | "protocol" | "interface" | "forward"; value?: string };
+}
+
+/** What the pod network, the endpoint and the ingress controller ask of a machine. */
+export interface HostNeeds {
+  /** Ports that must be free, and open in the firewall, such as "80/tcp" or "8000-8010/udp". */
+  ports: string[];
+  firewall: FirewallRule[];
+  /** Packages of the distribution. Each has a program of the same name. */
+  packages: string[];
+  /** Files of those packages that get overwritten. Preflight refuses a machine whose owner has written one. */
+  configFiles: string[];
+  /** Addresses that move between machines, and so are never a node's own. */
+  floatingAddresses: string[];
+  /** The SELinux booleans to turn on. */
+  selinux: string[];
+}
+
+/** All that one machine needs to know in order to be checked and prepared. */
+export interface HostSpec {
+  settings: HostSettings;
+  clusterId: string;
+  deployment: string;
+  role: "master" | "worker";
+  pool: string;
+  /** Of Kubernetes, without a leading "v". */
+  version: string;
+  /** The package release that the cluster's other nodes run. */
+  packageVersion?: string;
+  imageRepository: string;
+  /** A ClusterConfiguration for `kubeadm config images list --config`. */
+  kubeadmImagesConfig: string;
+  extraImages: string[];
+  podCidr: string;
+  serviceCidr: string;
+  dnsDomain: string;
+  network: string;
+  /** Addresses and names that must never be reached through the proxy. */
+  clusterAddresses: string[];
+  needs: HostNeeds;
+  /** What a reset deletes besides Kubernetes' own files. */
+  resetPaths: string[];
+  kubeProxy: boolean;
+  externalEtcd: boolean;
+}
+
+export const programs = ["kubeadm", "kubelet", "kubectl"] as const;
+export type Program = (typeof programs)[number];
