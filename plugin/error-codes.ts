@@ -25,7 +25,6 @@ export type ErrorCode =
   | "bundle-image-denied"
   | "bundle-image-platform"
   | "bundle-missing"
-  | "bundle-not-named"
   | "bundle-option-invalid"
   | "bundle-source-missing"
   | "bundle-too-new"

@@ -4,7 +4,7 @@ import { createReadStream, createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { Header } from "tar";
 
-export type Entry = { name: string } & ({ content: Buffer } | { file: string; size: number });
+export type Entry = { name: string } & ({ content: Buffer } | { size: number; read(): AsyncIterable<Buffer> });
 
 export interface Stored {
   file: string;
@@ -14,6 +14,12 @@ export interface Stored {
 
 const BLOCK = 512;
 
+export const entryOf = (name: string, { file, size }: Stored): Entry => ({
+  name,
+  size,
+  read: () => createReadStream(file),
+});
+
 export async function* blocksOf(entries: Entry[]): AsyncGenerator<Buffer> {
   for (const entry of entries) {
     const size = "content" in entry ? entry.content.length : entry.size;
@@ -22,7 +28,7 @@ export async function* blocksOf(entries: Entry[]): AsyncGenerator<Buffer> {
       header,
     );
     yield header;
-    yield* "content" in entry ? [entry.content] : (createReadStream(entry.file) as AsyncIterable<Buffer>);
+    yield* "content" in entry ? [entry.content] : entry.read();
     yield Buffer.alloc((BLOCK - (size % BLOCK)) % BLOCK);
   }
   yield Buffer.alloc(2 * BLOCK);

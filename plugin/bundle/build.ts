@@ -4,7 +4,7 @@ import { mkdtemp, rename, rm, stat } from "node:fs/promises";
 import { join, posix } from "node:path";
 import pLimit from "p-limit";
 import { isKubewrightError, KubewrightError, messageOf } from "../errors.js";
-import { writeArchive, type Stored } from "./archive.js";
+import { entryOf, writeArchive, type Stored } from "./archive.js";
 import { request, saveVerified, type Transfer } from "./download.js";
 import { resolveImage, saveImage } from "./image.js";
 import { FORMAT, MANIFEST_NAME, type Manifest } from "./manifest.js";
@@ -14,7 +14,8 @@ import { parseReference } from "./reference.js";
 import { Repository } from "./registry.js";
 import { findImages, findSoftware, inTurn } from "./sources.js";
 
-interface Part {
+/** A member of the bundle that has yet to be downloaded. */
+interface Source {
   name: string;
   image?: string;
   save(file: string, transfer: Transfer): Promise<Stored>;
@@ -22,14 +23,14 @@ interface Part {
 
 const PARALLEL_DOWNLOADS = 4;
 
-async function findParts(recipe: Recipe, signal: AbortSignal): Promise<Part[]> {
-  const software = (await findSoftware(recipe, signal)).map(({ name, url, sha256 }): Part => ({
+async function findSources(recipe: Recipe, signal: AbortSignal): Promise<Source[]> {
+  const software = (await findSoftware(recipe, signal)).map(({ name, url, sha256 }): Source => ({
     name,
     save: (file, transfer) => request(url, {}, signal, (reply) => saveVerified(url, reply, { file, sha256 }, transfer)),
   }));
   const references = (await findImages(recipe, signal)).map((text) => parseReference(text)!);
   const distinct = [...new Map(references.map((reference) => [reference.name, reference])).values()];
-  const images = await inTurn(distinct, async (reference): Promise<Part> => {
+  const images = await inTurn(distinct, async (reference): Promise<Source> => {
     const image = await resolveImage(new Repository(reference, recipe.registryMirror, signal), recipe.arch);
     // A tar header holds 100 characters of a name, and two images may end alike.
     const suffix = createHash("sha256").update(reference.name).digest("hex").slice(0, 8);
@@ -46,10 +47,10 @@ async function assemble(recipe: Recipe, folder: string, progress: Progress, canc
   const failure = new AbortController();
   const signal = AbortSignal.any([cancel, failure.signal]);
   const limit = pLimit(PARALLEL_DOWNLOADS);
-  const saving = (await findParts(recipe, signal)).map((part) =>
+  const saving = (await findSources(recipe, signal)).map((source) =>
     limit(async () => {
-      const { name, image } = part;
-      const stored = await part.save(join(folder, name), {
+      const { name, image } = source;
+      const stored = await source.save(join(folder, name), {
         signal,
         progress: (received, total) => progress.update(image ?? name, received, total),
       });
@@ -65,7 +66,11 @@ async function assemble(recipe: Recipe, folder: string, progress: Progress, canc
   const members = saved.map(({ file, ...member }) => member);
   const manifest: Manifest = { format: FORMAT, version, arch, containerdVersion, runcVersion, cniVersion, members };
   const content = Buffer.from(`${JSON.stringify(manifest, null, 2)}\n`);
-  return writeArchive(join(folder, "bundle.tar"), [{ name: MANIFEST_NAME, content }, ...saved], signal);
+  return writeArchive(
+    join(folder, "bundle.tar"),
+    [{ name: MANIFEST_NAME, content }, ...saved.map((each) => entryOf(each.name, each))],
+    signal,
+  );
 }
 
 export async function buildBundle(

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import * as z from "zod";
 import { KubewrightError } from "../errors.js";
-import { writeArchive, type Entry, type Stored } from "./archive.js";
+import { entryOf, writeArchive, type Entry, type Stored } from "./archive.js";
 import { downloadFailed, expectFound, saveVerified, wrongChecksum, type Transfer } from "./download.js";
 import type { Repository } from "./registry.js";
 
@@ -99,7 +99,7 @@ export async function saveImage(image: Image, file: string, transfer: Transfer):
     // An image without an index tells its platform only here.
     const built = sha256 === hexOf(config.digest) && platform.safeParse(parseJson(await readFile(blob.file))).data;
     if (built && (built.architecture !== arch || built.os !== "linux")) throw wrongPlatform(repository, arch, [built]);
-    entries.push({ name: `blobs/sha256/${sha256}`, ...blob });
+    entries.push(entryOf(`blobs/sha256/${sha256}`, blob));
     done += blob.size;
   }
   const { name } = repository.reference;

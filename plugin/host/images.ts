@@ -3,21 +3,17 @@ import type { Context } from "../context.js";
 import type { Host } from "../ssh/host.js";
 import { lines, sh, type Script } from "../ssh/shell.js";
 import { Answers } from "./system/answers.js";
-import { bundleFor } from "./packages/bundle.js";
 import { CRI_SOCKET } from "./runtime/containerd.js";
 import { downloadEnvironment } from "./system/proxy.js";
 import { registriesFolder } from "./runtime/registries.js";
 import type { Survey } from "./packages/survey.js";
 import { upload, uploadedPath } from "./system/upload.js";
 import type { HostSpec } from "./system/spec.js";
+import { parseReference } from "../bundle/reference.js";
+import { openBundle } from "../bundle/read.js";
 
 /** The name under which containerd stores an image: `ctr` knows no short names. */
-export function qualify(image: string): string {
-  const [first = "", ...rest] = image.split("/");
-  const named = rest.length > 0 && (/[.:]/.test(first) || first === "localhost") ? image : `docker.io/${image}`;
-  const full = named.replace(/^docker\.io\/(?=[^/]+$)/, "docker.io/library/");
-  return /[:@]/.test(lastPart(full)) ? full : `${full}:latest`;
-}
+const qualify = (image: string): string => parseReference(image)?.name ?? image;
 
 const lastPart = (image: string): string => image.slice(image.lastIndexOf("/") + 1);
 
@@ -59,10 +55,10 @@ export async function loadImages(
 }
 
 /**
- * For a machine that has time. kubeadm has containerd pull, at half the processor time of a pull by ctr, but it takes
- * one image after the other, and all of a master's.
+ * For a machine that is waiting anyway. A pull through kubeadm costs half the processor time of one by ctr, but kubeadm
+ * pulls one image at a time, and always all of a master's.
  */
-export async function loadImagesGently(ctx: Context, host: Host, spec: HostSpec, survey: Survey): Promise<void> {
+export async function pullThroughKubeadm(ctx: Context, host: Host, spec: HostSpec, survey: Survey): Promise<void> {
   const lacksAll = survey.kubeadmImages.every((image) => !survey.images.includes(qualify(image)));
   if (spec.role !== "master" || !lacksAll || spec.settings.install_from === "bundle")
     return loadImages(ctx, host, spec, survey);
@@ -114,7 +110,7 @@ export function warnOfUnpulled(host: Host, stdout: string): void {
 
 /** An image that the cluster knows under another repository than the bundle does gets that name too. */
 async function importImages(host: Host, spec: HostSpec, survey: Survey, missing: string[]): Promise<void> {
-  const bundle = await bundleFor(spec);
+  const bundle = await openBundle(spec.settings.bundle_file);
   const bundled = bundle.members.flatMap((member) =>
     member.image ? [{ ...member, image: qualify(member.image) }] : [],
   );

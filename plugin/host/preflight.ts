@@ -1,7 +1,7 @@
 import type { Context } from "../context.js";
 import { hostFor } from "../ssh/host.js";
 import type { Machine } from "../settings/machine.js";
-import { bundleFor, bundleMisfit } from "./packages/bundle.js";
+import { bundleMisfit } from "./packages/bundle.js";
 import { checkCapacity } from "./checks/capacity.js";
 import { checkCniConfig } from "./checks/cni.js";
 import type { Finding } from "./checks/finding.js";
@@ -18,6 +18,7 @@ import { identify, type Identity } from "./checks/identity.js";
 import { proxyVariables } from "./system/proxy.js";
 import { readRegistries } from "./runtime/registries.js";
 import type { HostSpec } from "./system/spec.js";
+import { openBundle } from "../bundle/read.js";
 
 export { identify, type Identity };
 
@@ -116,7 +117,7 @@ async function checkRepositories(ctx: Context, examined: Examined[]): Promise<Fi
 async function checkBundle(spec: HostSpec, examined: Examined[]): Promise<Finding[]> {
   if (spec.settings.install_from !== "bundle") return [];
   try {
-    const bundle = await bundleFor(spec);
+    const bundle = await openBundle(spec.settings.bundle_file);
     return examined.flatMap(({ machine, facts }) => {
       const misfit = bundleMisfit(bundle, facts, spec);
       return misfit ? [{ check: "bundle" as const, machine: machine.address, ...misfit }] : [];

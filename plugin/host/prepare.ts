@@ -2,7 +2,7 @@ import type { Context } from "../context.js";
 import type { Host } from "../ssh/host.js";
 import { claimAndSurvey } from "./claim.js";
 import { applyConfiguration, wantedFiles } from "./configuration.js";
-import { loadImages, loadImagesGently, missingImages } from "./images.js";
+import { loadImages, pullThroughKubeadm, missingImages } from "./images.js";
 import { installSoftware } from "./software.js";
 import { programs, type HostSpec } from "./system/spec.js";
 
@@ -43,6 +43,6 @@ export async function prepareHost(
     return { packageVersion, imagesDue: missingImages(spec, { ...survey, kubeadmImages }) };
   }
   await images();
-  await loadImagesGently(ctx, host, spec, survey);
+  await pullThroughKubeadm(ctx, host, spec, survey);
   return { packageVersion };
 }

@@ -132,7 +132,7 @@ export function admissionObjects(network: Network, objects: KubeObject[]): KubeO
   return objects.some(flannelConfigOf) ? unenforced("Flannel") : [];
 }
 
-/** Admission does not see the policies that were there before it. A trial update puts each of them to it. */
+/** Admission does not see the policies that were there before it. A dry-run update has it check each of them. */
 export async function warnOfEarlierPolicies(cluster: Cluster, networkObjects: KubeObject[]): Promise<void> {
   if (!networkObjects.some(({ metadata }) => metadata.name === REFUSALS)) return;
   const script = sh`namespaces=$(kubectl get networkpolicies -A -o 'jsonpath={.items[*].metadata.namespace}')

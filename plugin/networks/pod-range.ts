@@ -1,4 +1,4 @@
-/** Holds the pod range that a network's manifest has built in against pod_cidr. */
+/** Checks that the pod range in a network's manifest fits pod_cidr. */
 import ipaddr from "ipaddr.js";
 import { containersOf, type KubeObject } from "../kubernetes/objects.js";
 import { KubewrightError } from "../errors.js";
@@ -71,7 +71,7 @@ function contains(outer: string, inner: string): boolean {
 
 /**
  * The routes check, the firewall and kube-proxy all go by pod_cidr. A network that hands out addresses by itself can
- * run with another range all the same, so a cluster that is `running` so is not refused.
+ * run with another range all the same, so a cluster that is already `running` that way is not refused.
  */
 export function checkPodRange(objects: KubeObject[], podCidr: string, { running }: { running: boolean }): void {
   const faults = objects.flatMap((object) =>

@@ -108,7 +108,8 @@ describe("built-in add-ons", () => {
 
   it("run the device plugin only for the GPU of a machine that was not adopted", () => {
     const count = (member: Partial<Member>): number =>
-      automaticSets({ record: { machines: { host: member } } } as unknown as Cluster).find(({ id }) => id === "gpu")!.objects.length;
+      automaticSets({ record: { machines: { host: member } } } as unknown as Cluster).find(({ id }) => id === "gpu")!
+        .objects.length;
     assert.deepEqual([{ gpus: 2 }, { gpus: 0 }, { gpus: 2, adopted: true }].map(count), [1, 0, 0]);
   });
 });

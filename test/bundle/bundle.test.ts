@@ -76,7 +76,12 @@ describe("a bundle", () => {
   let environment: NodeJS.ProcessEnv;
   const quiet = { update() {}, finish() {} };
   const build = (options: { image?: string[]; [key: string]: unknown } = {}) =>
-    buildBundle(parseRecipe({ ...OPTIONS, ...options, image: [...weave.images!(), ...(options.image ?? [])] }), file, quiet, new AbortController().signal);
+    buildBundle(
+      parseRecipe({ ...OPTIONS, ...options, image: [...weave.images!(), ...(options.image ?? [])] }),
+      file,
+      quiet,
+      new AbortController().signal,
+    );
 
   function serveFiles(origin: string, prefix: string): void {
     nock(origin)

@@ -15,7 +15,8 @@ import { settingsWith } from "../plugin/settings.js";
 
 export const settingsSchema = z.object(hostSettingsShape);
 
-export function specWith({ virtualIp = "", ...changes }: Partial<HostSpec> & { virtualIp?: string } = {},
+export function specWith(
+  { virtualIp = "", ...changes }: Partial<HostSpec> & { virtualIp?: string } = {},
   settings: object = {},
 ): HostSpec {
   const cluster = {

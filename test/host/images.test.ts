@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import type { Context } from "../../plugin/context.js";
-import { awaitPulls, loadImagesGently, startPulls } from "../../plugin/host/images.js";
+import { awaitPulls, pullThroughKubeadm, startPulls } from "../../plugin/host/images.js";
 import type { Survey } from "../../plugin/host/packages/survey.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import { lines } from "../../plugin/ssh/shell.js";
@@ -15,7 +15,7 @@ describe("pulling a role's images while the first master initialises", () => {
     const warnings: string[] = [];
     const host = { ...box.host, logger: { warn: (text) => warnings.push(text) } } as unknown as Host;
     const spec = specWith({ role, extraImages: ["net.example/agent:1"] });
-    await loadImagesGently({} as Context, host, spec, {
+    await pullThroughKubeadm({} as Context, host, spec, {
       kubeadmImages: [API, PROXY, PAUSE],
       images: present,
     } as Survey);

@@ -1,4 +1,4 @@
-import type { Finding, MachineCheck } from "./finding.js";
+import type { MachineCheck } from "./finding.js";
 
 /** A master's CPUs and memory are kubeadm's own limits. */
 const least = {
@@ -6,20 +6,15 @@ const least = {
   worker: { cpus: 1, memoryMiB: 700, diskMiB: 2048 },
 };
 
-export const checkCapacity: MachineCheck = (facts, { role }) => {
-  const needs = least[role];
-  const findings: Finding[] = [];
-  if (facts.cpus < needs.cpus) {
-    const message = `A ${role} needs ${needs.cpus} CPUs, and the machine has ${facts.cpus}.`;
-    findings.push({ check: "cpu", message, advice: "Give it more, or use another machine." });
-  }
-  if (facts.memoryMiB < needs.memoryMiB) {
-    const message = `A ${role} needs ${needs.memoryMiB} MiB of memory, and the machine has ${facts.memoryMiB}.`;
-    findings.push({ check: "memory", message, advice: "Give it more, or use another machine." });
-  }
-  if (facts.diskMiB < needs.diskMiB) {
-    const message = `A ${role} needs ${needs.diskMiB} MiB free under /var/lib, and the machine has ${facts.diskMiB}.`;
-    findings.push({ check: "disk", message, advice: "Free some space, or mount a larger disk there." });
-  }
-  return findings;
-};
+const RESOURCES = [
+  ["cpus", "cpu", "CPUs", "Give it more, or use another machine."],
+  ["memoryMiB", "memory", "MiB of memory", "Give it more, or use another machine."],
+  ["diskMiB", "disk", "MiB free under /var/lib", "Free some space, or mount a larger disk there."],
+] as const;
+
+export const checkCapacity: MachineCheck = (facts, { role }) =>
+  RESOURCES.filter(([key]) => facts[key] < least[role][key]).map(([key, check, unit, advice]) => ({
+    check,
+    message: `A ${role} needs ${least[role][key]} ${unit}, and the machine has ${facts[key]}.`,
+    advice,
+  }));

@@ -101,8 +101,7 @@ ${printMarker}
 echo "time $(date +%s)"`;
 }
 
-/** Learns all that preflight judges, in one round trip that changes nothing. */
-/** `programs` are looked for besides those that every node needs. */
+/** Learns all that preflight judges, in one round trip that changes nothing. It also looks for `programs`. */
 export async function readFacts(host: Host, programs: string[] = []): Promise<Facts> {
   const sshHost = await host.sshHost;
   const stdout = await host.run("read facts", printFacts(sshHost, programs), { timeoutSeconds: 120 });

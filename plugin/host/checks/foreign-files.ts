@@ -6,12 +6,7 @@ import type { Finding } from "./finding.js";
 import type { HostSpec } from "../system/spec.js";
 
 export const ETCD_DATA = "/var/lib/etcd";
-const EMPTIED = [
-  "/etc/kubernetes/manifests",
-  "/etc/kubernetes/pki",
-  "/etc/kubernetes/tmp",
-  "/var/lib/kubelet",
-];
+const EMPTIED = ["/etc/kubernetes/manifests", "/etc/kubernetes/pki", "/etc/kubernetes/tmp", "/var/lib/kubelet"];
 
 /** Prints one file under the path. A file system's lost+found and a package's placeholder are nobody's data. */
 export function printFirstFile(path: Script): Script {

@@ -33,7 +33,9 @@ export function usableAddresses(facts: Facts, spec: HostSpec): InterfaceAddress[
   const ipv6 = rangesOf(spec.podCidr)[0]?.includes(":");
   return facts.interfaces.filter(
     ({ name, address }) =>
-      !containerInterface.test(name) && !spec.needs.floatingAddresses.includes(address) && address.includes(":") === ipv6,
+      !containerInterface.test(name) &&
+      !spec.needs.floatingAddresses.includes(address) &&
+      address.includes(":") === ipv6,
   );
 }
 

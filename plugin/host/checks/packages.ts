@@ -14,7 +14,7 @@ import { findingOf } from "./report.js";
 import { type HostSpec, programs } from "../system/spec.js";
 import { containerdIsUsable, leastContainerd } from "../../settings/containerd-version.js";
 
-interface Inquiry {
+interface PackageCheck {
   host: Host;
   system: System;
   spec: HostSpec;
@@ -43,7 +43,7 @@ export async function checkPackages(
   return (await Promise.all(findings)).flat();
 }
 
-async function checkKubernetes({ host, system, spec, needs, environment }: Inquiry): Promise<Finding[]> {
+async function checkKubernetes({ host, system, spec, needs, environment }: PackageCheck): Promise<Finding[]> {
   if (needs.programs.length === 0) return [];
   const repository = await trustRepository(host, kubernetesRepository(spec, system), environment);
   const offers = await readOffers(host, system, environment, { repository, names: needs.programs });
@@ -62,7 +62,7 @@ async function checkKubernetes({ host, system, spec, needs, environment }: Inqui
   return [{ check: "packages", message, advice: "Choose a kubernetes_version that it has." }];
 }
 
-async function checkDockerContainerd({ host, system, spec, needs, environment }: Inquiry): Promise<Finding[]> {
+async function checkDockerContainerd({ host, system, spec, needs, environment }: PackageCheck): Promise<Finding[]> {
   if (needs.containerd !== "docker") return [];
   const repository = await trustRepository(host, dockerRepository(spec, system), environment);
   await findContainerdRelease(host, spec, system, environment, repository);
@@ -70,17 +70,17 @@ async function checkDockerContainerd({ host, system, spec, needs, environment }:
 }
 
 /** A distribution's indexes are large, so new ones are fetched only if those that the machine has will not do. */
-async function checkDistribution(inquiry: Inquiry): Promise<Finding[]> {
-  const { host, system, needs, environment } = inquiry;
+async function checkDistribution(check: PackageCheck): Promise<Finding[]> {
+  const { host, system, needs, environment } = check;
   const runtime = needs.containerd === "distribution" ? ["containerd"] : [];
   const names = [...needs.tools, ...runtime, ...(needs.modules ? [needs.modules] : [])];
   if (names.length === 0) return [];
   const judge = async (refresh: boolean): Promise<Finding[]> =>
-    judgeDistribution(inquiry, await readOffers(host, system, environment, { names, refresh }));
+    judgeDistribution(check, await readOffers(host, system, environment, { names, refresh }));
   return (await judge(false)).length === 0 ? [] : judge(true);
 }
 
-function judgeDistribution({ system, spec, needs }: Inquiry, offers: Offers): Finding[] {
+function judgeDistribution({ system, spec, needs }: PackageCheck, offers: Offers): Finding[] {
   const findings: Finding[] = [];
   const find = (check: Finding["check"], fault: string, advice: string): void => {
     findings.push({ check, message: [fault, ...offers.complaints].join(" "), advice });

@@ -3,41 +3,27 @@ import { syncFiles } from "../system/files.js";
 import { DOCKER_PACKAGE, REPLACED_BY_DOCKER } from "../system/package-names.js";
 import {
   BRIEF_PATIENCE_SECONDS,
-  exitLocked,
   exitNoSuchVersion,
   type Order,
   type PackageManager,
   type Query,
+  defineWaiting,
+  writeSource,
 } from "./order.js";
 import type { TrustedRepository } from "./repositories.js";
-import { writeSource } from "./sources.js";
 
 /** The names that upstream's instructions use, so that a list made by hand is replaced: apt refuses two that differ. */
 const listOf = ({ name }: TrustedRepository): string => `/etc/apt/sources.list.d/${name}.list`;
 
 /** Defines `patiently COMMAND`. apt can wait for dpkg's lock, but not for those of its lists and archives. */
 function definePatiently(seconds: number): Script {
-  return sh`patience=${seconds}
-deadline=$(($(date +%s) + patience))
-repaired=
-patiently() {
-  until output=$("$@" 2>&1 </dev/null); do
-    case $output in
-      *"Could not get lock"* | *"Unable to lock"* | *"Unable to acquire"* | *"lock was locked"* | *"is locked by"*)
-        if [ "$(date +%s)" -ge "$deadline" ]; then
-          printf '%s\n' "$output" | grep -i lock | head -n 1 >&2
-          exit ${exitLocked}
-        fi
-        sleep 1 ;;
-      *"dpkg was interrupted"*)
+  const locked = sh`*"Could not get lock"* | *"Unable to lock"* | *"Unable to acquire"* | *"lock was locked"* | *"is locked by"*`;
+  const cases = sh`*"dpkg was interrupted"*)
         [ -z "$repaired" ] || return 1
         repaired=1
         dpkg --force-confdef --force-confold --configure -a >/dev/null 2>&1 </dev/null || : ;;
-      *) return 1 ;;
-    esac
-  done
-}
-give_up() { printf '%s\n' "$output" | tail -n 15 >&2; exit 1; }`;
+      *) return 1 ;;`;
+  return lines([sh`repaired=`, defineWaiting(seconds, locked, cases)]);
 }
 
 /** Keeps maintainer scripts from restarting the kubelet. The file is void once this script has ended. */

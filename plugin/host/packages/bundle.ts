@@ -8,20 +8,10 @@ import type { Wanted } from "./needs.js";
 import { bundleStampFolder, parseSurvey, printSurvey, type Survey } from "./survey.js";
 import type { System } from "../system/system.js";
 import { containerdUnit, kubeletUnit } from "../runtime/units.js";
-import { upload, uploadedPath, type Member } from "../system/upload.js";
+import { upload, uploadedPath } from "../system/upload.js";
 import type { HostSpec } from "../system/spec.js";
 import { containerdIsUsable, leastContainerd } from "../../settings/containerd-version.js";
-
-export async function bundleFor(spec: HostSpec): Promise<Bundle> {
-  const file = spec.settings.bundle_file;
-  if (file) return openBundle(file);
-  throw new KubewrightError({
-    code: "bundle-not-named",
-    input: "bundle_file",
-    message: "install_from is bundle, but bundle_file names no archive.",
-    advice: "Make one with `kubewright bundle`, and set bundle_file to its path.",
-  });
-}
+import type { Member } from "../../bundle/manifest.js";
 
 /** Why the bundle cannot serve this machine, if it cannot. */
 export function bundleMisfit(
@@ -51,7 +41,7 @@ export function bundleMisfit(
 /** Uploads and installs only the members that the machine lacks. */
 export async function installFromBundle(host: Host, spec: HostSpec, survey: Survey, wanted: Wanted): Promise<Survey> {
   const step = "install from the bundle";
-  const bundle = await bundleFor(spec);
+  const bundle = await openBundle(spec.settings.bundle_file);
   const misfit = bundleMisfit(bundle, survey, spec);
   if (misfit)
     throw new KubewrightError({ code: "bundle-unfit", host: host.address, step, input: "bundle_file", ...misfit });

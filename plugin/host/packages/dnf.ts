@@ -3,35 +3,20 @@ import { type ManagedFile, syncFiles } from "../system/files.js";
 import { DOCKER_PACKAGE } from "../system/package-names.js";
 import {
   BRIEF_PATIENCE_SECONDS,
-  exitLocked,
   exitNoSuchVersion,
   type Order,
   type PackageManager,
   type Query,
+  defineWaiting,
+  writeSource,
 } from "./order.js";
 import type { Repository, TrustedRepository } from "./repositories.js";
-import { writeSource } from "./sources.js";
 import { programs } from "../system/spec.js";
 
 /** Defines `patiently COMMAND`, which waits while another dnf or rpm holds a lock. */
 function definePatiently(seconds: number): Script {
-  return sh`export LC_ALL=C
-patience=${seconds}
-deadline=$(($(date +%s) + patience))
-patiently() {
-  until output=$("$@" 2>&1 </dev/null); do
-    case $output in
-      *"already locked"* | *"transaction lock"*)
-        if [ "$(date +%s)" -ge "$deadline" ]; then
-          printf '%s\n' "$output" | grep -i lock | head -n 1 >&2
-          exit ${exitLocked}
-        fi
-        sleep 1 ;;
-      *"No match for argument: kube"*) exit ${exitNoSuchVersion} ;;
-      *) printf '%s\n' "$output" | tail -n 15 >&2; exit 1 ;;
-    esac
-  done
-}`;
+  const cases = sh`*"No match for argument: kube"*) exit ${exitNoSuchVersion} ;; *) give_up ;;`;
+  return lines([sh`export LC_ALL=C`, defineWaiting(seconds, sh`*"already locked"* | *"transaction lock"*`, cases)]);
 }
 
 const sectionOf = ({ name, url }: Repository): string => `[${name}]\nname=${name}\nbaseurl=${url}\nenabled=1\n`;

@@ -9,7 +9,7 @@ import { downloadEnvironment } from "../system/proxy.js";
 import { parseSurvey, printSurvey, type Survey } from "./survey.js";
 import { findContainerdRelease } from "./containerd-release.js";
 import { trustRepository } from "./keys.js";
-import { managerOf } from "./managers.js";
+import { managerOf } from "./offers.js";
 import { DOCKER_PACKAGE } from "../system/package-names.js";
 import { needsOf, sharedRelease, type Wanted } from "./needs.js";
 import { exitLocked, exitNoSuchVersion } from "./order.js";

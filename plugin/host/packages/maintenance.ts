@@ -6,7 +6,7 @@ import { lines, type Script } from "../../ssh/shell.js";
 import { downloadEnvironment } from "../system/proxy.js";
 import type { Survey } from "./survey.js";
 import { dayOf, trustRepository } from "./keys.js";
-import { managerOf } from "./managers.js";
+import { managerOf } from "./offers.js";
 import { DOCKER_PACKAGE } from "../system/package-names.js";
 import { readPublicKeys } from "./openpgp.js";
 import { dockerRepository, kubernetesRepository, type Repository } from "./repositories.js";

@@ -3,8 +3,11 @@ import type { Host } from "../../ssh/host.js";
 import { lines, sh, type Script } from "../../ssh/shell.js";
 import { Answers } from "../system/answers.js";
 import type { System } from "../system/system.js";
-import { managerOf } from "./managers.js";
-import type { Query } from "./order.js";
+import { apt } from "./apt.js";
+import { dnf } from "./dnf.js";
+import type { PackageManager, Query } from "./order.js";
+
+export const managerOf = ({ packageManager }: System): PackageManager => (packageManager === "dnf" ? dnf : apt);
 
 export interface Offers {
   /** The releases of a package, such as 1.34.3-1.1. */

@@ -7,15 +7,6 @@ import type { HostSpec } from "./spec.js";
 export const markerPath = "/etc/kubewright/marker.json";
 
 /** Says on the machine itself whose it is, which holds across deployments, managers and lost state. */
-export interface Marker {
-  format: 1;
-  cluster: string;
-  deployment: string;
-  role: "master" | "worker";
-  pool: string;
-  network: string;
-}
-
 const schema = z.object({
   format: z.literal(1),
   cluster: z.string(),
@@ -24,6 +15,8 @@ const schema = z.object({
   pool: z.string(),
   network: z.string(),
 });
+
+export type Marker = z.output<typeof schema>;
 
 export function markerFile(spec: HostSpec): ManagedFile {
   const { clusterId: cluster, deployment, role, pool, network } = spec;

@@ -1,13 +1,10 @@
 import { Readable } from "node:stream";
-import { Header } from "tar";
+import { blocksOf } from "../../bundle/archive.js";
+import type { Member } from "../../bundle/manifest.js";
 import type { Bundle } from "../../bundle/read.js";
 import type { Host } from "../../ssh/host.js";
 import { lines, sh, type Script } from "../../ssh/shell.js";
 import { stateFolder } from "./files.js";
-
-export type Member = Bundle["members"][number];
-
-const blockSize = 512;
 
 /** Where the script given to `upload` finds a member. */
 export function uploadedPath(member: Member): Script {
@@ -30,18 +27,8 @@ trap 'rm -rf "$upload"' EXIT
 tar -x -m -f - -C "$upload"
 ${lines(verify)}
 ${script}`;
-  const input = (): Readable => Readable.from(archive(bundle, members), { objectMode: false });
+  const entries = members.map(({ name, sha256, size }) => ({ name: sha256, size, read: () => bundle.stream(name) }));
+  const input = (): Readable => Readable.from(blocksOf(entries), { objectMode: false });
   // Allows for a link of 100 kB/s.
   return host.run(step, receive, { input, timeoutSeconds: 600 + megabytes * 10 });
-}
-
-async function* archive(bundle: Bundle, members: Member[]): AsyncGenerator<Buffer> {
-  for (const { name, sha256, size } of members) {
-    const header = Buffer.alloc(blockSize);
-    new Header({ path: sha256, size, mode: 0o600, uid: 0, gid: 0, type: "File", mtime: new Date(0) }).encode(header);
-    yield header;
-    yield* bundle.stream(name) as AsyncIterable<Buffer>;
-    if (size % blockSize > 0) yield Buffer.alloc(blockSize - (size % blockSize));
-  }
-  yield Buffer.alloc(2 * blockSize);
 }

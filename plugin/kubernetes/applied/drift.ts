@@ -1,4 +1,4 @@
-/** How the cluster differs from an applied set. The API server is the judge, through a trial apply. */
+/** How the cluster differs from an applied set. A server-side dry run tells which objects would change. */
 import type { Cluster } from "../../cluster/cluster.js";
 import { onMaster } from "../kubectl.js";
 import { type KubeObject, objectsIn, serverSide } from "../objects.js";
@@ -6,9 +6,9 @@ import { KubewrightError } from "../../errors.js";
 import { sh } from "../../ssh/shell.js";
 import { isInUse } from "./apply.js";
 import { type AppliedSet, describe, entryOf, wouldChange } from "./inventory.js";
-import { LiveObjects, readTwins } from "./live.js";
+import { LiveObjects, readLive } from "./live.js";
 import { readSetState } from "./ownership.js";
-import { lossesOf, spareNamespaces } from "./prune.js";
+import { spareNamespaces } from "./prune.js";
 
 export interface SetPlan {
   changes: string[];
@@ -27,7 +27,7 @@ async function changedAmong(
   if (objects.length === 0) return [];
   const trial = sh`${serverSide(objects)} --dry-run=server -o json`;
   const tried = objectsIn(await onMaster(cluster, `try applying ${id}`, trial));
-  return tried.filter((object) => wouldChange(live.twinOf(object) ?? object, object));
+  return tried.filter((object) => wouldChange(live.liveOf(object) ?? object, object));
 }
 
 const isDefinition = ({ kind }: KubeObject): boolean => kind === "CustomResourceDefinition";
@@ -42,7 +42,7 @@ export async function planSet(cluster: Cluster, set: AppliedSet): Promise<SetPla
   if (!isInUse(cluster, set)) return { changes: [], losses: [] };
   const state = await readSetState(cluster, set);
   const { live, objects } = state;
-  const present = objects.filter((object) => live.twinOf(object));
+  const present = objects.filter((object) => live.liveOf(object));
   const redefined = await changedAmong(cluster, set.id, present.filter(isDefinition), live);
   // A trial would hold these against the schema that is about to be replaced.
   const untried = present.filter((object) => redefined.some((definition) => defines(definition, object)));
@@ -50,18 +50,18 @@ export async function planSet(cluster: Cluster, set: AppliedSet): Promise<SetPla
   const changed = [...redefined, ...(await changedAmong(cluster, set.id, others, live))];
   const pruning = await spareNamespaces(cluster, set.id, state);
   const changes = [
-    ...objects.filter((object) => !live.twinOf(object)).map((object) => `create ${named(object)}`),
+    ...objects.filter((object) => !live.liveOf(object)).map((object) => `create ${named(object)}`),
     ...changed.map((object) => `change ${named(object)}`),
     ...untried.map((object) => `apply ${named(object)} under its new definition`),
     ...pruning.prunable.map((entry) => `delete ${describe(entry)}`),
     ...pruning.released.map(({ entry, why }) => `let go of ${describe(entry)}, which stays: ${why}`),
   ];
   const rewritten = new LiveObjects([...changed, ...untried]);
-  const overwritten = state.foreign.filter((object) => rewritten.twinOf(object));
+  const overwritten = state.foreign.filter((object) => rewritten.liveOf(object));
   return {
     changes: changes.length === 0 && !state.recorded ? [`record the objects of ${set.id}`] : changes,
     losses: [
-      ...lossesOf(set.id, pruning),
+      ...pruning.prunable.map((entry) => `${describe(entry)} of ${set.id} is deleted.`),
       ...overwritten.map((object) => `${named(object)}, which kubewright did not create, is overwritten by ${set.id}.`),
     ],
   };
@@ -75,8 +75,8 @@ export async function setDrift(cluster: Cluster, set: AppliedSet): Promise<strin
 /** Fails unless every object of the set exists. */
 export async function checkPresent(cluster: Cluster, { id, objects }: AppliedSet): Promise<void> {
   if (objects.length === 0) return;
-  const live = await readTwins(cluster, id, objects);
-  const missing = objects.filter((object) => !live.twinOf(object));
+  const live = await readLive(cluster, id, objects);
+  const missing = objects.filter((object) => !live.liveOf(object));
   if (missing.length === 0) return;
   throw new KubewrightError({
     code: "objects-missing",

@@ -9,7 +9,7 @@ export const SET_ANNOTATION = "kubewright.io/set";
 export const MAX_OBJECTS = 3000;
 
 /** Deleting these would take users' data, or other objects, with them. */
-const PRECIOUS = ["Namespace", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition"];
+const DATA_KINDS = ["Namespace", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition"];
 
 export interface Entry {
   group: string;
@@ -36,15 +36,15 @@ export function entryOf({ apiVersion, kind, metadata: { name, namespace } }: Kub
   return { group, kind, ...(namespace ? { namespace } : {}), name };
 }
 
-export function isPrecious({ ours }: AppliedSet, { kind }: KubeObject): boolean {
-  return !ours && PRECIOUS.includes(kind);
+export function holdsData({ ours }: AppliedSet, { kind }: KubeObject): boolean {
+  return !ours && DATA_KINDS.includes(kind);
 }
 
 export function entriesOf(set: AppliedSet): Entry[] {
-  return set.objects.map((object) => ({ ...entryOf(object), ...(isPrecious(set, object) ? { keep: true } : {}) }));
+  return set.objects.map((object) => ({ ...entryOf(object), ...(holdsData(set, object) ? { keep: true } : {}) }));
 }
 
-/** The same for the same object. Its version does not matter, and kubectl fills in a missing namespace. */
+/** Identifies an object. Its API version does not matter, and kubectl fills in a missing namespace. */
 export function keyOf({ group, kind, namespace = "default", name }: Entry): string {
   return [group, kind, namespace, name].join("/");
 }
@@ -76,8 +76,8 @@ export function setOf(object: KubeObject): string | undefined {
   return object.metadata.annotations?.[SET_ANNOTATION];
 }
 
-/** The object with the name of the set that may delete it, or with none. A manifest that was exported may bring one. */
-export function marked(object: KubeObject, id: string | undefined): KubeObject {
+/** Annotates the object with the set that may delete it. Without a set it removes the annotation, which an exported manifest may have. */
+export function withOwner(object: KubeObject, id: string | undefined): KubeObject {
   if (setOf(object) === id) return object;
   const annotations = { ...object.metadata.annotations };
   if (id) annotations[SET_ANNOTATION] = id;

@@ -18,13 +18,13 @@ export class LiveObjects {
     return clusterWide && !clusterWide.metadata.namespace ? clusterWide : this.byKey.get(keyOf(entry));
   }
 
-  twinOf(object: KubeObject): KubeObject | undefined {
+  liveOf(object: KubeObject): KubeObject | undefined {
     return this.find(entryOf(object));
   }
 }
 
 /** Reads each in the version that its manifest has. */
-export async function readTwins(cluster: Cluster, id: string, objects: KubeObject[]): Promise<LiveObjects> {
+export async function readLive(cluster: Cluster, id: string, objects: KubeObject[]): Promise<LiveObjects> {
   const step = `read the objects of ${id}`;
   const items = objects.map(({ apiVersion, kind, metadata: { name, namespace } }) => ({
     apiVersion,

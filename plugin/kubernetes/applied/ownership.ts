@@ -4,10 +4,10 @@ import type { KubeObject } from "../objects.js";
 import type { Context } from "../../context.js";
 import { KubewrightError } from "../../errors.js";
 import { type AppliedSet, describe, droppedFrom, entriesIn, entriesOf, type Entry, entryOf } from "./inventory.js";
-import { inventoryObject, isPrecious, keyOf, marked, SET_ANNOTATION, setOf } from "./inventory.js";
-import { type LiveObjects, readEntries, readTwins } from "./live.js";
+import { inventoryObject, holdsData, keyOf, withOwner, SET_ANNOTATION, setOf } from "./inventory.js";
+import { type LiveObjects, readEntries, readLive } from "./live.js";
 
-/** A set, held against the cluster. */
+/** How a set compares with the cluster. */
 export interface SetState {
   live: LiveObjects;
   /** Whether the cluster has an inventory of the set. */
@@ -23,8 +23,8 @@ export interface SetState {
 }
 
 export async function readSetState(cluster: Cluster, set: AppliedSet): Promise<SetState> {
-  const live = await readTwins(cluster, set.id, [inventoryObject(set.id, []), ...set.objects]);
-  const inventory = live.twinOf(inventoryObject(set.id, []));
+  const live = await readLive(cluster, set.id, [inventoryObject(set.id, []), ...set.objects]);
+  const inventory = live.liveOf(inventoryObject(set.id, []));
   const listed = entriesIn(inventory);
   const dropped = droppedFrom(listed, set);
   const remains = await readEntries(cluster, set.id, dropped);
@@ -34,13 +34,13 @@ export async function readSetState(cluster: Cluster, set: AppliedSet): Promise<S
 function claim(set: AppliedSet, listed: Entry[], live: LiveObjects): Pick<SetState, "objects" | "foreign"> {
   const known = new Set(listed.map(keyOf));
   const isForeign = (object: KubeObject): boolean => {
-    const twin = live.twinOf(object);
-    if (!twin || setOf(twin)) return false;
-    // A precious object never has the annotation, and one of ours may lose it in an edit by hand.
-    return !((set.ours || isPrecious(set, object)) && known.has(keyOf(entryOf(object))));
+    const existing = live.liveOf(object);
+    if (!existing || setOf(existing)) return false;
+    // An object that holds data never has the annotation, and one of ours may lose it in an edit by hand.
+    return !((set.ours || holdsData(set, object)) && known.has(keyOf(entryOf(object))));
   };
   const objects = set.objects.map((object) =>
-    marked(object, isForeign(object) || isPrecious(set, object) ? undefined : set.id),
+    withOwner(object, isForeign(object) || holdsData(set, object) ? undefined : set.id),
   );
   const foreign = objects.filter(isForeign);
   if (!set.ours || foreign.length === 0) return { objects, foreign };

@@ -35,10 +35,6 @@ export function deleteObjects(entries: Entry[]): Script {
   );
 }
 
-export function lossesOf(id: string, { prunable }: Pruning): string[] {
-  return prunable.map((entry) => `${describe(entry)} of ${id} is deleted.`);
-}
-
 /** What a user is told about dropped objects that nobody has agreed to delete. */
 export function unprunedWarning(id: string, entries: Entry[]): string {
   return [
