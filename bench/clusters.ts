@@ -3,21 +3,21 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { labInputs } from "../lab/inputs.js";
 import { assertWorking, freshMachines, removeMachines, type Traffic, trafficOf } from "./machines.js";
-import { alternate, Operator, type Sample, type Sitting } from "./measure.js";
-import { byAnsible, byHand, endpointOf, type Shape } from "./peers.js";
+import { alternate, Cli, type Sample, type BenchOptions } from "./measure.js";
+import { byAnsible, byHand, endpointOf, type Topology } from "./peers.js";
 import { printLimit, printRatio, printTimes } from "./table.js";
 
-const SMALL: Shape = { masters: [101], workers: [102, 103] };
+const SMALL: Topology = { masters: [101], workers: [102, 103] };
 const SPARE = 104;
-const HA: Shape = { masters: [101, 102, 103], workers: [104, 105] };
-const WIDE: Shape = { masters: [101], workers: [102, 103, 104, 105, 106, 107, 108, 109] };
+const HA: Topology = { masters: [101, 102, 103], workers: [104, 105] };
+const WIDE: Topology = { masters: [101], workers: [102, 103, 104, 105, 106, 107, 108, 109] };
 /** How much a count may grow from 2 to 8 workers and still be called flat. Waiting makes it vary a little. */
 const FLAT = 1.1;
 
-const hostsOf = ({ masters, workers }: Shape): number[] => [...masters, ...workers];
+const hostsOf = ({ masters, workers }: Topology): number[] => [...masters, ...workers];
 
 /** 1 master and 2 workers three ways. kubewright and the script each add a worker to the cluster that they built. */
-export async function install({ runs, folder }: Sitting): Promise<void> {
+export async function install({ runs, folder }: BenchOptions): Promise<void> {
   const grown = { ...SMALL, workers: [...SMALL.workers, SPARE] };
   const added = { ours: [] as Sample[], hand: [] as Sample[] };
   const addWorker = async (samples: Sample[], add: () => Promise<Sample>): Promise<void> => {
@@ -27,9 +27,9 @@ export async function install({ runs, folder }: Sitting): Promise<void> {
   };
   const { ours, hand, ansible } = await alternate(runs, {
     ours() {
-      const operator = new Operator(folder);
-      const scale = () => addWorker(added.ours, () => operator.run(["scale", "workers", "+1"]));
-      return onCluster(SMALL, () => installOurs(operator, SMALL, [SPARE]), scale);
+      const cli = new Cli(folder);
+      const scale = () => addWorker(added.ours, () => cli.run(["scale", "workers", "+1"]));
+      return onCluster(SMALL, () => installOurs(cli, SMALL, [SPARE]), scale);
     },
     hand() {
       const scale = () => addWorker(added.hand, () => byHand(folder, "add-worker", grown));
@@ -44,16 +44,16 @@ export async function install({ runs, folder }: Sitting): Promise<void> {
   printLimit("An install's first output", waits, " s", 1);
 }
 
-export async function installHa({ runs, folder }: Sitting): Promise<void> {
+export async function installHa({ runs, folder }: BenchOptions): Promise<void> {
   const [status, update]: [Sample[], Sample[]] = [[], []];
   const { ours, hand } = await alternate(runs, {
     ours() {
-      const operator = new Operator(folder);
-      const look = async (): Promise<void> => {
-        status.push(await operator.run(["status"]));
-        update.push(await operator.run(["deployments", "update", "-i", inputsOf(operator)]));
+      const cli = new Cli(folder);
+      const inspect = async (): Promise<void> => {
+        status.push(await cli.run(["status"]));
+        update.push(await cli.run(["deployments", "update", "-i", inputsOf(cli)]));
       };
-      return onCluster(HA, () => installOurs(operator, HA), look);
+      return onCluster(HA, () => installOurs(cli, HA), inspect);
     },
     hand: () => onCluster(HA, () => byHand(folder, "install", HA)),
   });
@@ -63,7 +63,7 @@ export async function installHa({ runs, folder }: Sitting): Promise<void> {
 }
 
 /** One install of each size: these are counts, not times. */
-export async function counts({ folder }: Sitting): Promise<void> {
+export async function counts({ folder }: BenchOptions): Promise<void> {
   const two = await countInstall(folder, SMALL);
   printLimit("SSH connections per host, 2 workers", [two.connections], "", 1);
   printLimit("Remote commands per worker, 2 workers", [two.commands], "", 12);
@@ -74,10 +74,10 @@ export async function counts({ folder }: Sitting): Promise<void> {
 }
 
 /** The connections of the worst host, the commands of the worst worker, and the master's commands per worker. */
-async function countInstall(folder: string, shape: Shape): Promise<Traffic & { load: number }> {
+async function countInstall(folder: string, topology: Topology): Promise<Traffic & { load: number }> {
   let all: Traffic[] = [];
-  const count = async (): Promise<void> => void (all = await Promise.all(hostsOf(shape).map(trafficOf)));
-  await onCluster(shape, () => installOurs(new Operator(folder), shape), count);
+  const count = async (): Promise<void> => void (all = await Promise.all(hostsOf(topology).map(trafficOf)));
+  await onCluster(topology, () => installOurs(new Cli(folder), topology), count);
   const [master, ...workers] = all;
   return {
     connections: Math.max(...all.map((host) => host.connections)),
@@ -86,26 +86,26 @@ async function countInstall(folder: string, shape: Shape): Promise<Traffic & { l
   };
 }
 
-/** Only `build` is on the clock. */
-async function onCluster(shape: Shape, build: () => Promise<Sample>, use?: () => Promise<void>): Promise<Sample> {
+/** Only `build` is timed. */
+async function onCluster(topology: Topology, build: () => Promise<Sample>, use?: () => Promise<void>): Promise<Sample> {
   try {
-    await freshMachines(hostsOf(shape));
+    await freshMachines(hostsOf(topology));
     const sample = await build();
-    await assertWorking(shape.masters[0], hostsOf(shape));
+    await assertWorking(topology.masters[0], hostsOf(topology));
     await use?.();
     return sample;
   } finally {
-    await removeMachines([...new Set([...hostsOf(shape), SPARE])]);
+    await removeMachines([...new Set([...hostsOf(topology), SPARE])]);
   }
 }
 
-function inputsOf(operator: Operator): string {
-  return join(operator.home, "inputs.json");
+function inputsOf(cli: Cli): string {
+  return join(cli.home, "inputs.json");
 }
 
-function installOurs(operator: Operator, shape: Shape, spareWorkers: number[] = []): Promise<Sample> {
-  const endpoint = shape.masters.length > 1 && { control_plane_endpoint: endpointOf(shape) };
-  const inputs = { ...labInputs({ ...shape, spareWorkers }), install_from: "preinstalled", ...endpoint };
-  writeFileSync(inputsOf(operator), JSON.stringify(inputs));
-  return operator.run(["install", "blueprints/cluster.yaml", "-d", "bench", "-i", inputsOf(operator)]);
+function installOurs(cli: Cli, topology: Topology, spareWorkers: number[] = []): Promise<Sample> {
+  const endpoint = topology.masters.length > 1 && { control_plane_endpoint: endpointOf(topology) };
+  const inputs = { ...labInputs({ ...topology, spareWorkers }), install_from: "preinstalled", ...endpoint };
+  writeFileSync(inputsOf(cli), JSON.stringify(inputs));
+  return cli.run(["install", "blueprints/cluster.yaml", "-d", "bench", "-i", inputsOf(cli)]);
 }

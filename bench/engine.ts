@@ -3,20 +3,20 @@ import assert from "node:assert/strict";
 import { cpSync, mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { dump } from "js-yaml";
-import { alternate, Operator, pythonTool, type Sample, type Sitting, timed } from "./measure.js";
+import { alternate, Cli, pythonTool, type Sample, type BenchOptions, timed } from "./measure.js";
 import { median, printLimit, printTimes } from "./table.js";
 
 /** One start is short and noisy, so each run stands for this many. */
 const STARTS_PER_RUN = 7;
 
-export async function help({ runs, folder }: Sitting): Promise<void> {
-  const operator = new Operator(folder);
-  const sides = { ours: () => operator.run(["--help"]), node: () => timed([process.execPath, "-e", "0"]) };
-  const { ours, node } = await alternate(runs * STARTS_PER_RUN, sides, true);
+export async function help({ runs, folder }: BenchOptions): Promise<void> {
+  const cli = new Cli(folder);
+  const contenders = { ours: () => cli.run(["--help"]), node: () => timed([process.execPath, "-e", "0"]) };
+  const { ours, node } = await alternate(runs * STARTS_PER_RUN, contenders, true);
   printTimes("`kubewright --help`", ours, "`node -e 0`", node, 3);
 }
 
-export async function engine({ runs, folder }: Sitting): Promise<void> {
+export async function engine({ runs, folder }: BenchOptions): Promise<void> {
   const { small, cfy, large } = await alternate(runs, {
     small: () => installEmbedded(folder, 1000),
     cfy: () => installWithCfy(folder, 1000),
@@ -30,31 +30,31 @@ export async function engine({ runs, folder }: Sitting): Promise<void> {
 }
 
 async function installEmbedded(folder: string, count: number): Promise<Sample> {
-  const node = mkdtempSync(join(folder, "blueprint-"));
-  writeFileSync(join(node, "empty.js"), "export default async function () {}\n");
-  const blueprint = writeBlueprint(node, count, { implementation: "empty.js", executor: "central_deployment_agent" });
-  const operator = new Operator(folder);
-  const sample = await operator.run(["install", blueprint, "-d", "bench"]);
-  assertStarted(await operator.run(["node-instances", "list", "--json"]), count);
+  const directory = mkdtempSync(join(folder, "blueprint-"));
+  writeFileSync(join(directory, "empty.js"), "export default async function () {}\n");
+  const blueprint = writeBlueprint(directory, count, { implementation: "empty.js", executor: "central_deployment_agent" });
+  const cli = new Cli(folder);
+  const sample = await cli.run(["install", blueprint, "-d", "bench"]);
+  assertStarted(await cli.run(["node-instances", "list", "--json"]), count);
   return sample;
 }
 
 /** Cloudify's cheapest operation is a Python function in its own process, so that is what it gets. */
 async function installWithCfy(folder: string, count: number): Promise<Sample> {
-  const node = mkdtempSync(join(folder, "blueprint-"));
-  writeFileSync(join(node, "empty.py"), "def run(**_):\n    pass\n");
+  const directory = mkdtempSync(join(folder, "blueprint-"));
+  writeFileSync(join(directory, "empty.py"), "def run(**_):\n    pass\n");
   const plugins = { own: { executor: "central_deployment_agent", install: false } };
-  const blueprint = writeBlueprint(node, count, { implementation: "own.empty.run" }, { plugins });
+  const blueprint = writeBlueprint(directory, count, { implementation: "own.empty.run" }, { plugins });
   const cfy = join(pythonTool("cfy"), "cfy");
-  const env = { CFY_WORKDIR: mkdtempSync(join(folder, "cfy-")), PYTHONPATH: node };
+  const env = { CFY_WORKDIR: mkdtempSync(join(folder, "cfy-")), PYTHONPATH: directory };
   const sample = await timed([cfy, "install", blueprint, "-b", "bench", "--task-thread-pool-size", "10"], env);
   assertStarted(await timed([cfy, "node-instances", "-b", "bench"], env), count);
   return sample;
 }
 
-function writeBlueprint(node: string, count: number, operation: object, sections: object = {}): string {
-  cpSync("cloudify", join(node, "cloudify"), { recursive: true });
-  const part = {
+function writeBlueprint(directory: string, count: number, operation: object, sections: object = {}): string {
+  cpSync("cloudify", join(directory, "cloudify"), { recursive: true });
+  const template = {
     type: "cloudify.nodes.Root",
     capabilities: { scalable: { properties: { default_instances: count } } },
     interfaces: { "cloudify.interfaces.lifecycle": { create: operation, configure: operation, start: operation } },
@@ -63,10 +63,10 @@ function writeBlueprint(node: string, count: number, operation: object, sections
     tosca_definitions_version: "cloudify_dsl_1_5",
     imports: ["cloudify/types/types.yaml"],
     ...sections,
-    node_templates: { part },
+    node_templates: { empty: template },
   };
-  writeFileSync(join(node, "blueprint.yaml"), dump(blueprint, { noRefs: true }));
-  return join(node, "blueprint.yaml");
+  writeFileSync(join(directory, "blueprint.yaml"), dump(blueprint, { noRefs: true }));
+  return join(directory, "blueprint.yaml");
 }
 
 /** The listing comes from a new process, so it shows what was stored. */

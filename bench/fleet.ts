@@ -14,14 +14,14 @@ import { run } from "../lab/system/programs.js";
 import { waitFor } from "../lab/system/wait.js";
 import { allFinished } from "../plugin/async/wait.js";
 import { runPlaybook } from "./ansible.js";
-import { alternate, Operator, type Sample, type Sitting } from "./measure.js";
+import { alternate, Cli, type Sample, type BenchOptions } from "./measure.js";
 import { printTimes } from "./table.js";
 
 const BASTION = 100;
 const EXIT_CHANGES = 2;
 const SSHD_CAPABILITIES = "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER KILL NET_BIND_SERVICE SETGID SETUID SYS_CHROOT";
 
-export async function preflight({ runs, hosts: count, folder }: Sitting): Promise<void> {
+export async function preflight({ runs, hosts: count, folder }: BenchOptions): Promise<void> {
   const hosts = Array.from({ length: count }, (_, index) => BASTION + 1 + index);
   const limit = pLimit(4);
   const onEach = (work: (host: number) => Promise<void>) =>
@@ -43,12 +43,12 @@ export async function preflight({ runs, hosts: count, folder }: Sitting): Promis
 
 /** `plan` of a first install runs the whole preflight, and fails if any machine does. */
 async function plan(folder: string, hosts: number[], bastion?: number): Promise<Sample> {
-  const operator = new Operator(folder);
+  const cli = new Cli(folder);
   const ssh = { user: SSH_USER, key_file: SSH_KEY, ...(bastion && { bastion: { address: addressOf(bastion) } }) };
   const inputs = join(folder, "inputs.json");
   writeFileSync(inputs, JSON.stringify({ ...labInputs({ masters: hosts.slice(0, 1), workers: hosts.slice(1) }), ssh }));
   const before = hosts.map(logins);
-  const sample = await operator.run(["plan", "blueprints/cluster.yaml", "-i", inputs], [EXIT_CHANGES]);
+  const sample = await cli.run(["plan", "blueprints/cluster.yaml", "-i", inputs], [EXIT_CHANGES]);
   hosts.forEach((host, index) => assert.ok(logins(host) > before[index]!, `plan did not visit ${nameOf(host)}.`));
   return sample;
 }

@@ -14,18 +14,6 @@ echo 'deb [signed-by=/usr/share/keyrings/kubernetes.asc] ${REPOSITORY_URL}/${rep
 apt-get update -qq
 apt-get install -y -qq ${PACKAGES}`;
 
-/**
- * On cgroup v1, systemd removes empty groups of the devices controller while the kubelet makes a pod's below them. That
- * pod then starts 10 s or more late, on any side, by chance. A process in the group keeps it.
- */
-const KEEP_CGROUP = `
-if [ -d /sys/fs/cgroup/devices ]; then
-  systemd-run -q --service-type exec --unit keep-cgroup sleep infinity
-  group=/sys/fs/cgroup/devices/kubepods.slice/kubepods-burstable.slice
-  mkdir -p $group
-  systemctl show -P MainPID keep-cgroup >$group/cgroup.procs
-fi`;
-
 export async function removeMachines(hosts: number[]): Promise<void> {
   await Promise.all(hosts.map(removeHost));
 }
@@ -33,12 +21,12 @@ export async function removeMachines(hosts: number[]): Promise<void> {
 /** New machines with Kubernetes' packages, an unconfigured containerd and no images. */
 export async function freshMachines(hosts: number[]): Promise<void> {
   await removeMachines(hosts);
-  await allFinished(hosts.map((host) => addHost(host).then(() => onHost(host, INSTALL + KEEP_CGROUP))));
-  // Otherwise the first durable write on the clock waits for all of these.
+  await allFinished(hosts.map((host) => addHost(host).then(() => onHost(host, INSTALL))));
+  // Otherwise the first fsync of the measured run would wait for all of these writes.
   await run(["sync", "--file-system", ...hosts.map(folderOf)]);
 }
 
-/** Asked once and without waiting, so a side cannot stop its clock early. */
+/** It checks once and does not wait, so a tool that returns before the cluster works fails the benchmark. */
 export async function assertWorking(master: number, hosts: number[]): Promise<void> {
   const ready = '{range .items[*]}{.metadata.name}={.status.conditions[?(@.type=="Ready")].status} {end}';
   const nodes = await kubectlOn(master, ["get", "nodes", "-o", `jsonpath=${ready}`]);
@@ -58,6 +46,6 @@ export async function trafficOf(host: number): Promise<Traffic> {
   const journal = await onHost(host, "journalctl --sync; journalctl -o cat -t sshd -t sshd-session -t sudo");
   const count = (pattern: RegExp): number => journal.match(pattern)?.length ?? 0;
   const traffic = { connections: count(/^Accepted publickey/gm), commands: count(/; COMMAND=/g) };
-  assert.ok(traffic.connections > 0 && traffic.commands > 0, `The journal of ${nameOf(host)} shows no visit.`);
+  assert.ok(traffic.connections > 0 && traffic.commands > 0, `The journal of ${nameOf(host)} shows no login.`);
   return traffic;
 }

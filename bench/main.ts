@@ -9,11 +9,11 @@ import { messageOf } from "../plugin/errors.js";
 import { counts, install, installHa } from "./clusters.js";
 import { engine, help } from "./engine.js";
 import { preflight } from "./fleet.js";
-import { pythonTool, type Sitting, type Tool } from "./measure.js";
+import { pythonTool, type BenchOptions, type Tool } from "./measure.js";
 import { printHeading } from "./table.js";
 
 interface Group {
-  run(sitting: Sitting): Promise<void>;
+  run(options: BenchOptions): Promise<void>;
   needs: (Tool | "lab")[];
 }
 

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { cliCommand } from "../lab/system/layout.js";
 import type { Command } from "../lab/system/programs.js";
 
-export interface Sitting {
+export interface BenchOptions {
   runs: number;
   hosts: number;
   /** Deleted when the group ends. */
@@ -69,7 +69,7 @@ function highWaterMark(pid: number | undefined): number | undefined {
 }
 
 /** The CLI with an empty state folder of its own. */
-export class Operator {
+export class Cli {
   readonly home: string;
 
   constructor(folder: string) {
@@ -81,18 +81,18 @@ export class Operator {
   }
 }
 
-/** Runs each side once per round, and another side first in each round. */
-export async function alternate<Side extends string>(
+/** Runs each contender once per round. A different one goes first in each round. */
+export async function alternate<Name extends string>(
   runs: number,
-  sides: Record<Side, () => Promise<Sample>>,
+  contenders: Record<Name, () => Promise<Sample>>,
   quiet = false,
-): Promise<Record<Side, Sample[]>> {
-  const names = Object.keys(sides) as Side[];
-  const samples = Object.fromEntries(names.map((name) => [name, [] as Sample[]])) as Record<Side, Sample[]>;
+): Promise<Record<Name, Sample[]>> {
+  const names = Object.keys(contenders) as Name[];
+  const samples = Object.fromEntries(names.map((name) => [name, [] as Sample[]])) as Record<Name, Sample[]>;
   for (let round = 0; round < runs; round++) {
     const first = round % names.length;
     for (const name of [...names.slice(first), ...names.slice(0, first)]) {
-      const sample = await sides[name]();
+      const sample = await contenders[name]();
       samples[name].push(sample);
       if (!quiet) console.error(`  run ${round + 1}, ${name}: ${sample.seconds.toFixed(2)} s`);
     }

@@ -8,7 +8,7 @@ import { requireLab } from "../lab/record.js";
 import { runPlaybook, sshConfig } from "./ansible.js";
 import { type Sample, timed } from "./measure.js";
 
-export interface Shape {
+export interface Topology {
   masters: [number, ...number[]];
   workers: number[];
 }
@@ -23,18 +23,18 @@ containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2"
 containerd.runtimes.runc.options.SystemdCgroup = true
 `;
 
-/** With several masters, every side takes the first one for its load balancer. */
-export function endpointOf({ masters }: Shape): string {
+/** With several masters, every contender takes the first one for its load balancer. */
+export function endpointOf({ masters }: Topology): string {
   return `${addressOf(masters[0])}:6443`;
 }
 
-function writeFiles(folder: string, shape: Shape): string {
+function writeFiles(folder: string, topology: Topology): string {
   const kubeadm = [
     {
       apiVersion: "kubeadm.k8s.io/v1beta4",
       kind: "ClusterConfiguration",
       kubernetesVersion: `v${DEFAULT_VERSION}`,
-      controlPlaneEndpoint: endpointOf(shape),
+      controlPlaneEndpoint: endpointOf(topology),
       networking: { podSubnet: "10.244.0.0/16" },
       etcd: { local: { imageTag: etcdTag(requireLab().components.etcd) } },
     },
@@ -45,23 +45,23 @@ function writeFiles(folder: string, shape: Shape): string {
     "hosts.toml": `[host."${REGISTRY_URL}"]\ncapabilities = ["pull", "resolve"]\n`,
     "kubeadm.yaml": kubeadm.map((document) => dump(document)).join("---\n"),
   };
-  const node = mkdtempSync(join(folder, "p-"));
-  for (const [name, text] of Object.entries(files)) writeFileSync(join(node, name), text);
-  return node;
+  const directory = mkdtempSync(join(folder, "p-"));
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(directory, name), text);
+  return directory;
 }
 
 /** `add-worker` joins the last of the workers to a cluster of the others. */
-export function byHand(folder: string, task: "install" | "add-worker", shape: Shape): Promise<Sample> {
-  const files = writeFiles(folder, shape);
+export function byHand(folder: string, task: "install" | "add-worker", topology: Topology): Promise<Sample> {
+  const files = writeFiles(folder, topology);
   return timed(["bash", "bench/peers/by-hand.sh", task], {
     FILES: files,
     SSH_CONFIG: sshConfig(files),
-    MASTERS: shape.masters.map(addressOf).join(" "),
-    WORKERS: shape.workers.map(addressOf).join(" "),
+    MASTERS: topology.masters.map(addressOf).join(" "),
+    WORKERS: topology.workers.map(addressOf).join(" "),
   });
 }
 
-export function byAnsible(folder: string, shape: Shape): Promise<Sample> {
-  const variables = { files: writeFiles(folder, shape) };
-  return runPlaybook(folder, { playbook: "bench/peers/install.yaml", groups: { ...shape }, variables });
+export function byAnsible(folder: string, topology: Topology): Promise<Sample> {
+  const variables = { files: writeFiles(folder, topology) };
+  return runPlaybook(folder, { playbook: "bench/peers/install.yaml", groups: { ...topology }, variables });
 }

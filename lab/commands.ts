@@ -1,10 +1,13 @@
 /** What each `kubewright lab` command does with its arguments. */
+import { dump } from "js-yaml";
 import { resolve } from "node:path";
 import { KubewrightError } from "../plugin/errors.js";
 import { loadImages } from "./content/load.js";
 import { execInLab, sshCommand } from "./enter.js";
 import * as lifecycle from "./hosts/lifecycle.js";
-import { addPools, eachHost, labDown, labUp } from "./lab.js";
+import { labInputs } from "./inputs.js";
+import { eachHost, labDown, labUp } from "./lab.js";
+import { replaceFile } from "./system/files.js";
 import { INPUTS_FILE, LAST_HOST, parseHost, SERVED } from "./system/layout.js";
 import { requireLab } from "./record.js";
 import { parsePublication } from "./relay.js";
@@ -45,15 +48,17 @@ export async function up({ masters, workers, spares, kubernetes, hosts }: UpOpti
     });
   }
   requireRoot();
-  await labUp(versions, (line) => console.error(line));
+  await labUp(versions);
   if (hosts) {
     const range = (after: number, length: number): number[] => Array.from({ length }, (_, index) => after + index + 1);
-    await addPools({
+    await eachHost(range(0, masters + workers + spares), lifecycle.addHost);
+    const inputs = labInputs({
       masters: range(0, masters),
       workers: range(masters, workers),
       spareWorkers: range(masters + workers, spares),
       version: versions[0],
     });
+    await replaceFile(INPUTS_FILE, dump(inputs));
   }
   await status({});
   if (!hosts) return;

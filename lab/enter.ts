@@ -14,7 +14,7 @@ export async function execInLab(command: string[], publications: Publication[] =
   const [program, ...words] = inLab(...command);
   const child = spawn(program, words, { stdio: "inherit", env: withoutProxies() });
   const forward = (signal: NodeJS.Signals): void => {
-    // A terminal sends Ctrl-C to the command itself, and a second one would mean "stop at once" to many.
+    // A terminal sends Ctrl-C to the command itself, and many programs take a second one as "stop at once".
     if (signal !== "SIGINT" || ![0, 1, 2].some(isatty)) child.kill(signal);
   };
   const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
@@ -35,7 +35,7 @@ export function sshCommand(host: number, command: string[]): string[] {
   return ["ssh", "-F", "/dev/null", "-i", SSH_KEY, ...flags, "--", `${SSH_USER}@${addressOf(host)}`, ...command];
 }
 
-/** No proxy can be reached from inside. */
+/** No proxy can be reached from the lab's network. */
 function withoutProxies(): NodeJS.ProcessEnv {
   const kept = Object.entries(process.env).filter(([name]) => !/^(https?|all)_proxy$/i.test(name));
   return { ...Object.fromEntries(kept), PATH: SEARCH_PATH };

@@ -1,14 +1,12 @@
 /** Brings the lab as a whole up and down. */
-import { dump } from "js-yaml";
 import { mkdir } from "node:fs/promises";
 import pLimit from "p-limit";
 import { createSigningKey, stopSigningAgent } from "./content/apt.js";
 import type { Components } from "./content/debian.js";
 import { buildContent, type Content, publish } from "./content/publish.js";
-import { replaceFile } from "./system/files.js";
-import { addHost, listHosts, removeHost } from "./hosts/lifecycle.js";
-import { labInputs, type Pools } from "./inputs.js";
-import { CACHE, INPUTS_FILE, RUNTIME, SSH_KEY, STATE } from "./system/layout.js";
+import { removeTree } from "./system/files.js";
+import { listHosts, removeHost } from "./hosts/lifecycle.js";
+import { CACHE, RUNTIME, SSH_KEY, STATE } from "./system/layout.js";
 import { withLock } from "./system/lock.js";
 import { createNetwork, removeNetwork } from "./system/network.js";
 import { run } from "./system/programs.js";
@@ -18,10 +16,10 @@ import { startServices, stopServices } from "./services.js";
 import { allFinished } from "../plugin/async/wait.js";
 
 /** Starts the network and the services, or adds versions to those that run. */
-export async function labUp(versions: string[], say: (line: string) => void): Promise<void> {
+export async function labUp(versions: string[]): Promise<void> {
   requirePrograms();
   await withLock("lab", async () => {
-    const { components, shared, releases } = await buildContent(versions, say);
+    const { components, shared, releases } = await buildContent(versions);
     try {
       const record = readRecord() ?? (await create(components, shared));
       for (const [version, content] of releases) {
@@ -37,17 +35,11 @@ export async function labUp(versions: string[], say: (line: string) => void): Pr
   });
 }
 
-/** Makes the hosts of a cluster, and writes its inputs file. */
-export async function addPools(pools: Pools): Promise<void> {
-  const { masters, workers = [], spareMasters = [], spareWorkers = [] } = pools;
-  await eachHost([...masters, ...workers, ...spareMasters, ...spareWorkers], addHost);
-  await replaceFile(INPUTS_FILE, dump(labInputs(pools)));
-}
-
 export async function labDown({ purge = false } = {}): Promise<void> {
   await withLock("lab", async () => {
     await clear();
-    await run(["rm", "-rf", "--one-file-system", ...(purge ? [CACHE] : []), RUNTIME]);
+    if (purge) await removeTree(CACHE);
+    await removeTree(RUNTIME);
   });
 }
 
@@ -71,5 +63,5 @@ async function clear(): Promise<void> {
   await eachHost(listHosts(), removeHost);
   if (hasProgram("runc")) await stopServices();
   await removeNetwork();
-  await run(["rm", "-rf", "--one-file-system", STATE]);
+  await removeTree(STATE);
 }

@@ -1,4 +1,4 @@
-/** What a running lab knows about itself. */
+/** The file that describes a running lab: its signing key and the versions that it serves. */
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { KubewrightError } from "../plugin/errors.js";
@@ -16,7 +16,7 @@ export interface LabRecord {
   components: Components;
 }
 
-/** Nothing if the lab is down. A restart of the machine takes the network away and leaves the file. */
+/** Returns undefined if the lab is down. A restart of the machine takes the network away and leaves the file. */
 export function readRecord(): LabRecord | undefined {
   if (!existsSync(FILE) || !networkExists()) return undefined;
   const record = JSON.parse(readFileSync(FILE, "utf8")) as LabRecord;

@@ -26,12 +26,12 @@ export function parsePublication(text: string): Publication {
 
 /** Returns the function that closes the ports. */
 export async function publishPorts(wanted: Publication[]): Promise<() => void> {
-  // From inside, the lab's loopback is ours already.
+  // A process inside the lab reaches the lab's loopback without a relay.
   const publications = wanted.filter(({ target }) => !(insideLab() && target.host === "127.0.0.1"));
   if (publications.length === 0) return () => undefined;
 
   const [program, ...words] = inLab(...cliCommand(), "lab", "relay");
-  // Detached, it is spared the terminal's Ctrl-C, and ends when its channel closes.
+  // It is detached so that Ctrl-C does not reach it. It ends when its IPC channel closes.
   const relay = spawn(program, words, { detached: true, stdio: ["ignore", "ignore", "inherit", "ipc"] });
   const servers: Server[] = [];
   const close = (): void => {
@@ -61,7 +61,7 @@ export async function publishPorts(wanted: Publication[]): Promise<() => void> {
   return close;
 }
 
-/** The end inside the lab. */
+/** Runs inside the lab's network, and connects each socket that it is handed to its target. */
 export async function serveRelay(): Promise<void> {
   process.on("message", (target, handle) => {
     const outer = handle as Socket | undefined;

@@ -41,9 +41,9 @@ rm root/containerd.deb
 umount root`;
 
 /** Needs the Debian system. */
-export async function buildAdditions(say: (line: string) => void): Promise<void> {
+export async function buildAdditions(): Promise<void> {
   await cached("debian-additions", async (folder) => {
-    say("Fetching containerd 2, dnf and firewalld");
+    console.error("Fetching containerd 2, dnf and firewalld");
     await mkdir(join(folder, "debs"));
     await run(["unshare", "--mount", "sh", "-ec", BUILD, "sh", DEBIAN_ROOT, folder, DEBIAN_MIRROR, ...OPTIONAL]);
     for (const name of await readdir(folder)) {

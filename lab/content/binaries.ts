@@ -1,10 +1,10 @@
 /** Fetches Kubernetes, CoreDNS and Traefik: from conda-forge where micromamba is installed, else from their makers. */
-import { createWriteStream } from "node:fs";
 import { chmod, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { pipeline } from "node:stream/promises";
+import { store } from "../../plugin/bundle/archive.js";
+import { expectFound, fetchText, request } from "../../plugin/bundle/download.js";
 import { KubewrightError, messageOf } from "../../plugin/errors.js";
-import { removeTree, sha256Of, writeTree } from "../system/files.js";
+import { removeTree, writeTree } from "../system/files.js";
 import { withLock } from "../system/lock.js";
 import { run } from "../system/programs.js";
 import { hasProgram } from "../system/requirements.js";
@@ -89,17 +89,12 @@ async function fromConda({ programs, conda }: Source, folder: string): Promise<v
 }
 
 async function download(url: string, checksumUrl: string, folder: string): Promise<string> {
-  const path = join(folder, basename(url));
-  const checksums = await (await get(checksumUrl)).text();
-  await pipeline((await get(url)).body ?? [], createWriteStream(path));
-  if (!checksums.includes(await sha256Of(path))) throw new Error(`${url} does not match ${checksumUrl}`);
-  return path;
-}
-
-async function get(url: string): Promise<Response> {
-  const response = await fetch(url).catch((error: Error) => {
-    throw new Error(`${url}: ${messageOf(error.cause ?? error)}`);
+  const { signal } = new AbortController();
+  const checksums = await fetchText(checksumUrl, signal);
+  const { file, sha256 } = await request(url, {}, signal, (reply) => {
+    expectFound(url, reply);
+    return store(join(folder, basename(url)), reply.body, signal);
   });
-  if (!response.ok) throw new Error(`${url}: HTTP ${response.status}`);
-  return response;
+  if (!checksums.includes(sha256)) throw new Error(`${url} does not match ${checksumUrl}`);
+  return file;
 }

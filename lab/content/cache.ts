@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { mkdir, rename } from "node:fs/promises";
 import { join } from "node:path";
+import { removeTree } from "../system/files.js";
 import { CACHE } from "../system/layout.js";
 import { withLock } from "../system/lock.js";
-import { run } from "../system/programs.js";
 
 /** Part of every entry's name. Raise it when a recipe changes. */
 const FORMAT = 1;
@@ -19,7 +19,7 @@ export async function cached(name: string, build: (folder: string) => Promise<vo
   const fill = async (): Promise<string> => {
     if (existsSync(folder)) return folder;
     const partial = `${folder}.partial`;
-    await run(["rm", "-rf", "--one-file-system", partial]);
+    await removeTree(partial);
     await mkdir(partial, { recursive: true });
     await build(partial);
     await rename(partial, folder);

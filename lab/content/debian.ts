@@ -23,9 +23,9 @@ export interface Components {
   etcd: string;
 }
 
-export async function buildDebian(say: (line: string) => void): Promise<void> {
+export async function buildDebian(): Promise<void> {
   await cached("debian", async (folder) => {
-    say("Building the Debian 13 system; this takes a minute or two, once");
+    console.error("Building the Debian 13 system; this takes a minute or two, once");
     const root = join(folder, "root");
     await writeTree(root, { "etc/dpkg/dpkg.cfg.d/lab": "force-unsafe-io\n" });
     // In a mount namespace of its own, an interrupted debootstrap leaves no /proc or /sys mounted in the cache.

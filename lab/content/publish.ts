@@ -22,17 +22,14 @@ export interface Content {
   repository: string;
 }
 
-export async function buildContent(
-  versions: string[],
-  say: (line: string) => void,
-): Promise<{ components: Components; shared: Content; releases: Map<string, Content> }> {
-  const system = buildDebian(say).then(() => buildAdditions(say));
+export async function buildContent(versions: string[]): Promise<{ components: Components; shared: Content; releases: Map<string, Content> }> {
+  const system = buildDebian().then(buildAdditions);
   await allFinished<unknown>([system, addonBinaries(), ...versions.map(kubernetesBinaries)]);
   const components = await componentVersions(CONTAINERD_DEB);
   // One after the other: they link the same files, and tar takes a new link for a change of the file that it reads.
   const shared = await buildShared(components);
   const releases = new Map<string, Content>();
-  for (const version of versions) releases.set(version, await buildRelease(version, components, say));
+  for (const version of versions) releases.set(version, await buildRelease(version, components));
   return { components, shared, releases };
 }
 
@@ -57,9 +54,9 @@ async function buildShared(components: Components): Promise<Content> {
   return { folder, repository: DISTRIBUTION };
 }
 
-async function buildRelease(version: string, components: Components, say: (line: string) => void): Promise<Content> {
+async function buildRelease(version: string, components: Components): Promise<Content> {
   const folder = await cached(`served-${version}`, async (folder) => {
-    say(`Packing the packages and images of Kubernetes ${version}`);
+    console.error(`Packing the packages and images of Kubernetes ${version}`);
     const [binaries, addons] = [await kubernetesBinaries(version), await addonBinaries()];
     const tags = await imageTags(binaries, version, components.etcd);
     await mirrorKubernetes(join(folder, "www"), version, binaries, tags);

@@ -1,6 +1,7 @@
 /** Writes images straight into the storage layout of the Distribution registry. */
 import { mkdir, mkdtemp, rename, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { parseReference } from "../../plugin/bundle/reference.js";
 import { KubewrightError } from "../../plugin/errors.js";
 import { removeTree, replaceFile, sha256Of, type Tree, writeTree } from "../system/files.js";
 import { run } from "../system/programs.js";
@@ -18,19 +19,14 @@ export interface Descriptor {
 }
 
 /** Splits an image's name as a mirror sees it: containerd leaves the registry's host out of the path. */
-export function parseReference(reference: string): { repository: string; tag: string } {
-  const [, host, path, tag = "latest"] =
-    /^(?:([\w-]+[.:][\w.:-]+|localhost)\/)?([a-z0-9][\w.-]*(?:\/[a-z0-9][\w.-]*)*)(?::(\w[\w.-]*))?$/.exec(reference) ??
-    [];
-  if (!path) {
-    throw new KubewrightError({
-      code: "lab-bad-image",
-      message: `"${reference}" is not an image name.`,
-      advice: "Tag the image like docker.io/library/nginx:1.29 and save it again.",
-    });
-  }
-  const official = (host ?? "docker.io") === "docker.io" && !path.includes("/");
-  return { repository: official ? `library/${path}` : path, tag };
+export function mirrorPathOf(name: string): { repository: string; tag: string } {
+  const reference = name.includes("@") ? undefined : parseReference(name);
+  if (reference) return { repository: reference.repository, tag: reference.target };
+  throw new KubewrightError({
+    code: "lab-bad-image",
+    message: `"${name}" is not an image name.`,
+    advice: "Tag the image like docker.io/library/nginx:1.29 and save it again.",
+  });
 }
 
 export class RegistryStorage {
@@ -71,7 +67,7 @@ export class RegistryStorage {
   }
 
   async tag(reference: string, config: Descriptor, layers: Descriptor[]): Promise<void> {
-    const { repository, tag } = parseReference(reference);
+    const { repository, tag } = mirrorPathOf(reference);
     const mediaType = MEDIA_TYPES.manifest;
     const { digest } = await this.addJson({ schemaVersion: 2, mediaType, config, layers }, mediaType);
     const link = (path: string, target: string): Promise<void> =>

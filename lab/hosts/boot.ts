@@ -1,4 +1,4 @@
-/** How a container comes to look like a machine of its own, and leaves the real one's kernel as it is. */
+/** Makes a container behave like a machine of its own, without changing the settings of the real machine's kernel. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type Container, mount } from "../system/containers.js";
@@ -63,9 +63,24 @@ ExecStart=/bin/sh -c 'echo ${action} >${POWER_BUTTON}'
 `;
 }
 
+/**
+ * On cgroup v1, systemd removes empty groups of the devices controller while the kubelet makes a pod's group below
+ * them, and that pod then starts 10 s or more late. A process in the group prevents this.
+ */
+const KEEP_CGROUP = `[Unit]
+ConditionPathIsDirectory=/sys/fs/cgroup/devices
+
+[Service]
+Environment=GROUP=/sys/fs/cgroup/devices/kubepods.slice/kubepods-%i.slice
+ExecStart=/bin/sh -ec 'mkdir -p $GROUP; echo 0 >$GROUP/cgroup.procs; exec sleep infinity'
+Restart=on-failure
+`;
+
 export function bootFiles(): Tree {
   return {
     [BOOT_SCRIPT]: { script: BOOT },
+    "etc/systemd/system/keep-cgroup@.service": KEEP_CGROUP,
+    "etc/systemd/system/multi-user.target.d/lab.conf": "[Unit]\nWants=keep-cgroup@burstable.service keep-cgroup@besteffort.service\n",
     "etc/systemd/system/systemd-reboot.service": lastUnit("reboot"),
     "etc/systemd/system/systemd-poweroff.service": lastUnit("stop"),
     "etc/systemd/system/systemd-halt.service": lastUnit("stop"),

@@ -1,4 +1,4 @@
-/** A host's disk: an overlay on the Debian system, made into one particular machine. */
+/** A host's disk: an overlay on the shared Debian system, with the host's own name, keys and settings. */
 import { randomBytes } from "node:crypto";
 import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -6,7 +6,7 @@ import { CONTAINERD_LAYER } from "../content/additions.js";
 import { SIGNING_KEY } from "../content/apt.js";
 import { DEBIAN_ROOT } from "../content/debian.js";
 import { DISTRIBUTION } from "../content/publish.js";
-import { type Tree, writeTree } from "../system/files.js";
+import { removeTree, type Tree, writeTree } from "../system/files.js";
 import { addressOf, folderOf, GATEWAY, nameOf, REPOSITORY_URL, SSH_KEY, SSH_USER } from "../system/layout.js";
 import { attempt, type Command, run } from "../system/programs.js";
 import { bootFiles } from "./boot.js";
@@ -51,7 +51,7 @@ export async function createDisk(host: number): Promise<void> {
 
 export async function removeDisk(host: number): Promise<void> {
   await attempt(["umount", "--lazy", join(folderOf(host), "root")]);
-  await run(["rm", "-rf", "--one-file-system", folderOf(host)]);
+  await removeTree(folderOf(host));
 }
 
 function identity(host: number): Tree {

@@ -1,4 +1,4 @@
-/** What can be done to a host. Each has a lock of its own, so processes can work on different hosts at once. */
+/** Adds, removes, stops and disconnects hosts. Each host has a lock of its own, so processes can work on different hosts at once. */
 import { existsSync, readdirSync } from "node:fs";
 import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";

@@ -10,10 +10,10 @@ import { waitFor } from "../system/wait.js";
 import { containerOf, powerButtonOf } from "./boot.js";
 import { onHost } from "./shell.js";
 
-/** Waits for one word from the host, and has the CLI carry it out. */
+/** Waits until the host writes `reboot` or `stop`, and runs that lab command. */
 const WATCHER = 'read -r action; case $action in reboot | stop) exec "$1" "$2" lab "$action" "$3" </dev/null ;; esac';
 
-/** A host whose unit has failed is `degraded`, and as booted as it will be. */
+/** A host with a failed unit is `degraded`, and has finished booting too. */
 const BOOTED = "systemctl is-system-running --wait | grep -E '^(running|degraded)$'";
 
 /** The file whose presence keeps a host off the network, across reboots too. */
@@ -33,7 +33,7 @@ export async function powerOn(host: number): Promise<void> {
 
 export async function powerOff(host: number): Promise<void> {
   dismissWatcher(host);
-  // Unplugged first, the host's connections go silent instead of being closed by its dying processes.
+  // The interface goes first, so that peers see silence as in a power cut, and no closed connections.
   await removeInterface(host);
   await destroyContainer(nameOf(host));
 }

@@ -3,10 +3,11 @@ import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { copyFile, link, mkdir, readdir, rename, rm, stat, symlink, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { run } from "./programs.js";
 
 const LARGE = 1 << 20;
 
-/** A file's text, a script, another file to take over, or a symbolic link's target. */
+/** A file's text, a script, another file to copy, or a symbolic link's target. */
 export type Entry = string | { script: string } | { from: string } | { link: string };
 export type Tree = Record<string, Entry>;
 
@@ -18,12 +19,12 @@ export async function writeTree(root: string, tree: Tree): Promise<void> {
     if (typeof entry === "string") await writeFile(path, entry);
     else if ("script" in entry) await writeFile(path, entry.script, { mode: 0o755 });
     else if ("link" in entry) await symlink(entry.link, path);
-    else await takeOver(entry.from, path);
+    else await linkOrCopy(entry.from, path);
   }
 }
 
-/** Large files never change, so they share their blocks. Small ones are copied: a registry rewrites its tags in place. */
-async function takeOver(source: string, target: string): Promise<void> {
+/** Large files never change, so they are hard-linked. Small ones are copied: a registry rewrites its tags in place. */
+async function linkOrCopy(source: string, target: string): Promise<void> {
   if ((await stat(source)).size < LARGE) return copyFile(source, target);
   await link(source, target).catch(() => copyFile(source, target));
 }
@@ -50,6 +51,7 @@ export async function sha256Of(path: string): Promise<string> {
   return hash.digest("hex");
 }
 
-export function removeTree(path: string): Promise<void> {
-  return rm(path, { recursive: true, force: true });
+/** It never crosses into a mount, such as one that a host has left behind. */
+export async function removeTree(path: string): Promise<void> {
+  await run(["rm", "-rf", "--one-file-system", path]);
 }

@@ -11,7 +11,7 @@ const KERNEL = "linux-image-cloud-amd64";
 
 /** Returns a folder that holds vmlinuz, its config, modules/ and debs/. The first call needs Debian's mirror. */
 export async function guestPackages(): Promise<string> {
-  await buildDebian(console.log);
+  await buildDebian();
   return cached("guest", async (folder) => {
     const scratch = join(folder, "scratch");
     const mirror = process.env.KUBEWRIGHT_LAB_MIRROR || "http://deb.debian.org/debian";

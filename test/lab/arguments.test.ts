@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import { parseReference } from "../../lab/content/registry.js";
+import { mirrorPathOf } from "../../lab/content/registry.js";
 import { parseHost } from "../../lab/system/layout.js";
 import { parsePublication } from "../../lab/relay.js";
 
@@ -24,10 +24,10 @@ describe("the lab's arguments", () => {
   });
 
   it("store an image where containerd asks a mirror for it", () => {
-    assert.deepEqual(parseReference("nginx"), { repository: "library/nginx", tag: "latest" });
-    assert.deepEqual(parseReference("docker.io/nginx:1.29"), { repository: "library/nginx", tag: "1.29" });
-    assert.deepEqual(parseReference("registry.k8s.io/pause:3.10"), { repository: "pause", tag: "3.10" });
-    assert.deepEqual(parseReference("localhost:5000/a/b:c"), { repository: "a/b", tag: "c" });
-    assert.throws(() => parseReference("a/../b:c"), { code: "lab-bad-image" });
+    assert.deepEqual(mirrorPathOf("nginx"), { repository: "library/nginx", tag: "latest" });
+    assert.deepEqual(mirrorPathOf("docker.io/nginx:1.29"), { repository: "library/nginx", tag: "1.29" });
+    assert.deepEqual(mirrorPathOf("registry.k8s.io/pause:3.10"), { repository: "pause", tag: "3.10" });
+    assert.deepEqual(mirrorPathOf("localhost:5000/a/b:c"), { repository: "a/b", tag: "c" });
+    assert.throws(() => mirrorPathOf("a/../b:c"), { code: "lab-bad-image" });
   });
 });
