@@ -32,7 +32,10 @@ export async function engine({ runs, folder }: BenchOptions): Promise<void> {
 async function installEmbedded(folder: string, count: number): Promise<Sample> {
   const directory = mkdtempSync(join(folder, "blueprint-"));
   writeFileSync(join(directory, "empty.js"), "export default async function () {}\n");
-  const blueprint = writeBlueprint(directory, count, { implementation: "empty.js", executor: "central_deployment_agent" });
+  const blueprint = writeBlueprint(directory, count, {
+    implementation: "empty.js",
+    executor: "central_deployment_agent",
+  });
   const cli = new Cli(folder);
   const sample = await cli.run(["install", blueprint, "-d", "bench"]);
   assertStarted(await cli.run(["node-instances", "list", "--json"]), count);

@@ -22,7 +22,9 @@ export interface Content {
   repository: string;
 }
 
-export async function buildContent(versions: string[]): Promise<{ components: Components; shared: Content; releases: Map<string, Content> }> {
+export async function buildContent(
+  versions: string[],
+): Promise<{ components: Components; shared: Content; releases: Map<string, Content> }> {
   const system = buildDebian().then(buildAdditions);
   await allFinished<unknown>([system, addonBinaries(), ...versions.map(kubernetesBinaries)]);
   const components = await componentVersions(CONTAINERD_DEB);

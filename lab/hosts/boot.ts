@@ -80,7 +80,8 @@ export function bootFiles(): Tree {
   return {
     [BOOT_SCRIPT]: { script: BOOT },
     "etc/systemd/system/keep-cgroup@.service": KEEP_CGROUP,
-    "etc/systemd/system/multi-user.target.d/lab.conf": "[Unit]\nWants=keep-cgroup@burstable.service keep-cgroup@besteffort.service\n",
+    "etc/systemd/system/multi-user.target.d/lab.conf":
+      "[Unit]\nWants=keep-cgroup@burstable.service keep-cgroup@besteffort.service\n",
     "etc/systemd/system/systemd-reboot.service": lastUnit("reboot"),
     "etc/systemd/system/systemd-poweroff.service": lastUnit("stop"),
     "etc/systemd/system/systemd-halt.service": lastUnit("stop"),
