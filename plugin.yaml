@@ -75,71 +75,72 @@ node_types:
   cloudify.nodes.kubeadm.Cluster:
     derived_from: cloudify.nodes.Root
     properties:
+      # `npm run generate` writes this from the definitions in plugin/settings/.
       ssh:
-        description: 'How to log in: user, port, key_file, bastion and so on. Credentials are files or names of secrets.'
+        description: How to log in to the machines. Credentials are files or names of secrets.
         default: {}
+      extra_files:
+        description: Files to put on the machines. One that only the control plane reads goes to the masters alone.
+        type: list
+        default: []
       kubernetes_version:
-        description: The Kubernetes release, in quotes. On a running cluster, the upgrade workflow applies a change.
+        description: The Kubernetes release, in quotes. On a running cluster, an upgrade applies a change.
         type: string
-        default: "1.37.4"
-      cluster_name:
-        description: The cluster's name in kubeadm's configuration and in its kubeconfig.
-        type: string
-        default: kubernetes
-      install_from:
-        description: 'Where the software comes from: packages, bundle or preinstalled.'
-        type: string
-        default: packages
-      bundle_file:
-        description: The archive made by `kubewright bundle`, for install_from bundle.
-        type: string
-        default: ""
-      package_repository:
-        description: 'Another repository in the layout of pkgs.k8s.io: url, key_fingerprint, key_url.'
-        type: dict
-        default: {}
+        default: 1.37.4
       image_repository:
         description: The registry that the control plane's images come from.
         type: string
         default: registry.k8s.io
+      install_from:
+        description: Where the machines get containerd and the Kubernetes programs.
+        type: string
+        default: packages
+      bundle_file:
+        description: The archive that `kubewright bundle` made. It is used when install_from is bundle.
+        type: string
+        default: ""
+      package_repository:
+        description: Where packages come from. A mirror must have the layout of pkgs.k8s.io.
+        type: dict
+        default: {}
       registries:
-        description: 'Per registry host: mirrors, ca_file, username, password_secret, insecure.'
+        description: How the machines reach image registries. Each key is a registry's host, or _default.
         type: dict
         default: {}
       proxy:
-        description: 'An HTTP proxy for the machines: http, https, no_proxy, username, password_secret.'
+        description: An HTTP proxy for the machines.
         type: dict
         default: {}
       containerd_config:
-        description: TOML that is merged over our containerd configuration.
+        description: TOML that is merged over kubewright's configuration of containerd.
         type: textarea
         default: ""
       ignore_checks:
-        description: Names of preflight checks to waive.
+        description: The preflight checks to waive.
         type: list
         default: []
       network:
-        description: 'The pod network: weave, routed, manifest or none. Fixed at install.'
+        description: The pod network. It is fixed at install.
         type: string
         default: weave
       weave:
-        description: 'Weave''s options: mtu, password_secret, fast_datapath, network_policy, multicast, registry, iptables_backend.'
+        description: The options of the weave network.
         type: dict
         default: {}
       network_manifest:
-        description: 'For network manifest: one of file, url, url_secret and secret, and optionally sha256.'
+        description: What the manifest network applies. Give one of file, url, url_secret and secret.
         type: dict
         default: {}
       pod_cidr:
-        description: The range of pod addresses. Fixed at install.
+        description: The range of pod addresses. It is fixed at install.
         type: string
         default: 10.32.0.0/12
       service_cidr:
-        description: The range of Service addresses. The API is its base + 1 and DNS its base + 10. Fixed at install.
+        description: The range of Service addresses. The API is at its base + 1, and DNS at its base + 10. It is fixed at install.
         type: string
         default: 10.152.183.0/24
       dns_domain:
-        description: The cluster's DNS domain. Fixed at install.
+        description: The cluster's DNS domain. It is fixed at install.
         type: string
         default: cluster.local
       dns_enabled:
@@ -150,12 +151,19 @@ node_types:
         description: Whether to run kube-proxy. Turn it off for a network that replaces it.
         type: boolean
         default: true
+      kube_proxy_args:
+        description: More flags for kube-proxy.
+        default: {}
+      cluster_name:
+        description: The cluster's name in kubeadm's configuration and in its kubeconfig.
+        type: string
+        default: kubernetes
       virtual_ip:
-        description: A free address on the masters' network, which keepalived keeps on a healthy master. Fixed at install.
+        description: A free address on the masters' network, which keepalived keeps on a healthy master. It is fixed at install.
         type: string
         default: ""
       control_plane_endpoint:
-        description: 'The host:port of your own load balancer for the API, in place of virtual_ip. Fixed at install.'
+        description: The host:port of your own load balancer for the API, in place of virtual_ip. It is fixed at install.
         type: string
         default: ""
       extra_sans:
@@ -166,11 +174,11 @@ node_types:
         type: boolean
         default: false
       external_etcd:
-        description: 'An etcd of your own: endpoints, ca_file, cert_file, and key_file or key_secret.'
+        description: An etcd of your own, in place of one on the masters.
         type: dict
         default: {}
       api_server_args:
-        description: 'More flags for the API server: a mapping, or the string "a=b c=d".'
+        description: More flags for the API server, as a mapping or as "a=b c=d".
         default: {}
       controller_manager_args:
         description: More flags for the controller manager.
@@ -178,18 +186,11 @@ node_types:
       scheduler_args:
         description: More flags for the scheduler.
         default: {}
-      kube_proxy_args:
-        description: More flags for kube-proxy.
-        default: {}
-      extra_files:
-        description: 'Files for the machines, each with a path, one of file, secret and content, and optionally roles. A file that only the control plane names goes to masters alone.'
-        type: list
-        default: []
       kubeadm_config:
-        description: 'kubeadm, kubelet or kube-proxy documents, merged by kind over ours: mappings, YAML text, or {file: PATH}.'
+        description: "Documents that are merged over those that kubeadm is given. Each is a mapping, YAML text or {file: PATH}."
         default: []
       snapshots:
-        description: 'etcd snapshots on each master: schedule (a systemd calendar time, such as daily) and keep (7).'
+        description: Regular etcd snapshots, which stay on each master.
         type: dict
         default: {}
       batch_size:
@@ -197,7 +198,7 @@ node_types:
         type: integer
         default: 3
       secret_prefix:
-        description: Put before the names of this cluster's secrets. Each cluster of one manager needs its own.
+        description: What the names of this cluster's secrets start with. Each cluster of one manager needs its own.
         type: string
         default: ""
       existing:
@@ -205,11 +206,11 @@ node_types:
         type: boolean
         default: false
       join_command_secret:
-        description: 'For an existing cluster: the secret that holds a `kubeadm join` command.'
+        description: The secret that holds the `kubeadm join` command of an existing cluster.
         type: string
         default: ""
       join_command_file:
-        description: 'For an existing cluster: a file that holds a `kubeadm join` command.'
+        description: A file that holds the `kubeadm join` command of an existing cluster.
         type: string
         default: ""
     interfaces:
@@ -353,11 +354,12 @@ node_types:
   cloudify.nodes.kubeadm.Host:
     derived_from: cloudify.nodes.Compute
     properties:
+      # `npm run generate` writes this from the definitions in plugin/settings/.
       pool:
-        description: The pool's name, which is also its scaling group's. The control plane's pool is masters.
+        description: The pool's name, which is also its scaling group's.
         type: string
       machines:
-        description: The pool's machines. Those beyond its count are spares.
+        description: The pool's machines. Each is an address, or a mapping that also overrides ssh. Those beyond the count are spares.
         default: []
       agent_config:
         description: No agent is installed.
@@ -388,14 +390,15 @@ node_types:
   cloudify.nodes.kubeadm.Master:
     derived_from: cloudify.nodes.Root
     properties:
+      # `npm run generate` writes this from the definitions in plugin/settings/.
       labels:
-        description: 'Node labels: a mapping, or the string "a=b c=d".'
+        description: Labels for the pool's nodes, as a mapping or as "a=b c=d".
         default: {}
       taints:
-        description: 'Node taints: a list or string of "key=value:NoSchedule".'
+        description: Taints for the pool's nodes, each written as "key=value:NoSchedule".
         default: []
       kubelet_args:
-        description: 'More flags for the kubelet: a mapping, or the string "a=b c=d".'
+        description: More flags for the pool's kubelets.
         default: {}
     interfaces:
       cloudify.interfaces.lifecycle:
@@ -466,17 +469,18 @@ node_types:
   cloudify.nodes.kubeadm.Worker:
     derived_from: cloudify.nodes.Root
     properties:
+      # `npm run generate` writes this from the definitions in plugin/settings/.
       labels:
-        description: 'Node labels: a mapping, or the string "a=b c=d".'
+        description: Labels for the pool's nodes, as a mapping or as "a=b c=d".
         default: {}
       taints:
-        description: 'Node taints: a list or string of "key=value:NoSchedule".'
+        description: Taints for the pool's nodes, each written as "key=value:NoSchedule".
         default: []
       kubelet_args:
-        description: 'More flags for the kubelet: a mapping, or the string "a=b c=d".'
+        description: More flags for the pool's kubelets.
         default: {}
       user_kubeconfig:
-        description: Whether root and the SSH user get a kubeconfig that may only view.
+        description: Whether root and the SSH user of each machine get a kubeconfig that may only view.
         type: boolean
         default: false
     interfaces:
@@ -561,6 +565,7 @@ node_types:
   cloudify.nodes.kubeadm.Ingress:
     derived_from: cloudify.nodes.Root
     properties:
+      # `npm run generate` writes this from the definitions in plugin/settings/.
       pool:
         description: The pool whose nodes run it.
         type: string
@@ -587,19 +592,20 @@ node_types:
   cloudify.nodes.kubeadm.Addon:
     derived_from: cloudify.nodes.Root
     properties:
+      # `npm run generate` writes this from the definitions in plugin/settings/.
       enabled:
         description: Whether it is applied.
         type: boolean
         default: true
       builtin:
-        description: 'An add-on that kubewright renders itself: headlamp.'
+        description: The name of an add-on that kubewright renders itself.
         type: string
         default: ""
       manifests:
-        description: A list. Each has one of file, url, url_secret, secret and object, and optionally sha256.
+        description: The manifests to apply. Each has one of file, url, url_secret, secret and object.
         default: []
       prune_unasked:
-        description: Whether real Cloudify, which cannot ask first, may delete the objects that are dropped from the manifests.
+        description: Whether real Cloudify, which cannot ask first, may delete objects that are dropped from the manifests.
         type: boolean
         default: false
     interfaces:

@@ -1,3 +1,4 @@
+# `npm run generate` writes this from the definitions in plugin/settings/.
 tosca_definitions_version: cloudify_dsl_1_5
 
 description: A pool of workers for a cluster that was made elsewhere. The version, network and ranges must be that cluster's.
@@ -8,122 +9,119 @@ imports:
 
 inputs:
   worker_hosts:
-    description: 'The workers'' machines: addresses, user@address:port, or mappings that override ssh. Those beyond the count are spares.'
+    description: The pool's machines. Each is an address, or a mapping that also overrides ssh. Those beyond the count are spares.
   worker_count:
-    description: How many workers to install. Afterwards only scale changes it.
+    description: How many of the pool's machines to install.
     type: integer
     constraints: [{greater_or_equal: 0}]
-  # From here to the end of the inputs, tools/reference.ts copies from plugin.yaml.
-  join_command_secret:
-    description: 'For an existing cluster: the secret that holds a `kubeadm join` command.'
-    type: string
-    default: ''
-  join_command_file:
-    description: 'For an existing cluster: a file that holds a `kubeadm join` command.'
-    type: string
-    default: ''
-  secret_prefix:
-    description: Put before the names of this cluster's secrets. Each cluster of one manager needs its own.
-    type: string
-    default: ''
-  ssh:
-    description: 'How to log in: user, port, key_file, bastion and so on. Credentials are files or names of secrets.'
+  worker_labels:
+    description: Labels for the pool's nodes, as a mapping or as "a=b c=d".
     default: {}
+  worker_taints:
+    description: Taints for the pool's nodes, each written as "key=value:NoSchedule".
+    default: []
+  worker_kubelet_args:
+    description: More flags for the pool's kubelets.
+    default: {}
+  worker_user_kubeconfig:
+    description: Whether root and the SSH user of each machine get a kubeconfig that may only view.
+    type: boolean
+    default: false
+  ssh:
+    description: How to log in to the machines. Credentials are files or names of secrets.
+    default: {}
+  extra_files:
+    description: Files to put on the machines. One that only the control plane reads goes to the masters alone.
+    type: list
+    default: []
   kubernetes_version:
-    description: The Kubernetes release, in quotes. On a running cluster, the upgrade workflow applies a change.
+    description: The Kubernetes release, in quotes. On a running cluster, an upgrade applies a change.
     type: string
     default: 1.37.4
-  install_from:
-    description: 'Where the software comes from: packages, bundle or preinstalled.'
-    type: string
-    default: packages
-  bundle_file:
-    description: The archive made by `kubewright bundle`, for install_from bundle.
-    type: string
-    default: ''
-  package_repository:
-    description: 'Another repository in the layout of pkgs.k8s.io: url, key_fingerprint, key_url.'
-    type: dict
-    default: {}
   image_repository:
     description: The registry that the control plane's images come from.
     type: string
     default: registry.k8s.io
+  install_from:
+    description: Where the machines get containerd and the Kubernetes programs.
+    type: string
+    default: packages
+  bundle_file:
+    description: The archive that `kubewright bundle` made. It is used when install_from is bundle.
+    type: string
+    default: ""
+  package_repository:
+    description: Where packages come from. A mirror must have the layout of pkgs.k8s.io.
+    type: dict
+    default: {}
   registries:
-    description: 'Per registry host: mirrors, ca_file, username, password_secret, insecure.'
+    description: How the machines reach image registries. Each key is a registry's host, or _default.
     type: dict
     default: {}
   proxy:
-    description: 'An HTTP proxy for the machines: http, https, no_proxy, username, password_secret.'
+    description: An HTTP proxy for the machines.
     type: dict
     default: {}
   containerd_config:
-    description: TOML that is merged over our containerd configuration.
+    description: TOML that is merged over kubewright's configuration of containerd.
     type: textarea
-    default: ''
+    default: ""
   ignore_checks:
-    description: Names of preflight checks to waive.
+    description: The preflight checks to waive.
     type: list
     default: []
   network:
-    description: 'The pod network: weave, routed, manifest or none. Fixed at install.'
+    description: The pod network. It is fixed at install.
     type: string
     default: weave
   pod_cidr:
-    description: The range of pod addresses. Fixed at install.
+    description: The range of pod addresses. It is fixed at install.
     type: string
     default: 10.32.0.0/12
   service_cidr:
-    description: The range of Service addresses. The API is its base + 1 and DNS its base + 10. Fixed at install.
+    description: The range of Service addresses. The API is at its base + 1, and DNS at its base + 10. It is fixed at install.
     type: string
     default: 10.152.183.0/24
   dns_domain:
-    description: The cluster's DNS domain. Fixed at install.
+    description: The cluster's DNS domain. It is fixed at install.
     type: string
     default: cluster.local
   external_cloud_provider:
     description: Whether a cloud controller manager, which you install, initialises the nodes.
     type: boolean
     default: false
-  extra_files:
-    description: Files for the machines, each with a path, one of file, secret and content, and optionally roles. A file that only the control plane names goes to masters alone.
-    type: list
-    default: []
   kubeadm_config:
-    description: 'kubeadm, kubelet or kube-proxy documents, merged by kind over ours: mappings, YAML text, or {file: PATH}.'
+    description: "Documents that are merged over those that kubeadm is given. Each is a mapping, YAML text or {file: PATH}."
     default: []
   batch_size:
     description: How many workers an update, upgrade or maintenance takes at a time.
     type: integer
     default: 3
-  worker_labels:
-    description: 'Node labels: a mapping, or the string "a=b c=d".'
-    default: {}
-  worker_taints:
-    description: 'Node taints: a list or string of "key=value:NoSchedule".'
-    default: []
-  worker_kubelet_args:
-    description: 'More flags for the kubelet: a mapping, or the string "a=b c=d".'
-    default: {}
-  worker_user_kubeconfig:
-    description: Whether root and the SSH user get a kubeconfig that may only view.
-    type: boolean
-    default: false
+  secret_prefix:
+    description: What the names of this cluster's secrets start with. Each cluster of one manager needs its own.
+    type: string
+    default: ""
+  join_command_secret:
+    description: The secret that holds the `kubeadm join` command of an existing cluster.
+    type: string
+    default: ""
+  join_command_file:
+    description: A file that holds the `kubeadm join` command of an existing cluster.
+    type: string
+    default: ""
 
 node_templates:
   cluster:
     type: cloudify.nodes.kubeadm.Cluster
     properties:
       existing: true
-      join_command_secret: {get_input: join_command_secret}
-      join_command_file: {get_input: join_command_file}
-      secret_prefix: {get_input: secret_prefix}
       ssh: {get_input: ssh}
+      extra_files: {get_input: extra_files}
       kubernetes_version: {get_input: kubernetes_version}
+      image_repository: {get_input: image_repository}
       install_from: {get_input: install_from}
       bundle_file: {get_input: bundle_file}
       package_repository: {get_input: package_repository}
-      image_repository: {get_input: image_repository}
       registries: {get_input: registries}
       proxy: {get_input: proxy}
       containerd_config: {get_input: containerd_config}
@@ -133,10 +131,11 @@ node_templates:
       service_cidr: {get_input: service_cidr}
       dns_domain: {get_input: dns_domain}
       external_cloud_provider: {get_input: external_cloud_provider}
-      extra_files: {get_input: extra_files}
       kubeadm_config: {get_input: kubeadm_config}
       batch_size: {get_input: batch_size}
-
+      secret_prefix: {get_input: secret_prefix}
+      join_command_secret: {get_input: join_command_secret}
+      join_command_file: {get_input: join_command_file}
   worker_host:
     type: cloudify.nodes.kubeadm.Host
     properties:
@@ -144,7 +143,6 @@ node_templates:
       machines: {get_input: worker_hosts}
     relationships:
       - {type: cloudify.relationships.depends_on, target: cluster}
-
   worker:
     type: cloudify.nodes.kubeadm.Worker
     properties:

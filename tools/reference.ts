@@ -1,92 +1,97 @@
-/**
- * Writes what derives from plugin.yaml: the blueprints' copied inputs, inputs.schema.json and docs/reference.md.
- * With --check, it fails if any of them is out of date.
- */
+/** The text of docs/reference.md. */
 import yaml from "js-yaml";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
-import { parseBlueprint } from "../orchestrator/dsl/parse.js";
-import { inputsSchema } from "../orchestrator/inputs/schema.js";
+import { inputsOf, sectionsOf, SHIPPED } from "../plugin/blueprint/layout.js";
+import { describe, type JsonSchema, schemaOf } from "../plugin/blueprint/schema.js";
+import type { Shape } from "../plugin/settings/define.js";
 
-type Definitions = Record<string, { description?: string; type?: string; default?: unknown }>;
+type Definitions = Record<string, { description?: string; default?: unknown }>;
 
-interface Document {
-  inputs: Definitions;
+interface Plugin {
   node_types: Record<
     string,
     { properties?: Definitions; interfaces: Record<string, Record<string, { inputs: Definitions }>> }
   >;
-  node_templates: Record<string, { type: string; properties?: Record<string, { get_input?: string }> }>;
   workflows: Record<string, unknown>;
 }
 
-const MARK = "  # From here to the end of the inputs, tools/reference.ts copies from plugin.yaml.\n";
-const pluginText = readFileSync("plugin.yaml", "utf8");
-const plugin = yaml.load(pluginText) as Document;
-const stale: string[] = [];
+const code = (value: unknown): string => `\`${typeof value === "string" && value ? value : JSON.stringify(value)}\``;
+const row = (name: string, value: unknown, meaning = "", required = true): string =>
+  `| \`${name}\` | ${value !== undefined ? code(value) : required ? "required" : ""} | ${meaning} |\n`;
+const table = (rows: string[]): string =>
+  rows.length > 0 ? `| Name | Default | Meaning |\n|---|---|---|\n${rows.join("")}\n` : "";
 
-function write(file: string, text: string): void {
-  if (existsSync(file) && readFileSync(file, "utf8") === text) return;
-  if (process.argv.includes("--check")) stale.push(file);
-  else writeFileSync(file, text);
+const inner = (value: unknown): JsonSchema[] =>
+  [value].flat().filter((each): each is JsonSchema => typeof each === "object");
+
+function choicesOf(schema: JsonSchema): string {
+  const choices = schema.enum ?? inner(schema.items)[0]?.enum;
+  return choices ? ` The choices are ${choices.map(code).join(", ")}.` : "";
 }
 
-/** An input that feeds a property, and that the blueprint does not describe itself, takes the property's definition. */
-function copyInputs(file: string): void {
-  const text = readFileSync(file, "utf8");
-  const head = text.slice(0, text.indexOf(MARK) + MARK.length);
-  const tail = text.slice(text.indexOf("\nnode_templates:"));
-  const { inputs, node_templates: templates } = yaml.load(head + tail) as Document;
-  const copied = Object.values(templates).flatMap(({ type, properties = {} }) =>
-    Object.entries(properties).flatMap(([property, { get_input: input }]) =>
-      input && !(input in inputs) ? [[input, plugin.node_types[type]?.properties?.[property]] as const] : [],
-    ),
-  );
-  const block = yaml.dump(Object.fromEntries(copied), { lineWidth: -1, noRefs: true }).replace(/^(?=.)/gm, "  ");
-  write(file, head + block + tail);
-}
-
-function table(definitions: Definitions): string {
-  const rows = Object.entries(definitions)
-    .filter(([name]) => name !== "script")
-    .map(([name, { description = "", default: value }]) => {
-      const shown = value === undefined ? "required" : `\`${JSON.stringify(value)}\``;
-      return `| \`${name}\` | ${shown} | ${description} |\n`;
-    });
-  return rows.length > 0 ? `| Name | Default | Meaning |\n|---|---|---|\n${rows.join("")}\n` : "";
-}
-
-/** The comment above a type or workflow, since Cloudify's DSL gives them no description. */
-function commentOn(name: string): string {
-  return new RegExp(`^  # (.*)\n  ${name}:$`, "m").exec(pluginText)?.[1] ?? "";
-}
-
-function reference(inputs: Definitions): string {
-  const types = Object.entries(plugin.node_types);
-  const workflows = Object.keys(plugin.workflows).map((name) => {
-    const operation = types.map(([, type]) => type.interfaces.kubeadm?.[name]).find(Boolean);
-    return `### ${name}\n\n${commentOn(name)}\n\n${table(operation?.inputs ?? {})}`;
-  });
-  const nodeTypes = types.map(([name, { properties = {} }]) => {
-    const isCluster = name.endsWith(".Cluster");
-    const own = Object.entries(properties).filter(([property]) => !isCluster || !(property in inputs));
-    const shared = isCluster ? " It also has the cluster-wide inputs above as properties." : "";
-    return `### ${name}\n\n${commentOn(name)}${shared}\n\n${table(Object.fromEntries(own))}`;
-  });
+/** A row for each key of a value. Keys that have a row elsewhere, such as a machine's settings of `ssh`, are left out. */
+function keyRows(path: string, schema: JsonSchema, skipped: string[]): string[] {
+  const keys = Object.entries((schema.properties ?? {}) as Record<string, JsonSchema>);
+  const shown = keys.filter(([key, { description }]) => description && !skipped.includes(key));
   return [
-    "# Reference\n\nGenerated from `plugin.yaml` by `npx tsx tools/reference.ts`.\n\n",
-    `## Inputs of blueprints/cluster.yaml\n\n${table(inputs)}`,
-    "## Workflows\n\nGive these values with `-p NAME=VALUE`.\n\n",
-    ...workflows,
-    "## Node types\n\n",
-    ...nodeTypes,
-  ].join("");
+    ...shown.flatMap(([key, each]) => [
+      row(`${path}.${key}`, each.default, each.description + choicesOf(each), schema.required?.includes(key) ?? false),
+      ...keyRows(`${path}.${key}`, each, [...skipped, ...(key === "bastion" ? keys.map(([name]) => name) : [])]),
+    ]),
+    ...inner(schema.anyOf).flatMap((form) => keyRows(path, form, skipped)),
+    ...inner(schema.items).flatMap((item) => keyRows(`${path}[]`, item, skipped)),
+    ...inner(schema.additionalProperties).flatMap((value) => keyRows(`${path}.NAME`, value, skipped)),
+  ];
 }
 
-for (const name of ["cluster", "workers", "gpu-pool", "addons"]) copyInputs(`blueprints/${name}.yaml`);
-const { inputs } = await parseBlueprint("blueprints/cluster.yaml");
-write("inputs.schema.json", `${JSON.stringify(inputsSchema(inputs), null, 2)}\n`);
-write("docs/reference.md", `${reference(inputs).trimEnd()}\n`);
-if (stale.length > 0) {
-  console.error(`Out of date: ${stale.join(", ")}. Run: npx tsx tools/reference.ts`);
-  process.exitCode = 1;
+const common = inputsOf(SHIPPED["cluster.yaml"]);
+const sshKeys = Object.keys(schemaOf(common.ssh!).properties!);
+
+function inputRows(shape: Shape): string[] {
+  return Object.entries(shape).flatMap(([name, setting]) => {
+    const schema = schemaOf(setting);
+    const keys = keyRows(name, schema, /_(hosts|pools)$/.test(name) ? sshKeys : []);
+    return [row(name, schema.default, describe(setting) + choicesOf(schema)), ...keys];
+  });
+}
+
+function otherBlueprints(): string[] {
+  return Object.entries(SHIPPED).flatMap(([file, layout]) => {
+    const inputs = Object.entries(inputsOf(layout));
+    const own = inputs.filter(([name]) => !(name in common));
+    const shared = inputs.filter(([name]) => name in common).map(([name]) => code(name));
+    const also = shared.length === Object.keys(common).length ? "all of the inputs above" : shared.join(", ");
+    if (own.length === 0) return [];
+    return `### ${file}\n\n${layout.description} It takes these inputs, and ${also}.\n\n${table(inputRows(Object.fromEntries(own)))}`;
+  });
+}
+
+export function reference(pluginText: string): string {
+  const plugin = yaml.load(pluginText) as Plugin;
+  const types = Object.entries(plugin.node_types);
+  // Cloudify's DSL gives a type or workflow no description, so the comment above it serves as one.
+  const section = (name: string, definitions: Definitions = {}, note = ""): string => {
+    const comment = new RegExp(`^  # (.*)\n  ${name}:$`, "m").exec(pluginText)?.[1] ?? "";
+    const shown = Object.entries(definitions).filter(([key]) => key !== "script");
+    return `### ${name}\n\n${comment}${note}\n\n${table(shown.map(([key, each]) => row(key, each.default, each.description)))}`;
+  };
+  const parts = [
+    "# Reference\n\n`npm run generate` writes this page from the definitions in `plugin/settings/` and from `plugin.yaml`.\n\n",
+    "## Inputs of blueprints/cluster.yaml\n\n",
+    ...Object.entries(sectionsOf(SHIPPED["cluster.yaml"])).map(
+      ([title, shape]) => `### ${title}\n\n${table(inputRows(shape))}`,
+    ),
+    "## Inputs of the other blueprints\n\n",
+    ...otherBlueprints(),
+    "## Workflows\n\nGive these values with `-p NAME=VALUE`.\n\n",
+    ...Object.keys(plugin.workflows).map((name) =>
+      section(name, types.map(([, type]) => type.interfaces.kubeadm?.[name]).find(Boolean)?.inputs),
+    ),
+    "## Node types\n\n",
+    ...types.map(([name, { properties = {} }]) => {
+      if (!name.endsWith(".Cluster")) return section(name, properties);
+      const own = Object.entries(properties).filter(([property]) => !(property in common));
+      return section(name, Object.fromEntries(own), " It also has the cluster-wide inputs above as properties.");
+    }),
+  ];
+  return `${parts.join("").trimEnd()}\n`;
 }

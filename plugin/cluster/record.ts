@@ -3,7 +3,7 @@ import type { Properties } from "../context.js";
 import { KubewrightError } from "../errors.js";
 import type { Identity } from "../host/preflight.js";
 import type { KubeadmDocument } from "../settings/kubeadm-documents.js";
-import type { Settings } from "../settings/cluster.js";
+import { DEFAULTS, FROZEN, type Settings } from "../settings/cluster.js";
 import { fixedByKubeadmConfig } from "../settings/kubeadm-inputs.js";
 import type { Taint } from "../settings/node.js";
 import type { Endpoint } from "../settings/ranges.js";
@@ -33,14 +33,7 @@ export interface Member extends Identity {
   adopted?: boolean;
 }
 
-export const FROZEN = [
-  "pod_cidr",
-  "service_cidr",
-  "dns_domain",
-  "network",
-  "virtual_ip",
-  "control_plane_endpoint",
-] as const;
+export { FROZEN };
 
 export type Frozen = Pick<Settings, (typeof FROZEN)[number]>;
 
@@ -148,9 +141,13 @@ export function emptyRecord(): ClusterRecord {
 }
 
 export function recordIn(runtimeProperties: Properties): ClusterRecord {
-  const record = runtimeProperties.record as { format: number } | undefined;
+  const record = runtimeProperties.record as { format: number; frozen?: Frozen } | undefined;
   if (!record) return emptyRecord();
-  if (record.format === RECORD_FORMAT) return record as ClusterRecord;
+  if (record.format === RECORD_FORMAT) {
+    // A cluster that was installed before a frozen setting existed has that setting's default.
+    if (record.frozen) record.frozen = { ...frozenOf(DEFAULTS), ...record.frozen };
+    return record as ClusterRecord;
+  }
   throw new KubewrightError({
     code: "record-too-new",
     message: `The cluster's record has format ${record.format}, and this kubewright reads format ${RECORD_FORMAT}.`,

@@ -1,27 +1,30 @@
-/** The properties of the Cluster node. Their defaults and descriptions are in plugin.yaml. */
+/** The inputs that apply to the whole cluster. They are the properties of the Cluster node. */
 import * as z from "zod";
 import type { Context, Properties } from "../context.js";
+import { VERSIONS, WEAVE_REGISTRY } from "../versions.js";
+import { manifestSource } from "./addon.js";
+import { setting } from "./define.js";
 import { hostSettingsShape } from "./host.js";
-import { sshSchema } from "./machine.js";
-import { WEAVE_REGISTRY } from "../versions.js";
 import { kubeadmDocuments, readKubeadmSources } from "./kubeadm-config.js";
 import { followKubeadmConfig } from "./kubeadm-inputs.js";
+import { sshSchema } from "./machine.js";
 import { parseSettings } from "./parse.js";
 import { hostBits, isAddress, isRange, parseEndpoint } from "./ranges.js";
-import { flag, flags, kubernetesVersion, scalar, text, words } from "./values.js";
+import { atLeast, flag, flags, kubernetesVersion, matching, scalar, text, words } from "./values.js";
 
-const matching = (pattern: RegExp, message: string): typeof text =>
-  text.refine((given) => pattern.test(given), message);
 const range = text.refine(isRange, { error: "must be a range, such as 172.30.0.0/16", abort: true });
 const dnsName = matching(/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/, "must be a DNS name in lower case");
 
 const extraFile = z
   .strictObject({
-    path: matching(/^\/[\w./@-]+$/, "must be an absolute path"),
-    file: text.optional(),
-    secret: text.optional(),
-    content: scalar.optional(),
-    roles: words.pipe(z.array(z.enum(["master", "worker"], "must be master or worker")).min(1, "is empty")).optional(),
+    path: matching(/^\/[\w./@-]+$/, "must be an absolute path").describe("Where the file goes on the machine."),
+    file: text.optional().describe("A local file to copy."),
+    secret: text.optional().describe("The secret that holds its content."),
+    content: scalar.optional().describe("Its content."),
+    roles: words
+      .pipe(z.array(z.enum(["master", "worker"], "must be master or worker")).min(1, "is empty"))
+      .optional()
+      .describe("Which machines get it: master, worker or both."),
   })
   .refine(
     ({ file, secret, content }) => [file, secret, content].filter((source) => source !== undefined).length === 1,
@@ -29,71 +32,202 @@ const extraFile = z
   );
 
 const weave = z.strictObject({
-  mtu: z.coerce.number().int().min(576).optional(),
-  password_secret: text.optional(),
-  fast_datapath: flag.default(true),
-  multicast: flag.default(false),
-  network_policy: flag.default(true),
-  registry: text.default(WEAVE_REGISTRY),
-  iptables_backend: z.enum(["nft", "legacy"]).optional(),
+  mtu: atLeast(576).optional().describe("The pods' MTU."),
+  password_secret: text
+    .optional()
+    .describe("The secret that holds a password of your own, in place of a generated one."),
+  fast_datapath: flag.prefault(true).describe("Whether to use the kernel's Open vSwitch datapath."),
+  multicast: flag.prefault(false).describe("Whether multicast reaches all pods, whatever their network policies say."),
+  network_policy: flag.prefault(true).describe("Whether to run the policy controller."),
+  registry: text.prefault(WEAVE_REGISTRY).describe("Where the images come from."),
+  iptables_backend: z.enum(["nft", "legacy"]).optional().describe("The default is that of the first machine."),
 });
 
-const manifest = z.strictObject({
-  file: text.optional(),
-  url: z.url({ protocol: /^https?$/ }).optional(),
-  url_secret: text.optional(),
-  secret: text.optional(),
-  sha256: matching(/^[0-9a-f]{64}$/i, "must be 64 hexadecimal digits").optional(),
-});
+const serviceRange = range
+  .refine((cidr) => hostBits(cidr) >= 4, "is too small: DNS takes the range's base + 10, so use /28 or larger")
+  .refine((cidr) => hostBits(cidr) <= 20, "is too large: Kubernetes takes /12 at most (/108 for IPv6)");
+const virtualIp = text.refine((ip) => !ip || isAddress(ip), "must be an IP address");
+const endpoint = text.refine((given) => !given || parseEndpoint(given), "must be host or host:port");
 
 const externalEtcd = z.strictObject({
-  endpoints: words,
-  ca_file: text.optional(),
-  cert_file: text.optional(),
-  key_file: text.optional(),
-  key_secret: text.optional(),
+  endpoints: words.prefault([]).describe("The URLs of its members."),
+  ca_file: text.optional().describe("The certificate of its CA."),
+  cert_file: text.optional().describe("The API server's client certificate."),
+  key_file: text.optional().describe("The key of that certificate."),
+  key_secret: text.optional().describe("The secret that holds that key."),
 });
 
-const fields = z.object({
-  ...hostSettingsShape,
-  ssh: sshSchema,
-  kubernetes_version: kubernetesVersion,
-  cluster_name: dnsName,
-  image_repository: text.refine(Boolean, "is empty"),
-  network: text.transform((name) => name.toLowerCase()).pipe(z.enum(["weave", "routed", "manifest", "none"])),
-  weave,
-  network_manifest: manifest,
-  pod_cidr: range,
-  service_cidr: range
-    .refine((cidr) => hostBits(cidr) >= 4, "is too small: DNS takes the range's base + 10, so use /28 or larger")
-    .refine((cidr) => hostBits(cidr) <= 20, "is too large: Kubernetes takes /12 at most (/108 for IPv6)"),
-  dns_domain: dnsName,
-  dns_enabled: flag,
-  kube_proxy: flag,
-  virtual_ip: text.refine((ip) => !ip || isAddress(ip), "must be an IP address"),
-  control_plane_endpoint: text.refine((given) => !given || parseEndpoint(given), "must be host or host:port"),
-  extra_sans: words,
-  external_cloud_provider: flag,
-  external_etcd: externalEtcd,
-  api_server_args: flags,
-  controller_manager_args: flags,
-  scheduler_args: flags,
-  kube_proxy_args: flags,
-  extra_files: z.array(extraFile),
-  kubeadm_config: kubeadmDocuments,
-  snapshots: z.strictObject({
-    schedule: matching(/^[\w *:.,/~+-]*$/, "must be a systemd calendar time, such as daily").default(""),
-    keep: z.coerce.number().int().min(1).default(7),
-  }),
-  batch_size: z.coerce.number().int().min(1),
-  secret_prefix: matching(/^[\w.-]*$/, "may hold only letters, digits, dots, dashes and underscores"),
-  existing: flag,
-  join_command_secret: text,
-  join_command_file: text,
+const snapshots = z.strictObject({
+  schedule: matching(/^[\w *:.,/~+-]*$/, "must be a systemd calendar time, such as daily")
+    .prefault("")
+    .describe("When to take one, as a systemd calendar time such as daily."),
+  keep: atLeast(1).prefault(7).describe("How many to keep."),
 });
+
+const machines = {
+  ssh: setting(sshSchema, {
+    default: {},
+    type: "any",
+    blueprints: "all",
+    description: "How to log in to the machines. Credentials are files or names of secrets.",
+  }),
+  extra_files: setting(z.array(extraFile), {
+    default: [],
+    blueprints: "all",
+    description: "Files to put on the machines. One that only the control plane reads goes to the masters alone.",
+  }),
+};
+
+const software = {
+  kubernetes_version: setting(kubernetesVersion, {
+    default: VERSIONS.kubernetes,
+    blueprints: "all",
+    description: "The Kubernetes release, in quotes. On a running cluster, an upgrade applies a change.",
+  }),
+  image_repository: setting(text.refine(Boolean, "is empty"), {
+    default: "registry.k8s.io",
+    blueprints: "all",
+    description: "The registry that the control plane's images come from.",
+  }),
+  ...hostSettingsShape,
+};
+
+const network = {
+  network: setting(
+    text.transform((name) => name.toLowerCase()),
+    {
+      default: "weave",
+      frozen: true,
+      blueprints: "all",
+      description: "The pod network.",
+    },
+  ),
+  weave: setting(weave, { default: {}, description: "The options of the weave network." }),
+  network_manifest: setting(manifestSource, {
+    default: {},
+    description: "What the manifest network applies. Give one of file, url, url_secret and secret.",
+  }),
+  pod_cidr: setting(range, {
+    default: "10.32.0.0/12",
+    frozen: true,
+    blueprints: "all",
+    description: "The range of pod addresses.",
+  }),
+  service_cidr: setting(serviceRange, {
+    default: "10.152.183.0/24",
+    frozen: true,
+    blueprints: "all",
+    description: "The range of Service addresses. The API is at its base + 1, and DNS at its base + 10.",
+  }),
+  dns_domain: setting(dnsName, {
+    default: "cluster.local",
+    frozen: true,
+    blueprints: "all",
+    description: "The cluster's DNS domain.",
+  }),
+  dns_enabled: setting(flag, { default: true, description: "Whether to run CoreDNS and point the kubelets at it." }),
+  kube_proxy: setting(flag, {
+    default: true,
+    description: "Whether to run kube-proxy. Turn it off for a network that replaces it.",
+  }),
+  kube_proxy_args: setting(flags, { default: {}, description: "More flags for kube-proxy." }),
+};
+
+const controlPlane = {
+  cluster_name: setting(dnsName, {
+    default: "kubernetes",
+    description: "The cluster's name in kubeadm's configuration and in its kubeconfig.",
+  }),
+  virtual_ip: setting(virtualIp, {
+    default: "",
+    frozen: true,
+    description: "A free address on the masters' network, which keepalived keeps on a healthy master.",
+  }),
+  control_plane_endpoint: setting(endpoint, {
+    default: "",
+    frozen: true,
+    description: "The host:port of your own load balancer for the API, in place of virtual_ip.",
+  }),
+  extra_sans: setting(words, {
+    default: [],
+    description: "More names and addresses for the API server's certificate.",
+  }),
+  external_cloud_provider: setting(flag, {
+    default: false,
+    blueprints: "all",
+    description: "Whether a cloud controller manager, which you install, initialises the nodes.",
+  }),
+  external_etcd: setting(externalEtcd, {
+    default: {},
+    description: "An etcd of your own, in place of one on the masters.",
+  }),
+  api_server_args: setting(flags, {
+    default: {},
+    description: 'More flags for the API server, as a mapping or as "a=b c=d".',
+  }),
+  controller_manager_args: setting(flags, { default: {}, description: "More flags for the controller manager." }),
+  scheduler_args: setting(flags, { default: {}, description: "More flags for the scheduler." }),
+  kubeadm_config: setting(kubeadmDocuments, {
+    default: [],
+    blueprints: "all",
+    description:
+      "Documents that are merged over those that kubeadm is given. Each is a mapping, YAML text or {file: PATH}.",
+  }),
+};
+
+const operations = {
+  snapshots: setting(snapshots, { default: {}, description: "Regular etcd snapshots, which stay on each master." }),
+  batch_size: setting(atLeast(1), {
+    default: 3,
+    blueprints: "all",
+    description: "How many workers an update, upgrade or maintenance takes at a time.",
+  }),
+  secret_prefix: setting(matching(/^[\w.-]*$/, "may hold only letters, digits, dots, dashes and underscores"), {
+    default: "",
+    blueprints: "all",
+    description: "What the names of this cluster's secrets start with. Each cluster of one manager needs its own.",
+  }),
+  existing: setting(flag, {
+    default: false,
+    blueprints: "none",
+    description: "Whether the cluster was made elsewhere, so that this deployment only adds workers.",
+  }),
+  join_command_secret: setting(text, {
+    default: "",
+    blueprints: "workers",
+    description: "The secret that holds the `kubeadm join` command of an existing cluster.",
+  }),
+  join_command_file: setting(text, {
+    default: "",
+    blueprints: "workers",
+    description: "A file that holds the `kubeadm join` command of an existing cluster.",
+  }),
+};
+
+/** The headings under which the reference and the dashboard show the inputs. */
+export const SECTIONS = {
+  Machines: machines,
+  Software: software,
+  Network: network,
+  "Control plane": controlPlane,
+  Operations: operations,
+};
+
+const shape = { ...machines, ...software, ...network, ...controlPlane, ...operations };
+/** It keeps the keys that it does not know, because a network or an add-on defines and reads its own inputs. */
+const fields = z.looseObject(shape) as unknown as z.ZodObject<typeof shape>;
+
+type Name = keyof typeof shape;
+type FrozenName = { [N in Name]: (typeof shape)[N]["definition"] extends { frozen: true } ? N : never }[Name];
+
+export const FROZEN = (Object.keys(shape) as Name[]).filter(
+  (name): name is FrozenName => "frozen" in shape[name].definition,
+);
 
 /** The inputs as they were given, each valid by itself. */
 export type Inputs = z.output<typeof fields>;
+
+export const DEFAULTS: Inputs = fields.parse({});
 
 function faultsOf(value: Inputs): { input: string; message: string }[] {
   const faults: { input: string; message: string }[] = [];
@@ -129,7 +263,7 @@ export const clusterSchema = fields
     for (const { input, message } of faultsOf(value))
       issues.push({ code: "custom", path: [input], message, input: value });
   })
-  .transform((inputs) => followKubeadmConfig(inputs, revise));
+  .transform((inputs) => followKubeadmConfig(inputs, DEFAULTS, revise));
 
 export type Settings = z.output<typeof clusterSchema>;
 

@@ -5,7 +5,7 @@ import type { Context } from "../context.js";
 import { messageOf } from "../errors.js";
 import { isMapping } from "./kubeadm-documents.js";
 import { toV1beta4 } from "./kubeadm-v1beta3.js";
-import { retype } from "./kubeadm-values.js";
+import { withDeclaredTypes } from "./kubeadm-types.js";
 import { MiB, readSource } from "./sources.js";
 
 const KINDS = [
@@ -15,6 +15,7 @@ const KINDS = [
   "KubeletConfiguration",
   "KubeProxyConfiguration",
 ] as const;
+const TEXT = { type: "string" };
 const MAX_VALUES = 20_000;
 const MAX_DEPTH = 20;
 
@@ -27,6 +28,7 @@ function plain(name: string, pattern: RegExp, construct: (text: string) => unkno
 const AS_TYPED = yaml.FAILSAFE_SCHEMA.extend({
   implicit: [
     plain("null", /^(~|null|Null|NULL|)$/, () => null),
+    plain("bool", /^(true|false)$/, (text) => text === "true"),
     plain("int", /^(0|-?[1-9]\d{0,14})$/, Number),
     plain("merge", /^<<$/, (text) => text),
   ],
@@ -68,20 +70,23 @@ function documentsIn(item: unknown): unknown[] {
 
 const itemsOf = (given: unknown): unknown[] => (Array.isArray(given) ? given : given === "" ? [] : [given]);
 
+const FORMS = [{ type: "object", properties: { kind: { enum: KINDS }, file: TEXT, secret: TEXT } }, TEXT];
+
 export const kubeadmDocuments = z
   .unknown()
   .transform((given, { issues }) => {
     try {
       const documents = itemsOf(given).flatMap(documentsIn);
       checkExtent(documents);
-      return retype(documents);
+      return withDeclaredTypes(documents);
     } catch (error) {
       issues.push({ code: "custom", input: "", message: messageOf(error) });
       return z.NEVER;
     }
   })
   .pipe(z.array(z.looseObject({ kind: z.enum(KINDS, `must be one of ${KINDS.join(", ")}`) })))
-  .transform(toV1beta4);
+  .transform(toV1beta4)
+  .meta({ anyOf: [{ type: "array", items: { anyOf: FORMS } }, ...FORMS] });
 
 const source = z.union([z.strictObject({ file: z.string() }), z.strictObject({ secret: z.string() })]);
 

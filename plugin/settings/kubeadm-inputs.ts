@@ -4,14 +4,14 @@ import { edited, type KubeadmDocument, mergeByKind, valueAt } from "./kubeadm-do
 import type { Inputs, Settings } from "./cluster.js";
 import { formatEndpoint, parseEndpoint } from "./ranges.js";
 
-/** The inputs that are text, with their field in a ClusterConfiguration and their default in plugin.yaml. */
-export const TEXT_INPUTS = [
-  { input: "pod_cidr", field: "networking.podSubnet", unset: "10.32.0.0/12" },
-  { input: "service_cidr", field: "networking.serviceSubnet", unset: "10.152.183.0/24" },
-  { input: "dns_domain", field: "networking.dnsDomain", unset: "cluster.local" },
-  { input: "control_plane_endpoint", field: "controlPlaneEndpoint", unset: "" },
-  { input: "cluster_name", field: "clusterName", unset: "kubernetes" },
-  { input: "image_repository", field: "imageRepository", unset: "registry.k8s.io" },
+/** The inputs that are text, with their field in a ClusterConfiguration. */
+const TEXT_INPUTS = [
+  { input: "pod_cidr", field: "networking.podSubnet" },
+  { input: "service_cidr", field: "networking.serviceSubnet" },
+  { input: "dns_domain", field: "networking.dnsDomain" },
+  { input: "control_plane_endpoint", field: "controlPlaneEndpoint" },
+  { input: "cluster_name", field: "clusterName" },
+  { input: "image_repository", field: "imageRepository" },
 ] as const;
 
 /** Something in `kubeadm_config` that the rest of kubewright would not follow. */
@@ -59,16 +59,16 @@ export function sameEndpoint(a: unknown, b: string): boolean {
   return Boolean(first && second && formatEndpoint(first) === formatEndpoint(second));
 }
 
-function claimsOf(given: Inputs): Claim[] {
+function claimsOf(given: Inputs, defaults: Inputs): Claim[] {
   const document = documentOf(given.kubeadm_config, "ClusterConfiguration");
-  const claims = TEXT_INPUTS.flatMap(({ input, field, unset }): Claim[] => {
+  const claims = TEXT_INPUTS.flatMap(({ input, field }): Claim[] => {
     const [value, own] = [valueAt(document, field), given[input]];
     if (isBlank(value)) return [];
     if (input === "control_plane_endpoint") {
       if (sameEndpoint(value, given.virtual_ip.includes(":") ? `[${given.virtual_ip}]` : given.virtual_ip)) return [];
       if (sameEndpoint(value, own)) return [{ input, field, value: own, contested: false }];
     }
-    return [{ input, field, value, contested: own !== unset && own !== value }];
+    return [{ input, field, value, contested: own !== defaults[input] && own !== value }];
   });
   const endpoints = valueAt(document, "etcd.external.endpoints");
   if (!isBlank(endpoints)) {
@@ -85,11 +85,12 @@ function claimsOf(given: Inputs): Claim[] {
 /** `revise` validates the inputs with one of them changed, and returns them or what is wrong. */
 export function followKubeadmConfig(
   given: Inputs,
+  defaults: Inputs,
   revise: (inputs: Inputs, input: keyof Inputs, value: unknown) => Inputs | string,
 ): Inputs & { followed: Followed } {
   const followed: Followed = { inputs: [], faults: [] };
   let inputs = given;
-  for (const { input, field, value, contested } of claimsOf(given)) {
+  for (const { input, field, value, contested } of claimsOf(given, defaults)) {
     const isDualStack = field.endsWith("Subnet") && String(value).includes(",");
     const revised = isDualStack ? "that takes one range: dual stack is not supported" : revise(inputs, input, value);
     if (typeof revised === "string") {

@@ -4,26 +4,35 @@ import ipaddr from "ipaddr.js";
 import * as z from "zod";
 import { KubewrightError } from "../errors.js";
 import { explainEmpty } from "./parse.js";
+import { isAddress } from "./ranges.js";
+import { flag, OR_TEXT } from "./values.js";
 
 const text = z.string().trim().min(1);
-const flag = z.union([z.boolean(), z.stringbool()], "must be true or false");
 const PORT = "must be a port from 1 to 65535";
 const port = z
   .union([z.number(), z.string().trim().regex(/^\d+$/, PORT).transform(Number)], PORT)
-  .pipe(z.number().int(PORT).min(1, PORT).max(65535, PORT));
+  .pipe(z.number().int(PORT).min(1, PORT).max(65535, PORT))
+  .meta({ type: "integer", minimum: 1, maximum: 65535 });
+const optional = (description: string, schema = text) => schema.optional().describe(description);
 
 const login = {
-  user: text.optional(),
-  port: port.optional(),
-  key_file: text.optional(),
-  key_secret: text.refine((name) => !/\s/.test(name), "must be the name of a secret, not the key").optional(),
-  passphrase_file: text.optional(),
-  passphrase_secret: text.optional(),
-  certificate_file: text.optional(),
-  certificate_secret: text.optional(),
-  password_file: text.optional(),
-  password_secret: text.optional(),
-  agent: flag.optional(),
+  user: optional("The user to log in as. It must be root or have sudo."),
+  port: port.optional().describe("The SSH port."),
+  key_file: optional(
+    "A private key.",
+    text.refine((path) => !path.includes("PRIVATE KEY"), "must be a path, not the key"),
+  ),
+  key_secret: optional(
+    "The secret that holds the key.",
+    text.refine((name) => !/\s/.test(name), "must be the name of a secret, not the key"),
+  ),
+  passphrase_file: optional("A file that holds the key's passphrase."),
+  passphrase_secret: optional("The secret that holds the key's passphrase."),
+  certificate_file: optional("The SSH certificate of the key."),
+  certificate_secret: optional("The secret that holds that certificate."),
+  password_file: optional("A file that holds the login password."),
+  password_secret: optional("The secret that holds the login password."),
+  agent: flag.optional().describe("Whether to offer the keys of the SSH agent."),
 };
 
 const INLINE: Record<string, string> = {
@@ -50,32 +59,39 @@ function strict<Shape extends z.ZodRawShape>(shape: Shape) {
 }
 
 const ADDRESS = "must be a host name or IP address, or user@address:port";
-const address = text.refine((value) => splitAddress(value) !== undefined, ADDRESS);
+const address = text
+  .refine((value) => splitAddress(value) !== undefined, ADDRESS)
+  .describe("A host name or IP address, or user@address:port.");
 const asMapping = (value: unknown): unknown => (typeof value === "string" ? { address: value } : value);
 
 const settings = {
   ...login,
-  key_file: text.refine((path) => !path.includes("PRIVATE KEY"), "must be a path, not the key").optional(),
-  sudo_password_file: text.optional(),
-  sudo_password_secret: text.optional(),
-  config_file: text.optional(),
-  known_hosts_file: text.optional(),
-  strict_host_keys: flag.optional(),
-  /** The address "none" turns off a bastion that `ssh` or ProxyJump names. */
-  bastion: z.preprocess(asMapping, strict({ address, ...login })).optional(),
+  sudo_password_file: optional("A file that holds the password for sudo."),
+  sudo_password_secret: optional("The secret that holds the password for sudo."),
+  config_file: optional("OpenSSH's client configuration, or none."),
+  known_hosts_file: optional("The only file of host keys to read and write."),
+  strict_host_keys: flag.optional().describe("Whether to refuse a machine whose host key is not on record."),
+  bastion: z
+    .preprocess(asMapping, strict({ address, ...login }))
+    .meta(OR_TEXT)
+    .optional()
+    .describe("A machine to connect through. The address none turns off one that ssh or ProxyJump names."),
 };
 
 export const sshSchema = strict(settings);
 export type SshSettings = z.output<typeof sshSchema>;
 export type Login = Pick<SshSettings, keyof typeof login>;
 
-const nodeAddress = text.refine((value) => ipaddr.IPv4.isValidFourPartDecimal(value) || ipaddr.IPv6.isValid(value), {
-  error: "must be an IP address",
+const entry = strict({
+  address,
+  node_address: optional("The address that other nodes reach it at.", text.refine(isAddress, "must be an IP address")),
+  node_name: optional("The name of its Node. The default is its host name."),
+  ...settings,
 });
-const entrySchema = z.preprocess(
-  asMapping,
-  strict({ address, node_address: nodeAddress.optional(), node_name: text.optional(), ...settings }),
-);
+const entrySchema = z.preprocess(asMapping, entry);
+
+/** The forms that `parseMachines` reads. */
+export const machineList = z.array(z.union([address, entry])).meta(OR_TEXT);
 
 export interface Machine {
   /** Its identity: the host or alias, and ":port" if the machine's own entry has a port. */

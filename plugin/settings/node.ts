@@ -1,7 +1,9 @@
-/** The properties of a Master or Worker: what applies to every node of one pool. */
+/** The properties of a Host, Master or Worker: what applies to every machine of one pool. */
 import * as z from "zod";
+import { setting } from "./define.js";
+import { machineList } from "./machine.js";
 import { parseSettings } from "./parse.js";
-import { flag, flags, scalar } from "./values.js";
+import { atLeast, flag, flags, scalar } from "./values.js";
 
 export interface Taint {
   key: string;
@@ -26,7 +28,7 @@ const TAINT = new RegExp(`^(${KEY})(?:=(${NAME})?)?:(NoSchedule|PreferNoSchedule
 const LABEL_FORM = "key=value";
 const TAINT_FORM = "key=value:NoSchedule, or with PreferNoSchedule or NoExecute";
 
-/** A string is judged item by item later. */
+/** A list or mapping is checked here. The items of a string are checked by `parseNodeSettings`. */
 function items(pattern: RegExp, example: string, join: (key: string, value: string) => string): z.ZodType<string[]> {
   const strict = z
     .union([
@@ -48,12 +50,47 @@ function items(pattern: RegExp, example: string, join: (key: string, value: stri
   return z.union([z.string().transform((text) => text.split(/[\s,]+/).filter(Boolean)), strict]);
 }
 
-const schema = z.object({
-  labels: items(LABEL, LABEL_FORM, (key, value) => `${key}=${value}`),
-  taints: items(TAINT, TAINT_FORM, (key, value) => `${key}${value.includes(":") ? "=" : ":"}${value}`),
-  kubelet_args: flags,
-  user_kubeconfig: flag.default(false),
-});
+const labels = items(LABEL, LABEL_FORM, (key, value) => `${key}=${value}`);
+const taints = items(TAINT, TAINT_FORM, (key, value) => `${key}${value.includes(":") ? "=" : ":"}${value}`);
+const [TEXT, LIST] = [{ type: "string" }, { type: "array", items: { type: "string" } }];
+const MAPPING = { type: "object", additionalProperties: { type: ["string", "number", "boolean", "null"] } };
+
+export const poolName = z.string().regex(/^[a-z0-9]([a-z0-9_-]{0,38}[a-z0-9])?$/, "must be a short name in lower case");
+
+export const hostProperties = {
+  pool: setting(poolName, { description: "The pool's name, which is also its scaling group's." }),
+  machines: setting(machineList, {
+    default: [],
+    description:
+      "The pool's machines. Each is an address, or a mapping that also overrides ssh. Those beyond the count are spares.",
+  }),
+  agent_config: setting(z.unknown(), { default: { install_method: "none" }, description: "No agent is installed." }),
+};
+
+export const countOf = (least: number) =>
+  setting(atLeast(least), { description: "How many of the pool's machines to install." });
+
+export const masterProperties = {
+  labels: setting(labels.meta({ anyOf: [MAPPING, LIST, TEXT] }), {
+    default: {},
+    description: 'Labels for the pool\'s nodes, as a mapping or as "a=b c=d".',
+  }),
+  taints: setting(taints.meta({ anyOf: [LIST, MAPPING, TEXT] }), {
+    default: [],
+    description: 'Taints for the pool\'s nodes, each written as "key=value:NoSchedule".',
+  }),
+  kubelet_args: setting(flags, { default: {}, description: "More flags for the pool's kubelets." }),
+};
+
+export const workerProperties = {
+  ...masterProperties,
+  user_kubeconfig: setting(flag, {
+    default: false,
+    description: "Whether root and the SSH user of each machine get a kubeconfig that may only view.",
+  }),
+};
+
+const schema = z.object(workerProperties);
 
 export function parseNodeSettings(properties: unknown, pool: string): NodeSettings {
   const given = parseSettings(schema, properties, (key) => `${inputPrefix(pool)}_${key}`);

@@ -6,19 +6,33 @@ export const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(S
 /** YAML reads a name such as 2024 as a number. The engine has kept as text whatever would not read back as typed. */
 export const text = z.preprocess((value) => scalar.safeParse(value).data ?? value, z.string().trim());
 
-export const flag = z.union([z.boolean(), z.stringbool()], { error: "must be true or false" });
+export const matching = (pattern: RegExp, message: string): typeof text =>
+  text.refine((given) => pattern.test(given), message);
+
+const switchWord = z.stringbool();
+export const flag = z.preprocess(
+  (value) => switchWord.safeParse(value).data ?? value,
+  z.boolean("must be true or false"),
+);
+
+export const atLeast = (least: number): z.ZodType<number> => z.coerce.number().int().min(least);
+
+/** Metadata that tells the JSON Schema that a list or mapping may also be written as one string. */
+export const OR_TEXT = { orText: true };
 
 /** A list, or one string with commas or spaces between the items. */
-export const words = z.preprocess(
-  (value) =>
-    scalar
-      .safeParse(value)
-      .data?.split(/[\s,]+/)
-      .filter(Boolean) ??
-    value ??
-    [],
-  z.array(text),
-);
+export const words = z
+  .preprocess(
+    (value) =>
+      scalar
+        .safeParse(value)
+        .data?.split(/[\s,]+/)
+        .filter(Boolean) ??
+      value ??
+      [],
+    z.array(text),
+  )
+  .meta(OR_TEXT);
 
 /** A program's flags: a mapping, or the string "a=b c=d". Leading dashes are optional. */
 export const flags = z
@@ -34,7 +48,7 @@ export const flags = z
   .transform((given) =>
     Object.fromEntries(Object.entries(given).map(([name, value]) => [name.replace(/^-+/, ""), value])),
   )
-  .prefault({});
+  .meta(OR_TEXT);
 
 function splitFlag(item: string): [string, string] {
   const at = item.indexOf("=");

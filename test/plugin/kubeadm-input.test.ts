@@ -8,7 +8,6 @@ import { valueAt } from "../../plugin/settings/kubeadm-documents.js";
 import { checkInputs } from "../../plugin/kubeadm/input-faults.js";
 import { kubeletFiles } from "../../plugin/kubeadm/node-files.js";
 import { readKubeadmSources } from "../../plugin/settings/kubeadm-config.js";
-import { TEXT_INPUTS } from "../../plugin/settings/kubeadm-inputs.js";
 import { foreignResolver, kubeletDifferences } from "../../plugin/update/services.js";
 import { contextWith, Sandbox } from "../host/fixture.js";
 import { Deployment } from "./deployment.js";
@@ -108,11 +107,6 @@ describe("a v1beta3 document", () => {
 });
 
 describe("what kubeadm_config says that an input also decides", () => {
-  it("knows each input's default", () => {
-    const defaults = settingsWith();
-    for (const { input, unset } of TEXT_INPUTS) assert.equal(defaults[input], unset, input);
-  });
-
   it("is followed by the kubelets, the machines and kubeadm alike", () => {
     const networking = { serviceSubnet: "10.96.0.0/12", podSubnet: "10.244.0.0/16", dnsDomain: "shop.local" };
     const node = master([cluster({ networking, imageRepository: "mirror.example", controlPlaneEndpoint: "lb:443" })]);

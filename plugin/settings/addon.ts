@@ -1,0 +1,48 @@
+/** The properties of Ingress and Addon nodes. */
+import * as z from "zod";
+import { IMAGES } from "../versions.js";
+import { setting } from "./define.js";
+import { flag, matching, text } from "./values.js";
+
+const name = text.refine(Boolean, "is empty");
+
+export const manifestSource = z.strictObject({
+  file: name.optional().describe("A local file."),
+  url: z
+    .url({ protocol: /^https?$/ })
+    .optional()
+    .describe("An http or https URL."),
+  url_secret: name.optional().describe("The secret that holds the URL."),
+  secret: name.optional().describe("The secret that holds the manifest."),
+  sha256: matching(/^[0-9a-f]{64}$/i, "must be 64 hexadecimal digits")
+    .optional()
+    .describe("The checksum that it must have."),
+});
+
+const manifest = manifestSource
+  .extend({ object: z.looseObject({}).optional().describe("One Kubernetes object, written in place.") })
+  .refine(
+    ({ file, url, url_secret, secret, object }) => [file, url, url_secret, secret, object].filter(Boolean).length === 1,
+    "needs exactly one of file, url, url_secret, secret and object",
+  );
+
+export const ingressProperties = {
+  pool: setting(z.string(), { description: "The pool whose nodes run it." }),
+  enabled: setting(flag, { default: true, description: "Whether it runs." }),
+  image: setting(matching(/^\S+$/, "must name an image"), { default: IMAGES.traefik, description: "Traefik's image." }),
+};
+
+export const addonProperties = {
+  enabled: setting(flag, { default: true, description: "Whether it is applied." }),
+  builtin: setting(text, { default: "", description: "The name of an add-on that kubewright renders itself." }),
+  manifests: setting(z.array(manifest), {
+    default: [],
+    type: "any",
+    description: "The manifests to apply. Each has one of file, url, url_secret, secret and object.",
+  }),
+  prune_unasked: setting(flag, {
+    default: false,
+    description:
+      "Whether real Cloudify, which cannot ask first, may delete objects that are dropped from the manifests.",
+  }),
+};
