@@ -2,8 +2,7 @@
 import * as z from "zod";
 import type { Cluster } from "../cluster/cluster.js";
 import { attemptOnMaster } from "../kubernetes/kubectl.js";
-import { awaitPods } from "../kubernetes/readiness.js";
-import { canBeReady } from "../lifecycle/service.js";
+import { awaitPods, canBeReady } from "../kubernetes/readiness.js";
 import type { NodeInfo } from "../context.js";
 import { KubewrightError } from "../errors.js";
 import { closePorts, openPorts } from "../host/system/firewall.js";

@@ -1,6 +1,6 @@
 /** What a listed machine says about its place in a cluster. Looking changes nothing. */
 import { X509Certificate } from "node:crypto";
-import type { Cluster, Pool } from "../cluster/cluster.js";
+import type { Cluster } from "../cluster/cluster.js";
 import type { Role } from "../cluster/record.js";
 import { hostSpec } from "../kubeadm/host-spec.js";
 import { isKubewrightError } from "../errors.js";
@@ -14,6 +14,7 @@ import { caHash, parseFiles, PKI, printFiles } from "../kubeadm/pki.js";
 import type { Machine } from "../settings/machine.js";
 import { sh } from "../ssh/shell.js";
 import { keepsVirtualIp } from "../endpoints/virtual-ip.js";
+import type { Pool } from "../cluster/pools.js";
 
 interface Listed {
   machine: Pick<Machine, "address" | "nodeName" | "nodeAddress">;

@@ -1,9 +1,9 @@
 /** Decides which machine plays which part in a restore. */
-import type { Pool } from "../cluster/cluster.js";
 import type { ClusterRecord } from "../cluster/record.js";
 import { KubewrightError } from "../errors.js";
 import { inputPrefix } from "../settings/node.js";
 import type { Sighting, Sightings } from "./sighting.js";
+import type { Pool } from "../cluster/pools.js";
 
 /** `keep` stays as it runs, `reset` is wiped and joins again, `new` is an empty machine, and `vacant` has none. */
 export type Part = "keep" | "reset" | "new" | "vacant";

@@ -1,24 +1,12 @@
 /** An operation's view of the cluster that it belongs to: settings, record and machines. */
-import * as z from "zod";
-import type { Context, NodeInfo } from "../context.js";
+import type { Context } from "../context.js";
 import { KubewrightError } from "../errors.js";
 import { readSettings, type Settings } from "../settings/cluster.js";
-import { inputPrefix, type NodeSettings, parseNodeSettings } from "../settings/node.js";
-import { parseSettings } from "../settings/parse.js";
 import { type Host, hostFor } from "../ssh/host.js";
 import { type Machine, parseMachines } from "../settings/machine.js";
 import { publish } from "./published.js";
 import { type ClusterRecord, frozenInForce, type Member, recordIn, type Role } from "./record.js";
-
-export interface Pool {
-  name: string;
-  role: Role;
-  /** As listed, spares included. */
-  machines: Machine[];
-  /** Its Host instances, each with the Master or Worker instance in it. */
-  hosts: { id: string; instance?: string; state?: string }[];
-  settings: NodeSettings;
-}
+import { isA, type Pool, readPools } from "./pools.js";
 
 /** One machine of the cluster, as the operation of its Host, Master or Worker sees it. */
 export interface ClusterNode {
@@ -28,13 +16,6 @@ export interface ClusterNode {
   pool: Pool;
   host: Host;
 }
-
-const hostSchema = z.object({
-  pool: z.string().regex(/^[a-z0-9]([a-z0-9_-]{0,38}[a-z0-9])?$/, "must be a short name in lower case"),
-  machines: z.unknown(),
-});
-
-const isA = (node: NodeInfo, type: string): boolean => node.typeHierarchy.includes(`cloudify.nodes.kubeadm.${type}`);
 
 export class Cluster {
   constructor(
@@ -118,26 +99,6 @@ export async function clusterOf(ctx: Context): Promise<Cluster> {
   const signal = AbortSignal.any([ctx.signal, own.signal]);
   const cancel = (reason: Error): void => own.abort(reason);
   return new Cluster({ ...ctx, signal }, found.instanceId, settings, pools, recordIn(properties), cancel);
-}
-
-async function readPools(ctx: Context, settings: Settings): Promise<Pool[]> {
-  const { nodes, instances } = await ctx.deployment();
-  const roleNodes = nodes.filter((node) => isA(node, "Master") || isA(node, "Worker"));
-  const guests = new Map(instances.filter((i) => roleNodes.some((n) => n.id === i.nodeId)).map((i) => [i.hostId, i]));
-  return nodes
-    .filter((node) => isA(node, "Host"))
-    .map((node) => {
-      const { pool: name, machines } = parseSettings(hostSchema, node.properties);
-      const hosts = instances.filter((instance) => instance.nodeId === node.id);
-      const guest = roleNodes.find(({ id }) => id === guests.get(hosts[0]?.id ?? "")?.nodeId);
-      return {
-        name,
-        role: name === "masters" ? "master" : "worker",
-        machines: parseMachines(machines, settings.ssh, `${inputPrefix(name)}_hosts`),
-        hosts: hosts.map(({ id }) => ({ id, instance: guests.get(id)?.id, state: guests.get(id)?.state })),
-        settings: parseNodeSettings(guest?.properties ?? { labels: {}, taints: [] }, name),
-      };
-    });
 }
 
 /** Nothing, if this instance's Host has claimed no machine, as after an install that failed early. */

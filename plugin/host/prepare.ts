@@ -6,8 +6,8 @@ import { loadImages, pullThroughKubeadm, missingImages } from "./images.js";
 import { installSoftware } from "./software.js";
 import { programs, type HostSpec } from "./system/spec.js";
 
-/** When to load the images: at once, after that wait, or beside `kubeadm init` or `join`. */
-export type ImageTiming = "now" | (() => Promise<unknown>) | "with-kubeadm";
+/** When to load the images: at once, at once but with little load on the processor, or beside `kubeadm init` or `join`. */
+export type ImageTiming = "now" | "gently" | "with-kubeadm";
 
 export interface Prepared {
   packageVersion?: string;
@@ -42,7 +42,6 @@ export async function prepareHost(
     const kubeadmImages = spec.role === "master" ? [] : survey.kubeadmImages;
     return { packageVersion, imagesDue: missingImages(spec, { ...survey, kubeadmImages }) };
   }
-  await images();
   await pullThroughKubeadm(ctx, host, spec, survey);
   return { packageVersion };
 }

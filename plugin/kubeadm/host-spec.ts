@@ -1,11 +1,12 @@
 import { clusterConfiguration } from "./config.js";
 import { toYaml } from "../settings/kubeadm-documents.js";
-import type { Cluster, Pool } from "../cluster/cluster.js";
+import type { Cluster } from "../cluster/cluster.js";
 import { membersOf } from "../cluster/record.js";
 import type { HostSpec } from "../host/system/spec.js";
 import { networkOf } from "../networks/networks.js";
 import { stableEndpoint } from "../endpoints/endpoints.js";
 import { hostNeeds, RESET_PATHS } from "./node-kinds.js";
+import type { Pool } from "../cluster/pools.js";
 
 /** What a machine of that pool must be given. An upgrade passes the version that it is about to install. */
 export function hostSpec(cluster: Cluster, pool: Pool, version = cluster.settings.kubernetes_version): HostSpec {

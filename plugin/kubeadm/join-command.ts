@@ -1,4 +1,4 @@
-import { KubewrightError } from "../errors.js";
+import { type ErrorCode, KubewrightError } from "../errors.js";
 import { parseEndpoint } from "../settings/ranges.js";
 
 export interface JoinCommand {
@@ -6,7 +6,7 @@ export interface JoinCommand {
   host: string;
   port: number;
   token: string;
-  /** Each with its `sha256:`. Empty for the commands of kubeadm 1.7 and older. */
+  /** Each with its `sha256:`. */
   caCertHashes: string[];
   certificateKey?: string;
 }
@@ -15,12 +15,12 @@ const COMMAND = /^\s*(?:[$#>]\s+)?(?:sudo\s+)?(?:\S*\/)?kubeadm\s+join\s+(.*)$/;
 const TOKEN = /^[a-z0-9]{6}\.[a-z0-9]{16}$/;
 const HASH = /^sha256:[0-9a-f]{64}$/;
 const KEY = /^[0-9a-f]{64}$/i;
-const SWITCH = /^--(?:(?:experimental-)?control-plane|discovery-token-unsafe-skip-ca-verification|dry-run)$/;
+const SWITCH = /^--(?:control-plane|discovery-token-unsafe-skip-ca-verification|dry-run)$/;
 
 /** The text is never quoted in an error: it holds a token. */
-function refuse(why: string): KubewrightError {
+function refuse(why: string, code: ErrorCode = "bad-join-command"): KubewrightError {
   return new KubewrightError({
-    code: "bad-join-command",
+    code,
     message: why,
     advice: "Use the whole output of `kubeadm token create --print-join-command`.",
   });
@@ -46,6 +46,8 @@ function parseArguments(text: string): JoinCommand {
   if (!endpoint) throw refuse("The join command has no valid host:port.");
   if (!caCertHashes.every((hash) => HASH.test(hash))) throw refuse("The join command has a malformed CA hash.");
   if (certificateKey !== undefined && !KEY.test(certificateKey)) throw refuse("The certificate key is malformed.");
+  if (caCertHashes.length === 0)
+    throw refuse("The join command lacks the CA's hash, which every join verifies.", "cannot-join");
   return { ...endpoint, token, caCertHashes, ...(certificateKey ? { certificateKey } : {}) };
 }
 

@@ -3,25 +3,7 @@ import { lastLines, redact } from "../ssh/redact.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { attemptOnMaster, listItems, unlessApiDown } from "./kubectl.js";
-
-interface ContainerStatus {
-  name: string;
-  ready?: boolean;
-  restartCount: number;
-  state?: { waiting?: { reason?: string; message?: string }; terminated?: { exitCode: number } };
-  lastState?: { terminated?: { startedAt: string; finishedAt: string } };
-}
-
-export interface Pod {
-  metadata: { name: string; namespace: string; labels?: Record<string, string>; deletionTimestamp?: string };
-  spec: { nodeName?: string; hostNetwork?: boolean };
-  status: {
-    phase?: string;
-    conditions?: { type: string; status: string; message?: string }[];
-    containerStatuses?: ContainerStatus[];
-    initContainerStatuses?: ContainerStatus[];
-  };
-}
+import type { Pod, ContainerStatus } from "./pods.js";
 
 export const SYSTEM_PODS = "/api/v1/namespaces/kube-system/pods";
 /** Neither nodes nor DNS need the GPUs' device plugin or a probe pod, so their troubles do not end a wait. */

@@ -1,16 +1,30 @@
 /** The pods on a node, and what a drain would cost them. The rules are those of `kubectl drain`. */
 import { KubewrightError } from "../errors.js";
 
+export interface ContainerStatus {
+  name: string;
+  ready?: boolean;
+  restartCount: number;
+  state?: { waiting?: { reason?: string; message?: string }; terminated?: { exitCode: number } };
+  lastState?: { terminated?: { startedAt: string; finishedAt: string } };
+}
+
 export interface Pod {
   metadata: {
     name: string;
     namespace: string;
+    labels?: Record<string, string>;
     annotations?: Record<string, string>;
     ownerReferences?: { kind: string; controller?: boolean }[];
     deletionTimestamp?: string;
   };
-  spec: { nodeName?: string; volumes?: { name: string; emptyDir?: object }[] };
-  status?: { phase?: string };
+  spec: { nodeName?: string; hostNetwork?: boolean; volumes?: { name: string; emptyDir?: object }[] };
+  status: {
+    phase?: string;
+    conditions?: { type: string; status: string; message?: string }[];
+    containerStatuses?: ContainerStatus[];
+    initContainerStatuses?: ContainerStatus[];
+  };
 }
 
 export const podsOnPath = (node: string): string => `/api/v1/pods?fieldSelector=spec.nodeName=${node}`;
@@ -37,7 +51,7 @@ export const isUnmanagedAndEnding = (pod: Pod): boolean =>
   !controllerOf(pod) && Boolean(pod.metadata.deletionTimestamp);
 
 const hasEnded = ({ metadata, status }: Pod): boolean =>
-  Boolean(metadata.deletionTimestamp) || ["Succeeded", "Failed"].includes(status?.phase ?? "");
+  Boolean(metadata.deletionTimestamp) || ["Succeeded", "Failed"].includes(status.phase ?? "");
 
 /** A pod that has finished, or is being deleted, has nothing to lose. */
 export function drainCost(pods: Pod[]): DrainCost {

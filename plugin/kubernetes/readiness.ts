@@ -5,9 +5,19 @@ import type { Cluster } from "../cluster/cluster.js";
 import { attemptOnMaster, listItems, onMaster } from "./kubectl.js";
 import { MASTER_TAINT } from "./labels.js";
 import { isReady, type KubeNode, listNodes } from "./nodes.js";
-import { describeFailingPods, isStuck, type Pod, SYSTEM_PODS, VITAL_PODS } from "./pod-troubles.js";
+import { describeFailingPods, isStuck, SYSTEM_PODS, VITAL_PODS } from "./pod-troubles.js";
 import { Sharing } from "../async/sharing.js";
 import { pollFor } from "../async/wait.js";
+import type { Pod } from "./pods.js";
+
+/** Nodes cannot be Ready before the network is there, nor while the operator has yet to install a network or a cloud controller. */
+export function canBeReady({ settings, record }: Cluster): boolean {
+  return (
+    (settings.existing || Boolean(record.networkApplied)) &&
+    settings.network !== "none" &&
+    !settings.external_cloud_provider
+  );
+}
 
 export interface Awaited {
   what: string;

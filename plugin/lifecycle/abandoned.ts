@@ -3,10 +3,10 @@
  * them. The bridge notes which those are, and the record still has their machines.
  */
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
-import { leave, prepareToLeave } from "./leave.js";
+import { clusterGoes, prepareToLeave, removeMaster, removeWorker, resetMember } from "./leave.js";
 import { withLock } from "../kubernetes/lock.js";
 import { inTurn } from "../cluster/turns.js";
-import { unclaim } from "./unclaim.js";
+import { adjustToDeparture, releaseMachine } from "./unclaim.js";
 import { allFinished } from "../async/wait.js";
 
 export async function abandonedNodes(cluster: Cluster): Promise<ClusterNode[]> {
@@ -21,8 +21,10 @@ export async function isAbandoned({ cluster, hostId }: ClusterNode): Promise<boo
 async function remove(node: ClusterNode): Promise<void> {
   node.cluster.ctx.logger.info(`Removing ${node.member.address}, which a failed scale-out has left behind`);
   await prepareToLeave(node);
-  await leave(node);
-  await unclaim(node);
+  if (clusterGoes(node)) await resetMember(node);
+  else await (node.member.role === "master" ? removeMaster(node) : removeWorker(node));
+  await releaseMachine(node);
+  await adjustToDeparture(node);
 }
 
 /** Takes them all out of the cluster, and makes them spares again. */

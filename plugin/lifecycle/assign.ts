@@ -6,10 +6,11 @@ import { checkInputs } from "../kubeadm/input-faults.js";
 import { validateConfiguration } from "../kubeadm/validate.js";
 import { inputPrefix } from "../settings/node.js";
 import type { Machine } from "../settings/machine.js";
-import type { Cluster, Pool } from "../cluster/cluster.js";
+import type { Cluster } from "../cluster/cluster.js";
 import { type Member, membersOf } from "../cluster/record.js";
 import { hostSpec } from "../kubeadm/host-spec.js";
 import { stableEndpoint } from "../endpoints/endpoints.js";
+import type { Pool } from "../cluster/pools.js";
 
 export interface Claim {
   hostId: string;

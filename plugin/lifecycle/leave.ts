@@ -3,7 +3,6 @@ import { KubewrightError } from "../errors.js";
 import { checkMayLeave, forget, resetMaster } from "../kubeadm/join.js";
 import { readMembership } from "../kubeadm/membership.js";
 import { resetNode } from "../kubeadm/reset.js";
-import { flag } from "../settings/values.js";
 import { note, type ClusterNode } from "../cluster/cluster.js";
 import { hasControl } from "../kubernetes/kubectl.js";
 import { findNode, isReady, lastHeartbeat } from "../kubernetes/nodes.js";
@@ -11,14 +10,14 @@ import { drainNode, stopNode } from "./service.js";
 import { inTurn } from "../cluster/turns.js";
 import { pollFor } from "../async/wait.js";
 
-/** When the whole cluster goes, nothing needs to be moved or told. */
+/** Whether the whole cluster is being uninstalled. Then no node is drained, and no Node or etcd member is removed. */
 export function clusterGoes({ cluster }: ClusterNode): boolean {
   return cluster.ctx.workflow === "uninstall" && !cluster.settings.existing;
 }
 
 /**
- * Returns once the cluster, too, sees the machine as down, which takes it most of a minute. Refuses a machine that
- * only we cannot reach: it would stay in the cluster.
+ * For a machine that does not answer SSH. Returns once the cluster sees it as down too, which takes most of a minute.
+ * It refuses a machine that the cluster still hears from, because that one would go on running pods.
  */
 export async function awaitDeath(node: ClusterNode, silence: string): Promise<void> {
   const { cluster, member } = node;
@@ -49,7 +48,7 @@ async function isDead(node: ClusterNode): Promise<boolean> {
   return silence !== undefined;
 }
 
-/** The reversible half of leaving. */
+/** Checks that the node may leave, and drains it. `start` undoes this. */
 export async function prepareToLeave(node: ClusterNode): Promise<void> {
   const { member } = node;
   if (clusterGoes(node) || !member.joined) return;
@@ -61,27 +60,25 @@ export async function prepareToLeave(node: ClusterNode): Promise<void> {
   else await stopNode(node, { drainFirst: true });
 }
 
-export async function leave(node: ClusterNode): Promise<void> {
-  const { cluster, member, host } = node;
-  const reset = async (): Promise<void> => {
-    await readMembership(node);
-    await resetNode(host);
-  };
-  if (clusterGoes(node)) {
-    await reset();
-    await note(node, { joined: false });
-  } else if (member.role === "worker") {
-    // The delete operation can be run by itself. Only ignore_failure lets it reset a worker that was not drained.
-    if (member.maintenance !== "stopped" && !flag.safeParse(cluster.ctx.parameters.ignore_failure).data)
-      await prepareToLeave(node);
-    if (!(await isDead(node))) await reset();
+/** Resets the machine. Reading its membership first refuses one that has become another cluster's. */
+export async function resetMember(node: ClusterNode): Promise<void> {
+  await readMembership(node);
+  await resetNode(node.host);
+  if (clusterGoes(node)) await note(node, { joined: false });
+}
+
+/** The reset comes first, because a running kubelet would register its Node again. */
+export async function removeWorker(node: ClusterNode): Promise<void> {
+  if (!(await isDead(node))) await resetMember(node);
+  await forget(node);
+}
+
+/** Masters leave one at a time. The etcd member goes before the reset, while it can still vote for that. */
+export function removeMaster(node: ClusterNode): Promise<void> {
+  return inTurn(node.cluster, "masters", async () => {
+    const dead = await isDead(node);
+    if (!dead) await readMembership(node);
     await forget(node);
-  } else {
-    await inTurn(cluster, "masters", async () => {
-      const dead = await isDead(node);
-      if (!dead) await readMembership(node);
-      await forget(node);
-      if (!dead) await resetMaster(node);
-    });
-  }
+    if (!dead) await resetMaster(node);
+  });
 }

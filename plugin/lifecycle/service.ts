@@ -11,17 +11,8 @@ import { cordonedByUs, drain, uncordon } from "../kubernetes/drain.js";
 import { locateExisting } from "./existing.js";
 import { applyLabelsAndTaints } from "../kubernetes/labels.js";
 import { awaitHeartbeat, awaitNode, findNode, isReady, type KubeNode } from "../kubernetes/nodes.js";
-import { awaitReady, releaseDnsEarly } from "../kubernetes/readiness.js";
+import { awaitReady, canBeReady, releaseDnsEarly } from "../kubernetes/readiness.js";
 import { drainAsKubelet, uncordonAsKubelet } from "../kubernetes/self-drain.js";
-
-/** Nodes cannot be Ready before the network is there, nor while the operator still has to supply a part. */
-export function canBeReady({ settings, record }: Cluster): boolean {
-  return (
-    (settings.existing || Boolean(record.networkApplied)) &&
-    settings.network !== "none" &&
-    !settings.external_cloud_provider
-  );
-}
 
 /** For a kubelet that has just been started: its Node may still show the Ready of the one before. */
 export async function awaitKubelet(node: ClusterNode, seconds = 180): Promise<KubeNode> {

@@ -9,7 +9,7 @@ import { releaseLock, withLock } from "../kubernetes/lock.js";
 import { hostSpec } from "../kubeadm/host-spec.js";
 
 /** Gives a machine that has left the cluster back to the spares. A dead one is set aside until it is reclaimed. */
-export async function unclaim(node: ClusterNode): Promise<void> {
+export async function releaseMachine(node: ClusterNode): Promise<void> {
   const { cluster, hostId, member, pool, host } = node;
   if (member.joined) {
     throw new KubewrightError({
@@ -27,10 +27,15 @@ export async function unclaim(node: ClusterNode): Promise<void> {
     delete record.machines[hostId];
     if (dead) record.replaced.push(member);
   });
+}
+
+/** Brings the cluster in step once a machine has been released: the fence, add-ons, and the masters' taint. */
+export async function adjustToDeparture(node: ClusterNode): Promise<void> {
+  const { cluster, member } = node;
   if (clusterGoes(node) || !(await hasControl(cluster))) return;
   // In a cluster that was made elsewhere, only a worker's kubectl can reach the API.
   if (cluster.nodes().length === 0) return;
-  if (dead) await syncFence(cluster);
+  if (cluster.record.replaced.some(({ address }) => address === member.address)) await syncFence(cluster);
   await pruneMemberSets(cluster);
   if (cluster.nodes("worker").length === 0) await markMasters(cluster);
 }

@@ -1,8 +1,60 @@
-import { clusterOf } from "../../plugin/cluster/cluster.js";
+import { addonOf } from "../../plugin/addons/addon-node.js";
+import { ingressOf } from "../../plugin/addons/ingress.js";
+import { checkClaims, planClaims } from "../../plugin/lifecycle/assign.js";
+import { type Cluster, clusterOf } from "../../plugin/cluster/cluster.js";
+import { locateExisting } from "../../plugin/lifecycle/existing.js";
+import { wantedLabelsAndTaints } from "../../plugin/kubernetes/labels.js";
+import { checkSecretsFree } from "../../plugin/secrets/cluster-secrets.js";
+import { validateSettings } from "../../plugin/lifecycle/validate.js";
 import type { Context, Drift } from "../../plugin/context.js";
-import { planInstall } from "../../plugin/update/install-plan.js";
+import { suppliedFiles } from "../../plugin/kubeadm/supplied-files.js";
+import { validateConfiguration } from "../../plugin/kubeadm/validate.js";
+import { isA } from "../../plugin/cluster/pools.js";
 
 /** Checks the settings and all machines as an install would, and says what it would do where. It changes nothing. */
 export default async function plan(ctx: Context): Promise<Drift[]> {
-  return planInstall(await clusterOf(ctx));
+  const cluster = await clusterOf(ctx);
+  const { settings, record } = cluster;
+  await validateSettings(cluster);
+  // The record is changed only in memory, so that the machines can be described as members.
+  if (settings.existing) Object.assign(record, await locateExisting(cluster));
+  else await checkSecretsFree(cluster);
+  Object.assign(record.machines, await checkClaims(cluster, planClaims(cluster)));
+  await validateConfiguration(cluster);
+
+  const first = cluster.nodes("master")[0];
+  const software = {
+    packages: "install containerd and the packages of",
+    bundle: "install, from the bundle, containerd and",
+    preinstalled: "use the preinstalled containerd and",
+  }[settings.install_from];
+  const files = { master: await suppliedFiles(cluster, "master"), worker: await suppliedFiles(cluster, "worker") };
+  const machines = cluster.nodes().map((node) => {
+    const { member, hostId } = node;
+    const { labels, taints } = wantedLabelsAndTaints(node);
+    const changes = [
+      `${software} Kubernetes ${settings.kubernetes_version}`,
+      "configure the kernel, the firewall and containerd",
+      ...files[member.role].map(({ path }) => `write ${path}`),
+      `${hostId === first?.hostId ? "initialise the cluster" : "join"} as the ${member.role} ${member.name} (${member.nodeAddress})`,
+      ...Object.entries(labels).map(([key, value]) => `set label ${key}=${value}`),
+      ...taints.map(({ key, effect }) => `set taint ${key}:${effect}`),
+    ];
+    return { machine: member.address, changes };
+  });
+  return [...machines, { changes: await inCluster(cluster) }];
+}
+
+async function inCluster(cluster: Cluster): Promise<string[]> {
+  const { ctx, settings } = cluster;
+  const changes = settings.existing || settings.network === "none" ? [] : [`apply the ${settings.network} network`];
+  for (const node of (await ctx.deployment()).nodes) {
+    const set = isA(node, "Ingress")
+      ? ingressOf(cluster, node)
+      : isA(node, "Addon")
+        ? await addonOf(cluster, node)
+        : undefined;
+    if (set?.objects.length) changes.push(`apply ${set.id} (${set.objects.length} objects)`);
+  }
+  return changes;
 }

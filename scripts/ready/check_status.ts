@@ -1,8 +1,8 @@
 import { clusterOf } from "../../plugin/cluster/cluster.js";
-import { canBeReady } from "../../plugin/lifecycle/service.js";
 import type { Context } from "../../plugin/context.js";
 import { checkInCluster } from "../../plugin/health/check.js";
 import { sh } from "../../plugin/ssh/shell.js";
+import { canBeReady } from "../../plugin/kubernetes/readiness.js";
 
 /** Unhealthy when no pod serves cluster DNS. */
 export default async function checkStatus(ctx: Context): Promise<void> {

@@ -1,6 +1,5 @@
 import { clusterOf } from "../../plugin/cluster/cluster.js";
-import { awaitDns, spreadDns } from "../../plugin/kubernetes/readiness.js";
-import { canBeReady } from "../../plugin/lifecycle/service.js";
+import { awaitDns, canBeReady, spreadDns } from "../../plugin/kubernetes/readiness.js";
 import type { Context } from "../../plugin/context.js";
 import { flag } from "../../plugin/settings/values.js";
 

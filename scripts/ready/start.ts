@@ -1,8 +1,7 @@
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { isTakingOver, withLock } from "../../plugin/kubernetes/lock.js";
 import { awaitNode, isReady } from "../../plugin/kubernetes/nodes.js";
-import { awaitDns, awaitReady, spreadDns } from "../../plugin/kubernetes/readiness.js";
-import { canBeReady } from "../../plugin/lifecycle/service.js";
+import { awaitDns, awaitReady, canBeReady, spreadDns } from "../../plugin/kubernetes/readiness.js";
 import type { Context } from "../../plugin/context.js";
 import { verifyNodes } from "../../plugin/verify/verify.js";
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { castMachines, type Scene } from "../../plugin/backup/casting.js";
 import type { Sighting } from "../../plugin/backup/sighting.js";
-import type { Pool } from "../../plugin/cluster/cluster.js";
 import type { Member, Role } from "../../plugin/cluster/record.js";
+import type { Pool } from "../../plugin/cluster/pools.js";
 
 const blank: Sighting = { membership: "outside", joinedAt: 0, version: "", hasData: false, hasQuorum: false };
 const node = (role: Role, more: Partial<Sighting> = {}): Sighting => ({

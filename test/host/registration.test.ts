@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { parseJoinCommand } from "../../index.js";
-import { Cluster, type ClusterNode, type Pool } from "../../plugin/cluster/cluster.js";
+import { Cluster, type ClusterNode } from "../../plugin/cluster/cluster.js";
 import { wantedLabelsAndTaints } from "../../plugin/kubernetes/labels.js";
 import { emptyRecord, type Role } from "../../plugin/cluster/record.js";
 import type { Context } from "../../plugin/context.js";
@@ -11,6 +11,7 @@ import { parseNodeSettings } from "../../plugin/settings/node.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import { settingsWith } from "../plugin/settings.js";
 import { factsOf, specWith } from "./fixture.js";
+import type { Pool } from "../../plugin/cluster/pools.js";
 
 const ticket = { endpoint: { host: "192.0.2.9", port: 6443 }, token: "abcdef.0123456789abcdef", caHashes: [] };
 

@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { deleteIssuedKubeconfigs, noteIssued } from "../../plugin/access/issued.js";
-import { leave, prepareToLeave } from "../../plugin/lifecycle/leave.js";
+import { prepareToLeave } from "../../plugin/lifecycle/leave.js";
 import { leavingLosses, uninstallLosses } from "../../plugin/lifecycle/leave-losses.js";
 import { memberNamed } from "../plugin/deployment.js";
 import { podWith, ScriptedCluster } from "./scripted-cluster.js";
+import { leave } from "../../scripts/node/delete.js";
 
 const CHANGES = / (drain|stop the kubelet|reset|delete the Node|remove an etcd member)/;
 

@@ -1,10 +1,11 @@
-import { Cluster, type Pool } from "../../plugin/cluster/cluster.js";
+import { Cluster } from "../../plugin/cluster/cluster.js";
 import { type ClusterRecord, emptyRecord, type Member, type Role } from "../../plugin/cluster/record.js";
 import type { KubeNode } from "../../plugin/kubernetes/nodes.js";
 import type { Context, Properties } from "../../plugin/context.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import { parseNodeSettings } from "../../plugin/settings/node.js";
 import { settingsWith } from "./settings.js";
+import type { Pool } from "../../plugin/cluster/pools.js";
 
 export function memberNamed(name: string, role: Role, n = 1): Member {
   const address = `192.0.2.${n}`;

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { describe, it } from "mocha";
-import { imageTurn } from "../../plugin/lifecycle/prepare.js";
+import { imageTiming } from "../../plugin/lifecycle/prepare.js";
 import { founder, initialise, initScript } from "../../plugin/kubeadm/init.js";
 import { parseMachines } from "../../plugin/settings/machine.js";
 import { Sandbox } from "../host/fixture.js";
@@ -73,9 +73,9 @@ describe("when the machines load their images", () => {
   const turns = (inputs: object, record = {}): string[] => {
     const deployment = new Deployment({ master: 3, worker: 1 }, inputs);
     Object.assign(deployment.record, record);
-    return ["m1", "m2", "m3", "w1"].map((name) => imageTurn(deployment.node(name)));
+    return ["m1", "m2", "m3", "w1"].map((name) => imageTiming(deployment.node(name)));
   };
-  const [first, later] = ["with-kubeadm", "after-first-master"];
+  const [first, later] = ["with-kubeadm", "gently"];
 
   it("in a new cluster one master goes first, with a virtual IP too", () => {
     assert.deepEqual(turns({ virtual_ip: "192.0.2.100" }), [first, later, later, later]);

@@ -19,18 +19,12 @@ type Given = typeof commands extends fc.Arbitrary<infer T> ? T : never;
 
 const at = ({ host, port }: Given) => (host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`);
 const hashes = (c: Given) => c.caCertHashes.map((hash) => `--discovery-token-ca-cert-hash ${hash}`).join(" ");
-const twoLines = (c: Given, indent = "\t") => `kubeadm join ${at(c)} --token ${c.token} \\\n${indent}${hashes(c)} `;
+const twoLines = (c: Given) => `kubeadm join ${at(c)} --token ${c.token} \\\n\t${hashes(c)} `;
 
-/** What kubeadm has printed over the years. */
 const SHAPES: Record<string, (c: Given) => string> = {
-  "1.6, with no hash": (c) => `  kubeadm join --token ${c.token} ${at(c)}`,
-  "1.8": (c) => `  kubeadm join --token ${c.token} ${at(c)} ${hashes(c)}`,
-  "1.10 and token create": (c) => `kubeadm join ${at(c)} --token ${c.token} ${hashes(c)} `,
-  "1.14": (c) => twoLines(c, "    "),
-  "1.14 for a master, with a key": (c) =>
-    `  ${twoLines(c, "    ")}\\\n    --experimental-control-plane --certificate-key ${c.key}`,
-  "1.15 and later": (c) => twoLines(c),
-  "1.15 and later for a master": (c) => `  ${twoLines(c)}\\\n\t--control-plane `,
+  "token create": (c) => `kubeadm join ${at(c)} --token ${c.token} ${hashes(c)} `,
+  init: (c) => twoLines(c),
+  "init for a master": (c) => `  ${twoLines(c)}\\\n\t--control-plane `,
   "init with an endpoint, with a key": (c) =>
     `  ${twoLines(c)}\\\n\t--control-plane --certificate-key ${c.key}\n\nThen you can join any number of worker nodes:\n\n${twoLines(c)}`,
   "one typed with sudo and equals signs": (c) =>
@@ -57,7 +51,7 @@ describe("parseJoinCommand", () => {
           const { key, caCertHashes, ...rest } = given;
           assert.deepEqual(parseJoinCommand([...before, print(given), ...after].join("\n").replaceAll("\n", eol)), {
             ...rest,
-            caCertHashes: shape.includes("no hash") ? [] : caCertHashes,
+            caCertHashes,
             ...(shape.includes("with a key") ? { certificateKey: key } : {}),
           });
         },
@@ -72,6 +66,11 @@ describe("parseJoinCommand", () => {
 
   it("gives hashes in the lower case in which they are compared", () => {
     assert.deepEqual(parseJoinCommand(good.replace("ab".repeat(32), "AB".repeat(32))).caCertHashes, c.caCertHashes);
+  });
+
+  it("refuses a command with which the CA could not be verified", () => {
+    const text = `kubeadm join ${at(c)} --token ${c.token} --discovery-token-unsafe-skip-ca-verification`;
+    assert.throws(() => parseJoinCommand(text), { code: "cannot-join" });
   });
 
   for (const [what, text] of Object.entries({

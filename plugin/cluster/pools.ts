@@ -1,0 +1,46 @@
+/** The pools of a deployment: one for each Host node of its blueprint. */
+import * as z from "zod";
+import type { Context, NodeInfo } from "../context.js";
+import type { Settings } from "../settings/cluster.js";
+import { type Machine, parseMachines } from "../settings/machine.js";
+import { inputPrefix, type NodeSettings, parseNodeSettings } from "../settings/node.js";
+import { parseSettings } from "../settings/parse.js";
+import type { Role } from "./record.js";
+
+export interface Pool {
+  name: string;
+  role: Role;
+  /** As listed, spares included. */
+  machines: Machine[];
+  /** Its Host instances, each with the Master or Worker instance in it. */
+  hosts: { id: string; instance?: string; state?: string }[];
+  settings: NodeSettings;
+}
+
+const hostSchema = z.object({
+  pool: z.string().regex(/^[a-z0-9]([a-z0-9_-]{0,38}[a-z0-9])?$/, "must be a short name in lower case"),
+  machines: z.unknown(),
+});
+
+export const isA = (node: NodeInfo, type: string): boolean =>
+  node.typeHierarchy.includes(`cloudify.nodes.kubeadm.${type}`);
+
+export async function readPools(ctx: Context, settings: Settings): Promise<Pool[]> {
+  const { nodes, instances } = await ctx.deployment();
+  const roleNodes = nodes.filter((node) => isA(node, "Master") || isA(node, "Worker"));
+  const guests = new Map(instances.filter((i) => roleNodes.some((n) => n.id === i.nodeId)).map((i) => [i.hostId, i]));
+  return nodes
+    .filter((node) => isA(node, "Host"))
+    .map((node) => {
+      const { pool: name, machines } = parseSettings(hostSchema, node.properties);
+      const hosts = instances.filter((instance) => instance.nodeId === node.id);
+      const guest = roleNodes.find(({ id }) => id === guests.get(hosts[0]?.id ?? "")?.nodeId);
+      return {
+        name,
+        role: name === "masters" ? "master" : "worker",
+        machines: parseMachines(machines, settings.ssh, `${inputPrefix(name)}_hosts`),
+        hosts: hosts.map(({ id }) => ({ id, instance: guests.get(id)?.id, state: guests.get(id)?.state })),
+        settings: parseNodeSettings(guest?.properties ?? { labels: {}, taints: [] }, name),
+      };
+    });
+}
