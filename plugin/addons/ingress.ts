@@ -10,8 +10,8 @@ import { parseSettings } from "../settings/parse.js";
 import { flag } from "../settings/values.js";
 import { lastLines } from "../ssh/redact.js";
 import { type Script, sh } from "../ssh/shell.js";
-import { publishAddresses, readPublicationsDue } from "./addresses.js";
-import { applySet, isInUse } from "../kubernetes/applied/apply.js";
+import { readPublicationsDue } from "./addresses.js";
+import { isInUse } from "../kubernetes/applied/apply.js";
 import { planSet, type SetPlan } from "../kubernetes/applied/drift.js";
 import { type AppliedSet, asName } from "../kubernetes/applied/inventory.js";
 import { traefikName, traefikObjects } from "./traefik.js";
@@ -43,7 +43,7 @@ export function ingressOf(cluster: Cluster, node: NodeInfo = cluster.ctx.node): 
 }
 
 /** The pool in which this Ingress node has opened ports: its own, or the one that it named before. */
-function openedIn({ record }: Cluster, { id }: Ingress): string | undefined {
+export function openedIn({ record }: Cluster, { id }: Ingress): string | undefined {
   return record.ingressPools?.[id];
 }
 
@@ -52,31 +52,20 @@ export function ingressIsInUse(cluster: Cluster, ingress: Ingress): boolean {
   return isInUse(cluster, ingress) || openedIn(cluster, ingress) !== undefined;
 }
 
-export async function applyIngress(cluster: Cluster, ingress: Ingress): Promise<void> {
-  const { id, pool, objects } = ingress;
-  const enabled = objects.length > 0;
-  if (!enabled || openedIn(cluster, ingress) !== pool) await closeIngressPorts(cluster, ingress);
-  if (!enabled) return applySet(cluster, ingress);
-
-  const launch = openedIn(cluster, ingress) === undefined;
+export async function openIngressPorts(cluster: Cluster, { id, pool }: Ingress): Promise<void> {
   await cluster.change((record) => {
     record.ingressPorts[pool] = PORTS;
     record.ingressPools = { ...record.ingressPools, [id]: pool };
   });
-  try {
-    await onPool(cluster, pool, "open the ingress ports", openPorts(PORTS));
-    await applySet(cluster, ingress);
-    await publishAddresses(cluster);
-    if (!cluster.nodes().some(({ member }) => member.pool === pool)) {
-      cluster.ctx.logger.warn(`The pool ${pool} has no machines, so its ingress controller runs nowhere yet.`);
-    } else if (canBeReady(cluster)) {
-      const pods = `/api/v1/namespaces/${traefikName(pool)}/pods`;
-      await awaitPods(cluster, { what: `the ingress controller of ${pool}`, check: rolledOut(pool), pods });
-    }
-  } catch (error) {
-    // A change that fails leaves the ports of a running controller open: its other pods still serve.
-    if (launch && !cluster.ctx.signal.aborted) await closeIngressPorts(cluster, ingress);
-    throw error;
+  await onPool(cluster, pool, "open the ingress ports", openPorts(PORTS));
+}
+
+export async function awaitController(cluster: Cluster, { pool }: Ingress): Promise<void> {
+  if (!cluster.nodes().some(({ member }) => member.pool === pool)) {
+    cluster.ctx.logger.warn(`The pool ${pool} has no machines, so its ingress controller runs nowhere yet.`);
+  } else if (canBeReady(cluster)) {
+    const pods = `/api/v1/namespaces/${traefikName(pool)}/pods`;
+    await awaitPods(cluster, { what: `the ingress controller of ${pool}`, check: rolledOut(pool), pods });
   }
 }
 

@@ -8,5 +8,6 @@ import type { Context } from "../../plugin/context.js";
 export default async function apply(ctx: Context): Promise<void> {
   const cluster = await clusterOf(ctx);
   const addon = await addonOf(cluster);
-  if (isInUse(cluster, addon)) await withLock(cluster, () => applySet(cluster, addon));
+  if (!isInUse(cluster, addon)) return ctx.logger.info("This add-on is off or empty, so nothing is applied.");
+  await withLock(cluster, () => applySet(cluster, addon));
 }
