@@ -1,5 +1,5 @@
 /** The file state.db, before SQLite opens it. SQLite would take an empty file for a new database. */
-import Sqlite from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { randomUUID } from "node:crypto";
 import { existsSync, linkSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
@@ -26,7 +26,7 @@ function create(file: string, schema: string): void {
   const draft = `${file}.${randomUUID()}.new`;
   try {
     writeFileSync(draft, "", { mode: 0o600 });
-    const sqlite = new Sqlite(draft);
+    const sqlite = new DatabaseSync(draft);
     try {
       sqlite.exec(`PRAGMA page_size = ${PAGE_BYTES}; BEGIN; ${schema} COMMIT; PRAGMA journal_mode = WAL;`);
     } finally {

@@ -1,4 +1,4 @@
-import Sqlite from "better-sqlite3";
+import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
 import { join } from "node:path";
 import { KubewrightError } from "../../plugin/errors.js";
 import { prepareFile } from "./database-file.js";
@@ -25,13 +25,17 @@ const SCHEMA = `
   CREATE INDEX events_by_execution ON events (execution_id);
 `;
 
-type Statement<Row> = Pick<Sqlite.Statement<unknown[], Row>, "run" | "get" | "all">;
+interface Statement<Row> {
+  run(...values: unknown[]): unknown;
+  get(...values: unknown[]): Row | undefined;
+  all(...values: unknown[]): Row[];
+}
 
 /** SQLite with group commit: the writes of one turn of the event loop share a transaction, and so one fsync. */
 export class Database {
   readonly file: string;
-  readonly #sqlite: Sqlite.Database;
-  readonly #statements = new Map<string, Sqlite.Statement>();
+  readonly #sqlite: DatabaseSyncInstance;
+  readonly #statements = new Map<string, StatementSyncInstance>();
   readonly #commitListeners = new Set<() => void>();
   #queue: (() => void)[] = [];
   #commit: Promise<void> | undefined;
@@ -40,15 +44,17 @@ export class Database {
     const file = (this.file = join(home, "state.db"));
     this.#sqlite = this.#explained(() => {
       prepareFile(file, `${SCHEMA} PRAGMA user_version = ${FORMAT_VERSION};`);
-      const sqlite = new Sqlite(file, { timeout: BUSY_TIMEOUT_MS });
+      const sqlite = new DatabaseSync(file, { timeout: BUSY_TIMEOUT_MS });
       // What is deleted or replaced is overwritten in the file.
-      return sqlite.exec("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;");
+      sqlite.exec("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;");
+      return sqlite;
     });
-    if (this.#version() === 0) throw damaged(file, "it is not kubewright's database");
-    if (this.#version() !== FORMAT_VERSION) {
+    const version = this.sql<{ user_version: number }>("PRAGMA user_version").get()?.user_version;
+    if (version === 0) throw damaged(file, "it is not kubewright's database");
+    if (version !== FORMAT_VERSION) {
       throw new KubewrightError({
         code: "state-format",
-        message: `${file} has format ${this.#version()}, and this kubewright reads format ${FORMAT_VERSION}.`,
+        message: `${file} has format ${version}, and this kubewright reads format ${FORMAT_VERSION}.`,
         advice: "Use the newer kubewright that wrote it.",
       });
     }
@@ -66,12 +72,11 @@ export class Database {
 
   /** Commits the queued writes and then this one. */
   now<T>(write: () => T): T {
-    if (this.#sqlite.inTransaction) return write();
-    const transaction = this.#sqlite.transaction(() => {
+    if (this.#sqlite.isTransaction) return write();
+    const result = this.#transaction("IMMEDIATE", () => {
       for (const queued of this.#queue) queued();
       return write();
     });
-    const result = this.#explained(() => transaction.immediate());
     this.#queue = [];
     for (const listener of this.#commitListeners) listener();
     return result;
@@ -79,7 +84,7 @@ export class Database {
 
   /** Reads that must agree with each other while another process writes. */
   snapshot<T>(read: () => T): T {
-    return this.#explained(() => this.#sqlite.transaction(read).deferred());
+    return this.#sqlite.isTransaction ? read() : this.#transaction("DEFERRED", read);
   }
 
   /** Queues a write for the next commit. If that commit fails, the write stays queued. */
@@ -108,7 +113,14 @@ export class Database {
   }
 
   close(): void {
+    if (!this.#sqlite.isOpen) return;
     this.#flush();
+    try {
+      // SQLite empties the log when it closes, but it closes only once the prepared statements are garbage collected.
+      this.#sqlite.exec("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE);");
+    } catch {
+      // The log is durable, and the next process reads it.
+    }
     this.#sqlite.close();
   }
 
@@ -120,7 +132,17 @@ export class Database {
     return explainingFaults(this.file, work);
   }
 
-  #version(): number {
-    return this.#explained(() => this.#sqlite.pragma("user_version", { simple: true }) as number);
+  #transaction<T>(mode: "IMMEDIATE" | "DEFERRED", work: () => T): T {
+    return this.#explained(() => {
+      this.#sqlite.exec(`BEGIN ${mode}`);
+      try {
+        const result = work();
+        this.#sqlite.exec("COMMIT");
+        return result;
+      } finally {
+        // After some errors, such as a full disk, SQLite has rolled back by itself.
+        if (this.#sqlite.isTransaction) this.#sqlite.exec("ROLLBACK");
+      }
+    });
   }
 }

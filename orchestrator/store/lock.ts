@@ -1,7 +1,7 @@
-import Sqlite from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { explainFault, explainingFaults } from "./faults.js";
+import { explainFault, explainingFaults, faultCode } from "./faults.js";
 
 export interface Lock {
   release(): void;
@@ -14,14 +14,14 @@ export function tryLock(home: string, name: string, waitMs: number): Lock | unde
   const holder = explainingFaults(file, () => {
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     createPrivateFile(file);
-    return new Sqlite(file, { timeout: waitMs });
+    return new DatabaseSync(file, { timeout: waitMs });
   });
   try {
     holder.exec("BEGIN EXCLUSIVE");
-    return { release: () => void holder.close() };
+    return { release: () => (holder.isOpen ? holder.close() : undefined) };
   } catch (error) {
     holder.close();
-    if (error instanceof Sqlite.SqliteError && error.code.startsWith("SQLITE_BUSY")) return undefined;
+    if (faultCode(error) === "SQLITE_BUSY") return undefined;
     throw explainFault(file, error);
   }
 }
