@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, it } from "mocha";
-import { fails, Workplace } from "../cfy/cloudify.js";
+import { fails, until, Workplace } from "../cfy/cloudify.js";
 import {
   addressOf,
   kubectl,
@@ -17,7 +17,7 @@ import {
   SSH_USER,
   useHosts,
 } from "../lab/harness/index.js";
-import { useTestManager } from "./profile.js";
+import { FIRST_USER, SECOND_USER, useTestManager } from "./profile.js";
 
 const [MASTER, FIRST, SECOND, THIRD] = [190, 191, 192, 193];
 /** The name of the blueprint and of the deployment, and the start of each secret's name. */
@@ -55,6 +55,7 @@ describe("a cluster on a real Cloudify Manager", () => {
     { ssh: { user: SSH_USER, key_secret: `${ID}_ssh_key` }, secret_prefix: `${ID}_`, worker_labels: { tier: "a" } },
   );
   const node = new Workplace();
+  const colleague = new Workplace();
   /** Removes what this test has put on the Manager, and nothing else. */
   const cleanUps: string[][] = [];
 
@@ -69,13 +70,15 @@ describe("a cluster on a real Cloudify Manager", () => {
   const json = async <T>(...words: string[]): Promise<T> => JSON.parse(await node.cfy(...words, "--json")) as T;
   const nodes = async (): Promise<string[]> =>
     (await kubectl(MASTER, "get", "nodes", "-o", "jsonpath={.items[*].metadata.name}")).split(" ");
+  const cordoned = async (): Promise<string[]> =>
+    (await kubectl(MASTER, "get", "nodes", "--field-selector=spec.unschedulable=true", "-o", "name")).match(/.+/g) ?? [];
   const isSpare = (host: number) => on(host, "test ! -e /etc/kubernetes/kubelet.conf -a ! -e /etc/kubewright");
 
   useHosts(site.hosts);
   before(() => useTestManager(node));
   after(async () => {
     for (const words of cleanUps.reverse()) await node.start(words).result;
-    await Promise.all([node.close(), site.dispose()]);
+    await Promise.all([node.close(), colleague.close(), site.dispose()]);
   });
 
   it("takes the plugin, a blueprint and the SSH key", async () => {
@@ -118,6 +121,20 @@ describe("a cluster on a real Cloudify Manager", () => {
     assert.deepEqual(await readyNodes(MASTER), [MASTER, FIRST].map(nameOf));
   });
 
+  it("shows a second user no credential, and refuses their workflow before it changes a machine", async function () {
+    if (!SECOND_USER.name) this.skip();
+    await useTestManager(colleague, SECOND_USER);
+    const secret = async (name: string) =>
+      (JSON.parse(await colleague.cfy("secrets", "get", `${ID}_${name}`, "--json")) as { value: string }).value;
+    assert.equal(await secret("kubeconfig"), "");
+    assert.equal(await secret("kubernetes_master_ip"), addressOf(MASTER));
+    const before = await processIdentities([MASTER, FIRST], ["kubelet"]);
+    const output = await fails(colleague.start(start("stop", '{"node_ids": ["worker"]}')));
+    assert.match(output, new RegExp(`\\[secret-hidden\\][^]*Run the workflow as ${FIRST_USER.name}`));
+    assert.deepEqual(await processIdentities([MASTER, FIRST], ["kubelet"]), before);
+    assert.deepEqual(await cordoned(), []);
+  });
+
   it("takes all new machines out again when a scale-out fails on one of them", async () => {
     const policy = JSON.stringify({ apiVersion: "v1", kind: "List", items: refuseLabels(nameOf(THIRD)) });
     await on(MASTER, "kubectl --kubeconfig /etc/kubernetes/admin.conf apply -f -", { input: policy });
@@ -154,11 +171,43 @@ describe("a cluster on a real Cloudify Manager", () => {
     for (const host of [MASTER, worker]) await on(host, "test ! -e /run/maintained");
   });
 
+  it("finishes a cancelled maintenance at the first resume", async () => {
+    const command = "touch /run/begun; until [ -e /run/go ]; do sleep 1; done; touch /run/ended";
+    const running = node.start(start("maintain", JSON.stringify({ command, machines: addressOf(worker) })));
+    await until("the command runs", () => on(worker, "ls /run/begun 2>/dev/null || :"), 600);
+    const executions = await json<{ id: string; status: string }[]>("executions", "list", "-d", ID);
+    const { id } = executions.find(({ status }) => status === "started")!;
+    const read = () => json<{ status: string; error: string }>("executions", "get", id);
+    await node.cfy("executions", "cancel", id);
+    await running.result;
+    assert.equal((await read()).status, "cancelled");
+    assert.deepEqual(await cordoned(), [`node/${nameOf(worker)}`]);
+
+    await node.cfy("executions", "resume", id);
+    await on(worker, "touch /run/go");
+    await until("the execution ends", async () => /terminated|failed/.test((await read()).status), 600);
+    const { status, error } = await read();
+    assert.equal(status, "terminated", error);
+    await on(worker, "test -e /run/ended");
+    assert.deepEqual(await cordoned(), []);
+  });
+
   it("starts after a stop", async () => {
     await node.cfy(...start("stop", '{"node_ids": ["worker"]}'));
     assert.equal(await on(worker, "systemctl is-active kubelet || :"), "inactive");
     await node.cfy(...start("start", '{"node_ids": ["worker"]}'));
     assert.deepEqual(await readyNodes(MASTER), [MASTER, worker].map(nameOf));
+  });
+
+  it("finds the cluster healthy, and proves that pods work", async () => {
+    await node.cfy(...start("check_status"));
+    await node.cfy(...start("verify"));
+  });
+
+  it("scales in", async () => {
+    await node.cfy(...scale(-1));
+    assert.deepEqual(await nodes(), [nameOf(MASTER)]);
+    await isSpare(worker);
   });
 
   it("uninstalls, and leaves no secret of the cluster", async () => {
