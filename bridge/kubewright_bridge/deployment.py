@@ -13,7 +13,7 @@ def is_ours(type_hierarchy: list[str]) -> bool:
 
 
 class Deployment:
-    """As one instance sees it."""
+    """Describes one instance, the targets of its relationships, and on request the whole deployment."""
 
     def __init__(self, engine: Engine, instance_id: str) -> None:
         self._engine = engine
@@ -65,7 +65,7 @@ class Deployment:
         return self._described[node["id"]]
 
     def _properties(self, node: Json) -> Json:
-        """Evaluated node by node: a manager refuses the whole list if one function of any node fails."""
+        """Evaluates one node at a time, because a manager refuses the whole list if one function of any node fails."""
         if not _has_function(node["properties"]):
             return dict(node["properties"])
         try:
@@ -81,7 +81,7 @@ def _has_function(value: Any) -> bool:
         return any(map(_has_function, value))
     if not isinstance(value, dict):
         return False
-    # The functions that are not named get_* remain in a stored plan only around one that is.
+    # Cloudify has already evaluated concat, merge and the like, unless they contain a get_* function.
     return any(str(key).startswith("get_") or _has_function(item) for key, item in value.items())
 
 

@@ -1,9 +1,10 @@
-"""The state of a deployment, on a manager or in local mode.
+"""Reads and writes a deployment, in local mode and on a manager. Both classes have the same methods.
 
-The public ctx can neither list a deployment nor write to another instance, so this goes to what lies behind it.
+Cloudify's public ctx can neither list a deployment nor write to another instance, so these use its storage or its REST
+client. Only `properties` evaluates functions: an instance that is written back must not hold the value of a secret.
 """
 
-from typing import Any, Protocol
+from typing import Any
 
 from cloudify import manager, utils
 from cloudify.exceptions import HttpException
@@ -13,42 +14,6 @@ from cloudify_rest_client.exceptions import CloudifyClientError
 Json = dict[str, Any]
 
 CANCELLED = ("cancelling", "force_cancelling", "kill_cancelling", "cancelled")
-
-
-class Engine(Protocol):
-    def nodes(self) -> list[Json]:
-        """The nodes, with no function evaluated."""
-
-    def operations(self, node_id: str) -> Json: ...
-
-    def properties(self, node: Json) -> Json:
-        """A node's properties, with their functions evaluated."""
-
-    def instance(self, instance_id: str) -> Json:
-        """An instance, with no function evaluated: writing it back must not store the value of a secret."""
-
-    def instances(self) -> list[Json]: ...
-
-    def swap(self, instance_id: str, version: int, runtime_properties: Json) -> bool:
-        """Writes, unless somebody else has since `version` was read."""
-
-    def set_state(self, instance_id: str, state: str) -> None: ...
-
-    def workflow(self) -> Json:
-        """The definition of the running workflow. It is empty for one that the manager itself provides."""
-
-    def parameters(self) -> Json: ...
-
-    def retry_number(self) -> int:
-        """How often this operation has been retried since the execution was started or resumed."""
-
-    def resource(self, path: str) -> bytes | None:
-        """A file of the blueprint's folder."""
-
-    def cancelled(self) -> bool: ...
-
-    def connection(self) -> Json | None:
-        """How Node reaches the manager's secrets."""
 
 
 class LocalEngine:
@@ -93,7 +58,7 @@ class LocalEngine:
     def retry_number(self) -> int:
         return self._ctx.operation.retry_number or 0
 
-    def resource(self, path: str) -> bytes | None:
+    def blueprint_file(self, path: str) -> bytes | None:
         try:
             return bytes(self._ctx.get_resource(path))
         except (FileNotFoundError, NotADirectoryError):
@@ -103,7 +68,7 @@ class LocalEngine:
         # Local mode is cancelled by ending its process, which closes the channel to Node.
         return False
 
-    def connection(self) -> Json | None:
+    def rest_connection(self) -> Json | None:
         return None
 
 
@@ -133,6 +98,7 @@ class ManagerEngine:
         )
 
     def swap(self, instance_id: str, version: int, runtime_properties: Json) -> bool:
+        """Returns False, and writes nothing, if the instance has changed since `version` was read."""
         try:
             self.client.node_instances.update(instance_id, runtime_properties=runtime_properties, version=version)
         except CloudifyClientError as error:
@@ -145,6 +111,7 @@ class ManagerEngine:
         self.client.node_instances.update(instance_id, state=state, force=True)
 
     def workflow(self) -> Json:
+        """The definition of the running workflow. It is empty for one that the manager itself provides."""
         workflows = self.client.deployments.get(self.deployment_id, _include=["id", "workflows"]).workflows
         return next((dict(workflow) for workflow in workflows if workflow.name == self._ctx.workflow_id), {})
 
@@ -152,12 +119,12 @@ class ManagerEngine:
         return self.client.executions.get(self._ctx.execution_id, _include=["id", "parameters"]).parameters or {}
 
     def retry_number(self) -> int:
+        """Counts from the start or the last resume. A resume resets the stored count, but not the one in ctx."""
         if not self._ctx.operation.retry_number:
             return 0
-        # A resume sets the stored count back, but not the one in ctx.
         return int(self._ctx.get_operation().parameters["current_retries"])
 
-    def resource(self, path: str) -> bytes | None:
+    def blueprint_file(self, path: str) -> bytes | None:
         try:
             return bytes(self._ctx.get_resource(path))
         except HttpException as error:
@@ -172,10 +139,10 @@ class ManagerEngine:
             # The execution's token is void once it has ended, and a resume issues a new one.
             return bool(error.status_code == 401)
         except OSError:
-            # A manager that is briefly away is no reason to break off a step on a machine.
+            # A step on a machine should go on while the manager is briefly unreachable.
             return False
 
-    def connection(self) -> Json | None:
+    def rest_connection(self) -> Json | None:
         hosts = utils.get_manager_rest_service_host()
         protocol, port = utils.get_manager_rest_service_protocol(), utils.get_manager_rest_service_port()
         names = [hosts] if isinstance(hosts, str) else hosts
@@ -185,3 +152,6 @@ class ManagerEngine:
             "executionToken": self._ctx.execution_token,
             "caFile": utils.get_local_rest_certificate(),
         }
+
+
+Engine = LocalEngine | ManagerEngine

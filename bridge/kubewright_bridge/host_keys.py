@@ -5,23 +5,23 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .engines import Json
-from .notes import Notes
+from .state import BridgeState
 
 
 @contextmanager
-def lend_host_keys(notes: Notes, home: Path) -> Iterator[None]:
-    """Puts the deployment's keys where Node looks for them, and afterwards stores what Node has added or removed."""
+def deployment_known_hosts(state: BridgeState, home: Path) -> Iterator[None]:
+    """Writes the deployment's keys to a known_hosts file, and afterwards stores what Node.js has added or removed."""
     file = home / "known_hosts"
-    lent: list[str] = notes.latest.get("host_keys", [])
-    file.write_text("".join(f"{line}\n" for line in lent))
+    before: list[str] = state.latest.get("host_keys", [])
+    file.write_text("".join(f"{line}\n" for line in before))
     try:
         yield
     finally:
-        returned = [line for line in file.read_text().splitlines() if line]
+        after = [line for line in file.read_text().splitlines() if line]
 
         def merge(latest: Json) -> None:
-            kept = [line for line in latest.get("host_keys", []) if line in returned or line not in lent]
-            latest["host_keys"] = list(dict.fromkeys(kept + [line for line in returned if line not in lent]))
+            kept = [line for line in latest.get("host_keys", []) if line in after or line not in before]
+            latest["host_keys"] = list(dict.fromkeys(kept + [line for line in after if line not in before]))
 
-        if returned != lent:
-            notes.change(merge)
+        if after != before:
+            state.change(merge)

@@ -1,4 +1,4 @@
-"""Brings a deployment that kubewright 0.1.0 made on a manager to what the bridge now expects. It runs once."""
+"""Migrates a deployment that kubewright 0.1.0 made on a manager: it hides its secrets and adopts its host keys."""
 
 import json
 import os
@@ -9,34 +9,34 @@ from typing import Any
 from cloudify_rest_client.exceptions import CloudifyClientError
 
 from .engines import Json, ManagerEngine
-from .notes import Notes
+from .state import BridgeState
 
 FORMAT = 1
 PRIVATE_SECRETS = ("kubeconfig", "bootstrap_token", "network_token")
 
 
-def migrate(engine: ManagerEngine, notes: Notes, logger: Any) -> None:
-    if notes.cluster_id is None or notes.latest.get("format") == FORMAT:
+def migrate(engine: ManagerEngine, state: BridgeState, logger: Any) -> None:
+    if state.cluster_id is None or state.latest.get("format") == FORMAT:
         return
     keys: list[str] = []
     done = True
-    if notes.properties.get("record", {}).get("machines"):
+    if state.properties.get("record", {}).get("machines"):
         nodes = engine.nodes()
-        cluster_node = engine.instance(notes.cluster_id)["node_id"]
+        cluster_node = engine.instance(state.cluster_id)["node_id"]
         settings = engine.properties(next(node for node in nodes if node["id"] == cluster_node))
-        keys = _shared_host_keys(json.dumps([settings, notes.properties, *(node["properties"] for node in nodes)]))
+        keys = _shared_host_keys(json.dumps([settings, state.properties, *(node["properties"] for node in nodes)]))
         done = settings.get("existing", False) or _hide_secrets(engine, settings.get("secret_prefix", ""), logger)
 
-    def note(latest: Json) -> None:
+    def store(latest: Json) -> None:
         latest.setdefault("host_keys", keys)
         if done:
             latest["format"] = FORMAT
 
-    notes.change(note)
+    state.change(store)
 
 
 def _shared_host_keys(deployment: str) -> list[str]:
-    """Of the file that all tenants shared, the lines for the hosts that this deployment mentions."""
+    """0.1.0 kept one known_hosts for all tenants. Returns its lines for the hosts that this deployment mentions."""
     file = Path(os.environ.get("KUBEWRIGHT_HOME") or Path.home() / ".kubewright") / "known_hosts"
     lines = [line for line in file.read_text().splitlines() if line.strip()] if file.is_file() else []
     hosts = (re.sub(r"^\[(.*)\]:\d+$", r"\1", line.split()[0]) for line in lines)
@@ -48,7 +48,7 @@ def _shared_host_keys(deployment: str) -> list[str]:
 
 
 def _hide_secrets(engine: ManagerEngine, prefix: str, logger: Any) -> bool:
-    """False if this user may not hide them."""
+    """Returns False if this user may not hide them."""
     for name in PRIVATE_SECRETS:
         try:
             engine.client.secrets.update(prefix + name, is_hidden_value=True)

@@ -44,7 +44,7 @@ def find_node(name: str, on_manager: bool) -> str:
 
 def find_runner() -> Path:
     package = Path(__file__).resolve().parent
-    # In a wagon, or else in a checkout or the npm package.
+    # A wagon has the JavaScript inside the package. A checkout and the npm package have it two folders up.
     for root in (package / "js", package.parent.parent):
         runner = root / "dist" / "bridge" / "runner.js"
         if runner.is_file():
@@ -107,7 +107,7 @@ class NodeProcess:
                 yield None
 
     def close(self) -> None:
-        """Closing the channel is what cancels the runner. So the death of this process cancels it too."""
+        """The runner is cancelled when the channel closes, and so also when this process dies."""
         self._channel.close()
         try:
             self._process.wait(EXIT_SECONDS)

@@ -1,30 +1,32 @@
-"""Keeps the Cluster's record true through a failed scale.
+"""Restores the Cluster's record after a failed scale.
 
 A manager that rolls a scale back resets the runtime properties and states of all instances, whatever has happened on
 the machines. It keeps what it discarded in the deployment modification, and that is where the record is taken from.
 """
 
 import copy
+from functools import partial
 from typing import Any
 
 from .engines import Json, ManagerEngine
-from .notes import KEY, Notes
+from .state import KEY, BridgeState
+from .updates import modified_instances
 
-# An instance that reached one of these has lost something that the rollback does not bring back.
+# A rollback resets these states to `started`, although the instance's machine has stopped or left.
 LASTING_STATES = ("stopped", "deleting", "deleted")
 
 
-def recover_record(engine: ManagerEngine, notes: Notes) -> None:
+def recover_record(engine: ManagerEngine, state: BridgeState) -> None:
     """Undoes what the latest rollback did to the record, unless an earlier operation has."""
     rolled_back = _modification_ids(engine, "rolledback")
-    if notes.cluster_id is None or not rolled_back or notes.latest.get("rollback") == rolled_back[0]:
+    if state.cluster_id is None or not rolled_back or state.latest.get("rollback") == rolled_back[0]:
         return
-    stale = notes.properties
-    found = _find_discarded(engine, notes, rolled_back)
+    stale = state.properties
+    found = _find_discarded(engine, state, rolled_back)
     properties = copy.deepcopy(stale)
     if found:
         before, after = found
-        properties = after[notes.cluster_id]["runtime_properties"]
+        properties = after[state.cluster_id]["runtime_properties"]
         _abandon(properties.setdefault(KEY, {}), [name for name in after if name not in before])
         for instance in engine.instances():
             reached = after.get(instance["id"], {}).get("state")
@@ -37,33 +39,32 @@ def recover_record(engine: ManagerEngine, notes: Notes) -> None:
             latest.clear()
             latest.update(properties)
 
-    notes.change_properties(replace)
+    state.change_properties(replace)
 
 
-def abandon_added_instances(engine: ManagerEngine, notes: Notes) -> None:
-    """For a scale-out that is being rolled back. Cloudify runs nothing for the new instances that had started."""
+def abandon_added_instances(engine: ManagerEngine, state: BridgeState) -> None:
+    """Lists the instances of a failed scale-out for removal. Cloudify runs nothing for those that had started."""
     for modification_id in _modification_ids(engine, "started"):
-        instances = _instances_of(engine, modification_id)["added_and_related"]
-        added = [instance["id"] for instance in instances if instance.get("modification") == "added"]
-        notes.change(lambda latest, added=added: _abandon(latest, added))  # type: ignore[misc]
+        added = modified_instances(_instances_of(engine, modification_id), "added")
+        state.change(partial(_abandon, instance_ids=[instance["id"] for instance in added]))
 
 
-def _abandon(notes: Json, instance_ids: list[str]) -> None:
+def _abandon(state: Json, instance_ids: list[str]) -> None:
     """plugin/lifecycle/abandoned.ts takes their machines out of the cluster."""
-    notes["abandoned"] = sorted({*notes.get("abandoned", []), *instance_ids})
+    state["abandoned"] = sorted({*state.get("abandoned", []), *instance_ids})
 
 
-def _find_discarded(engine: ManagerEngine, notes: Notes, modification_ids: list[str]) -> tuple[Json, Json] | None:
+def _find_discarded(engine: ManagerEngine, state: BridgeState, modification_ids: list[str]) -> tuple[Json, Json] | None:
     """The instances, by id, before and at the end of the last scale whose changes to the record were discarded."""
     for modification_id in modification_ids:
         instances = _instances_of(engine, modification_id)
         before, after = (
             {each["id"]: each for each in instances[key]} for key in ("before_modification", "before_rollback")
         )
-        if before.get(notes.cluster_id, {}).get("runtime_properties") != notes.properties:
+        if before.get(state.cluster_id, {}).get("runtime_properties") != state.properties:
             # The record has changed since that scale, so it is the newer one.
             return None
-        if after[notes.cluster_id]["runtime_properties"] != notes.properties:
+        if after[state.cluster_id]["runtime_properties"] != state.properties:
             return before, after
     return None
 

@@ -4,38 +4,35 @@ import copy
 from typing import Any
 
 from .engines import Json, ManagerEngine
-from .notes import Notes
 
-# The operation that says what a removal would destroy. It looks at the deployment as it is.
+# The operation that says what a removal would destroy. It must see the deployment as it was before the update.
 LOSSES = "kubewright.workflow.losses"
+CHANGES = "deployment_update_node_instances"
 
 
-def modified_instances(update: Json, kind: str) -> list[Json]:
-    """The instances that an update has `added` or `removed`."""
-    instances = (update.get("deployment_update_node_instances") or {}).get(f"{kind}_and_related") or []
-    return [instance for instance in instances if instance.get("modification") == kind]
+def modified_instances(changes: Json | None, kind: str) -> list[Json]:
+    """The instances that an update or a scale has `added` or `removed`."""
+    return [each for each in (changes or {}).get(f"{kind}_and_related") or [] if each.get("modification") == kind]
 
 
-def note_uncompared(notes: Notes, execution_id: str, message: str) -> None:
-    """An error that check_drift logs names a part that it could not compare. The update does the rest, and fails."""
-    notes.change(
-        lambda latest: latest.update(uncompared={execution_id: [*uncompared_in(latest, execution_id), message]})
-    )
+def drift_errors(state: Json, execution_id: str) -> list[str]:
+    """The errors that check_drift logged about what it could not compare. The update does the rest, and then fails."""
+    return list(state.get("uncompared", {}).get(execution_id, []))
 
 
-def uncompared_in(notes: Json, execution_id: str) -> list[str]:
-    return list(notes.get("uncompared", {}).get(execution_id, []))
+def add_drift_error(execution_id: str, message: str, state: Json) -> None:
+    state["uncompared"] = {execution_id: [*drift_errors(state, execution_id), message]}
 
 
 class UpdateEngine(ManagerEngine):
-    """The manager lists removed instances until the update ends. Here only their own operations see them."""
+    """The manager lists removed instances until the update ends. This hides them from the instances that stay."""
 
     def __init__(self, ctx: Any, instance_id: str) -> None:
         super().__init__(ctx)
         self._parameters = super().parameters()
         self._update: Json = self.client.deployment_updates.get(self._parameters["update_id"])
-        removed = modified_instances(self._update, "removed")
-        self._added = modified_instances(self._update, "added")
+        removed = modified_instances(self._update.get(CHANGES), "removed")
+        self._added = modified_instances(self._update.get(CHANGES), "added")
         self.is_added_or_removed = any(instance["id"] == instance_id for instance in removed + self._added)
         self._hidden = set() if self.is_added_or_removed else {instance["id"] for instance in removed}
 
@@ -52,7 +49,7 @@ class UpdateEngine(ManagerEngine):
 
 
 class PreviewEngine(UpdateEngine):
-    """The deployment as the update would leave it, before anything is stored. What is written here is forgotten."""
+    """The deployment as the update would leave it, before anything is stored. Writes stay in memory."""
 
     def __init__(self, ctx: Any, instance_id: str) -> None:
         super().__init__(ctx, instance_id)

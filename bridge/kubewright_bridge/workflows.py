@@ -16,9 +16,9 @@ from cloudify.workflows.tasks import TASK_FAILED
 
 from .deployment import CLUSTER, is_ours
 from .engines import Json
-from .notes import KEY
-from .updates import LOSSES, modified_instances, uncompared_in
-from .waiting import failures_in
+from .state import KEY
+from .updates import CHANGES, LOSSES, drift_errors, modified_instances
+from .waiting import describe_failures
 
 CHECK_DRIFT = "cloudify.interfaces.lifecycle.check_drift"
 NOT_INSTALLED = ("uninitialized", "deleted")
@@ -34,7 +34,7 @@ def update(ctx: Any, update_id: str | None = None, preview: bool = False, **opti
     if update_id is None:
         raise Refusal("[bad-parameters] Start this workflow with `cfy deployments update`, on a manager.")
     _refuse_reinstall(ctx, options)
-    # This only makes the new plan. It would report the update as successful.
+    # A preview makes the new plan. It must not store its state, which would mark the update as successful.
     with _not_storing(ctx, "state"):
         stock.update(ctx, update_id=update_id, preview=True)
     planned = ctx.get_deployment_update(update_id)
@@ -52,7 +52,7 @@ def update(ctx: Any, update_id: str | None = None, preview: bool = False, **opti
     workflow_parameters["skip_heal"] = True
     if not _changes_other_nodes(ctx, planned):
         workflow_parameters["skip_reinstall"] = True
-    # This makes the plan again, and the manager would list each step twice.
+    # Cloudify's update makes the plan again. If it stored the steps, the manager would list each of them twice.
     with _not_storing(ctx, "steps"):
         stock.update(ctx, update_id=update_id, **options)
     _fail_if_unfinished(ctx)
@@ -91,7 +91,7 @@ def _refuse_reinstall(ctx: Any, options: Json) -> None:
 
 def _check(ctx: Any, planned: Json) -> list[str]:
     """Runs check_drift against the new plan, the Cluster's first. Returns what the update would destroy."""
-    removed = [instance["id"] for instance in modified_instances(planned, "removed")]
+    removed = [instance["id"] for instance in modified_instances(planned.get(CHANGES), "removed")]
     # A failed heal leaves an instance in `stopping`. Cloudify would skip it, but it can still refuse an input.
     running = [instance for instance in _our_instances(ctx) if instance.state in ("started", "stopping")]
     clusters = [instance for instance in running if CLUSTER in instance.node.type_hierarchy]
@@ -99,21 +99,23 @@ def _check(ctx: Any, planned: Json) -> list[str]:
     for group in (clusters, [instance for instance in running if instance not in clusters]):
         kept = [instance for instance in group if instance.id not in removed]
         losses += [
-            loss for drift in _ask(ctx, kept, CHECK_DRIFT, preview_update=True) for loss in drift.get("losses", [])
+            loss
+            for drift in _run_read_only(ctx, kept, CHECK_DRIFT, preview_update=True)
+            for loss in drift.get("losses", [])
         ]
     leaving = sorted(each.id for each in _our_instances(ctx) if each.id in removed and each.state not in NOT_INSTALLED)
     if leaving:
         losses.append(f"It uninstalls {', '.join(leaving)}. Their machines are reset, and their objects are deleted.")
-        losses += _ask(ctx, clusters, LOSSES, workflow="scale", instances=removed)
+        losses += _run_read_only(ctx, clusters, LOSSES, workflow="scale", instances=removed)
     return losses
 
 
-def _ask(ctx: Any, asked: list[Any], operation: str, **inputs: Any) -> list[Any]:
-    """Runs an operation that changes nothing, and returns the items of all results."""
+def _run_read_only(ctx: Any, chosen: list[Any], operation: str, **inputs: Any) -> list[Any]:
+    """Runs an operation that changes nothing on each instance, and returns the items of all results."""
     graph = ctx.graph_mode()
     tasks = [
         instance.execute_operation(operation, kwargs=inputs, allow_kwargs_override=True)
-        for instance in asked
+        for instance in chosen
         if instance.node.has_operation(operation)
     ]
     for task in tasks:
@@ -137,9 +139,8 @@ def _fail_if_unfinished(ctx: Any) -> None:
     ctx.refresh_node_instances()
     causes, unfinished = [], []
     for instance in _our_instances(ctx):
-        notes = (instance.runtime_properties or {}).get(KEY, {})
-        causes += [f"{name} failed: {message}" for name, message in failures_in(notes, ctx.execution_id).items()]
-        causes += uncompared_in(notes, ctx.execution_id)
+        state = (instance.runtime_properties or {}).get(KEY, {})
+        causes += describe_failures(state, ctx.execution_id) + drift_errors(state, ctx.execution_id)
         # Cloudify clears an instance's drift once its update has succeeded, and skips an instance that is not started.
         drift = (instance.system_properties or {}).get("configuration_drift") or {"ok": True}
         if instance.state == "stopping":
