@@ -6,11 +6,11 @@ import { strings, typeOf, uint32, WireReader } from "./wire.js";
 const [REQUEST_IDENTITIES, SIGN_REQUEST] = [11, 13];
 const RSA_SHA2_256 = 2;
 /** An agent may wait for its user to unlock it, or to touch a key. */
-const PATIENCE_MS = 45_000;
+const TIMEOUT_MS = 45_000;
 
-/** The number of a successful answer follows that of its request. */
+/** In the agent's protocol, a successful answer has the message number of its request plus one. */
 async function ask(path: string, request: number, ...body: Buffer[]): Promise<WireReader> {
-  const socket = connect({ path, signal: AbortSignal.timeout(PATIENCE_MS) });
+  const socket = connect({ path, signal: AbortSignal.timeout(TIMEOUT_MS) });
   socket.write(strings(Buffer.concat([Buffer.of(request), ...body])));
   let received = Buffer.alloc(0);
   for await (const chunk of socket as AsyncIterable<Buffer>) {

@@ -18,7 +18,7 @@ function fieldCount(type: string): number {
   return (type.includes("ed25519") ? 1 : 2) + (type.startsWith("sk-") ? 1 : 0);
 }
 
-/** Nothing for a plain key, or for damaged data. */
+/** Returns undefined for a plain key, or for damaged data. */
 export function parseCertificate(blob: Buffer): Certificate | undefined {
   try {
     const reader = new WireReader(blob);

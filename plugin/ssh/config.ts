@@ -16,7 +16,7 @@ const SYSTEM_CONFIG = "/etc/ssh/ssh_config";
 /** With one IdentityFile given, ssh does not add its default ones, so the others are those of the configuration. */
 const PLACEHOLDER_KEY = "/dev/null";
 const MATCH_EXEC_MS = 60_000;
-/** Every operation looks up its machines again. A server must still notice an edit of an included file. */
+/** Every operation looks up its machines again. The cache expires so that `serve` notices an edited Include. */
 const CACHE_MS = 60_000;
 const cache = new Map<string, Promise<string>>();
 const clients = pLimit(8);
@@ -42,7 +42,7 @@ function sourceOf(configFile: string | undefined): Source | undefined {
   return configFile !== undefined || existsSync(file) ? { file, flags: ["-F", file] } : undefined;
 }
 
-/** A container may run under a number that has no account. */
+/** A container may run under a user id that has no account. */
 function accountHome(): string | undefined {
   try {
     return userInfo().homedir;
@@ -88,16 +88,16 @@ async function runSsh(words: string[]): Promise<string> {
   // "Host *" with a ProxyJump matches the bastion too.
   if (stderr.includes("jumphost loop") && words[0] !== "-oProxyJump=none")
     return runSsh(["-oProxyJump=none", ...words]);
-  const said = stderr.trim().split(/\r?\n/).slice(0, 5).join("\n");
+  const complaint = stderr.trim().split(/\r?\n/).slice(0, 5).join("\n");
   // ssh prints the bytes of a byte order mark in octal.
-  const marked = /\\357\\273\\277|\\377\\376|\\376\\377/.test(said);
+  const marked = /\\357\\273\\277|\\377\\376|\\376\\377/.test(complaint);
   throw invalid(
-    `OpenSSH refuses the SSH configuration:\n${said}`,
+    `OpenSSH refuses the SSH configuration:\n${complaint}`,
     marked ? "Save the file as UTF-8 without a byte order mark" : undefined,
   );
 }
 
-function remembered(question: unknown[], ask: () => Promise<string>): Promise<string> {
+function cached(question: unknown[], ask: () => Promise<string>): Promise<string> {
   const key = JSON.stringify(question);
   let answer = cache.get(key);
   if (!answer) {
@@ -128,7 +128,7 @@ export async function directivesFor(target: Address, configFile: string | undefi
   // ssh would take the whole file for one line, and say nothing if that is a comment.
   if (/\r[^\r\n]/.test(text))
     throw invalid(`Lines of ${source.file} end in a bare carriage return.`, "Save it with Unix line ends");
-  return parse(await remembered([words, text], () => runSsh(words)));
+  return parse(await cached([words, text], () => runSsh(words)));
 }
 
 /** The User that the configuration sets. `ssh -G` alone cannot tell, since it prints the local name where none is set. */
@@ -138,7 +138,7 @@ export async function configuredUser(target: Address, configFile: string | undef
   if (!source || user !== userInfo().username) return user;
   // A copy, because Include would apply stricter rules to the file's permissions than -F does.
   const text = `${textOf(source.file)}\nHost *\n User not-${user}\n`;
-  const output = await remembered([target.host, text], async () => {
+  const output = await cached([target.host, text], async () => {
     const folder = await mkdtemp(join(tmpdir(), "kubewright-ssh-"));
     try {
       await writeFile(join(folder, "config"), text);

@@ -55,7 +55,7 @@ export class Connection {
     }
     return () => {
       if (--this.users > 0 || this.closed.aborted) return;
-      this.rest();
+      this.stopWatching();
       this.timer = setTimeout(() => this.close("idle"), this.retired ? 0 : IDLE_MS).unref();
     };
   }
@@ -68,7 +68,7 @@ export class Connection {
 
   close(why: string): void {
     if (this.closed.aborted) return;
-    this.rest();
+    this.stopWatching();
     this.lifetime.abort(new Interruption(`the connection to ${describeRoute(this.route)} was lost (${why})`));
     this.transport.stream.destroy();
   }
@@ -85,7 +85,7 @@ export class Connection {
     }).finally(release);
   }
 
-  /** Runs `command`, and keeps its place among the sessions until `use` ends. */
+  /** Runs `command`, and counts as one of the open sessions until `use` ends. */
   session<T>(
     command: string,
     pty: boolean,
@@ -146,7 +146,7 @@ export class Connection {
     return unlessAborted(unlessAborted(opening, this.closed), signal);
   }
 
-  private rest(): void {
+  private stopWatching(): void {
     clearTimeout(this.timer);
     this.releaseTransport?.();
     this.releaseTransport = undefined;

@@ -12,7 +12,7 @@ import { describeRoute, type Route } from "./route.js";
 import { asKey, type Signer, signerOf } from "./signer.js";
 
 export interface Offer {
-  /** For the message when all are refused. */
+  /** Names the offer in the error when the server refuses all of them. */
   label: string;
   method: AnyAuthMethod;
 }
@@ -38,32 +38,24 @@ const DEFAULT_KEYS = ["ed25519", "ecdsa", "rsa", "ed25519_sk", "ecdsa_sk"].map((
 export async function readCredential(kind: Kind, ssh: SshSettings, secrets: Secrets): Promise<string | undefined> {
   const secret = ssh[`${kind}_secret`];
   const file = ssh[`${kind}_file`];
+  const missing = (message: string, advice: string): never => {
+    throw new KubewrightError({ code: "ssh-credential-missing", message, advice });
+  };
   let value: string | undefined;
   if (secret !== undefined) {
-    value = await secrets.get(secret);
     // The name is not shown: it may be the password itself, put there by mistake.
-    if (value === undefined) {
-      throw new KubewrightError({
-        code: "ssh-credential-missing",
-        message: `The secret that ${kind}_secret names does not exist.`,
-        advice: "Store it with: kubewright secrets create NAME",
-      });
-    }
+    value =
+      (await secrets.get(secret)) ??
+      missing(`The secret that ${kind}_secret names does not exist.`, "Store it with: kubewright secrets create NAME");
   } else if (file !== undefined) {
-    value = await readFile(expandHome(file), "utf8").catch((cause: unknown) => {
-      throw new KubewrightError({
-        code: "ssh-credential-missing",
-        message: `${kind}_file cannot be read: ${messageOf(cause)}.`,
-        advice: "Give the path of a file on the machine that runs kubewright.",
-      });
-    });
+    const advice = "Give the path of a file on the machine that runs kubewright.";
+    value = await readFile(expandHome(file), "utf8").catch((cause: unknown) =>
+      missing(`${kind}_file cannot be read: ${messageOf(cause)}.`, advice),
+    );
   }
   if (value?.includes("\0")) {
-    throw new KubewrightError({
-      code: "ssh-credential-missing",
-      message: `What ${kind}_${secret === undefined ? "file" : "secret"} names is in UTF-16, or is not text.`,
-      advice: "Save it as UTF-8.",
-    });
+    const setting = `${kind}_${secret === undefined ? "file" : "secret"}`;
+    missing(`What ${setting} names is in UTF-16, or is not text.`, "Save it as UTF-8.");
   }
   // A password or passphrase is the first line. Its spaces count.
   return kind === "key" || kind === "certificate" ? value : value?.replace(/^\uFEFF|[\r\n].*/gs, "");
@@ -85,7 +77,7 @@ async function namedKey(label: string, path: string | undefined, text: string, p
   };
 }
 
-/** The key of the settings comes first. The usual places count only where nothing names a key. */
+/** The key in the settings comes first. As in OpenSSH, the default files are tried only if no key is named. */
 async function keysFor({ login, identityFiles }: Route, secrets: Secrets, passphrase?: string): Promise<NamedKey[]> {
   const text = await readCredential("key", login, secrets);
   const paths = text === undefined && identityFiles.length === 0 ? DEFAULT_KEYS.map(expandHome) : identityFiles;
@@ -105,7 +97,7 @@ function certificateIn(label: string, text: string): NamedCertificate[] {
   return certificate ? [{ ...certificate, label }] : [];
 }
 
-/** They are read for each connection, since some are renewed every few minutes. */
+/** Certificates are read again for each connection, since some are renewed every few minutes. */
 async function certificatesFor(route: Route, keys: NamedKey[], secrets: Secrets): Promise<NamedCertificate[]> {
   const { login, certificateFiles } = route;
   const text = await readCredential("certificate", login, secrets);
@@ -124,25 +116,25 @@ async function certificatesFor(route: Route, keys: NamedKey[], secrets: Secrets)
 }
 
 /** Servers allow about six tries, so the agent's keys that match a named one go first. */
-async function heldKeys(route: Route, keys: NamedKey[], remarks: string[]): Promise<Signer[]> {
+async function agentSigners(route: Route, keys: NamedKey[], hints: string[]): Promise<Signer[]> {
   const { agentSocket, identitiesOnly, login } = route;
   if (!agentSocket || login.agent === false) return [];
-  const held = await agentKeys(agentSocket).catch((cause: unknown) => {
-    remarks.push(`The agent at ${agentSocket} did not list its keys (${messageOf(cause)}).`);
+  const inAgent = await agentKeys(agentSocket).catch((cause: unknown) => {
+    hints.push(`The agent at ${agentSocket} did not list its keys (${messageOf(cause)}).`);
     return [];
   });
-  const wanted = held.filter(({ blob }) =>
+  const wanted = inAgent.filter(({ blob }) =>
     keys.some(({ publicKey }) => publicKey?.equals(blob) || publicKey?.equals(parseCertificate(blob)?.key ?? blob)),
   );
   // An encrypted key in an old format hides its public half, so any key of the agent may be the one that is meant.
   const hidden = keys.some(({ text, publicKey }) => text.includes("ENCRYPTED") && !publicKey);
   const chosen =
-    identitiesOnly && (wanted.length > 0 || !(login.agent || hidden)) ? wanted : [...new Set([...wanted, ...held])];
+    identitiesOnly && (wanted.length > 0 || !(login.agent || hidden)) ? wanted : [...new Set([...wanted, ...inAgent])];
   return chosen.map(({ blob, sign }) => ({
     blob,
     sign: (data) =>
       sign(data).catch((cause: unknown) => {
-        remarks.push(`The agent did not sign with a key that the server accepts (${messageOf(cause)}).`);
+        hints.push(`The agent did not sign with a key that the server accepts (${messageOf(cause)}).`);
         throw cause;
       }),
   }));
@@ -152,9 +144,9 @@ async function heldKeys(route: Route, keys: NamedKey[], remarks: string[]): Prom
 function keyOffers(
   user: string,
   keys: NamedKey[],
-  held: Signer[],
+  inAgent: Signer[],
   certificates: NamedCertificate[],
-  remarks: string[],
+  hints: string[],
 ): Offer[] {
   const offers = new Map<string, Offer>();
   const offer = (label: string, key: ParsedKey): void => {
@@ -163,16 +155,17 @@ function keyOffers(
     offers.set(blob.toString("base64"), { label, method: { type: "publickey", username: user, key } });
     const certificate = parseCertificate(blob);
     const fault = certificate && certificateFault(certificate, user);
-    if (fault) remarks.push(`The certificate in ${label} ${fault}.`);
+    if (fault) hints.push(`The certificate in ${label} ${fault}.`);
   };
-  const signers = [...keys.flatMap(({ privateKey }) => (privateKey ? [signerOf(privateKey)] : [])), ...held];
+  const signers = [...keys.flatMap(({ privateKey }) => (privateKey ? [signerOf(privateKey)] : [])), ...inAgent];
   for (const { label, blob, key } of certificates) {
-    const signer = signers.find((signer) => signer.blob.equals(key)) ?? held.find((signer) => signer.blob.equals(blob));
+    const signer =
+      signers.find((signer) => signer.blob.equals(key)) ?? inAgent.find((signer) => signer.blob.equals(blob));
     if (signer) offer(label, asKey({ blob, sign: signer.sign }));
-    else remarks.push(`The certificate in ${label} belongs to none of the keys.`);
+    else hints.push(`The certificate in ${label} belongs to none of the keys.`);
   }
   for (const { label, privateKey } of keys) if (privateKey) offer(label, privateKey);
-  for (const signer of held) offer("the agent's keys", asKey(signer));
+  for (const signer of inAgent) offer("the agent's keys", asKey(signer));
   return [...offers.values()];
 }
 
@@ -191,36 +184,36 @@ function passwordOffers(username: string, password: string): Offer[] {
   ];
 }
 
-/** `remarks` may explain a refusal. The agent adds to them during the login. */
-export async function offersFor(route: Route, secrets: Secrets): Promise<{ offers: Offer[]; remarks: string[] }> {
+/** `hints` are for the error if the login is refused. A failure of the agent during the login is added to them. */
+export async function offersFor(route: Route, secrets: Secrets): Promise<{ offers: Offer[]; hints: string[] }> {
   const { login, user } = route;
   const passphrase = await readCredential("passphrase", login, secrets);
   const password = await readCredential("password", login, secrets);
   const byPassword = password === undefined ? [] : passwordOffers(user, password);
   const hasKey = (login.key_file ?? login.key_secret) !== undefined;
-  const remarks = password?.endsWith(" ") ? ["The password ends with a space, which counts as part of it."] : [];
-  if (!hasKey && password !== undefined && !login.agent) return { offers: byPassword, remarks };
+  const hints = password?.endsWith(" ") ? ["The password ends with a space, which counts as part of it."] : [];
+  if (!hasKey && password !== undefined && !login.agent) return { offers: byPassword, hints };
 
   const keys = await keysFor(route, secrets, passphrase);
   const given = hasKey ? keys[0] : undefined;
   const asksAgent = !given || (given.privateKey ? login.agent : passphrase === undefined);
-  const held = asksAgent ? await heldKeys(route, keys, remarks) : [];
+  const inAgent = asksAgent ? await agentSigners(route, keys, hints) : [];
   const unusable = keys
     .filter((key) => !key.privateKey && (key.text !== "" || key === given))
-    .filter(({ publicKey }) => !held.some(({ blob }) => publicKey?.equals(blob)))
+    .filter(({ publicKey }) => !inAgent.some(({ blob }) => publicKey?.equals(blob)))
     .map(({ label, text }) => unusableKey(label, text, passphrase));
-  const offers = [...keyOffers(user, keys, held, await certificatesFor(route, keys, secrets), remarks), ...byPassword];
-  const isHopeless = offers.length === 0 || (given && !given.privateKey && held.length === 0);
-  if (isHopeless && unusable[0]) throw unusable[0];
-  remarks.push(...unusable.map(({ problem }) => `${problem.message} ${problem.advice}`));
-  return { offers, remarks };
+  const offers = [...keyOffers(user, keys, inAgent, await certificatesFor(route, keys, secrets), hints), ...byPassword];
+  const hasNoUsableKey = offers.length === 0 || (given && !given.privateKey && inAgent.length === 0);
+  if (hasNoUsableKey && unusable[0]) throw unusable[0];
+  hints.push(...unusable.map(({ problem }) => `${problem.message} ${problem.advice}`));
+  return { offers, hints };
 }
 
-export function loginRefused(route: Route, tried: string[], remarks: string[] = []): KubewrightError {
+export function loginRefused(route: Route, tried: string[], hints: string[] = []): KubewrightError {
   const what = tried.length > 0 ? `refused ${tried.join(", ")}` : "wants a key or password that was not given";
   return new KubewrightError({
     code: "ssh-auth-failed",
-    message: [`The login as ${describeRoute(route)} failed: the server ${what}.`, ...new Set(remarks)].join("\n"),
+    message: [`The login as ${describeRoute(route)} failed: the server ${what}.`, ...new Set(hints)].join("\n"),
     advice: `Check user, and key_file or password_secret, under ${route.isBastion ? "ssh.bastion" : "ssh"}.`,
   });
 }

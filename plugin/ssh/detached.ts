@@ -1,14 +1,14 @@
 /** Steps that outlive their connection. systemd allows one unit of a name, so a machine runs one at a time. */
-import { environment, underTimeout } from "./protocol.js";
+import { environment, underTimeout } from "./framing.js";
 import { lines, sh, type Script } from "./shell.js";
 
 const UNIT = "kubewright-step";
-/** In memory, so that a reboot leaves neither secrets nor a lock. */
+/** It is in memory, so a reboot leaves neither secrets nor a lock. */
 const FOLDER = "/run/kubewright";
 
 const isRunning = sh`systemctl show -p ActiveState ${UNIT} 2>/dev/null | grep -qE '=(active|activating|deactivating)$'`;
 
-/** Returns once no detached step runs on the machine. Put it before a look at what such a step changes. */
+/** Returns once no detached step runs on the machine. Put it before a command that reads what such a step changes. */
 export const awaitRunningStep: Script = sh`while ${isRunning}; do sleep 0.5; done`;
 
 export interface DetachedStep {

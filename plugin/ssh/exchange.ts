@@ -2,7 +2,7 @@
 import { Readable, type Writable } from "node:stream";
 import type { ClientChannel } from "ssh2";
 import { Interruption } from "./interruption.js";
-import { forTerminal, payload, Sections, type Markers, type Program, type SudoMode } from "./protocol.js";
+import { forTerminal, payload, Sections, type Markers, type Program, type SudoMode } from "./framing.js";
 
 export interface Result {
   code: number;
@@ -20,7 +20,7 @@ export type Outcome =
   | { kind: "finished"; result: Result }
   | { kind: "timed-out"; result: Result }
   /** The login shell or sudo ended before the script did. */
-  | { kind: "refused"; said: string }
+  | { kind: "refused"; output: string }
   | { kind: "wrong-password" };
 
 export interface Exchange {
@@ -32,7 +32,7 @@ export interface Exchange {
   signal: AbortSignal;
 }
 
-/** The machine ends a script that runs too long. This much later we stop waiting for it to do so. */
+/** The machine enforces a script's timeout. If it has not answered this much later, the command has timed out. */
 const GRACE_SECONDS = 15;
 const TIMEOUT_STATUSES = [124, 137];
 
@@ -48,14 +48,14 @@ export function exchange(
   const text = (chunks: Buffer[]): string => Buffer.concat(chunks).toString();
   const cleanups: (() => void)[] = [];
   const resume = (): void => void channel.resume();
-  let noise = "";
+  let loginOutput = "";
   let prompts = 0;
   let sent = false;
-  let over = false;
+  let settled = false;
 
   return new Promise<Outcome>((resolve, reject) => {
     const settle = (outcome: Outcome | Error): void => {
-      over = true;
+      settled = true;
       if (outcome instanceof Error) reject(outcome);
       else resolve(outcome);
     };
@@ -72,31 +72,31 @@ export function exchange(
         settle(error as Error);
       }
     };
-    const hearNoise = (data: Buffer): void => {
-      noise += data.toString();
-      const asked = noise.split(markers.prompt).length - 1;
+    const onLoginOutput = (data: Buffer): void => {
+      loginOutput += data.toString();
+      const asked = loginOutput.split(markers.prompt).length - 1;
       if (asked > 1) settle({ kind: "wrong-password" });
       else if (asked > prompts) channel.write(`${password}\n`);
       prompts = asked;
     };
-    const hearOutput = (data: Buffer): void => {
+    const onScriptOutput = (data: Buffer): void => {
       if (!output) return void stdout.push(data);
       output.count(data.length);
       if (output.to.destroyed) settle(output.to.errored ?? new Error("The download's destination is closed."));
       else if (!output.to.write(data)) channel.pause();
     };
     const out = new Sections(markers.frame, (section, data) => {
-      if (over || data.length === 0) return;
-      if (section === 0) hearNoise(data);
+      if (settled || data.length === 0) return;
+      if (section === 0) onLoginOutput(data);
       else if (section === 2) trailer.push(data);
-      else if (section === 1) hearOutput(data);
+      else if (section === 1) onScriptOutput(data);
     });
     const err = new Sections(markers.frame, (section, data) => {
-      if (section === 0) hearNoise(data);
+      if (section === 0) onLoginOutput(data);
       else if (section === 1) stderr.push(data);
     });
     const finishIfComplete = (closed: boolean): void => {
-      if (over || out.index < 3 || !(closed || mode.terminal || err.index >= 2)) return;
+      if (settled || out.index < 3 || !(closed || mode.terminal || err.index >= 2)) return;
       const [, status, errors = ""] = /^(\d+)\r?\n(.*)/s.exec(text(trailer)) ?? [];
       const result = { code: Number(status), stdout: text(stdout), stderr: text(stderr) + errors };
       const late = performance.now() - began >= command.timeoutSeconds * 1000;
@@ -116,11 +116,12 @@ export function exchange(
       finishIfComplete(true);
       // A status above 128 tells of a signal, as when the machine shuts down.
       if (typeof status !== "number" || status > 128) settle(new Interruption("the session was cut off"));
-      else settle({ kind: "refused", said: noise.replaceAll(markers.prompt, "") + text(stderr) });
+      else settle({ kind: "refused", output: loginOutput.replaceAll(markers.prompt, "") + text(stderr) });
     });
 
     const timer = setTimeout(
-      () => settle({ kind: "timed-out", result: { code: 124, stdout: text(stdout), stderr: noise + text(stderr) } }),
+      () =>
+        settle({ kind: "timed-out", result: { code: 124, stdout: text(stdout), stderr: loginOutput + text(stderr) } }),
       (command.timeoutSeconds + GRACE_SECONDS) * 1000,
     );
     const abort = (): void => settle(signal.reason instanceof Error ? signal.reason : new Error(String(signal.reason)));

@@ -1,4 +1,4 @@
-/** Checks a server's key and logs in. */
+/** Checks a server's key and logs in. After a failure, the caller destroys the stream. */
 import type { Duplex } from "node:stream";
 import ssh2, { type AnyAuthMethod, type AuthenticationType, type Client, type ServerHostKeyAlgorithm } from "ssh2";
 import { KubewrightError } from "../errors.js";
@@ -11,8 +11,8 @@ export interface Handshake {
   route: Route;
   stream: Duplex;
   offers: Offer[];
-  /** What may explain a refusal, such as a key that could not be offered. */
-  remarks?: string[];
+  /** Added to the error if the login is refused, such as why a key could not be offered. */
+  hints?: string[];
   algorithms: ServerHostKeyAlgorithm[];
   /** Throws to refuse the key. */
   checkKey(key: Buffer): void;
@@ -20,7 +20,7 @@ export interface Handshake {
   timeoutMs: number;
 }
 
-/** A server that has shown its key is alive, but PAM, reverse DNS or the touch of a hardware key take time. */
+/** The login has longer than the key exchange: PAM, reverse DNS or the touch of a hardware key take time. */
 const LOGIN_TIMEOUT_MS = 45_000;
 
 export function handshake(options: Handshake): Promise<Client> {
@@ -44,10 +44,8 @@ export function handshake(options: Handshake): Promise<Client> {
   return new Promise((resolve, reject) => {
     let settled = false;
     const fail = (error: Error): void => {
-      if (settled) return;
       settled = true;
       clearTimeout(timer);
-      stream.destroy();
       reject(error);
     };
     const expire = (ms: number): NodeJS.Timeout =>
@@ -58,7 +56,7 @@ export function handshake(options: Handshake): Promise<Client> {
 
     client.on("error", (error) => {
       if (error.level === "client-authentication" || /too many authentication/i.test(error.message)) {
-        return fail(loginRefused(route, [...tried], options.remarks));
+        return fail(loginRefused(route, [...tried], options.hints));
       }
       if (!/no matching/i.test(error.message)) return hangUp(error.message);
       fail(
@@ -86,11 +84,7 @@ export function handshake(options: Handshake): Promise<Client> {
         try {
           options.checkKey(key);
         } catch (error) {
-          // ssh2 still writes to the stream after a refusal.
-          queueMicrotask(() => stream.destroy());
-          settled = true;
-          clearTimeout(timer);
-          reject(error instanceof Error ? error : new Error(String(error)));
+          fail(error as Error);
           return false;
         }
         clearTimeout(timer);

@@ -1,19 +1,20 @@
-/** A machine, as operations see it: somewhere to run scripts as root. */
+/** Runs scripts as root on a machine, and reconnects when the connection drops. */
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import type { Duplex, Readable, Writable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Context, Logger } from "../context.js";
+import type { Logger } from "../context.js";
 import { isKubewrightError, KubewrightError, messageOf } from "../errors.js";
-import { runAsRoot, tailOf } from "./as-root.js";
+import { runAsRoot } from "./sudo.js";
 import type { Connection } from "./connection.js";
 import { readCredential } from "./credentials.js";
 import { startOrAttach, wipeOutput } from "./detached.js";
 import type { Command, Result } from "./exchange.js";
 import { Interruption, unlessAborted, unreachable } from "./interruption.js";
 import type { Machine } from "../settings/machine.js";
-import { connectionTo, PATIENT, QUICK, type Patience } from "./pool.js";
+import { connectionTo, COMMAND_TIMEOUTS, PROBE_TIMEOUTS, type SshContext, type Timeouts } from "./pool.js";
+import { tailOf } from "./redact.js";
 import { routeTo, type Route } from "./route.js";
 import { sh, type Script } from "./shell.js";
 import { asSocket } from "./socket.js";
@@ -22,7 +23,7 @@ export { awaitRunningStep } from "./detached.js";
 export type { Result } from "./exchange.js";
 
 export interface RunOptions {
-  /** The script's standard input. It is called again after a drop, which the first script saw as an early end. */
+  /** The script's standard input. After a dropped connection it is called again, for the repeated script. */
   input?: () => Readable;
   /** Half an hour by default, and four hours with input. */
   timeoutSeconds?: number;
@@ -49,13 +50,11 @@ export interface Host {
   probe(options?: { strict?: boolean }): Promise<string | undefined>;
 }
 
-type HostContext = Pick<Context, "secrets" | "logger" | "signal">;
-
 const COMMAND_SECONDS = 1800;
 const TRANSFER_SECONDS = 4 * 3600;
 const FIRST_CONTACT_MS = 8_000;
 const RECONNECT_MS = 120_000;
-/** Ends the loop when it is the script itself that cuts the connection. */
+/** A script that cuts the connection itself would otherwise be sent for ever. */
 const MAX_SENDS = 20;
 
 class SshHost implements Host {
@@ -63,17 +62,17 @@ class SshHost implements Host {
   readonly logger: Logger;
   readonly signal: AbortSignal;
   private route?: Route;
-  /** A machine that has answered is worth waiting for. */
+  /** After an interruption, a machine that has answered before gets longer to come back. */
   private hasAnswered = false;
 
   constructor(
-    private readonly ctx: HostContext,
+    private readonly ctx: SshContext,
     private readonly machine: Machine,
   ) {
     this.address = machine.address;
     this.logger = ctx.logger;
     this.signal = ctx.signal;
-    // Every command that is under way, on any machine, listens to it.
+    // Every running command on every machine listens to this signal.
     setMaxListeners(0, ctx.signal);
   }
 
@@ -121,7 +120,7 @@ class SshHost implements Host {
   forward(host: string, port: number): Promise<Duplex> {
     const step = `forward to ${host} port ${port}`;
     return this.connected(step, async (connection) => {
-      const channel = await connection.forward(host, port, PATIENT.connectMs).catch((cause: unknown) => {
+      const channel = await connection.forward(host, port, COMMAND_TIMEOUTS.connectMs).catch((cause: unknown) => {
         if (cause instanceof Interruption || isKubewrightError(cause)) throw cause;
         throw new KubewrightError({
           code: "ssh-forward-failed",
@@ -135,7 +134,7 @@ class SshHost implements Host {
 
   async probe({ strict = false } = {}): Promise<string | undefined> {
     try {
-      await this.connect(QUICK);
+      await this.connect(PROBE_TIMEOUTS);
       return undefined;
     } catch (error) {
       this.signal.throwIfAborted();
@@ -170,13 +169,13 @@ class SshHost implements Host {
     });
   }
 
-  private connect(patience: Patience): Promise<Connection> {
+  private connect(timeouts: Timeouts): Promise<Connection> {
     this.signal.throwIfAborted();
-    const connection = this.resolve().then((route) => connectionTo(route, this.ctx, patience));
+    const connection = this.resolve().then((route) => connectionTo(route, this.ctx, timeouts));
     return unlessAborted(connection, this.signal);
   }
 
-  /** It may start a process, so only a machine that is used pays for it. */
+  /** Resolved at first use, because it may run `ssh -G`. */
   private async resolve(): Promise<Route> {
     return (this.route ??= await routeTo(this.machine));
   }
@@ -187,19 +186,19 @@ class SshHost implements Host {
     let sends = 0;
     for (let failures = 0; ; failures++) {
       try {
-        const connection = await this.connect(PATIENT);
+        const connection = await this.connect(COMMAND_TIMEOUTS);
         this.hasAnswered = true;
         sends++;
         return await use(connection).finally(() => (since = performance.now()));
       } catch (error) {
         this.signal.throwIfAborted();
-        const place = { host: this.address, step };
-        if (isKubewrightError(error)) throw new KubewrightError({ ...place, ...error.problem }, { cause: error });
+        const where = { host: this.address, step };
+        if (isKubewrightError(error)) throw new KubewrightError({ ...where, ...error.problem }, { cause: error });
         if (!(error instanceof Interruption)) throw error;
         const allowedMs = this.hasAnswered ? RECONNECT_MS : error.answered ? FIRST_CONTACT_MS : 0;
         if (performance.now() - since >= allowedMs || sends >= MAX_SENDS) {
           this.hasAnswered = false;
-          throw unreachable(error, place);
+          throw unreachable(error, where);
         }
         if (failures === 0) this.logger.warn(`${this.address}: ${step}: ${error.message}; trying again`);
         await sleep(Math.min(100 * 2 ** failures, 2_000), undefined, { signal: this.signal });
@@ -209,6 +208,6 @@ class SshHost implements Host {
 }
 
 /** Connects when it is first used. */
-export function hostFor(ctx: HostContext, machine: Machine): Host {
+export function hostFor(ctx: SshContext, machine: Machine): Host {
   return new SshHost(ctx, machine);
 }

@@ -4,17 +4,17 @@ import { KubewrightError, type Problem } from "../errors.js";
 export class Interruption extends Error {
   constructor(
     message: string,
-    /** Something is listening there, so another try is worth it even if it has never answered before. */
+    /** Whether a server accepted the connection. If so, even a first contact is tried again. */
     readonly answered = true,
   ) {
     super(message);
   }
 }
 
-export function unreachable(cause: Interruption, place: Pick<Problem, "host" | "step">): KubewrightError {
+export function unreachable(cause: Interruption, where: Pick<Problem, "host" | "step">): KubewrightError {
   return new KubewrightError({
     code: "ssh-unreachable",
-    ...place,
+    ...where,
     message: `${cause.message}.`,
     advice: "Check that the machine is up, and that its address, ssh.port and ssh.bastion are right.",
   });

@@ -69,7 +69,7 @@ export function publicKeyIn(written: string): Buffer | undefined {
   }
 }
 
-/** For a text in which `privateKeyIn` finds nothing. `label` is its path, or names its secret. */
+/** Explains why `privateKeyIn` found no key in a text. `label` is its path, or names its secret. */
 export function unusableKey(label: string, written: string, passphrase?: string): KubewrightError {
   const text = tidy(written);
   const invalid = (message: string, advice: string): KubewrightError =>

@@ -118,17 +118,17 @@ export function preferredAlgorithms(known: KnownKey[]): ServerHostKeyAlgorithm[]
 export function refuseRevoked(route: Route, known: KnownKey[], key: Buffer): void {
   const entry = known.find((entry) => entry.revoked && entry.key.equals(key));
   const { revocationFile: list } = route.hostKeys;
-  const place = entry ? `${entry.file}:${entry.line}` : list && isInRevocationFile(list, key) && list;
-  if (!place) return;
+  const source = entry ? `${entry.file}:${entry.line}` : list && isInRevocationFile(list, key) && list;
+  if (!source) return;
   throw new KubewrightError({
     code: "ssh-host-key-revoked",
-    message: `The host key of ${route.address} is revoked in ${place}.`,
+    message: `The host key of ${route.address} is revoked in ${source}.`,
     advice: "Give the machine new host keys.",
   });
 }
 
 /** Throws unless the key may be used. */
-export function judgeHostKey(route: Route, known: KnownKey[], key: Buffer): "known" | "new" {
+export function checkHostKey(route: Route, known: KnownKey[], key: Buffer): "known" | "new" {
   refuseRevoked(route, known, key);
   const trusted = known.filter(({ revoked }) => !revoked);
   if (trusted.some((entry) => entry.key.equals(key))) return "known";

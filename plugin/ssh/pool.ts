@@ -1,37 +1,41 @@
-/** One connection for each route in a process. It is only a cache: nothing depends on what it holds. */
+/** Keeps one connection for each route in a process, and replaces it when it no longer answers. */
 import pLimit from "p-limit";
 import type { Context } from "../context.js";
 import { Connection } from "./connection.js";
 import { offersFor } from "./credentials.js";
 import { handshake } from "./handshake.js";
-import { fingerprintOf, judgeHostKey, knownKeys, preferredAlgorithms, recordHostKey } from "./known-hosts.js";
+import { fingerprintOf, checkHostKey, knownKeys, preferredAlgorithms, recordHostKey } from "./known-hosts.js";
 import type { Route } from "./route.js";
-import { openTransport } from "./transport.js";
+import { openTransport, type Transport } from "./transport.js";
 
-export type Access = Pick<Context, "secrets" | "logger">;
+export type SshContext = Pick<Context, "secrets" | "logger" | "signal">;
 
-export interface Patience {
+export interface Timeouts {
   connectMs: number;
   /** A pooled connection that has been quiet for longer must answer a ping before it is used. */
   quietMs: number;
   pingMs: number;
 }
 
-export const PATIENT: Patience = { connectMs: 9_000, quietMs: 2_000, pingMs: 3_000 };
-export const QUICK: Patience = { connectMs: 4_000, quietMs: 0, pingMs: 1_500 };
+export const COMMAND_TIMEOUTS: Timeouts = { connectMs: 9_000, quietMs: 2_000, pingMs: 3_000 };
+export const PROBE_TIMEOUTS: Timeouts = { connectMs: 4_000, quietMs: 0, pingMs: 1_500 };
 
-/** A machine that accepts the connection is alive, and a busy one must not pass for dead. */
+/** Generous, because a machine that has accepted the connection may only be busy. */
 const HANDSHAKE_MS = 20_000;
 
-/** Below the 10 at which OpenSSH's MaxStartups begins to drop connections. */
+/** OpenSSH's MaxStartups begins to drop connections at 10 unfinished handshakes. */
 const handshakes = pLimit(8);
 const pool = new Map<string, Promise<Connection>>();
 
-async function connect(route: Route, access: Access, patience: Patience): Promise<Connection> {
-  const { offers, remarks } = await offersFor(route, access.secrets);
+/** Opens the stream to a server, through its bastion if it has one. */
+export async function dial(route: Route, ctx: SshContext, timeouts: Timeouts): Promise<Transport> {
+  return openTransport(route, route.via && (await connectionTo(route.via, ctx, timeouts)), timeouts.connectMs);
+}
+
+async function connect(route: Route, ctx: SshContext, timeouts: Timeouts): Promise<Connection> {
+  const { offers, hints } = await offersFor(route, ctx.secrets);
   const known = knownKeys(route.hostKeys);
-  const via = route.via && (await connectionTo(route.via, access, patience));
-  const transport = await openTransport(route, via, patience.connectMs);
+  const transport = await dial(route, ctx, timeouts);
   const release = transport.hold();
   try {
     let newKey: Buffer | undefined;
@@ -39,17 +43,17 @@ async function connect(route: Route, access: Access, patience: Patience): Promis
       route,
       stream: transport.stream,
       offers,
-      remarks,
+      hints,
       algorithms: preferredAlgorithms(known),
       checkKey(key) {
-        if (judgeHostKey(route, known, key) === "new") newKey = key;
+        if (checkHostKey(route, known, key) === "new") newKey = key;
       },
       timeoutMs: HANDSHAKE_MS,
     });
     // Another route to the same server may have recorded a key meanwhile.
-    if (newKey && judgeHostKey(route, knownKeys(route.hostKeys), newKey) === "new") {
+    if (newKey && checkHostKey(route, knownKeys(route.hostKeys), newKey) === "new") {
       recordHostKey(route.hostKeys, newKey);
-      access.logger.info(`Recorded the host key of ${route.address}: ${fingerprintOf(newKey)}`);
+      ctx.logger.info(`Recorded the host key of ${route.address}: ${fingerprintOf(newKey)}`);
     }
     return new Connection(route, client, transport);
   } catch (error) {
@@ -60,7 +64,7 @@ async function connect(route: Route, access: Access, patience: Patience): Promis
   }
 }
 
-export async function connectionTo(route: Route, access: Access, patience: Patience): Promise<Connection> {
+export async function connectionTo(route: Route, ctx: SshContext, timeouts: Timeouts): Promise<Connection> {
   const key = JSON.stringify(route);
   const pooled = pool.get(key);
   const evict = (entry: Promise<Connection>): void => {
@@ -70,7 +74,7 @@ export async function connectionTo(route: Route, access: Access, patience: Patie
     const connection = await pooled;
     const alive =
       !connection.closed.aborted &&
-      (connection.quietMs < patience.quietMs || (await connection.answers(patience.pingMs)));
+      (connection.quietMs < timeouts.quietMs || (await connection.answers(timeouts.pingMs)));
     if (alive) return connection;
     // It may only be slow, so commands that run on it are left to finish.
     connection.retire();
@@ -78,7 +82,7 @@ export async function connectionTo(route: Route, access: Access, patience: Patie
   }
   const replacement = pool.get(key);
   if (replacement) return replacement;
-  const fresh = connect(route, access, patience);
+  const fresh = connect(route, ctx, timeouts);
   pool.set(key, fresh);
   fresh.then(
     ({ closed }) => closed.addEventListener("abort", () => evict(fresh)),

@@ -25,3 +25,9 @@ export function lastLines(text: string, count: number): string {
   const filled = text.split(/\r?\n/).filter((line) => line.trim() !== "");
   return filled.slice(Math.max(0, filled.length - count)).join("\n");
 }
+
+/** The end of a command's output, redacted, for an error message. */
+export function tailOf({ stdout, stderr }: { stdout: string; stderr: string }): string {
+  const tail = [lastLines(redact(stdout), stderr.trim() ? 5 : 15), lastLines(redact(stderr), 15)];
+  return tail.filter(Boolean).join("\n").slice(-4000);
+}

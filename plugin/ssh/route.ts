@@ -5,7 +5,7 @@ import { KubewrightError } from "../errors.js";
 import { expandHome, stateHome } from "../home.js";
 import { configuredUser, directivesFor, knownHostsFiles } from "./config.js";
 import { joinAddress, splitAddress, type Login, type Machine, type SshSettings } from "../settings/machine.js";
-import { expandCommand, expandPath } from "./tokens.js";
+import { expandCommand, expandPath } from "./config-tokens.js";
 
 export interface HostKeyPolicy {
   /** As known_hosts spells it: `host` or `[host]:port`. */
@@ -28,7 +28,7 @@ export interface Route {
   family?: 4 | 6;
   bindAddress?: string;
   login: Login;
-  /** Those that the configuration names, which may be "none". OpenSSH's default ones are not among them. */
+  /** The configuration's IdentityFile lines, without OpenSSH's defaults. One of them may be "none". */
   identityFiles: string[];
   certificateFiles: string[];
   identitiesOnly: boolean;
@@ -64,11 +64,6 @@ function invalidProxy(message: string): KubewrightError {
     message,
     advice: "Correct ProxyJump or ProxyCommand in the SSH configuration, or set ssh.bastion.",
   });
-}
-
-/** As OpenSSH does, it logs in to a jump host without a User under the local name. */
-function resolveJump(jumps: string[], ssh: SshSettings, depth: number): Promise<Route> {
-  return resolveHop(jumps.at(-1)!, {}, ssh, depth, jumps.slice(0, -1));
 }
 
 /** A bastion of the settings has the machines' user, unless the settings or the configuration give it its own. */
@@ -134,7 +129,9 @@ async function resolveHop(
           ?.replace(/\[([^:\]]+)\]/g, "$1")
           .split(",") ?? []);
   // "Host *" with a ProxyJump matches the bastion too.
-  if (jumps.length > 0 && jumps.at(-1) !== address) return { ...route, via: await resolveJump(jumps, ssh, depth + 1) };
+  if (jumps.length > 0 && jumps.at(-1) !== address) {
+    return { ...route, via: await resolveHop(jumps.at(-1)!, {}, ssh, depth + 1, jumps.slice(0, -1)) };
+  }
   const command = first("proxycommand");
   if (!command || command === "none") return route;
   if (first("proxyusefdpass") === "yes") {

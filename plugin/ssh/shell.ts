@@ -1,4 +1,4 @@
-/** The one place where text becomes shell. */
+/** Builds shell scripts. All quoting is done here. */
 
 /** Makes `text` one word for a POSIX shell, whatever it holds. */
 export function quote(text: string): string {
@@ -21,9 +21,9 @@ export class Script {
   }
 }
 
-type Part = string | number | Script | undefined | false;
+type Value = string | number | Script | undefined | false;
 
-function render(value: Part | readonly Part[]): string {
+function render(value: Value | readonly Value[]): string {
   if (value === undefined || value === false) return "";
   if (value instanceof Script) return value.text;
   if (typeof value !== "object") return quote(String(value));
@@ -35,7 +35,7 @@ function render(value: Part | readonly Part[]): string {
  * false insert nothing. Backslashes reach the shell as typed, except that `\${` stands for the shell's own `${`.
  * Interpolate outside the shell's quotes and here-documents: a value brings its own quotes.
  */
-export function sh(template: TemplateStringsArray, ...values: (Part | readonly Part[])[]): Script {
+export function sh(template: TemplateStringsArray, ...values: (Value | readonly Value[])[]): Script {
   return new Script(template.raw.map((text, i) => text.replaceAll("\\${", "${") + render(values[i])).join(""));
 }
 

@@ -51,7 +51,7 @@ export function signerOf(key: ParsedKey): Signer {
   return { blob: key.getPublicSSH(), sign: (data) => Promise.resolve().then(() => signatureOf(key, data)) };
 }
 
-/** What ssh2 takes for a private key. It asks the server whether the key will do, and `enableSigners` does the rest. */
+/** Makes a signer look like a private key to ssh2, which offers it to the server. `enableSigners` then signs. */
 export function asKey(signer: Signer): ParsedKey {
   const anyKey = ssh2.utils.parseKey(strings("ssh-ed25519", Buffer.alloc(32)));
   const key = Object.assign(Object.create(anyKey) as ParsedKey, {

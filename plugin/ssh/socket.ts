@@ -2,7 +2,7 @@ import { Duplex } from "node:stream";
 import type { ClientChannel } from "ssh2";
 import type { Connection } from "./connection.js";
 
-/** A forwarded channel as an ordinary stream, which holds its connection until it is destroyed. ssh2's own never is. */
+/** Wraps a forwarded channel in a stream that holds its connection until it is destroyed. ssh2 never destroys one. */
 export function asSocket(channel: ClientChannel, connection: Connection): Duplex {
   const release = connection.hold();
   const socket: Duplex = new Duplex({
@@ -23,7 +23,7 @@ export function asSocket(channel: ClientChannel, connection: Connection): Duplex
   channel.on("data", (chunk: Buffer) => socket.push(chunk) || channel.pause());
   channel.on("end", () => socket.push(null));
   channel.on("close", () => {
-    // What has arrived is still the reader's, unless the connection broke.
+    // Data that has arrived is still delivered, unless the connection broke.
     if (connection.closed.aborted || socket.readableEnded) socket.destroy();
     else socket.once("end", () => socket.destroy()).push(null);
   });

@@ -1,6 +1,5 @@
-/** The explicit way to accept the host key of a rebuilt machine or bastion. */
+/** Accepts the host key of a rebuilt machine or bastion. */
 import type { ServerHostKeyAlgorithm } from "ssh2";
-import type { Context } from "../context.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";
 import { handshake } from "./handshake.js";
 import { Interruption, unlessAborted, unreachable } from "./interruption.js";
@@ -13,14 +12,12 @@ import {
   refuseRevoked,
 } from "./known-hosts.js";
 import type { Machine } from "../settings/machine.js";
-import { connectionTo, PATIENT, type Access } from "./pool.js";
+import { COMMAND_TIMEOUTS, dial, type SshContext } from "./pool.js";
 import { routeTo, type Route } from "./route.js";
-import { openTransport } from "./transport.js";
 
-/** Offers no credential: the server is not trusted yet. Returns nothing if it has no key of this kind. */
-async function scan(route: Route, access: Access, algorithm: ServerHostKeyAlgorithm): Promise<Buffer | undefined> {
-  const via = route.via && (await connectionTo(route.via, access, PATIENT));
-  const transport = await openTransport(route, via, PATIENT.connectMs);
+/** Returns the server's key of this kind, if it has one. It offers no credential, as the server is not trusted yet. */
+async function scan(route: Route, ctx: SshContext, algorithm: ServerHostKeyAlgorithm): Promise<Buffer | undefined> {
+  const transport = await dial(route, ctx, COMMAND_TIMEOUTS);
   const release = transport.hold();
   let shown: Buffer | undefined;
   try {
@@ -30,7 +27,7 @@ async function scan(route: Route, access: Access, algorithm: ServerHostKeyAlgori
       offers: [],
       algorithms: [algorithm],
       checkKey: (key) => void (shown = key),
-      timeoutMs: PATIENT.connectMs,
+      timeoutMs: COMMAND_TIMEOUTS.connectMs,
     });
   } catch (error) {
     if (!isKubewrightError(error, "ssh-auth-failed", "ssh-incompatible")) throw error;
@@ -50,23 +47,23 @@ function bastionsOf({ via }: Route): Route[] {
  * The machine may be a bastion on the way to one of `listed`.
  */
 export async function trustMachine(
-  ctx: Pick<Context, "secrets" | "logger" | "signal">,
+  ctx: SshContext,
   machine: Machine,
   fingerprint?: string,
   listed: Machine[] = [],
 ): Promise<string> {
   const bastions = (await Promise.all(listed.map(routeTo))).flatMap(bastionsOf);
   const route = bastions.find(({ address }) => address === machine.address) ?? (await routeTo(machine));
-  const place = { host: machine.address, step: "trust" };
+  const where = { host: machine.address, step: "trust" };
   const wanted = fingerprint && `SHA256:${fingerprint.trim().replace(/^SHA256:|=+$/gi, "")}`;
-  const seen = new Set<string>();
+  const fingerprints = new Set<string>();
   for (const algorithm of HOST_KEY_ALGORITHMS) {
     const key = await unlessAborted(scan(route, ctx, algorithm), ctx.signal).catch((error: unknown) => {
-      throw error instanceof Interruption ? unreachable(error, place) : error;
+      throw error instanceof Interruption ? unreachable(error, where) : error;
     });
     if (!key) continue;
     const found = fingerprintOf(key);
-    seen.add(found);
+    fingerprints.add(found);
     if (wanted && wanted !== found) continue;
     refuseRevoked(route, knownKeys(route.hostKeys), key);
     forgetHostKeys(route.hostKeys);
@@ -76,8 +73,8 @@ export async function trustMachine(
   }
   throw new KubewrightError({
     code: "ssh-fingerprint-mismatch",
-    ...place,
-    message: `The machine does not have ${wanted || "a usable host key"}. It shows: ${[...seen].join(", ") || "none"}.`,
+    ...where,
+    message: `The machine does not have ${wanted || "a usable host key"}. It shows: ${[...fingerprints].join(", ") || "none"}.`,
     advice: "Compare with what its console prints for: ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub",
   });
 }

@@ -71,7 +71,8 @@ describe("a cluster on a real Cloudify Manager", () => {
   const nodes = async (): Promise<string[]> =>
     (await kubectl(MASTER, "get", "nodes", "-o", "jsonpath={.items[*].metadata.name}")).split(" ");
   const cordoned = async (): Promise<string[]> =>
-    (await kubectl(MASTER, "get", "nodes", "--field-selector=spec.unschedulable=true", "-o", "name")).match(/.+/g) ?? [];
+    (await kubectl(MASTER, "get", "nodes", "--field-selector=spec.unschedulable=true", "-o", "name")).match(/.+/g) ??
+    [];
   const isSpare = (host: number) => on(host, "test ! -e /etc/kubernetes/kubelet.conf -a ! -e /etc/kubewright");
 
   useHosts(site.hosts);

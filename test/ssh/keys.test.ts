@@ -61,7 +61,7 @@ describe("keys and certificates", () => {
     user.write(".ssh/id_ed25519_sk", new FidoToken().privateFile);
     await assert.rejects(offers({}), { message: /id_ed25519_sk is a FIDO key/ });
     keyFile(user, ".ssh/id_ed25519");
-    assert.match((await offers({})).remarks.join(), /id_ed25519_sk is a FIDO key/);
+    assert.match((await offers({})).hints.join(), /id_ed25519_sk is a FIDO key/);
   });
 
   it("offers a certificate before its key, from beside it, from the configuration or from a secret", async () => {
@@ -76,7 +76,7 @@ describe("keys and certificates", () => {
     ]);
     user.write(".ssh/config", "CertificateFile ~/id-cert.pub");
     assert.deepEqual(await labels({ key_secret: "key" }), [certificate_file, "the secret key"]);
-    assert.match((await offers({ key_file: authority })).remarks.join(), /belongs to none of the keys/);
+    assert.match((await offers({ key_file: authority })).hints.join(), /belongs to none of the keys/);
     await assert.rejects(offers({ key_file, certificate_file: `${key_file}.pub` }), /is not an SSH certificate/);
   });
 

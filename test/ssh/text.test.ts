@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
 import fc from "fast-check";
 import { parseMachines, sshSchema } from "../../plugin/settings/machine.js";
-import { newMarkers, payload, Sections } from "../../plugin/ssh/protocol.js";
+import { newMarkers, payload, Sections } from "../../plugin/ssh/framing.js";
 import { lastLines, redact } from "../../plugin/ssh/redact.js";
 import { lines, quote, raw, sh, together } from "../../plugin/ssh/shell.js";
 

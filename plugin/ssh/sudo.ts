@@ -1,23 +1,18 @@
-/** Runs a command as root, learning on the way whether sudo wants a password or a terminal. */
+/** Runs a command as root, and finds out whether sudo wants a password or a terminal. */
 import { KubewrightError } from "../errors.js";
 import type { Connection } from "./connection.js";
 import { exchange, type Command, type Outcome, type Result } from "./exchange.js";
 import { unlessAborted } from "./interruption.js";
-import { newMarkers, remoteCommand, type SudoMode } from "./protocol.js";
-import { lastLines, redact } from "./redact.js";
+import { newMarkers, remoteCommand, type SudoMode } from "./framing.js";
+import { lastLines, redact, tailOf } from "./redact.js";
 import { sh } from "./shell.js";
 
 const WANTS_TERMINAL = /must have a tty/i;
-/** As sudo and sudo-rs word it. */
+/** The messages of sudo and of sudo-rs. */
 const WANTS_PASSWORD = /password is required|authentication is required/i;
 
-export function tailOf({ stdout, stderr }: Pick<Result, "stdout" | "stderr">): string {
-  const tail = [lastLines(redact(stdout), stderr.trim() ? 5 : 15), lastLines(redact(stderr), 15)];
-  return tail.filter(Boolean).join("\n").slice(-4000);
-}
-
-function refusal(user: string, said: string): KubewrightError {
-  const words = lastLines(redact(said), 4) || "(nothing)";
+function refusal(user: string, output: string): KubewrightError {
+  const words = lastLines(redact(output), 4) || "(nothing)";
   if (/\bsudo(ers|-rs)?\b/.test(words)) {
     return new KubewrightError({
       code: "sudo-refused",
@@ -45,17 +40,17 @@ async function tryOnce(
   );
 }
 
-const verdicts = new WeakMap<Connection, Map<string, Promise<Outcome>>>();
+const passwordChecks = new WeakMap<Connection, Map<string, Promise<Outcome>>>();
 
 /** Failures count towards locking the account, so commands that start together share one try of a password. */
 function checkPassword(connection: Connection, user: string, mode: SudoMode, password: string): Promise<Outcome> {
-  const known = verdicts.get(connection) ?? new Map<string, Promise<Outcome>>();
-  verdicts.set(connection, known);
+  const known = passwordChecks.get(connection) ?? new Map<string, Promise<Outcome>>();
+  passwordChecks.set(connection, known);
   if (!known.has(password)) {
-    const verdict = tryOnce(connection, { script: sh`:`, user, timeoutSeconds: 60 }, mode, password, connection.closed);
-    known.set(password, verdict);
+    const check = tryOnce(connection, { script: sh`:`, user, timeoutSeconds: 60 }, mode, password, connection.closed);
+    known.set(password, check);
     const forget = (): boolean => known.delete(password);
-    verdict.then(({ kind }) => kind === "finished" || kind === "wrong-password" || forget(), forget);
+    check.then(({ kind }) => kind === "finished" || kind === "wrong-password" || forget(), forget);
   }
   return known.get(password)!;
 }
@@ -77,12 +72,12 @@ export async function runAsRoot(
         advice: "Set ssh.sudo_password_secret or ssh.sudo_password_file, or allow sudo without a password.",
       });
     }
-    const verdict =
+    const check =
       password === undefined
         ? undefined
         : await unlessAborted(checkPassword(connection, command.user, mode, password), signal);
     const outcome =
-      verdict && verdict.kind !== "finished" ? verdict : await tryOnce(connection, command, mode, password, signal);
+      check && check.kind !== "finished" ? check : await tryOnce(connection, command, mode, password, signal);
     if (outcome.kind === "finished") return outcome.result;
     if (outcome.kind === "timed-out") {
       throw new KubewrightError({
@@ -98,8 +93,8 @@ export async function runAsRoot(
         advice: "Correct what ssh.sudo_password_secret or ssh.sudo_password_file holds.",
       });
     }
-    if (!mode.terminal && WANTS_TERMINAL.test(outcome.said)) connection.sudo.terminal = true;
-    else if (!mode.password && WANTS_PASSWORD.test(outcome.said)) connection.sudo.password = true;
-    else throw refusal(command.user, outcome.said);
+    if (!mode.terminal && WANTS_TERMINAL.test(outcome.output)) connection.sudo.terminal = true;
+    else if (!mode.password && WANTS_PASSWORD.test(outcome.output)) connection.sudo.password = true;
+    else throw refusal(command.user, outcome.output);
   }
 }

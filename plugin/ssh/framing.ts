@@ -1,5 +1,5 @@
 /**
- * What is said to a machine to run a script as root.
+ * The commands that run a script as root, and the markers that separate its output from the login shell's.
  *
  * The login shell sees only a short command in single quotes, without backslashes, `!` or newlines, which sh, fish and
  * tcsh all read alike. That command becomes root, prints a marker, and reads a length and a program from its input.
@@ -29,7 +29,7 @@ export function newMarkers(): Markers {
   return { id, frame: `kubewright-${id}`, prompt: `password-${id}` };
 }
 
-/** In two halves, so that a script which lists processes does not print the marker. */
+/** The marker is printed in two halves, so that a script which lists processes does not print the marker. */
 function printMarker({ id }: Markers): string {
   return `printf %s%s kubewright- ${id}`;
 }
