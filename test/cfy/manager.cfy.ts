@@ -108,9 +108,9 @@ describe("Cloudify's workflows, on a stand-in for a Manager", () => {
     });
 
     it("that fails on a machine says so in terms of cfy, and reinstalls nothing", async () => {
-      manager.arrange("fail worker/update");
+      manager.arrange("fail update/worker");
       const error = await prod.fails("update", { inputs: { labels: { tier: "a" } } });
-      assert.match(error, /worker\/update broke\.\nRun `cfy executions start heal -d prod`/);
+      assert.match(error, /update\/worker broke\.\nRun `cfy executions start heal -d prod`/);
       assert.deepEqual(await states(), new Set(["started"]));
     });
 
@@ -159,7 +159,7 @@ describe("Cloudify's workflows, on a stand-in for a Manager", () => {
     });
 
     it("resumes at the first attempt after a cancel", async () => {
-      manager.arrange("hang cluster/upgrade");
+      manager.arrange("hang upgrade/cluster");
       const running = prod.execute("upgrade", { node_ids: ["cluster"] }, { id: "cancelled" });
       await until("the operation runs", () => manager.trace(/hanging/).length > 0);
       const answered = (await manager.request<unknown[]>("responses")).length;
