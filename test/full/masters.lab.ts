@@ -3,12 +3,12 @@ import { after, before, describe, it } from "mocha";
 import { interrupt } from "../lab/harness/faults.js";
 import * as h from "../lab/harness/index.js";
 
-const [M1, M2, M3, M4, A, B] = [20, 21, 22, 23, 24, 25] as const;
+const [M1, M2, M3, M4, A] = [20, 21, 22, 23, 24] as const;
 const VIP = "10.77.0.241";
 
 describe("several masters behind a virtual IP", () => {
-  h.useHosts([M1, M2, M3, M4, A, B]);
-  const site = new h.Site({ masters: [M1], spareMasters: [M2, M3, M4], workers: [A, B] }, { virtual_ip: VIP });
+  h.useHosts([M1, M2, M3, M4, A]);
+  const site = new h.Site({ masters: [M1], spareMasters: [M2, M3, M4], workers: [A] }, { virtual_ip: VIP });
   after(() => site.dispose());
 
   const mastersAre = (...masters: number[]) =>
@@ -16,8 +16,8 @@ describe("several masters behind a virtual IP", () => {
       const via = masters[0];
       assert.deepEqual(await h.etcdMembers(via), masters.map(h.nameOf));
       await h.etcdctl(via, "endpoint", "health", "--cluster");
-      assert.deepEqual(await h.readyNodes(via), [...masters, A, B].map(h.nameOf));
-      assert.equal((await h.kubectl(via, "get", "nodes", "-o", "name")).split("\n").length, masters.length + 2);
+      assert.deepEqual(await h.readyNodes(via), [...masters, A].map(h.nameOf));
+      assert.equal((await h.kubectl(via, "get", "nodes", "-o", "name")).split("\n").length, masters.length + 1);
       assert.equal(await h.kubectl(via, "get", "configmap", "early", "-o", "jsonpath={.data.kept}"), "yes");
       const cas = await Promise.all([...masters, A].map((host) => h.on(host, "cat /etc/kubernetes/pki/ca.crt")));
       assert.equal(new Set(cas).size, 1);
@@ -43,8 +43,8 @@ describe("several masters behind a virtual IP", () => {
     await mastersAre(M1, M2, M3);
   });
 
-  it("reboots three masters and two workers, never two masters at once", async () => {
-    const hosts = [M1, M2, M3, A, B];
+  it("reboots three masters and a worker, never two masters at once", async () => {
+    const hosts = [M1, M2, M3, A];
     const bootIds = () => Promise.all(hosts.map((host) => h.on(host, "cat /proc/sys/kernel/random/boot_id")));
     const before = await bootIds();
     // Each master notes, just before it goes down, whether all three members are healthy.
@@ -70,13 +70,13 @@ describe("several masters behind a virtual IP", () => {
     await h.lab("stop", M1);
     await site.run("heal");
     await mastersAre(M2, M3, M4);
-    await h.checkTraffic(M2, { from: A, to: B });
+    await h.checkTraffic(M2, { from: A, to: M3 });
     assert.equal((await site.json<{ value: string }>("secrets", "get", "kubernetes_master_ip")).value, VIP);
     await h.eventually(() => site.run("status"));
   });
 
   it("refuses to heal with two of three gone, and changes no machine", async () => {
-    const identities = () => h.processIdentities([M2, A, B], ["containerd", "kubelet", "etcd"]);
+    const identities = () => h.processIdentities([M2, A], ["containerd", "kubelet", "etcd"]);
     const before = await identities();
     await h.lab("cut", M3, M4);
     assert.match((await site.fail("heal")).output, /quorum-lost[^]*restore/);

@@ -250,6 +250,22 @@ describe("update", () => {
     assert.match(stored, /20000-20100/);
   });
 
+  it("quotes the last lines of a DNS pod that fails", async () => {
+    const system = (...words: string[]) => kubectl(MASTER, "-n", "kube-system", ...words);
+    await system(
+      "patch",
+      "configmap",
+      "coredns",
+      "-p",
+      JSON.stringify({ data: { Corefile: ".:53 {\n  mistyped\n}\n" } }),
+    );
+    await system("delete", "pods", "-l", "k8s-app=kube-dns", "--force");
+    await eventually(async () => assert.match(await system("get", "pods"), /CrashLoopBackOff/));
+    const { status, output } = await site.attempt("verify");
+    assert.equal(status, 2, output);
+    assert.match(output, /cannot resolve kubernetes.default[^]*coredns-.*\n +\| .*Unknown directive 'mistyped'/);
+  });
+
   it("turns DNS off, and applies kubeadm_config to every kubelet and to kube-proxy", async () => {
     const documents = [
       { kind: "KubeletConfiguration", podPidsLimit: 2000 },
@@ -265,6 +281,18 @@ describe("update", () => {
       await kubectl(MASTER, "-n", "kube-system", "get", "configmap", "kube-proxy", "-o", "yaml"),
       /syncPeriod: 1m0s/,
     );
+  });
+
+  it("without cluster DNS, still finds that pods cannot cross between nodes", async () => {
+    assert.match(
+      (await site.run("verify")).output,
+      new RegExp(`A pod started and reached .* a pod on ${nameOf(WORKER)}`),
+    );
+    await on(WORKER, "iptables -t raw -I PREROUTING -i eth0 -s 10.244.0.0/16 -j DROP");
+    const { status, output } = await site.attempt("verify", nameOf(WORKER));
+    await on(WORKER, "iptables -t raw -D PREROUTING -i eth0 -s 10.244.0.0/16 -j DROP");
+    assert.equal(status, 2, output);
+    assert.match(output, /cannot reach pods on other nodes/);
   });
 
   describe("a second pool", () => {

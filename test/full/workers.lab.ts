@@ -165,6 +165,30 @@ describe("scaling and healing workers", () => {
     assert.equal(await h.kubectl(MASTER, "get", "node", h.nameOf(A), "-o", marks), "r2 disk");
   });
 
+  it("resets a worker with a pod that nothing recreates only by force, after a drain", async () => {
+    const overrides = JSON.stringify({ spec: { nodeName: h.nameOf(A) } });
+    await h.kubectl(
+      MASTER,
+      "run",
+      "notes",
+      "--image",
+      h.BUSYBOX_IMAGE,
+      "--overrides",
+      overrides,
+      "--",
+      "sleep",
+      "9999",
+    );
+    await h.kubectl(MASTER, "wait", "pod/notes", "--for=condition=Ready", "--timeout=300s");
+    await h.on(A, "systemctl stop kubelet; rm /etc/kubernetes/kubelet.conf");
+    assert.match((await site.fail("heal")).output, /reset-refused[^]*default\/notes/);
+    await h.on(A, "pgrep -f 'sleep 999[9]'");
+    const { output } = await site.run("heal", "--force", "--yes");
+    assert.match(output, /Draining[^]*Resetting the node[^]*Verified that pods work/);
+    assert.equal(await h.kubectl(MASTER, "get", "node", h.nameOf(A), "-o", "jsonpath={.metadata.labels.rack}"), "r2");
+    await site.run("status");
+  });
+
   it("does not replace a machine that only SSH cannot reach", async () => {
     await h.on(A, "systemctl stop ssh.socket ssh.service 2>/dev/null || systemctl stop ssh");
     assert.match((await site.fail("heal")).output, /unreachable-but-ready/);
@@ -183,6 +207,14 @@ describe("scaling and healing workers", () => {
     await clusterIs(B);
     await site.run("executions", "start", "reclaim", "-d", site.deployment, "--yes");
     assert.match((await site.run("status")).output, new RegExp(`${h.addressOf(A)}.*spare`));
+  });
+
+  it("fails a scale-out onto a machine with another network's CNI file, and names the file", async () => {
+    const calico = JSON.stringify({ name: "k8s-pod-network", cniVersion: "0.3.1", plugins: [{ type: "calico" }] });
+    for (const spare of [A, C, D])
+      await h.on(spare, "mkdir -p /etc/cni/net.d; cat >/etc/cni/net.d/10-calico.conflist", { input: calico });
+    assert.match((await site.fail("scale", "workers", "+1")).output, /10-calico.conflist/);
+    assert.deepEqual(await h.readyNodes(MASTER), [MASTER, B].map(h.nameOf));
   });
 
   it("refuses to reinstall the only master, or to replace it", async () => {

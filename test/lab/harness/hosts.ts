@@ -16,13 +16,13 @@ export async function lab(...words: (string | number)[]): Promise<string> {
   return expectSuccess(command, await spawnCli(command).done).stdout.trim();
 }
 
-/** Makes fresh hosts, in place of any that an earlier run has left. */
+/** Makes fresh hosts, in place of any that an earlier run has left, unless REUSE_HOSTS is set. */
 export async function addHosts(hosts: number[]): Promise<void> {
-  await lab("remove", ...hosts);
+  if (!process.env.REUSE_HOSTS) await lab("remove", ...hosts);
   await lab("add", ...hosts);
 }
 
-/** KEEP_LAB=1 keeps them, for a look after a failure. */
+/** KEEP_LAB=1 keeps them, so that a failure can be examined. */
 export async function removeHosts(hosts: number[]): Promise<void> {
   if (!process.env.KEEP_LAB) await lab("remove", ...hosts);
 }
