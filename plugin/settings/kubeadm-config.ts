@@ -3,6 +3,7 @@ import yaml from "js-yaml";
 import * as z from "zod";
 import type { Context } from "../context.js";
 import { messageOf } from "../errors.js";
+import { AS_TYPED } from "../yaml-scalars.js";
 import { isMapping } from "./kubeadm-documents.js";
 import { toV1beta4 } from "./kubeadm-v1beta3.js";
 import { withDeclaredTypes } from "./kubeadm-types.js";
@@ -19,22 +20,7 @@ const TEXT = { type: "string" };
 const MAX_VALUES = 20_000;
 const MAX_DEPTH = 20;
 
-function plain(name: string, pattern: RegExp, construct: (text: string) => unknown): yaml.Type {
-  const resolve = (text: string | null): boolean => pattern.test(text ?? "");
-  return new yaml.Type(`tag:yaml.org,2002:${name}`, { kind: "scalar", resolve, construct });
-}
-
-/** Anything that would not read back as it was typed, such as 1.10 or 010, stays text until its field is known. */
-const AS_TYPED = yaml.FAILSAFE_SCHEMA.extend({
-  implicit: [
-    plain("null", /^(~|null|Null|NULL|)$/, () => null),
-    plain("bool", /^(true|false)$/, (text) => text === "true"),
-    plain("int", /^(0|-?[1-9]\d{0,14})$/, Number),
-    plain("merge", /^<<$/, (text) => text),
-  ],
-});
-
-/** Aliases can make a short text endless, so this counts before anything else walks it. */
+/** YAML aliases can expand a short text without end, so its size is checked before anything else reads it. */
 function checkExtent(documents: unknown[]): void {
   let count = 0;
   const walk = (value: unknown, depth: number): void => {

@@ -11,7 +11,7 @@ export type Document = Record<string, unknown>;
 export const isMapping = (value: unknown): value is Document =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
-/** A file that is missing, or that an edit has ruined, holds nothing. */
+/** Returns an empty document if the file is missing or is not a YAML mapping. */
 export function parseDocument(text = ""): Document {
   try {
     const value = yaml.load(text, { schema: yaml.CORE_SCHEMA });

@@ -30,12 +30,13 @@ export interface Followed {
   faults: ConfigFault[];
 }
 
-interface Claim {
+/** A value that `kubeadm_config` gives to an input. */
+interface Override {
   input: keyof Inputs;
   field: string;
   value: unknown;
-  /** The input has been given another value. */
-  contested: boolean;
+  /** The user has also given the input another value. */
+  conflicts: boolean;
 }
 
 export const isBlank = (value: unknown): boolean => value === undefined || value === null || value === "";
@@ -59,27 +60,27 @@ export function sameEndpoint(a: unknown, b: string): boolean {
   return Boolean(first && second && formatEndpoint(first) === formatEndpoint(second));
 }
 
-function claimsOf(given: Inputs, defaults: Inputs): Claim[] {
+function overridesOf(given: Inputs, defaults: Inputs): Override[] {
   const document = documentOf(given.kubeadm_config, "ClusterConfiguration");
-  const claims = TEXT_INPUTS.flatMap(({ input, field }): Claim[] => {
+  const overrides = TEXT_INPUTS.flatMap(({ input, field }): Override[] => {
     const [value, own] = [valueAt(document, field), given[input]];
     if (isBlank(value)) return [];
     if (input === "control_plane_endpoint") {
       if (sameEndpoint(value, given.virtual_ip.includes(":") ? `[${given.virtual_ip}]` : given.virtual_ip)) return [];
-      if (sameEndpoint(value, own)) return [{ input, field, value: own, contested: false }];
+      if (sameEndpoint(value, own)) return [{ input, field, value: own, conflicts: false }];
     }
-    return [{ input, field, value, contested: own !== defaults[input] && own !== value }];
+    return [{ input, field, value, conflicts: own !== defaults[input] && own !== value }];
   });
   const endpoints = valueAt(document, "etcd.external.endpoints");
   if (!isBlank(endpoints)) {
     const own = given.external_etcd.endpoints;
-    const contested = own.length > 0 && !isDeepStrictEqual(own, endpoints);
+    const conflicts = own.length > 0 && !isDeepStrictEqual(own, endpoints);
     const value = { ...given.external_etcd, endpoints };
-    claims.push({ input: "external_etcd", field: "etcd.external.endpoints", value, contested });
+    overrides.push({ input: "external_etcd", field: "etcd.external.endpoints", value, conflicts });
   }
   if (turnsOff(given.kubeadm_config, "kube-proxy"))
-    claims.push({ input: "kube_proxy", field: "turning kube-proxy off", value: false, contested: false });
-  return claims;
+    overrides.push({ input: "kube_proxy", field: "turning kube-proxy off", value: false, conflicts: false });
+  return overrides;
 }
 
 /** `revise` validates the inputs with one of them changed, and returns them or what is wrong. */
@@ -90,14 +91,14 @@ export function followKubeadmConfig(
 ): Inputs & { followed: Followed } {
   const followed: Followed = { inputs: [], faults: [] };
   let inputs = given;
-  for (const { input, field, value, contested } of claimsOf(given, defaults)) {
+  for (const { input, field, value, conflicts } of overridesOf(given, defaults)) {
     const isDualStack = field.endsWith("Subnet") && String(value).includes(",");
     const revised = isDualStack ? "that takes one range: dual stack is not supported" : revise(inputs, input, value);
     if (typeof revised === "string") {
       followed.faults.push({ message: `${field} stands for the input ${input}, but ${revised}.`, runs: true });
       continue;
     }
-    if (contested) {
+    if (conflicts) {
       const [theirs, own] = [value, given[input]].map((each) => JSON.stringify(valueAt(each, "endpoints") ?? each));
       followed.faults.push({ message: `${field} is ${theirs}, but ${input} is ${own}. Give it in one place only.` });
     }

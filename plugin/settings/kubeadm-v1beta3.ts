@@ -36,7 +36,7 @@ function migrate(original: KubeadmDocument): KubeadmDocument[] {
   ];
 }
 
-/** It goes by the fields' shapes, because a document may leave its apiVersion out. */
+/** The old form is recognised by the shapes of its fields, because a document may leave its apiVersion out. */
 export function toV1beta4(documents: KubeadmDocument[]): KubeadmDocument[] {
   return documents.flatMap(migrate);
 }

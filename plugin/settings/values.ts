@@ -3,7 +3,7 @@ import * as z from "zod";
 
 export const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
 
-/** YAML reads a name such as 2024 as a number. The engine has kept as text whatever would not read back as typed. */
+/** YAML reads a name such as 2024 as a number. A value that this would alter, such as 010, reaches us as text. */
 export const text = z.preprocess((value) => scalar.safeParse(value).data ?? value, z.string().trim());
 
 export const matching = (pattern: RegExp, message: string): typeof text =>
