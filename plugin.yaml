@@ -12,6 +12,35 @@ dsl_definitions:
   waits: &waits {implementation: kubewright.kubewright_bridge.tasks.run, max_retries: -1, retry_interval: 3}
   once: &once {implementation: kubewright.kubewright_bridge.tasks.run, max_retries: 0}
 
+  # What the embedded engine needs to know of this plugin. Cloudify ignores it.
+  embedded_engine:
+    # The name of the plugin's own interface. Its node types are under cloudify.nodes, in the same name.
+    name: kubeadm
+    # Operations whose result is meant to hold a key, and so is not masked.
+    unmasked_operations: [kubeadm.kubeconfig]
+    # By node type, the properties that say how to log in somewhere. They must name secrets, and hold none.
+    logins:
+      cloudify.nodes.kubeadm.Cluster: [ssh, proxy, registries, package_repository]
+      cloudify.nodes.kubeadm.Host: [machines]
+    # More parameters for built-in workflows. Operations read them from ctx.parameters.
+    workflow_parameters:
+      scale_entity: &draining
+        force:
+          description: Drain past disruption budgets, and delete pods that have no controller.
+          type: boolean
+          required: false
+        drain_timeout:
+          description: How long a drain may take, in seconds.
+          type: integer
+          required: false
+      uninstall: *draining
+      auto_heal_reinstall_node_subgraph:
+        <<: *draining
+        force:
+          description: Reset machines even if pods or their data are lost, or many share the fault.
+          type: boolean
+          required: false
+
   # Inputs that several operations share. Their workflows declare them too, so that Cloudify offers them.
   plan: &plan
     description: Only say what would be done.

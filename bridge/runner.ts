@@ -6,6 +6,7 @@ import { pathToFileURL } from "node:url";
 import type { Operation, Secrets } from "../plugin/context.js";
 import { isKubewrightError, isRetry, KubewrightError, messageOf } from "../plugin/errors.js";
 import { packageRoot } from "../plugin/home.js";
+import { currentScript } from "../plugin/moved-scripts.js";
 import { LocalSecrets } from "./secrets/local.js";
 import { adviceFor } from "./advice.js";
 import { Channel } from "./channel.js";
@@ -18,7 +19,7 @@ import { watchSecrets } from "./redaction.js";
 const GRACE_MS = 5000;
 
 function shippedScript(script: string): string {
-  const file = join(packageRoot(), "dist", script.replace(/\.ts$/, ".js"));
+  const file = join(packageRoot(), "dist", currentScript(script).replace(/\.ts$/, ".js"));
   if (file.startsWith(join(packageRoot(), "dist", "scripts") + sep) && existsSync(file)) return file;
   throw new KubewrightError({
     code: "script-not-found",

@@ -1,5 +1,5 @@
 import { hasEnded } from "../orchestrator/store/resources.js";
-import { storeUpgradedVersion } from "../orchestrator/manager/upgrade.js";
+import { storeUpgradedVersion } from "../server/routes/stored-version.js";
 import { conclude, describeOutputs, follow, parametersFor, runWorkflow } from "./follow.js";
 import { misuse, type Session } from "./session.js";
 

@@ -1,7 +1,7 @@
 /** The short forms of workflows. */
 import type { Properties } from "../plugin/context.js";
 import { isKubewrightError } from "../plugin/errors.js";
-import { storeInputs } from "../orchestrator/manager/upgrade.js";
+import { storeInputs } from "../server/routes/stored-version.js";
 import { conclude, drainFlags, parametersFor, runWorkflow, succeeded } from "./follow.js";
 import { workflowFlags } from "./install.js";
 import { findMachine } from "./machines.js";

@@ -13,7 +13,18 @@ export interface Problem<Code extends string = ErrorCode> {
   step?: string;
   /** The input that is at fault, so that the CLI can name its file and line. */
   input?: string;
+  /** Each input that is at fault, by a dotted path such as `ssh.key_file`, so that a form can mark them all. */
+  faults?: { input: string; message: string }[];
 }
+
+/** Failures that `ignore_failure` does not cover: a guard's refusal, which is a retry that has run out, and the lock's. */
+export const BINDING_CODES: ErrorCode[] = [
+  "retries-exhausted",
+  "cluster-locked",
+  "cluster-lock-lost",
+  "cluster-lock-failed",
+  "state-outdated",
+];
 
 /** A failure that trying again would not mend. */
 export class KubewrightError<Code extends string = ErrorCode> extends Error {

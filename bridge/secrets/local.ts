@@ -1,13 +1,13 @@
-import { createCipheriv, createDecipheriv, randomBytes, randomUUID } from "node:crypto";
+import { randomBytes, randomUUID } from "node:crypto";
 import { link, mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Secrets } from "../../plugin/context.js";
+import { decrypt, encrypt, KEY_BYTES, NONCE_BYTES, TAG_BYTES } from "../../plugin/encryption.js";
 import { isKubewrightError, KubewrightError, messageOf } from "../../plugin/errors.js";
 import { stateHome } from "../../plugin/home.js";
 import { checkSecretValue } from "../../plugin/secret-value.js";
 
 const FORMAT = 1;
-const CIPHER = "aes-256-gcm";
 const SUFFIX = ".secret";
 
 interface Sealed {
@@ -34,9 +34,8 @@ export class LocalSecrets implements Secrets {
     try {
       const { version, iv, tag, data } = JSON.parse(text) as Sealed;
       if (version !== FORMAT) throw new Error(`it has format ${version}, and this kubewright reads format ${FORMAT}`);
-      const decipher = createDecipheriv(CIPHER, await readFile(this.keyFile), Buffer.from(iv, "base64"));
-      decipher.setAAD(Buffer.from(key)).setAuthTag(Buffer.from(tag, "base64"));
-      return Buffer.concat([decipher.update(data, "base64"), decipher.final()]).toString();
+      const sealed = Buffer.concat([iv, data, tag].map((part) => Buffer.from(part, "base64")));
+      return decrypt(await readFile(this.keyFile), key, sealed).toString();
     } catch (error) {
       throw new KubewrightError({
         code: "local-secret-unreadable",
@@ -98,17 +97,11 @@ export class LocalSecrets implements Secrets {
     checkSecretValue(key, value);
     await this.checkKey();
     await mkdir(this.folder, { recursive: true, mode: 0o700 });
-    await this.publish(this.keyFile, randomBytes(32), link);
-    const iv = randomBytes(12);
-    const cipher = createCipheriv(CIPHER, await readFile(this.keyFile), iv).setAAD(Buffer.from(key));
-    const data = Buffer.concat([cipher.update(value), cipher.final()]).toString("base64");
-    const sealed: Sealed = {
-      version: FORMAT,
-      iv: iv.toString("base64"),
-      tag: cipher.getAuthTag().toString("base64"),
-      data,
-    };
-    return JSON.stringify(sealed);
+    await this.publish(this.keyFile, randomBytes(KEY_BYTES), link);
+    const sealed = encrypt(await readFile(this.keyFile), key, Buffer.from(value));
+    const part = (start: number, end?: number): string => sealed.subarray(start, end).toString("base64");
+    const parts = { iv: part(0, NONCE_BYTES), tag: part(-TAG_BYTES), data: part(NONCE_BYTES, -TAG_BYTES) };
+    return JSON.stringify({ version: FORMAT, ...parts } satisfies Sealed);
   }
 
   /** `link` leaves an existing file alone, and then this returns false. `rename` replaces it. */

@@ -4,6 +4,7 @@
  */
 import { isDeepStrictEqual } from "node:util";
 import type { Definition, Values } from "./plan.js";
+import { isPluginType } from "./plugin.js";
 import { isMapping, mapValues } from "./values.js";
 
 const twins = new WeakMap<object, Values>();
@@ -32,8 +33,7 @@ function restore(read: unknown, typed: unknown, key?: string): unknown {
 
 /** The plugin's settings take text for any number or switch, so its nodes get whatever is not declared as one as typed. */
 export function takesText(hierarchy: string[], { type, item_type }: Definition = {}): boolean {
-  const isPlugin = hierarchy.some((name) => name.includes("cloudify.nodes.kubeadm."));
-  return isPlugin && isUntypedOrText({ type, item_type });
+  return hierarchy.some(isPluginType) && isUntypedOrText({ type, item_type });
 }
 
 export function isUntypedOrText({ type, item_type }: Definition): boolean {

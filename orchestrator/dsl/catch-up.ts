@@ -54,13 +54,14 @@ export function catchUp(stored: Plan, current: Current): Plan {
 function catchUpOperations(node: PlanNode, ofType: PlanNode, current: Current): PlanOperations {
   const retriesOf = ({ max_retries, retry_interval }: PlanOperation): unknown[] => [max_retries, retry_interval];
   const usualRetries = Object.values(ofType.operations).flatMap((each) => (each.operation ? [retriesOf(each)] : []));
+  const plugin = Object.values(ofType.operations).find((each) => typeof each.inputs.script === "string")?.plugin;
   const caughtUp = mapValues(ofType.operations, (now, name): PlanOperation => {
     const old = own(node.operations, name);
     // A shipped blueprint turns no operation off.
     if (!old || (!old.operation && current.shipped)) return now;
     const { script } = old.inputs;
-    const isPlugins = old.plugin === now.plugin && typeof script === "string" && !current.isOwnScript(script);
-    if (!isPlugins) return old;
+    if (old.plugin !== plugin || typeof script !== "string" || current.isOwnScript(script)) return old;
+    if (!now.operation) return now;
     const retries = usualRetries.some((usual) => isDeepStrictEqual(usual, retriesOf(old))) ? now : old;
     const inputs = { ...now.inputs, ...old.inputs, script: now.inputs.script };
     return { ...old, max_retries: retries.max_retries, retry_interval: retries.retry_interval, inputs };

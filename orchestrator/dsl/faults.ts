@@ -18,6 +18,7 @@ export function throwFaults(faults: readonly Fault[]): void {
     code: first.code,
     message: [...lines].join("\n"),
     advice: `Correct ${lines.size === 1 ? "this" : `these ${lines.size} problems`} and try again. Nothing was changed.`,
+    faults: faults.flatMap(({ input, message }) => (input ? { input, message } : [])),
     // With the input's name a caller would add the location, which must not appear twice or on the wrong line.
     ...(lines.size === 1 && !first.location && first.input ? { input: first.input } : {}),
   });

@@ -19,16 +19,17 @@ export function displayName(file: string, root: string | undefined): string {
   return isInside(base, file) ? relative(base, file) : file;
 }
 
-export function loadBlueprint(main: string, root: string | undefined, findings: Findings): Blueprint {
+export function loadBlueprint(main: string, root: string | undefined, findings: Findings, mainText?: string): Blueprint {
   const seen = new Set<string>();
   let bytes = 0;
 
   const load = (file: string, namespace: string, chain: string[]): Document[] => {
     const name = displayName(file, root);
-    const real = realpathSync(file);
+    const given = chain.length === 0 ? mainText : undefined;
+    const real = given === undefined ? realpathSync(file) : file;
     if (seen.has(`${namespace}\0${real}`)) return [];
     seen.add(`${namespace}\0${real}`);
-    const text = readText(file, name);
+    const text = given ?? readText(file, name);
     bytes += text.length;
     if (seen.size > LIMITS.files || bytes > LIMITS.totalBytes) {
       throw new KubewrightError({

@@ -11,6 +11,7 @@ import { LIMITS } from "./limits.js";
 import { planNodes } from "./nodes.js";
 import { findTask, type Site } from "./operations.js";
 import type { Definitions, Plan, PlanWorkflow } from "./plan.js";
+import { isPluginType } from "./plugin.js";
 import { checkReferences } from "./references.js";
 import { findBlueprint } from "./sources.js";
 import { Types } from "./types.js";
@@ -25,6 +26,8 @@ const SMALLER = "Use scaling groups for nodes that are alike, or split the bluep
 export interface ParseOptions {
   /** The folder of an upload. Imports and scripts must lie inside it, unless they are the package's own. */
   root?: string | undefined;
+  /** Read in place of the main file. */
+  text?: string;
 }
 
 /** Reads a blueprint and its imports. The error for an invalid one lists every problem with its file and line. */
@@ -38,20 +41,17 @@ export function parseBlueprintSync(name: string, options: ParseOptions = {}): Pl
 
 /** A plan with one node of each of the plugin's types, named after it. */
 export function parsePlugin(): Plan {
-  const site = load(join(packageRoot(), "blueprints", "cluster.yaml"), {});
+  const text = "imports: [cloudify/types/types.yaml, plugin.yaml]";
+  const site = load(join(packageRoot(), "blueprints", "plugin-types.yaml"), { text });
   const types = new Types(site.blueprint, site.findings);
-  const names = Object.keys(site.blueprint.node_types).filter((name) => takesText([name]));
+  const names = Object.keys(site.blueprint.node_types).filter(isPluginType);
   const templates = names.map((type) => {
     const required = Object.entries(types.find("node_types", type)!.properties).filter(
       ([, each]) => !("default" in each),
     );
     return [type, { type, properties: Object.fromEntries(required.map(([name]) => [name, ""])) }] as const;
   });
-  const nothing = { inputs: {}, groups: {}, policies: {}, outputs: {}, capabilities: {} };
-  return planOf({
-    ...site,
-    blueprint: { ...site.blueprint, ...nothing, node_templates: Object.fromEntries(templates) },
-  });
+  return planOf({ ...site, blueprint: { ...site.blueprint, node_templates: Object.fromEntries(templates) } });
 }
 
 /** Marks the inputs whose values reach the plugin's settings. */
@@ -73,7 +73,7 @@ function load(found: string, options: ParseOptions): Site & { name: string } {
   const file = join(folder, basename(found));
   const name = displayName(file, root);
   const findings = new Findings(name);
-  return { blueprint: loadBlueprint(file, root, findings), findings, folder, root, name };
+  return { blueprint: loadBlueprint(file, root, findings, options.text), findings, folder, root, name };
 }
 
 function planOf(site: Site & { name: string }): Plan {

@@ -34,7 +34,7 @@ export function findBlueprint(name: string): string {
   throw new KubewrightError({
     code: "blueprint-not-found",
     message: `There is no blueprint file ${name}.`,
-    advice: "Give the path of a YAML file, or the name of a shipped blueprint such as cluster.yaml.",
+    advice: "Give the path of a YAML file, or the name of a blueprint that ships with kubewright.",
   });
 }
 

@@ -1,20 +1,17 @@
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { closeSync, openSync, readSync } from "node:fs";
 import { KubewrightError, messageOf } from "../../plugin/errors.js";
 import { LIMITS } from "./limits.js";
 
-/** Reads UTF-8 or UTF-16, with or without a byte order mark, and gives text with plain line ends. */
+/** Reads UTF-8, or what a byte order mark names, and gives text with plain line ends. */
 export function readText(path: string, name: string): string {
   const bytes = readBounded(path, name);
-  const [first, second] = bytes;
-  let encoding = "utf-8";
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) encoding = "utf-16le";
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) encoding = "utf-16be";
   try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
+    return new TextDecoder(getBOMEncoding(bytes) ?? "utf-8", { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
   } catch {
     throw new KubewrightError({
       code: "unreadable-file",
-      message: `${name} is not text in UTF-8 or UTF-16.`,
+      message: `${name} is not text in UTF-8, or in UTF-16 with a byte order mark.`,
       advice: "Save it as UTF-8.",
     });
   }

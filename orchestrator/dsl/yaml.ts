@@ -139,6 +139,7 @@ function place({ name, text }: Source, position: number): string {
 
 /** What comes along from web pages and chats. The parser stumbles over it only later, or with words of its own. */
 const PASTED: [pattern: RegExp, cause: string, advice: string][] = [
+  [/\0/, "the line has NUL bytes, as UTF-16 without a byte order mark does", "Save the file as UTF-8."],
   [/^\s*```/, "the line is a Markdown code fence", "Remove it, and the one that closes it."],
   [/^\s*\/\//, "the line is a // comment", "Remove it, or start it with #."],
   [/^(?:[ -]*|[^#]*: *)\u00a0/, "the line has a no-break space, which looks like a space", "Type the spaces anew."],

@@ -70,7 +70,7 @@ class Reader {
     const listed = pairsInFile(text);
     if (!listed) return this.readYaml(text, name, folder);
     for (const line of listed.strays) {
-      this.complain(`${name}:${line}`, "The file has key=value lines, and this is not one. Use one form throughout.");
+      this.complain(`${name}:${line}`, "The file has key=value lines, and this is not one. Use one form throughout, and put a value that has # in quotes.");
     }
     const seen = new Map<string, string>();
     for (const pair of listed.pairs) {
@@ -165,7 +165,7 @@ function overlay(base: unknown, change: unknown, [key, ...rest]: string[]): unkn
 /** Makes local paths absolute, because operations run later and from other folders. */
 function anchorPaths(value: unknown, key: string, folder: string): unknown {
   if (Array.isArray(value)) return value.map((item) => anchorPaths(item, key, folder));
-  // A manifest is data for the cluster, whatever its keys are called.
+  // An API object is data, whatever its keys are called.
   if (isMapping(value) && "apiVersion" in value && "kind" in value) return value;
   if (isMapping(value)) return mapValues(value, (inner, name) => anchorPaths(inner, name, folder));
   return isLocalPath(key, value) ? resolve(folder, expandHome(value)) : value;

@@ -102,7 +102,10 @@ export class Driver {
     });
     run.progress.open = false;
     this.state.close();
-    const end = { status, error, problems, ...this.#counts(), ended_at: new Date().toISOString() } as const;
+    const counts = this.#counts();
+    // The total was an estimate, which may have counted operations that had nothing to do.
+    if (status === "terminated") counts.total_operations = counts.finished_operations;
+    const end = { status, error, problems, ...counts, ended_at: new Date().toISOString() } as const;
     this.state.store.executions.put(this.execution.id, { ...this.execution, ...end });
   }
 }

@@ -1,13 +1,9 @@
 /** Logins have fields that name a secret. The plugin refuses inline ones too, but only when it runs. */
 import { type Fault, throwFaults } from "../dsl/faults.js";
 import type { Plan } from "../dsl/plan.js";
+import { PLUGIN } from "../dsl/plugin.js";
 import { isMapping } from "../dsl/values.js";
 
-/** By node type, the properties that say how to log in somewhere. */
-const LOGINS: Record<string, string[]> = {
-  "cloudify.nodes.kubeadm.Cluster": ["ssh", "proxy", "registries", "package_repository"],
-  "cloudify.nodes.kubeadm.Host": ["machines"],
-};
 const CREDENTIAL = /^(?:key|private_key|passphrase|password|sudo_password)$/;
 const WITH_LOGIN = /^https?:\/\/[^/]*@|^(?:\w+:\/\/)?[^/@]*:[^/@]*@/;
 
@@ -17,7 +13,7 @@ function faultsIn(value: unknown, path: string, key: string): string[] {
   if ((typeof value !== "string" && typeof value !== "number") || value === "") return [];
   const text = String(value);
   if (CREDENTIAL.test(key) || text.includes("PRIVATE KEY")) {
-    const kind = key.replace(/^private_|_(?:file|secret)$/g, "");
+    const kind = CREDENTIAL.test(key) ? key.replace("private_", "") : "key";
     return [`${path} cannot be given inline, since inputs are stored and shown: name a secret in ${kind}_secret.`];
   }
   const hasLogin = text.split(/[\s,]+/).some((word) => WITH_LOGIN.test(word));
@@ -27,7 +23,7 @@ function faultsIn(value: unknown, path: string, key: string): string[] {
 export function refuseInlineCredentials({ nodes }: Plan): void {
   const faults = nodes.flatMap(({ id, type_hierarchy, properties }) =>
     type_hierarchy
-      .flatMap((type) => LOGINS[type] ?? [])
+      .flatMap((type) => PLUGIN.logins[type] ?? [])
       .flatMap((input) =>
         faultsIn(properties[input], `${id}.${input}`, input).map((message): Fault => ({
           code: "invalid-input",

@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import type { Properties } from "../../plugin/context.js";
 import { describeProblem, KubewrightError } from "../../plugin/errors.js";
+import { PLUGIN } from "../dsl/plugin.js";
 import type { BlueprintRecord, DeploymentRecord, ExecutionRecord } from "../store/records.js";
 import type { Store } from "../store/store.js";
 import { builtinName } from "../workflows/builtin.js";
@@ -19,8 +20,6 @@ import { migrateDeployment } from "./migration.js";
 import { newDeployment, prepare, prepareUpdate } from "./preparation.js";
 import type { Differences, LogLevel, Preview } from "../store/resources.js";
 
-/** The one operation whose result is meant to hold a key. */
-const KUBECONFIG = "kubeadm.kubeconfig";
 const IDENTIFIERS = /^(?:address|name|role|pool|state|result|version|endpoint|file|\w*[iI]nstance)$/;
 const PLAN = "kubewright.workflow.plan";
 
@@ -50,7 +49,7 @@ export async function inspect(
   const instance = state.instances.find((each) => state.topology.implements(each, operation));
   if (!instance) {
     const message = `No node of the deployment "${id}" has the operation ${operation}.`;
-    throw new KubewrightError({ code: "not-found", message, advice: "This needs a blueprint with a Cluster node." });
+    throw new KubewrightError({ code: "not-found", message, advice: "This needs a blueprint with the plugin's node types." });
   }
   const run = scratchRun(state, "inspect", options);
   const result = await run.operation(instance, operation, { kwargs, failFast: true }).catch(asOneError);
@@ -59,7 +58,7 @@ export async function inspect(
 
 export async function plan(store: Store, request: PlanRequest): Promise<Preview> {
   const { deploymentId = "plan", inputs = {} } = request;
-  const old = store.deployments.find(deploymentId);
+  const old = request.deploymentId === undefined ? undefined : store.deployments.find(deploymentId);
   const blueprint = await blueprintFor(store, request, old);
   const warnings: string[] = [];
   const options: InspectOptions = {
@@ -152,7 +151,7 @@ function scratchRun(state: DeploymentState, workflow: string, { signal, onLog }:
 
 /** Reports quote what machines say. Names and states are left alone, since programs act on them. */
 function maskReport({ store, masker }: DeploymentState, operation: string, report: unknown): unknown {
-  if (operation === KUBECONFIG || report === undefined) return report;
+  if (PLUGIN.unmasked_operations.includes(operation) || report === undefined) return report;
   // A machine may repeat a secret that this operation never read.
   for (const [name, value] of store.secrets.readable()) masker.learn(name, value);
   return JSON.parse(JSON.stringify(report), (key, value: unknown) =>
@@ -165,5 +164,7 @@ function asOneError(error: unknown): never {
   const [first, ...others] = error instanceof Failure ? error.problems : [];
   if (!first) throw error;
   const lines = new Set([first, ...others].map(describeProblem));
-  throw new KubewrightError(lines.size === 1 ? first : { code: first.code, message: [...lines].join("\n") });
+  if (lines.size === 1) throw new KubewrightError(first);
+  const faults = [first, ...others].flatMap(({ faults, input, message }) => faults ?? (input ? { input, message } : []));
+  throw new KubewrightError({ code: first.code, message: [...lines].join("\n"), faults });
 }

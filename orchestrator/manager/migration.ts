@@ -20,16 +20,8 @@ export function migrateAll(store: Store): void {
   if (blueprints.length + deployments.length === 0) return;
   const migration = new Migration(store);
   const steps = [
-    ...blueprints.map(
-      ({ id }) =>
-        () =>
-          migration.storedBlueprint(id),
-    ),
-    ...deployments.map(
-      ({ id }) =>
-        () =>
-          migration.deployment(id),
-    ),
+    ...blueprints.map((record) => () => migration.storedBlueprint(record.id)),
+    ...deployments.map((record) => () => migration.deployment(record.id)),
     () => migration.finish(),
   ];
   for (const step of steps) {

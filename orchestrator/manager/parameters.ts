@@ -3,6 +3,7 @@ import type { Properties } from "../../plugin/context.js";
 import { isKubewrightError, KubewrightError } from "../../plugin/errors.js";
 import { takesText } from "../dsl/as-typed.js";
 import type { Definitions, Plan, PlanWorkflow } from "../dsl/plan.js";
+import { isPluginOperation, PLUGIN } from "../dsl/plugin.js";
 import { completeValues } from "../dsl/prepare.js";
 import { isMapping, own, suggest } from "../dsl/values.js";
 import { coerce } from "../inputs/coerce.js";
@@ -11,26 +12,8 @@ import { isLive } from "../workflows/lifecycle.js";
 import type { Instances } from "../workflows/topology.js";
 import type { Workflow } from "../store/resources.js";
 
-const optional = (type: string, description: string): Definitions[string] => ({ type, description, required: false });
-
-const DRAIN_TIMEOUT = optional("integer", "How long a drain may take, in seconds.");
-
-/** Parameters that this engine adds to Cloudify's. Operations read them from `ctx.parameters`. */
-const EXTRA: Record<string, Definitions> = {
-  scale_entity: {
-    count: optional("integer", "The number to end with, in place of delta."),
-    force: optional("boolean", "Drain past disruption budgets, and delete pods that have no controller."),
-    drain_timeout: DRAIN_TIMEOUT,
-  },
-  auto_heal_reinstall_node_subgraph: {
-    force: optional("boolean", "Reset machines even if pods or their data are lost, or many share the fault."),
-    drain_timeout: DRAIN_TIMEOUT,
-  },
-  uninstall: {
-    force: optional("boolean", "Drain past disruption budgets, and delete pods that have no controller."),
-    drain_timeout: DRAIN_TIMEOUT,
-  },
-};
+/** The parameter that this engine adds to Cloudify's scale. */
+const COUNT = { type: "integer", description: "The number to end with, in place of delta.", required: false };
 
 /** These skip what is done already, and stop and start leave states alone, so no state rules them out. */
 const ALWAYS_AVAILABLE = ["install", "uninstall", "start"];
@@ -89,7 +72,7 @@ export function resolveParameters(plan: Plan, workflow: PlanWorkflow, given: Pro
   const kwargs = { ...(parameters.operation_kwargs as Properties), ...folded };
   // A mistyped `plan` must not start the real thing, and the plugin's operations take nothing undeclared.
   const stray = Object.keys({ ...rest, ...kwargs }).find((name) => !own(inputs, name));
-  if (stray !== undefined && String(parameters.operation).startsWith("kubeadm.")) {
+  if (stray !== undefined && isPluginOperation(String(parameters.operation))) {
     refuse(`The operation has no input "${stray}".${suggest(stray, Object.keys(inputs))}`);
   }
   const known = Object.entries(inputs).filter(([name]) => name in kwargs);
@@ -115,7 +98,8 @@ function parametersOf(plan: Plan, workflow: PlanWorkflow): Definitions {
   // Cloudify needs an operation's inputs declared as parameters too. Here they are passed as inputs.
   const inputs = operationInputs(plan, workflow.parameters.operation?.default);
   const declared = Object.entries(workflow.parameters).filter(([name]) => !own(inputs, name));
-  const parameters = { ...EXTRA[builtinName(workflow) ?? ""], ...Object.fromEntries(declared) };
+  const builtin = builtinName(workflow) ?? "";
+  const parameters: Definitions = { ...(builtin === "scale_entity" && { count: COUNT }), ...PLUGIN.workflow_parameters[builtin], ...Object.fromEntries(declared) };
   // Cloudify leaves this flag untyped with a default of null, so the text "false" would be true.
   const flag = parameters.allow_kwargs_override;
   return flag ? { ...parameters, allow_kwargs_override: { type: "boolean", ...flag } } : parameters;
@@ -136,7 +120,7 @@ function operationInputs(plan: Plan, operation: unknown): Definitions {
     ...declared[name],
     default: values[name],
     required: false,
-    ...(takesText(owners, declared[name]) && operation.startsWith("kubeadm.") && { as_typed: true }),
+    ...(takesText(owners, declared[name]) && isPluginOperation(operation) && { as_typed: true }),
   });
   return Object.fromEntries(names.map((name) => [name, definitionOf(name)]));
 }

@@ -1,7 +1,7 @@
 import { DatabaseSync } from "@photostructure/sqlite";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { explainFault, explainingFaults, faultCode } from "./faults.js";
+import { explainFault, explainingFaults } from "./faults.js";
 
 export interface Lock {
   release(): void;
@@ -21,7 +21,7 @@ export function tryLock(home: string, name: string, waitMs: number): Lock | unde
     return { release: () => (holder.isOpen ? holder.close() : undefined) };
   } catch (error) {
     holder.close();
-    if (faultCode(error) === "SQLITE_BUSY") return undefined;
+    if ((error as { sqliteCodeName?: string }).sqliteCodeName === "SQLITE_BUSY") return undefined;
     throw explainFault(file, error);
   }
 }

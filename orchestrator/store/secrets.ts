@@ -1,5 +1,6 @@
-import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
+import { createHmac, randomBytes } from "node:crypto";
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { decrypt, encrypt, KEY_BYTES } from "../../plugin/encryption.js";
 import { isKubewrightError, KubewrightError } from "../../plugin/errors.js";
 import { checkSecretValue } from "../../plugin/secret-value.js";
 import type { Secret, SecretInfo } from "./resources.js";
@@ -7,10 +8,6 @@ import type { Database } from "./database.js";
 import { explainingFaults } from "./faults.js";
 import { Table } from "./table.js";
 
-const CIPHER = "aes-256-gcm";
-const NONCE_BYTES = 12;
-const TAG_BYTES = 16;
-const KEY_BYTES = 32;
 /** The names of the secrets that stand for credentials in inputs. */
 const INLINE = /\binline-[\da-f]{24}\b/g;
 
@@ -143,18 +140,13 @@ export class SecretStore {
     }
   }
 
-  /** Returns the nonce, the ciphertext and the tag. `name` is authenticated with them. */
   encrypt(name: string, plain: Buffer): Buffer {
-    const nonce = randomBytes(NONCE_BYTES);
-    const cipher = createCipheriv(CIPHER, this.#keyForWriting(), nonce).setAAD(Buffer.from(name));
-    return Buffer.concat([nonce, cipher.update(plain), cipher.final(), cipher.getAuthTag()]);
+    return encrypt(this.#keyForWriting(), name, plain);
   }
 
   decrypt(name: string, bytes: Buffer, what: string): Buffer {
     try {
-      const decipher = createDecipheriv(CIPHER, readFileSync(this.keyFile), bytes.subarray(0, NONCE_BYTES));
-      decipher.setAAD(Buffer.from(name)).setAuthTag(bytes.subarray(-TAG_BYTES));
-      return Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES, -TAG_BYTES)), decipher.final()]);
+      return decrypt(readFileSync(this.keyFile), name, bytes);
     } catch (cause) {
       throw this.#unreadable(what, cause);
     }

@@ -1,4 +1,4 @@
-import { isKubewrightError, messageOf, type Problem } from "../../plugin/errors.js";
+import { BINDING_CODES, isKubewrightError, messageOf, type Problem } from "../../plugin/errors.js";
 
 /** Ends a workflow with several problems at once, the first cause first. */
 export class Failure extends Error {
@@ -23,8 +23,6 @@ export function problemsOf(error: unknown): Problem[] {
   return [{ code: "internal-error", message: messageOf(error), advice }];
 }
 
-/** A guard's refusal arrives as a retry that has run out; going on past it, or past another operator, does harm. */
 export function mayBeIgnored(error: unknown): boolean {
-  const binding = /^(retries-exhausted$|cluster-lock|state-outdated)/;
-  return error instanceof Failure && !error.problems.some(({ code }) => binding.test(code));
+  return error instanceof Failure && !error.problems.some(({ code }) => BINDING_CODES.includes(code));
 }

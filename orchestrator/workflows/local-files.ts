@@ -8,7 +8,7 @@ export function isLocalPath(key: string, value: unknown): value is string {
 export function mapLocalFiles<T>(value: T, convert: (path: string) => string): T {
   if (Array.isArray(value)) return value.map((item: unknown) => mapLocalFiles(item, convert)) as T;
   if (typeof value !== "object" || value === null) return value;
-  // A manifest is data for the cluster, whatever its keys are called.
+  // An API object is data, whatever its keys are called.
   if ("apiVersion" in value && "kind" in value) return value;
   const entries = Object.entries(value).map(([key, item]: [string, unknown]) => {
     return [key, isLocalPath(key, item) ? convert(item) : mapLocalFiles(item, convert)];

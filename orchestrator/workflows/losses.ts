@@ -64,9 +64,9 @@ const BY_WORKFLOW: Record<string, (run: Run) => Promise<string[]>> = {
     const { topology } = run.state;
     const chosen = topology.find(namesIn(run.parameters.node_instance_id)[0] ?? null);
     const machine = (chosen && topology.machineOf(chosen)) ?? "any unhealthy machine";
-    // A heal drains a machine as a stop does. Which ones it takes by itself is not known yet.
-    const drained = chosen ? await askPlugin(run, "stop", [chosen]) : [];
-    return [`This may reset ${machine}, whatever runs there. Data on its own disks is lost.`, ...drained];
+    // A heal takes a machine out of service as a stop does. Unless one is named, it is not yet known which.
+    const stopped = chosen ? await askPlugin(run, "stop", [chosen]) : [];
+    return [`This may reset ${machine}, whatever runs there. Data on its own disks is lost.`, ...stopped];
   },
   scale_entity(run) {
     const { delta, instances } = planScale(run.state, run.parameters);

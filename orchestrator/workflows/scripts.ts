@@ -6,6 +6,7 @@ import { pathToFileURL } from "node:url";
 import type { Operation } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
 import { packageRoot } from "../../plugin/home.js";
+import { currentScript } from "../../plugin/moved-scripts.js";
 import type { Plan, PlanOperation } from "../dsl/plan.js";
 import { runShellScript } from "./shell.js";
 
@@ -62,7 +63,7 @@ export function loadOperation(
 
 async function load(folder: string, script: string): Promise<Operation> {
   const own = storedScript(folder, script);
-  const file = existsSync(own) ? linkToPackage(own) : script.startsWith("scripts/") && shippedModule(script);
+  const file = existsSync(own) ? linkToPackage(own) : script.startsWith("scripts/") && shippedModule(currentScript(script));
   if (!file || !existsSync(file)) {
     const message = `The script ${script} is neither in the blueprint's folder nor part of kubewright.`;
     throw new KubewrightError({ code: "script-missing", message, advice: "Correct its path in the blueprint." });

@@ -3,7 +3,7 @@ import type { Properties } from "../../plugin/context.js";
 import { messageOf } from "../../plugin/errors.js";
 import { coerce } from "../../orchestrator/inputs/read.js";
 import type { Execution } from "../../orchestrator/store/resources.js";
-import { storeUpgradedVersion } from "../../orchestrator/manager/upgrade.js";
+import { storeUpgradedVersion } from "./stored-version.js";
 import type { User } from "../../orchestrator/workflows/consent.js";
 import { notOffered } from "../http/errors.js";
 import { Flag, list, OWNERSHIP, project } from "../http/listing.js";

@@ -5,12 +5,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, describe, it } from "mocha";
 import { extract } from "tar";
-import { parseBlueprint } from "../../orchestrator/dsl/parse.js";
+import { parseBlueprint, parsePlugin } from "../../orchestrator/dsl/parse.js";
 import type { Plan } from "../../orchestrator/dsl/plan.js";
 import { readInputs } from "../../orchestrator/inputs/read.js";
 import { Manager } from "../../orchestrator/manager/manager.js";
 import { DeploymentState } from "../../orchestrator/workflows/state.js";
 import { Store } from "../../orchestrator/store/store.js";
+import { currentScript } from "../../plugin/moved-scripts.js";
 import { everythingIn } from "./fixture.js";
 
 const FIXTURES = join(import.meta.dirname, "fixtures/released");
@@ -30,6 +31,26 @@ function abilities({ nodes, workflows }: Plan): unknown {
     ),
   };
 }
+
+describe("a plan that Cloudify stored with the first release", () => {
+  it("leads, by its old script paths, to the scripts that plugin.yaml names today", () => {
+    const home = unpack();
+    const store = new Store(home);
+    const old = store.deployments.get("shipped").plan.nodes;
+    store.close();
+    rmSync(home, { recursive: true });
+    const { nodes } = parsePlugin();
+    const paths = old.flatMap(({ type, operations }) =>
+      Object.entries(operations).flatMap(([name, { inputs }]) => {
+        const today = nodes.find((node) => node.type === type)?.operations[name]?.inputs.script;
+        return typeof inputs.script === "string" ? { type, name, found: currentScript(inputs.script), today } : [];
+      }),
+    );
+    assert.ok(paths.length > 100);
+    // If this fails after a script has moved, add it to plugin/moved-scripts.ts.
+    assert.deepEqual(paths.filter(({ found, today }) => found !== today), []);
+  });
+});
 
 describe("a state folder of the first release", () => {
   let home: string;

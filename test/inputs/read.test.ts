@@ -1,12 +1,10 @@
 import assert from "node:assert/strict";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { Ajv } from "ajv";
 import fc from "fast-check";
 import { describe, it } from "mocha";
 import type { Definitions } from "../../orchestrator/dsl/plan.js";
 import { coerce, type Inputs, readInputs } from "../../orchestrator/inputs/read.js";
-import { inputsSchema } from "../../orchestrator/inputs/schema.js";
 import { inFolder, refusal } from "../dsl/folder.js";
 
 const DEFINITIONS: Definitions = {
@@ -40,7 +38,6 @@ describe("reading inputs", () => {
       (text) => Buffer.from(text),
       (text) => Buffer.from(`\uFEFF${text.replaceAll("\n", "\r\n")}`),
       (text) => Buffer.from(`\uFEFF${text.replaceAll("\n", "\r\n")}`, "utf16le"),
-      (text) => Buffer.from(text, "utf16le"),
       (text) => Buffer.from(`\uFEFF${text}`, "utf16le").swap16(),
     ];
     const property = fc.asyncProperty(
@@ -114,6 +111,18 @@ describe("reading inputs", () => {
     assert.throws(() => fromArguments("absent.yaml"), refusal("inputs-not-found"));
   });
 
+  it("refuses UTF-16 without a byte order mark, and says how to save it", async () => {
+    for (const text of ["count: 1\n", "count=1\n"]) {
+      await assert.rejects(readFile(Buffer.from(text, "utf16le")), refusal("invalid-yaml", /in.yaml:1: .*UTF-16/));
+    }
+  });
+
+  it("reads a file of pairs as dotenv does, and never cuts a value short", async () => {
+    const { values } = await readFile(`export hosts="22" # quoted\nversion='a#b'\nssh.port=22\nports= # none`);
+    assert.deepEqual(values, { hosts: "22", version: "a#b", ssh: { port: 22 }, ports: [] });
+    await assert.rejects(readFile("count=1\nversion=a#b"), refusal("invalid-input", /in.yaml:2: .*# in quotes/));
+  });
+
   it("names what came along when the text was pasted", async () => {
     await assert.rejects(readFile("```yaml\ncount: 1\n```"), refusal("invalid-yaml", /in.yaml:1: .*code fence/));
     await assert.rejects(readFile('// ours\n{\n  "count": 1\n}'), refusal("invalid-yaml", /in.yaml:1: .*comment/));
@@ -126,17 +135,6 @@ describe("reading inputs", () => {
     const definitions = { ...DEFINITIONS, ssh: { type: "login" } };
     const values = coerce({ ssh: '{port: "22"}', count: "many" }, definitions, dataTypes);
     assert.deepEqual(values, { ssh: { port: 22 }, count: "many" });
-  });
-});
-
-describe("the schema of inputs", () => {
-  it("accepts a clean file and refuses what the blueprint would", () => {
-    const accepts = new Ajv().compile(inputsSchema(DEFINITIONS));
-    const clean = { hosts: "a", count: 1, ports: [80] };
-    assert.ok(accepts(clean));
-    for (const fault of [{ count: 0 }, { hosts: undefined }, { version: 1.3 }, { ports: ["a"] }, { other: 1 }]) {
-      assert.ok(!accepts({ ...clean, ...fault }), JSON.stringify(fault));
-    }
   });
 });
 

@@ -1,7 +1,7 @@
 /** Keeps the input kubernetes_version in step with upgrades, so that no later plan advises a downgrade. */
 import type { Properties } from "../../plugin/context.js";
-import type { Execution } from "../store/resources.js";
-import type { Deployments } from "./deployments.js";
+import type { Execution } from "../../orchestrator/store/resources.js";
+import type { Deployments } from "../../orchestrator/manager/deployments.js";
 
 /** Changes some of the stored inputs, and runs nothing. */
 export function storeInputs(deployments: Deployments, id: string, changes: Properties): void {
