@@ -19,7 +19,12 @@ export function displayName(file: string, root: string | undefined): string {
   return isInside(base, file) ? relative(base, file) : file;
 }
 
-export function loadBlueprint(main: string, root: string | undefined, findings: Findings, mainText?: string): Blueprint {
+export function loadBlueprint(
+  main: string,
+  root: string | undefined,
+  findings: Findings,
+  mainText?: string,
+): Blueprint {
   const seen = new Set<string>();
   let bytes = 0;
 

@@ -49,7 +49,11 @@ export async function inspect(
   const instance = state.instances.find((each) => state.topology.implements(each, operation));
   if (!instance) {
     const message = `No node of the deployment "${id}" has the operation ${operation}.`;
-    throw new KubewrightError({ code: "not-found", message, advice: "This needs a blueprint with the plugin's node types." });
+    throw new KubewrightError({
+      code: "not-found",
+      message,
+      advice: "This needs a blueprint with the plugin's node types.",
+    });
   }
   const run = scratchRun(state, "inspect", options);
   const result = await run.operation(instance, operation, { kwargs, failFast: true }).catch(asOneError);
@@ -165,6 +169,8 @@ function asOneError(error: unknown): never {
   if (!first) throw error;
   const lines = new Set([first, ...others].map(describeProblem));
   if (lines.size === 1) throw new KubewrightError(first);
-  const faults = [first, ...others].flatMap(({ faults, input, message }) => faults ?? (input ? { input, message } : []));
+  const faults = [first, ...others].flatMap(
+    ({ faults, input, message }) => faults ?? (input ? { input, message } : []),
+  );
   throw new KubewrightError({ code: first.code, message: [...lines].join("\n"), faults });
 }

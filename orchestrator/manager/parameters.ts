@@ -99,7 +99,11 @@ function parametersOf(plan: Plan, workflow: PlanWorkflow): Definitions {
   const inputs = operationInputs(plan, workflow.parameters.operation?.default);
   const declared = Object.entries(workflow.parameters).filter(([name]) => !own(inputs, name));
   const builtin = builtinName(workflow) ?? "";
-  const parameters: Definitions = { ...(builtin === "scale_entity" && { count: COUNT }), ...PLUGIN.workflow_parameters[builtin], ...Object.fromEntries(declared) };
+  const parameters: Definitions = {
+    ...(builtin === "scale_entity" && { count: COUNT }),
+    ...PLUGIN.workflow_parameters[builtin],
+    ...Object.fromEntries(declared),
+  };
   // Cloudify leaves this flag untyped with a default of null, so the text "false" would be true.
   const flag = parameters.allow_kwargs_override;
   return flag ? { ...parameters, allow_kwargs_override: { type: "boolean", ...flag } } : parameters;

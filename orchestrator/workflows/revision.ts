@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { KubewrightError } from "../../plugin/errors.js";
 import type { Plan, PlanNode, Values } from "../dsl/plan.js";
+import { mapValues } from "../dsl/values.js";
 import type { DeploymentRecord } from "../store/records.js";
 import { countOf, Layout } from "./layout.js";
 import type { Instances } from "./topology.js";
@@ -75,10 +76,16 @@ export function blueprintEdits(old: Plan, next: Plan): string[] {
     const parts = differing(was, is).filter((part) => part !== "properties");
     return [...differing(was.properties, is.properties), ...parts].map((name) => `${id}.${name}`);
   });
+  // A reworded description is no edit: it may come from an import that a newer kubewright ships.
+  const [was, is] = [old, next].map(({ scaling_groups, outputs, capabilities }) => ({
+    scaling_groups,
+    outputs: mapValues(outputs, ({ value }) => value),
+    capabilities: mapValues(capabilities, ({ value }) => value),
+  }));
   const sections = ["scaling_groups", "outputs", "capabilities"] as const;
   return [
     ...nodeEdits,
-    ...sections.flatMap((section) => differing(old[section], next[section]).map((name) => `${section}.${name}`)),
+    ...sections.flatMap((section) => differing(was![section], is![section]).map((name) => `${section}.${name}`)),
   ];
 }
 

@@ -63,7 +63,9 @@ export function loadOperation(
 
 async function load(folder: string, script: string): Promise<Operation> {
   const own = storedScript(folder, script);
-  const file = existsSync(own) ? linkToPackage(own) : script.startsWith("scripts/") && shippedModule(currentScript(script));
+  const file = existsSync(own)
+    ? linkToPackage(own)
+    : script.startsWith("scripts/") && shippedModule(currentScript(script));
   if (!file || !existsSync(file)) {
     const message = `The script ${script} is neither in the blueprint's folder nor part of kubewright.`;
     throw new KubewrightError({ code: "script-missing", message, advice: "Correct its path in the blueprint." });

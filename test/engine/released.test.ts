@@ -48,7 +48,10 @@ describe("a plan that Cloudify stored with the first release", () => {
     );
     assert.ok(paths.length > 100);
     // If this fails after a script has moved, add it to plugin/moved-scripts.ts.
-    assert.deepEqual(paths.filter(({ found, today }) => found !== today), []);
+    assert.deepEqual(
+      paths.filter(({ found, today }) => found !== today),
+      [],
+    );
   });
 });
 

@@ -41,6 +41,8 @@ describe("a state folder that has come to harm", () => {
     const whole = readFileSync(database);
     const cuts = [0, 100, 4096, 8192, whole.length - 4096, whole.length - 1].map((size) => whole.subarray(0, size));
     for (const bytes of [...cuts, Buffer.alloc(8192, "x")]) {
+      // A new file, because this process may still have the old one open.
+      for (const suffix of ["", "-wal", "-shm"]) rmSync(database + suffix, { force: true });
       writeFileSync(database, bytes);
       assert.throws(read, { code: "state-damaged", message: /state\.db is damaged[^]*backup[^]*adopt/ });
       assert.deepEqual(readFileSync(database), bytes);

@@ -10,7 +10,10 @@ describe("the embedded engine's source", () => {
   it("has no word of Kubernetes, not even in a string or a comment", () => {
     const files = readdirSync(ENGINE, { recursive: true, encoding: "utf8" }).filter((name) => name.endsWith(".ts"));
     const lines = files.flatMap((name) =>
-      readFileSync(join(ENGINE, name), "utf8").split("\n").filter((line) => KUBERNETES.test(line)).map((line) => `${name}: ${line}`),
+      readFileSync(join(ENGINE, name), "utf8")
+        .split("\n")
+        .filter((line) => KUBERNETES.test(line))
+        .map((line) => `${name}: ${line}`),
     );
     assert.ok(files.length > 50);
     assert.deepEqual(lines, []);

@@ -1,5 +1,14 @@
 import assert from "node:assert/strict";
-import { copyFileSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  copyFileSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeEach, describe, it } from "mocha";
@@ -27,7 +36,15 @@ describe("the secrets of Cloudify's local mode", () => {
   it("open as the first release stored them", async () => {
     mkdirSync(join(home, "store"));
     writeFileSync(join(home, "store.key"), Buffer.from("Yg6yjq9yFVb0G5H5Wx0iBo82GTJapPqAcBd5DgE86VM=", "base64"));
-    writeFileSync(file("token"), JSON.stringify({"version":1,"iv":"aXY3/jQ7aJtKT7v6","tag":"1lqpEy36QujkFJnI8MRqCA==","data":"5MkyNItymVzHMJIqwchM4LFlsA3+PA=="}));
+    writeFileSync(
+      file("token"),
+      JSON.stringify({
+        version: 1,
+        iv: "aXY3/jQ7aJtKT7v6",
+        tag: "1lqpEy36QujkFJnI8MRqCA==",
+        data: "5MkyNItymVzHMJIqwchM4LFlsA3+PA==",
+      }),
+    );
     assert.equal(await open().get("token"), "from the first release");
   });
 
