@@ -8,7 +8,7 @@ const INTEGER = /^[-+]?(?:0b[01][01_]*|0[0-7_]*|0x[\da-fA-F][\da-fA-F_]*|[1-9][\
 const FLOAT =
   /^(?:(?:[-+]?\d[\d_]*\.[\d_]*|\.\d[\d_]*)(?:[eE][-+]\d+)?|[-+]?\d[\d_]*(?::[0-5]?\d)+\.[\d_]*|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))$/;
 
-function toNumber(text: string): number {
+export function toNumber(text: string): number {
   const digits = text.replace(/^[-+]|_/g, "");
   const sign = text.startsWith("-") ? -1 : 1;
   if (/^\.inf$/i.test(digits)) return sign * Infinity;
@@ -17,7 +17,7 @@ function toNumber(text: string): number {
   return sign * digits.split(":").reduce((sum, part) => sum * 60 + Number(part), 0) + 0;
 }
 
-function scalar(name: string, pattern: RegExp, construct: (text: string) => unknown): yaml.Type {
+export function scalar(name: string, pattern: RegExp, construct: (text: string) => unknown): yaml.Type {
   return new yaml.Type(`tag:yaml.org,2002:${name}`, {
     kind: "scalar",
     resolve: (text: string | null) => pattern.test(text ?? ""),

@@ -1,4 +1,4 @@
-/** Operations of one process that ask the same at the same moment share one request. Nothing depends on it. */
+/** Lets operations of one process share a request that is under way. It only saves load: each works without it. */
 export class Sharing<T> {
   readonly #running = new Map<string, Promise<T>>();
 

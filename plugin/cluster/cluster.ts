@@ -24,7 +24,7 @@ export class Cluster {
     /** The settings as the inputs have them. */
     readonly requested: Settings,
     readonly pools: Pool[],
-    /** As last read or written. */
+    /** The record as this operation last read or wrote it. */
     public record: ClusterRecord,
     /** Aborts `ctx.signal`, and with it the commands and waits of this operation. */
     readonly cancel: (reason: Error) => void = () => undefined,
@@ -60,9 +60,8 @@ export class Cluster {
     return hostFor(this.ctx, this.machine(address));
   }
 
-  /** Nothing, if that Host instance has claimed no machine. */
-  node(hostId: string): ClusterNode | undefined {
-    const member = this.record.machines[hostId];
+  /** The machine that a Host instance has claimed, if any. `member` may be one that it is only about to claim. */
+  node(hostId: string, member = this.record.machines[hostId]): ClusterNode | undefined {
     const pool = this.pools.find((candidate) => candidate.name === member?.pool);
     return member && pool && { cluster: this, hostId, member, pool, host: this.host(member.address) };
   }
@@ -101,7 +100,7 @@ export async function clusterOf(ctx: Context): Promise<Cluster> {
   return new Cluster({ ...ctx, signal }, found.instanceId, settings, pools, recordIn(properties), cancel);
 }
 
-/** Nothing, if this instance's Host has claimed no machine, as after an install that failed early. */
+/** The machine of this operation's instance. After an install that failed early, it may have none. */
 export async function findClusterNode(ctx: Context): Promise<ClusterNode | undefined> {
   return (await clusterOf(ctx)).node(ctx.instance.hostId ?? ctx.instance.id);
 }

@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { Context, NodeInfo } from "../context.js";
 import type { Settings } from "../settings/cluster.js";
 import { type Machine, parseMachines } from "../settings/machine.js";
-import { inputPrefix, type NodeSettings, parseNodeSettings } from "../settings/node.js";
+import { inputPrefix, type NodeSettings, parseNodeSettings, poolName } from "../settings/node.js";
 import { parseSettings } from "../settings/parse.js";
 import type { Role } from "./record.js";
 
@@ -17,8 +17,7 @@ export interface Pool {
   settings: NodeSettings;
 }
 
-const hostSchema = z.object({
-  pool: z.string().regex(/^[a-z0-9]([a-z0-9_-]{0,38}[a-z0-9])?$/, "must be a short name in lower case"),
+const hostSchema = z.object({ pool: poolName,
   machines: z.unknown(),
 });
 
@@ -34,13 +33,13 @@ export async function readPools(ctx: Context, settings: Settings): Promise<Pool[
     .map((node) => {
       const { pool: name, machines } = parseSettings(hostSchema, node.properties);
       const hosts = instances.filter((instance) => instance.nodeId === node.id);
-      const guest = roleNodes.find(({ id }) => id === guests.get(hosts[0]?.id ?? "")?.nodeId);
+      const guest = roleNodes.find(({ id }) => hosts.some((host) => guests.get(host.id)?.nodeId === id));
       return {
         name,
-        role: name === "masters" ? "master" : "worker",
+        role: guest && isA(guest, "Master") ? "master" : "worker",
         machines: parseMachines(machines, settings.ssh, `${inputPrefix(name)}_hosts`),
         hosts: hosts.map(({ id }) => ({ id, instance: guests.get(id)?.id, state: guests.get(id)?.state })),
-        settings: parseNodeSettings(guest?.properties ?? { labels: {}, taints: [] }, name),
+        settings: parseNodeSettings(guest?.properties ?? {}, name),
       };
     });
 }

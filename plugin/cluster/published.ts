@@ -1,4 +1,4 @@
-/** What masters publish: the deployment's outputs and capabilities, derived from the record at each write. */
+/** The public view of the record, from which the deployment's outputs and capabilities come. Each write renews it. */
 import type { Properties } from "../context.js";
 import type { Settings } from "../settings/cluster.js";
 import type { Taint } from "../settings/node.js";

@@ -21,13 +21,13 @@ export interface Member extends Identity {
   imagesDue?: string[];
   /** Why heal must leave it alone, such as "stopped". */
   maintenance?: string;
-  /** The rolling workflow that has begun on it, and not ended well. */
+  /** The rolling workflow, such as upgrade, that has begun on it and has not finished. */
   unfinished?: string;
-  /** Its Node was Ready before the drain that it has yet to return from. */
+  /** Set while it is drained: its Node was Ready before the drain. */
   wasReady?: boolean;
   /** The heal execution in which a restart did not mend it. */
   restartFailed?: string;
-  /** From heal's reset until it is back: the labels and taints that were set on its Node by hand. */
+  /** The labels and taints that were set on its Node by hand, kept while heal resets and rejoins it. */
   rejoining?: { labels: Record<string, string>; taints: Taint[] };
   /** Made by plain kubeadm: its containerd configuration is its owner's. */
   adopted?: boolean;
@@ -74,7 +74,7 @@ export interface ClusterRecord {
   replaced: Member[];
   /** Why the machines were refused at install, for `status`. */
   refusal?: string;
-  /** The last upgrade that passed its checks, and the Host instances that it set out to do. */
+  /** The last upgrade that passed its checks, and the Host instances that it has to upgrade. */
   upgrading?: { execution: string; hosts: string[] };
   /** The last restore, and how far it has come. */
   restore?: RestorePlan;
@@ -82,7 +82,7 @@ export interface ClusterRecord {
   fenced?: string[];
   /** The machine that runs `kubeadm init`, noted before it does. */
   initOn?: string;
-  /** Once true, nothing initialises again. */
+  /** Once this is true, no operation runs `kubeadm init` again. */
   initialised: boolean;
   frozen?: Frozen;
   /** What the cluster runs, and so what a later node gets. */
@@ -121,7 +121,7 @@ export interface ClusterRecord {
     revisions: string[];
     /** The revision that adopt or restore found. */
     seen?: string;
-    /** From an adopt until this state first changes the cluster. */
+    /** True from an adopt until this state first changes the cluster. */
     adopted?: boolean;
   };
 }

@@ -5,7 +5,7 @@ import type { ClusterRecord, Turn } from "./record.js";
 export interface TurnOptions {
   /** How many instances may hold it at once. */
   size?: number;
-  /** Lets the waiting instances go on after one has failed. A function is asked at the failure. */
+  /** Whether the waiting instances go on after the holder has failed. A function is called at the failure. */
   independent?: boolean | (() => boolean);
 }
 
@@ -51,7 +51,10 @@ export async function inTurn<T>(
   }
 }
 
-/** A resumed heal starts with its checks, and a holder that was killed but is healthy by now runs nothing after them. */
+/**
+ * Releases the turns that this instance held when its execution was killed. A resumed heal skips an instance that has
+ * become healthy, so its status check is the last chance to do that.
+ */
 export async function giveUpTurns(cluster: Cluster): Promise<void> {
   const { executionId, instance } = cluster.ctx;
   const held = ({ turns }: ClusterRecord): Turn[] =>

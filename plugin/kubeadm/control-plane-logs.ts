@@ -1,4 +1,4 @@
-/** The control plane's own words, read from the master's disk, since no API server may be there to ask. */
+/** Reads the control plane's logs from the master's disk, which works while no API server answers. */
 import { Answers } from "../host/system/answers.js";
 import type { Host } from "../ssh/host.js";
 import { redact } from "../ssh/redact.js";

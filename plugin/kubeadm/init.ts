@@ -17,7 +17,7 @@ import { validateOn } from "./validate.js";
 
 const ATTEMPTS = 3;
 
-/** `kubeadm init` talks to itself through the endpoint, which may lead to only one master as yet. */
+/** The master that should run `kubeadm init`. kubeadm reaches it through the endpoint, which may lead to only one yet. */
 export function founder({ cluster, member, pool }: ClusterNode): string {
   const host = parseEndpoint(cluster.settings.control_plane_endpoint)?.host.toLowerCase();
   if (!host) return member.address;

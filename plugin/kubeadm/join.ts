@@ -1,4 +1,4 @@
-import { parseMasterFiles, printMasterFiles, writeMasterFiles } from "./master-files.js";
+import { parseMasterFiles, printMasterFiles, restoreMasterFiles, splitKeys } from "./master-files.js";
 import { note, type ClusterNode } from "../cluster/cluster.js";
 import { hasControl, localKubectl, onMaster } from "../kubernetes/kubectl.js";
 import { checkRemovable, hasStackedEtcd, removeEtcdMember } from "./etcd.js";
@@ -8,7 +8,6 @@ import { joinedMasters, type Member } from "../cluster/record.js";
 import { joinTicket, type Ticket } from "./ticket.js";
 import { KubewrightError } from "../errors.js";
 import { printFirstFile } from "../host/checks/foreign-files.js";
-import { noteCopiedFile } from "../host/system/extra-files.js";
 import { writeChanged, writeFile, unitsOf } from "../host/system/files.js";
 import { attachBeforeJoin } from "../networks/setup.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
@@ -17,14 +16,13 @@ import { requireApi } from "./control-plane.js";
 import { renderKubeconfig } from "../kubernetes/kubeconfig.js";
 import { dropForeignResolver, mendSharedKubeletConfig } from "./kubelet-config.js";
 import { markJoined, readMembership } from "./membership.js";
-import { parseFiles, PKI, printFiles, SHARED_PKI, writePki } from "./pki.js";
 import { resetNode } from "./reset.js";
-import { CONFIG_FILE, runKubeadmAndPull, writeConfig } from "./run.js";
+import { CONFIG_FILE, phases, runKubeadmAndPull, writeConfig } from "./run.js";
 import { validateOn } from "./validate.js";
 import { endpointFiles, kubeletFiles } from "./node-files.js";
 import { suppliedFiles } from "./supplied-files.js";
 
-/** Before kubeadm runs. It reloads systemd and starts the kubelet itself. */
+/** Writes the files that must exist before kubeadm runs. kubeadm reloads systemd and starts the kubelet itself. */
 export async function installNodeFiles(node: ClusterNode): Promise<Script> {
   const endpoint = await endpointFiles(node);
   const files = [...kubeletFiles(node), ...endpoint, ...(await suppliedFiles(node.cluster, node.member.role))];
@@ -35,7 +33,7 @@ export async function installNodeFiles(node: ClusterNode): Promise<Script> {
   ]);
 }
 
-/** In place of kubeadm's own check, which `initDocuments` and `joinConfiguration` waive. */
+/** Fails if etcd's data folder holds a file. This replaces kubeadm's own check, which `initDocuments` and `joinConfiguration` waive. */
 export function requireEmptyEtcdData({ cluster, member }: ClusterNode): Script | false {
   const folder = member.role === "master" && etcdDataFolder(cluster);
   if (!folder) return false;
@@ -90,7 +88,7 @@ export async function join(node: ClusterNode, { again = false } = {}): Promise<v
   await note(node, { joined: true, imagesDue: undefined });
 }
 
-/** Once `forget` has removed its etcd member. Its kubelet may have registered the Node again meanwhile. */
+/** Call it after `forget`. The Node is deleted once more, because the kubelet may have registered it again. */
 export async function resetMaster({ cluster, member, host }: ClusterNode): Promise<void> {
   await resetNode(host);
   await deleteNode(cluster, member);
@@ -105,11 +103,10 @@ async function runJoin(node: ClusterNode, ticket: Ticket): Promise<void> {
   };
   // A master's static pods must start during the join, so its kubelet's configuration cannot be mended afterwards.
   if (member.role === "master") await mendSharedKubeletConfig(node.cluster);
+  const nodeFiles = await installNodeFiles(node);
   const script = lines([
     requireEmptyEtcdData(node),
-    member.role === "master" && (await apiServerFiles(node)),
-    await installNodeFiles(node),
-    member.role === "master" ? await masterCredentials(node) : await attachBeforeJoin(node),
+    member.role === "master" ? await withMasterFiles(node, nodeFiles) : lines([nodeFiles, await attachBeforeJoin(node)]),
     discovery ? writeFile(discovery) : undefined,
     writeConfig([joinConfiguration(node, ticket)]),
     member.role === "master" ? withPromptKubelet(member, kubeadmJoin) : kubeadmJoin,
@@ -138,23 +135,18 @@ ${script}
 kill "$prompter" 2>/dev/null || :`;
 }
 
-/** What another master's API server reads beside the keys. It is written before `extra_files`, so that those win. */
-async function apiServerFiles({ cluster, member }: ClusterNode): Promise<Script> {
+/** Beside its own files, a master needs from another master the shared keys and the files that the API server reads. */
+async function withMasterFiles(node: ClusterNode, nodeFiles: Script): Promise<Script> {
   const read = sh`${requireApi}; ${printMasterFiles}`;
-  const files = parseMasterFiles(
-    await onMaster(cluster, "read the API server's files", read, { except: member.address }),
-  );
-  for (const name of SHARED_PKI) delete files[`${PKI}/${name}`];
-  return lines([...Object.keys(files).map(noteCopiedFile), writeMasterFiles(files)]);
-}
-
-/** The shared keys, and an API certificate with this master's own names, which `kubeadm join` would not know. */
-async function masterCredentials(node: ClusterNode): Promise<Script> {
-  const read = sh`${requireApi}; ${printFiles(PKI, SHARED_PKI)}`;
-  const pki = parseFiles(await onMaster(node.cluster, "read the shared keys", read, { except: node.member.address }));
+  const output = await onMaster(node.cluster, "read the shared keys", read, { except: node.member.address });
+  const { keys, others } = splitKeys(parseMasterFiles(output));
   return lines([
-    writePki(pki),
+    // These come first, so that `extra_files` wins.
+    restoreMasterFiles(others),
+    nodeFiles,
+    restoreMasterFiles(keys),
+    // `kubeadm join` would not put this master's own names in its API certificate.
     writeConfig(initDocuments(node)),
-    sh`kubeadm init phase certs apiserver --config ${CONFIG_FILE}`,
+    phases("certs apiserver"),
   ]);
 }

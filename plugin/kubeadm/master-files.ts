@@ -1,4 +1,4 @@
-/** The files without which a snapshot is of no use: the shared keys, and what the API server's flags name. */
+/** What every master needs, also to read a snapshot: the shared keys, and the files that the API server's flags name. */
 import { Answers } from "../host/system/answers.js";
 import { noteCopiedFile } from "../host/system/extra-files.js";
 import { PKI, SHARED_PKI } from "./pki.js";
@@ -6,6 +6,7 @@ import { lines, type Script, sh } from "../ssh/shell.js";
 
 export const MANIFESTS = "/etc/kubernetes/manifests";
 const API_SERVER = `${MANIFESTS}/kube-apiserver.yaml`;
+const KEY_PATHS = SHARED_PKI.map((name) => `${PKI}/${name}`);
 
 /** In base64, by absolute path. */
 export type MasterFiles = Record<string, string>;
@@ -15,7 +16,7 @@ export const printVersion: Script = sh`sed -n 's/^ *image: .*:v\([0-9]*\.[0-9]*\
 
 /** Among them is --encryption-provider-config, which alone can read the Secrets in the snapshot. */
 export const printMasterFiles: Script = sh`{
-  printf '%s\n' ${SHARED_PKI.map((name) => `${PKI}/${name}`)}
+  printf '%s\n' ${KEY_PATHS}
   sed -nE 's#^ *- --[a-z-]*(-config|-config-file|-policy-file|-auth-file|oidc-ca-file)=(/.*)#\2#p' ${API_SERVER}
 } | while IFS= read -r path; do
   if [ -f "$path" ]; then printf 'file %s:%s\n' "$(base64 <"$path" | tr -d '\n')" "$path"; fi
@@ -27,21 +28,21 @@ export function parseMasterFiles(output: string): MasterFiles {
 }
 
 export function missingKeys(files: MasterFiles): string[] {
-  return SHARED_PKI.map((name) => `${PKI}/${name}`).filter((path) => !files[path]);
+  return KEY_PATHS.filter((path) => !files[path]);
 }
 
-/** For a backup's files. Those beside kubeadm's own keys are noted, so that they leave with the cluster. */
+export function splitKeys(files: MasterFiles): { keys: MasterFiles; others: MasterFiles } {
+  const select = (isKey: boolean): MasterFiles =>
+    Object.fromEntries(Object.entries(files).filter(([path]) => KEY_PATHS.includes(path) === isKey));
+  return { keys: select(true), others: select(false) };
+}
+
+/** Writes the files. Those that are not kubeadm's own keys are noted, so that a reset deletes them too. */
 export function restoreMasterFiles(files: MasterFiles): Script {
-  const others = Object.keys(files).filter((path) => !SHARED_PKI.some((name) => path === `${PKI}/${name}`));
-  return lines([...others.map(noteCopiedFile), writeMasterFiles(files)]);
-}
-
-export function writeMasterFiles(files: MasterFiles): Script {
-  return lines(
-    Object.entries(files).map(
-      ([path, data]) => sh`(umask 022; mkdir -p "$(dirname ${path})")
+  const writes = Object.entries(files).map(
+    ([path, data]) => sh`(umask 022; mkdir -p "$(dirname ${path})")
 (umask 077; printf %s ${data} | base64 -d >${path})
 chmod ${path.endsWith(".crt") ? "644" : "600"} ${path}`,
-    ),
   );
+  return lines([...Object.keys(splitKeys(files).others).map(noteCopiedFile), ...writes]);
 }

@@ -1,4 +1,4 @@
-/** Whether a machine is in the cluster. kubeadm writes its files early, so only our own mark proves that it finished. */
+/** Whether a machine is in the cluster. kubeadm writes its files early, so only our file `joined` proves that it finished. */
 import type { ClusterNode } from "../cluster/cluster.js";
 import type { ClusterRecord } from "../cluster/record.js";
 import { KubewrightError } from "../errors.js";

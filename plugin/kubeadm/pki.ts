@@ -1,7 +1,6 @@
 /** The keys that all masters share. They travel over SSH, so no certificate key is needed and none can expire. */
 import { createHash, X509Certificate } from "node:crypto";
-import { writeFile } from "../host/system/files.js";
-import { lines, type Script, sh } from "../ssh/shell.js";
+import { type Script, sh } from "../ssh/shell.js";
 
 export const PKI = "/etc/kubernetes/pki";
 
@@ -15,9 +14,6 @@ export const SHARED_PKI = [
   "etcd/ca.crt",
   "etcd/ca.key",
 ];
-
-/** By name within the PKI folder. */
-export type Pki = Record<string, string>;
 
 /** The pin that `--discovery-token-ca-cert-hash` takes. */
 export function caHash(certificate: string): string {
@@ -35,12 +31,4 @@ export function printFiles(folder: string, names: string[]): Script {
 export function parseFiles(output: string): Record<string, string> {
   const found = [...output.matchAll(/^file (\S+) (\S*)$/gm)];
   return Object.fromEntries(found.map(([, name = "", data = ""]) => [name, Buffer.from(data, "base64").toString()]));
-}
-
-export function writePki(pki: Pki): Script {
-  return lines(
-    Object.entries(pki).map(([name, content]) =>
-      writeFile({ path: `${PKI}/${name}`, content, mode: name.endsWith(".crt") ? "0644" : "0600" }),
-    ),
-  );
 }

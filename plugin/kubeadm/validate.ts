@@ -9,7 +9,7 @@ import { sh } from "../ssh/shell.js";
 import { initDocuments, joinConfiguration } from "./config.js";
 import { toYaml } from "../settings/kubeadm-documents.js";
 
-/** Of the right form, and never used to join. */
+/** A ticket that only has the right form. No machine joins with it. */
 const SAMPLE_TICKET: Ticket = {
   endpoint: { host: "localhost", port: API_PORT },
   token: `${"0".repeat(6)}.${"0".repeat(16)}`,
@@ -55,10 +55,7 @@ export async function validateOn(node: ClusterNode): Promise<boolean> {
  */
 export async function validateConfiguration(cluster: Cluster, newcomers: Record<string, Member> = {}): Promise<void> {
   const nodes = Object.entries({ ...cluster.record.machines, ...newcomers })
-    .flatMap(([hostId, member]) => {
-      const pool = cluster.pools.find(({ name }) => name === member.pool);
-      return pool ? { cluster, hostId, member, pool, host: cluster.host(member.address) } : [];
-    })
+    .flatMap(([hostId, member]) => cluster.node(hostId, member) ?? [])
     .sort((a, b) => a.member.role.localeCompare(b.member.role));
   const joined = nodes.filter(({ member }) => member.joined);
   for (const node of joined.length > 0 ? joined.slice(0, MACHINES_TO_ASK) : nodes.slice(0, 1)) {

@@ -7,13 +7,13 @@ import { listNodes, nodeOf } from "./nodes.js";
 import { describeCost, drainCost, type Pod, podsOnPath, refuseUnmanaged } from "./pods.js";
 import { ownPods } from "./self-drain.js";
 
-/** For a question to the user, which must not wait for an API that is down. */
+/** Does not wait for an API that is down, because the user is waiting for the answer. */
 export const ASK_ONCE: ControlOptions = { patienceSeconds: 0, timeoutSeconds: 60 };
 
-/** Up to this many are asked for one by one, which in a large cluster is far less to read than all the pods. */
+/** Up to this many nodes, the pods are listed node by node. In a large cluster that reads far less than listing all. */
 const FEW_NODES = 5;
 
-/** Nothing, if the question got no answer. A cancellation or a fault of ours still ends the operation. */
+/** Returns undefined if the command failed. A cancellation or a bug still ends the operation. */
 export async function unlessUnanswered<T>(asked: Promise<T>): Promise<T | undefined> {
   try {
     return await asked;

@@ -1,7 +1,7 @@
 /** Talks to Kubernetes with the kubectl of a healthy master. */
-import { isKubewrightError, KubewrightError, messageOf } from "../errors.js";
+import { isKubewrightError, KubewrightError } from "../errors.js";
 import { apiUrl } from "../settings/ranges.js";
-import type { Host } from "../ssh/host.js";
+import type { Host, Result } from "../ssh/host.js";
 import { lastLines, redact } from "../ssh/redact.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 import type { Cluster } from "../cluster/cluster.js";
@@ -9,12 +9,6 @@ import { joinedMasters, type Member, membersOf } from "../cluster/record.js";
 import { pollFor } from "../async/wait.js";
 
 export const ADMIN_CONF = "/etc/kubernetes/admin.conf";
-
-export interface Outcome {
-  code: number;
-  stdout: string;
-  stderr: string;
-}
 
 export interface ControlOptions {
   /** How long to wait for an API server that answers. With 0, each master is asked once. */
@@ -24,7 +18,7 @@ export interface ControlOptions {
   except?: string;
 }
 
-/** What a starting, stopping or leaderless API server causes. It refuses even the admin for a moment at start. */
+/** The errors of an API server that is starting, stopping or without a leader. At its start it refuses even the admin. */
 const PASSING = new RegExp(
   [
     "connection to the server .* was refused|Unable to connect to the server|connect: connection refused",
@@ -74,7 +68,7 @@ export async function attemptOnMaster(
   step: string,
   script: Script,
   { patienceSeconds = 120, timeoutSeconds, except }: ControlOptions = {},
-): Promise<Outcome & { host: string }> {
+): Promise<Result & { host: string }> {
   const failures = new Map<string, string>();
   const outcome = await pollFor(cluster.ctx.signal, patienceSeconds, async () => {
     const age = ({ host }: { host: Host }): number => Date.now() - (answeredAt.get(host.address) ?? 0);
@@ -102,14 +96,14 @@ export async function attemptOnMaster(
   throw new KubewrightError({
     code: "api-unavailable",
     step,
-    message: ["No API server answers.", ...[...failures].map(([host, why]) => `  ${host}: ${messageOf(why)}`)].join(
+    message: ["No API server answers.", ...[...failures].map(([host, why]) => `  ${host}: ${why}`)].join(
       "\n",
     ),
     advice: "See `kubewright status`, and run `kubewright heal`.",
   });
 }
 
-export function failureOf(step: string, { host, stderr, stdout }: Outcome & { host: string }): KubewrightError {
+export function failureOf(step: string, { host, stderr, stdout }: Result & { host: string }): KubewrightError {
   return new KubewrightError({
     code: "kubectl-failed",
     host,
@@ -142,7 +136,7 @@ export async function listItems<T>(
   return (JSON.parse(text) as { items: T[] | null }).items ?? [];
 }
 
-/** Nothing, in place of the error that no API server answers. */
+/** Returns undefined if no API server answers. */
 export async function unlessApiDown<T>(asked: Promise<T>): Promise<T | undefined> {
   try {
     return await asked;

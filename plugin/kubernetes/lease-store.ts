@@ -29,7 +29,7 @@ export interface LeaseStore {
 }
 
 interface Copy extends Lease {
-  /** The API was not told of it. */
+  /** True if it was written while no API server answered. */
   offline?: boolean;
 }
 

@@ -13,14 +13,14 @@ export interface Lease {
   spec: { holderIdentity?: string; renewTime?: string; leaseDurationSeconds?: number };
 }
 
-export type Knowledge = Pick<ClusterRecord["lock"], "revisions" | "seen">;
+type KnownRevisions = Pick<ClusterRecord["lock"], "revisions" | "seen">;
 
 export function renewedAt({ spec }: Lease): number {
   return Date.parse(spec.renewTime ?? "") || 0;
 }
 
 /** Whether a copy of the Lease says nothing that this state has not seen. */
-export function isSuperseded(copy: Lease, { seen }: Knowledge): boolean {
+export function isSuperseded(copy: Lease, { seen }: KnownRevisions): boolean {
   return renewedAt(copy) <= Date.parse(seen?.split("@")[1] ?? "");
 }
 
@@ -30,8 +30,8 @@ export function secondsLeft({ spec }: Lease, now: number): number {
   return spec.holderIdentity && left > 0 ? Math.ceil(left) : 0;
 }
 
-/** A Lease of this state's own execution is free: a state runs one workflow at a time, so that one has crashed. */
-export function judgeLease(lease: Lease | undefined, known: Knowledge, now: number): "free" | "held" | "outdated" {
+/** A Lease that names one of this state's own executions is free: a state runs one at a time, so that one has crashed. */
+export function judgeLease(lease: Lease | undefined, known: KnownRevisions, now: number): "free" | "held" | "outdated" {
   if (!lease) return "free";
   const { [EXECUTION]: execution = "", [REVISION]: revision } = lease.metadata.annotations ?? {};
   if (secondsLeft(lease, now) > 0 && !known.revisions.includes(execution)) return "held";
@@ -41,7 +41,7 @@ export function judgeLease(lease: Lease | undefined, known: Knowledge, now: numb
 
 export interface Holder {
   execution: string;
-  /** For the other operator to read. */
+  /** The workflow, user and machine, as another operator is told them. */
   identity: string;
   /** Whether other states are out of date from now on. */
   changes: boolean;

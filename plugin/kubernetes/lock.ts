@@ -66,7 +66,7 @@ function policyOf(cluster: Cluster): Policy {
   return POLICIES[ctx.workflow] ?? NEEDS_THE_API;
 }
 
-/** With no machine in reach, these have nobody to keep out, and must not be stopped by that. */
+/** The holder, a restore and a forced uninstall go on even if no machine answers to keep the lock. */
 function goesOnUnreachable(cluster: Cluster): boolean {
   return isHeld(cluster) || cluster.ctx.workflow === "restore" || isForcedUninstall(cluster);
 }

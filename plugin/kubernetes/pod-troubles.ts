@@ -1,4 +1,4 @@
-/** Why pods do not run, in their own words. */
+/** Explains why pods do not run, from their status, events and logs. */
 import { lastLines, redact } from "../ssh/redact.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 import type { Cluster } from "../cluster/cluster.js";
@@ -21,7 +21,7 @@ const containersOf = ({ status }: Pod): ContainerStatus[] => [
   ...(status.containerStatuses ?? []),
 ];
 
-/** These two end whenever the API is away for 10 s, and recover. With a wrong argument they end at once. */
+/** The controller manager and the scheduler end whenever the API is away for 10 s, and recover. With a wrong argument they end at once. */
 function lostItsLease({ name, lastState }: ContainerStatus): boolean {
   const ran = lastState?.terminated;
   if (!ran || !["kube-controller-manager", "kube-scheduler"].includes(name)) return false;

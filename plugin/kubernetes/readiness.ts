@@ -77,7 +77,7 @@ export function awaitDns(cluster: Cluster): Promise<void> {
   return awaitPods(cluster, { what: "cluster DNS", check, pods: VITAL_PODS });
 }
 
-/** Run on a new cluster, whose CoreDNS pods are still pending. kubeadm's probe would find them ready up to 10 s late. */
+/** Leaves a new cluster one CoreDNS replica for now, and probes it each second. kubeadm's probe can be 10 s late. */
 export const holdDnsBack = sh`kubectl -n kube-system patch deployment coredns -p ${JSON.stringify({
   spec: {
     replicas: 1,

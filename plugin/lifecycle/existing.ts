@@ -25,7 +25,7 @@ function refuseWhatNeedsKubeconfig(cluster: Cluster): void {
   });
 }
 
-/** Where the cluster is and how to know it: from the join command, else the kubeconfig, else the stored secrets. */
+/** The cluster's endpoint and CA: from the join command, else the kubeconfig, else the stored secrets. */
 export async function locateExisting(
   cluster: Cluster,
   { joined = membersOf(cluster.record).some((member) => member.joined) } = {},

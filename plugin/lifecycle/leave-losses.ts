@@ -1,4 +1,4 @@
-/** What goes with machines that leave, beyond their reset, and what outlives a cluster. */
+/** Describes what a scale-in, a reclaim or an uninstall destroys, and which copies of the cluster's data it leaves. */
 import * as z from "zod";
 import { addonLosses } from "../addons/losses.js";
 import { Answers } from "../host/system/answers.js";
@@ -40,7 +40,7 @@ async function objectsOf(cluster: Cluster, instances: string[]): Promise<string[
   return losses ?? ["The add-ons' objects that would be deleted could not be listed."];
 }
 
-/** For machines and add-ons that leave a cluster which goes on. */
+/** The losses when machines or add-ons leave a cluster that keeps running. */
 export async function leavingLosses(cluster: Cluster, nodes: ClusterNode[], instances: string[]): Promise<string[]> {
   return (await Promise.all([drainLosses(nodes), objectsOf(cluster, instances), ...nodes.map(copiesOn)])).flat();
 }

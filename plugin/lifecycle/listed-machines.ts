@@ -1,10 +1,11 @@
-import { isKubewrightError, KubewrightError } from "../errors.js";
+/** Refuses inputs that have dropped a machine which is still in use. */
 import type { Cluster } from "../cluster/cluster.js";
+import { KubewrightError } from "../errors.js";
 import { isTakingOver } from "../kubernetes/lock.js";
 import { inputPrefix } from "../settings/node.js";
 
 /** A machine whose whole pool has left the blueprint is uninstalled, and so needs no place in a list. */
-export function checkMachinesListed({ pools, record, ctx }: Pick<Cluster, "pools" | "record" | "ctx">): void {
+export function checkMachinesListed({ pools, record, ctx }: Pick<Cluster, "pools" | "record" | "ctx">, advice?: string): void {
   const faults = pools.flatMap((pool) =>
     pool.hosts.flatMap(({ id }) => {
       const member = record.machines[id];
@@ -21,29 +22,21 @@ export function checkMachinesListed({ pools, record, ctx }: Pick<Cluster, "pools
     }),
   );
   if (faults.length === 0) return;
+  const commands = faults.map(({ command }) => `\n  ${command}`).join("");
   throw new KubewrightError({
     code: "machine-in-use",
     message: faults.map(({ message }) => message).join("\n"),
-    advice: ["No machine was changed. Take it out of the cluster first:", ...faults.map(({ command }) => command)].join(
-      "\n  ",
-    ),
+    advice: advice ?? `No machine was changed. Take it out of the cluster first:${commands}`,
   });
 }
 
-/** A repeated install would go on with a claimed machine that the inputs have dropped. Restore and adopt choose their own. */
+/** The same check for an install that is run again. Restore and adopt choose their machines themselves. */
 export function checkClaimsListed(cluster: Cluster): void {
   if (cluster.record.restore || isTakingOver(cluster)) return;
-  try {
-    checkMachinesListed(cluster);
-  } catch (error) {
-    if (!isKubewrightError(error, "machine-in-use")) throw error;
-    throw new KubewrightError({
-      ...error.problem,
-      advice: [
-        "An earlier install has claimed it. No machine was changed.",
-        "List it again, finish the install, and take it out with `kubewright scale`.",
-        `Or start over, which destroys the cluster: kubewright uninstall ${cluster.ctx.deploymentId} (with --ignore-failure if the machine is gone)`,
-      ].join("\n"),
-    });
-  }
+  const advice = [
+    "An earlier install has claimed it. No machine was changed.",
+    "List it again, finish the install, and take it out with `kubewright scale`.",
+    `Or start over, which destroys the cluster: kubewright uninstall ${cluster.ctx.deploymentId} (with --ignore-failure if the machine is gone)`,
+  ];
+  checkMachinesListed(cluster, advice.join("\n"));
 }

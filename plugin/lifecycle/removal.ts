@@ -1,4 +1,4 @@
-/** Whether an operation may destroy anything. Cloudify goes on after a guard that has crashed, so each one asks. */
+/** Whether an operation may destroy anything. Cloudify goes on after a guard that has crashed, so each operation checks. */
 import type { Context } from "../context.js";
 import { KubewrightError } from "../errors.js";
 
@@ -26,14 +26,14 @@ function isBeforeRepeat({ workflow, instance }: Caller): boolean {
   return ["install", "scale", "update"].includes(workflow) && ["creating", "starting"].includes(instance.state);
 }
 
-/** For every `delete`. False if there is nothing to do, and an error if this workflow must not remove the instance. */
+/** Every `delete` calls this. It returns false if there is nothing to do, and throws if this workflow must not remove. */
 export function mayRemove(ctx: Caller): boolean {
   if (isBeforeRepeat(ctx)) return false;
   if (!isRemoval(ctx)) throw reinstallRefusal(ctx);
   return true;
 }
 
-/** The same, for every `stop`. */
+/** Every `stop` calls this, with the same outcomes as `mayRemove`. */
 export function mayStop(ctx: Caller): boolean {
   return PAUSING_WORKFLOWS.includes(ctx.workflow) || mayRemove(ctx);
 }

@@ -14,7 +14,7 @@ import { awaitHeartbeat, awaitNode, findNode, isReady, type KubeNode } from "../
 import { awaitReady, canBeReady, releaseDnsEarly } from "../kubernetes/readiness.js";
 import { drainAsKubelet, uncordonAsKubelet } from "../kubernetes/self-drain.js";
 
-/** For a kubelet that has just been started: its Node may still show the Ready of the one before. */
+/** Waits for a kubelet that has just been started. Its Node may still be Ready from before, so a heartbeat must come. */
 export async function awaitKubelet(node: ClusterNode, seconds = 180): Promise<KubeNode> {
   const { cluster, member } = node;
   if (member.role === "master") await awaitControlPlane(node, { seconds, steady: 3 });

@@ -19,7 +19,7 @@ export async function releaseMachine(node: ClusterNode): Promise<void> {
       advice: "Mend the earlier failure and run the command again.",
     });
   }
-  // In a cluster that was made elsewhere, no machine would be left to give the lock back from when the workflow ends.
+  // In a cluster that was made elsewhere, the lock is released through one of our workers, and this may be the last.
   if (cluster.settings.existing && cluster.nodes().every((each) => !each.member.joined)) await releaseLock(cluster);
   const dead = !clusterGoes(node) && (await host.probe()) !== undefined;
   await withLock(cluster, async () => dead || releaseHost(host, hostSpec(cluster, pool)));

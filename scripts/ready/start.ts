@@ -10,7 +10,7 @@ export default async function start(ctx: Context): Promise<void> {
   const cluster = await clusterOf(ctx);
   if (isTakingOver(cluster)) return;
   await withLock(cluster, async () => {
-    // Each worker has been seen Ready in its own start, so the second replica can start during the last look.
+    // Each worker's start has waited for it to be Ready, so CoreDNS's second replica already has a node to go to.
     if (cluster.record.dnsHeldBack && cluster.nodes("worker").length > 0) await spreadDns(cluster);
     const joined = cluster.nodes().filter(({ member }) => member.joined && !member.maintenance);
     const nodes = await Promise.all(joined.map(awaitNode));
