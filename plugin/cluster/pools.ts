@@ -17,9 +17,7 @@ export interface Pool {
   settings: NodeSettings;
 }
 
-const hostSchema = z.object({ pool: poolName,
-  machines: z.unknown(),
-});
+const hostSchema = z.object({ pool: poolName, machines: z.unknown() });
 
 export const isA = (node: NodeInfo, type: string): boolean =>
   node.typeHierarchy.includes(`cloudify.nodes.kubeadm.${type}`);

@@ -13,7 +13,7 @@ import { inTurn } from "../cluster/turns.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";
 import { publishMaster } from "../kubeadm/admin.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
-import { checkMayLeave, join } from "../kubeadm/join.js";
+import { join } from "../kubeadm/join.js";
 import { lacksNetworkObjects, unhealthy } from "./check.js";
 import { verifyHealed } from "./dns.js";
 import { awaitEndpoint } from "./endpoint.js";
@@ -23,6 +23,7 @@ import { checkMayReset, nameLostPods, quoteKubelet } from "./reset-guard.js";
 import { recovers, restartHelps } from "./restart.js";
 import { reviveControlPlane } from "./revive.js";
 import { examine, examineWithPod } from "./status.js";
+import { checkMayLeave } from "../kubeadm/forget.js";
 
 /** Labels the node if it has a new Node, and proves that it works. */
 async function finish(node: ClusterNode, { isNewNode }: { isNewNode: boolean }): Promise<void> {

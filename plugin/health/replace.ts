@@ -10,11 +10,11 @@ import { findNode } from "../kubernetes/nodes.js";
 import { prepareMachine } from "../lifecycle/prepare.js";
 import { inTurn } from "../cluster/turns.js";
 import { KubewrightError } from "../errors.js";
-import { checkMayLeave, forget } from "../kubeadm/join.js";
 import type { Machine } from "../settings/machine.js";
 import { sh } from "../ssh/shell.js";
 import { nameLostPods } from "./reset-guard.js";
 import { examine } from "./status.js";
+import { checkMayLeave, forget } from "../kubeadm/forget.js";
 
 /** Gives the Host another machine, or the same one rebuilt. `beforeSwap` runs once that machine has passed its checks. */
 async function swapIn(node: ClusterNode, machine: Machine, beforeSwap?: () => Promise<void>): Promise<ClusterNode> {

@@ -6,10 +6,10 @@ import { withLock } from "../kubernetes/lock.js";
 import { pollFor } from "../async/wait.js";
 import { KubewrightError } from "../errors.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
-import { lastMaster } from "../kubeadm/join.js";
 import { lookAt } from "./look.js";
 import { RESTART_SECONDS, restartServices } from "./restart.js";
 import { readNodes } from "./status.js";
+import { lastMaster } from "../kubeadm/forget.js";
 
 /** Restarts the masters' services, but only if enough of them are left to make a quorum. */
 export async function reviveControlPlane(cluster: Cluster): Promise<void> {

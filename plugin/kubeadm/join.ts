@@ -1,12 +1,9 @@
 import { parseMasterFiles, printMasterFiles, restoreMasterFiles, splitKeys } from "./master-files.js";
 import { note, type ClusterNode } from "../cluster/cluster.js";
-import { hasControl, localKubectl, onMaster } from "../kubernetes/kubectl.js";
-import { checkRemovable, hasStackedEtcd, removeEtcdMember } from "./etcd.js";
+import { localKubectl, onMaster } from "../kubernetes/kubectl.js";
 import { syncFence } from "../kubernetes/fence.js";
-import { deleteNode } from "../kubernetes/nodes.js";
-import { joinedMasters, type Member } from "../cluster/record.js";
+import type { Member } from "../cluster/record.js";
 import { joinTicket, type Ticket } from "./ticket.js";
-import { KubewrightError } from "../errors.js";
 import { printFirstFile } from "../host/checks/foreign-files.js";
 import { writeChanged, writeFile, unitsOf } from "../host/system/files.js";
 import { attachBeforeJoin } from "../networks/setup.js";
@@ -21,6 +18,7 @@ import { CONFIG_FILE, phases, runKubeadmAndPull, writeConfig } from "./run.js";
 import { validateOn } from "./validate.js";
 import { endpointFiles, kubeletFiles } from "./node-files.js";
 import { suppliedFiles } from "./supplied-files.js";
+import { checkMayLeave, forget, resetMaster } from "./forget.js";
 
 /** Writes the files that must exist before kubeadm runs. kubeadm reloads systemd and starts the kubelet itself. */
 export async function installNodeFiles(node: ClusterNode): Promise<Script> {
@@ -39,32 +37,6 @@ export function requireEmptyEtcdData({ cluster, member }: ClusterNode): Script |
   if (!folder) return false;
   return sh`found=$(${printFirstFile(sh`${folder}`)})
 [ -z "$found" ] || { echo "[ERROR EtcdData]: the folder for etcd's data is not empty: it holds $found"; exit 1; }`;
-}
-
-export function lastMaster({ address }: Member): KubewrightError {
-  return new KubewrightError({
-    code: "last-master",
-    host: address,
-    message: "This is the only master, so it holds the only copy of the cluster's data. It was not reset or replaced.",
-    advice: "If it is lost, rebuild the cluster from a backup: kubewright restore --file BACKUP",
-  });
-}
-
-/** Refuses a master unless the cluster can do without it. Nothing may reset the last working control plane. */
-export async function checkMayLeave({ cluster, member }: ClusterNode): Promise<void> {
-  if (member.role !== "master") return;
-  if (joinedMasters(cluster.record).every((master) => master.address === member.address)) throw lastMaster(member);
-  if (hasStackedEtcd(cluster)) await checkRemovable(cluster, member);
-  await onMaster(cluster, "look for another healthy master", requireApi, { except: member.address });
-}
-
-/** Removes what the cluster knows of this machine: its etcd member and its Node. */
-export async function forget(node: ClusterNode): Promise<void> {
-  const { cluster, member } = node;
-  await checkMayLeave(node);
-  if (member.role === "master") await removeEtcdMember(cluster, member);
-  await note(node, { joined: false });
-  if (await hasControl(cluster)) await deleteNode(cluster, member);
 }
 
 /** Joins the machine, unless it is a member. A join that stopped halfway is undone first. */
@@ -88,12 +60,6 @@ export async function join(node: ClusterNode, { again = false } = {}): Promise<v
   await note(node, { joined: true, imagesDue: undefined });
 }
 
-/** Call it after `forget`. The Node is deleted once more, because the kubelet may have registered it again. */
-export async function resetMaster({ cluster, member, host }: ClusterNode): Promise<void> {
-  await resetNode(host);
-  await deleteNode(cluster, member);
-}
-
 async function runJoin(node: ClusterNode, ticket: Ticket): Promise<void> {
   const { member, host } = node;
   const { endpoint, caCertificate } = ticket;
@@ -106,7 +72,9 @@ async function runJoin(node: ClusterNode, ticket: Ticket): Promise<void> {
   const nodeFiles = await installNodeFiles(node);
   const script = lines([
     requireEmptyEtcdData(node),
-    member.role === "master" ? await withMasterFiles(node, nodeFiles) : lines([nodeFiles, await attachBeforeJoin(node)]),
+    member.role === "master"
+      ? await withMasterFiles(node, nodeFiles)
+      : lines([nodeFiles, await attachBeforeJoin(node)]),
     discovery ? writeFile(discovery) : undefined,
     writeConfig([joinConfiguration(node, ticket)]),
     member.role === "master" ? withPromptKubelet(member, kubeadmJoin) : kubeadmJoin,

@@ -96,9 +96,7 @@ export async function attemptOnMaster(
   throw new KubewrightError({
     code: "api-unavailable",
     step,
-    message: ["No API server answers.", ...[...failures].map(([host, why]) => `  ${host}: ${why}`)].join(
-      "\n",
-    ),
+    message: ["No API server answers.", ...[...failures].map(([host, why]) => `  ${host}: ${why}`)].join("\n"),
     advice: "See `kubewright status`, and run `kubewright heal`.",
   });
 }

@@ -1,6 +1,5 @@
 /** How a machine leaves the cluster, in uninstall and in scale. */
 import { KubewrightError } from "../errors.js";
-import { checkMayLeave, forget, resetMaster } from "../kubeadm/join.js";
 import { readMembership } from "../kubeadm/membership.js";
 import { resetNode } from "../kubeadm/reset.js";
 import { note, type ClusterNode } from "../cluster/cluster.js";
@@ -9,6 +8,7 @@ import { findNode, isReady, lastHeartbeat } from "../kubernetes/nodes.js";
 import { drainNode, stopNode } from "./service.js";
 import { inTurn } from "../cluster/turns.js";
 import { pollFor } from "../async/wait.js";
+import { checkMayLeave, forget, resetMaster } from "../kubeadm/forget.js";
 
 /** Whether the whole cluster is being uninstalled. Then no node is drained, and no Node or etcd member is removed. */
 export function clusterGoes({ cluster }: ClusterNode): boolean {

@@ -5,7 +5,10 @@ import { isTakingOver } from "../kubernetes/lock.js";
 import { inputPrefix } from "../settings/node.js";
 
 /** A machine whose whole pool has left the blueprint is uninstalled, and so needs no place in a list. */
-export function checkMachinesListed({ pools, record, ctx }: Pick<Cluster, "pools" | "record" | "ctx">, advice?: string): void {
+export function checkMachinesListed(
+  { pools, record, ctx }: Pick<Cluster, "pools" | "record" | "ctx">,
+  advice?: string,
+): void {
   const faults = pools.flatMap((pool) =>
     pool.hosts.flatMap(({ id }) => {
       const member = record.machines[id];
