@@ -152,14 +152,6 @@ node_types:
         description: The pod network. It is fixed at install.
         type: string
         default: weave
-      weave:
-        description: The options of the weave network.
-        type: dict
-        default: {}
-      network_manifest:
-        description: What the manifest network applies. Give one of file, url, url_secret and secret.
-        type: dict
-        default: {}
       pod_cidr:
         description: The range of pod addresses. It is fixed at install.
         type: string
@@ -182,6 +174,14 @@ node_types:
         default: true
       kube_proxy_args:
         description: More flags for kube-proxy.
+        default: {}
+      weave:
+        description: The options of the weave network.
+        type: dict
+        default: {}
+      network_manifest:
+        description: What the manifest network applies. Give one of file, url, url_secret and secret.
+        type: dict
         default: {}
       cluster_name:
         description: The cluster's name in kubeadm's configuration and in its kubeconfig.

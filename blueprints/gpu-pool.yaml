@@ -118,14 +118,6 @@ inputs:
     description: The pod network. It is fixed at install.
     type: string
     default: weave
-  weave:
-    description: The options of the weave network.
-    type: dict
-    default: {}
-  network_manifest:
-    description: What the manifest network applies. Give one of file, url, url_secret and secret.
-    type: dict
-    default: {}
   pod_cidr:
     description: The range of pod addresses. It is fixed at install.
     type: string
@@ -148,6 +140,14 @@ inputs:
     default: true
   kube_proxy_args:
     description: More flags for kube-proxy.
+    default: {}
+  weave:
+    description: The options of the weave network.
+    type: dict
+    default: {}
+  network_manifest:
+    description: What the manifest network applies. Give one of file, url, url_secret and secret.
+    type: dict
     default: {}
   cluster_name:
     description: The cluster's name in kubeadm's configuration and in its kubeconfig.
@@ -229,14 +229,14 @@ node_templates:
       containerd_config: {get_input: containerd_config}
       ignore_checks: {get_input: ignore_checks}
       network: {get_input: network}
-      weave: {get_input: weave}
-      network_manifest: {get_input: network_manifest}
       pod_cidr: {get_input: pod_cidr}
       service_cidr: {get_input: service_cidr}
       dns_domain: {get_input: dns_domain}
       dns_enabled: {get_input: dns_enabled}
       kube_proxy: {get_input: kube_proxy}
       kube_proxy_args: {get_input: kube_proxy_args}
+      weave: {get_input: weave}
+      network_manifest: {get_input: network_manifest}
       cluster_name: {get_input: cluster_name}
       virtual_ip: {get_input: virtual_ip}
       control_plane_endpoint: {get_input: control_plane_endpoint}

@@ -1,6 +1,5 @@
 /**
- * Every version of other software that kubewright pins. YAML cannot import these, so test/addons/versions.test.ts
- * checks that plugin.yaml and the blueprints agree with them.
+ * The versions of other software that kubewright pins. A network or an add-on may also pin its own, in its file.
  */
 export const VERSIONS = {
   kubernetes: "1.37.4",
@@ -21,10 +20,3 @@ export const IMAGES = {
   headlamp: `ghcr.io/headlamp-k8s/headlamp:v${VERSIONS.headlamp}`,
   nvidiaDevicePlugin: `nvcr.io/nvidia/k8s-device-plugin:v${VERSIONS.nvidiaDevicePlugin}`,
 } as const;
-
-export const WEAVE_REGISTRY = "docker.io/rajchaudhuri";
-
-/** The image of Weave's router ("kube") or of its policy controller ("npc"). */
-export function weaveImage(part: "kube" | "npc", registry: string = WEAVE_REGISTRY): string {
-  return `${registry}/weave-${part}:${VERSIONS.weave}`;
-}

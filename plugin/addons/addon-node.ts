@@ -8,31 +8,13 @@ import { parseSettings } from "../settings/parse.js";
 import { flag } from "../settings/values.js";
 import { ADDONS } from "./addons.js";
 import { type AppliedSet, asName, checkObjects } from "../kubernetes/applied/inventory.js";
-
-const manifest = z
-  .strictObject({
-    file: z.string().min(1).optional(),
-    url: z.url({ protocol: /^https?$/ }).optional(),
-    url_secret: z.string().min(1).optional(),
-    secret: z.string().min(1).optional(),
-    sha256: z
-      .string()
-      .regex(/^[0-9a-f]{64}$/i, "must be 64 hexadecimal digits")
-      .optional(),
-    object: z.looseObject({}).optional(),
-  })
-  .refine(
-    ({ file, url, url_secret, secret, object }) => [file, url, url_secret, secret, object].filter(Boolean).length === 1,
-    "needs exactly one of file, url, url_secret, secret and object",
-  );
+import { addonProperties } from "../settings/addon.js";
 
 const builtins = ADDONS.filter((addon) => !addon.isNeeded).map(({ name }) => name);
 
 const schema = z.object({
-  enabled: flag,
+  ...addonProperties,
   builtin: z.enum(["", ...builtins], { error: `must be ${builtins.join(", ")}, or empty` }),
-  manifests: z.array(manifest),
-  prune_unasked: flag.optional(),
 });
 
 /** The set without objects, which removes the add-on. It reads no manifest, as those may be gone by then. */
@@ -48,7 +30,7 @@ export async function addonOf(cluster: Cluster, node: NodeInfo = cluster.ctx.nod
   const { enabled, builtin, manifests } = parseSettings(schema, node.properties, (key) => `${node.id}.${key}`);
   if (!enabled) return withoutAddon(node);
   const input = `${node.id}.manifests`;
-  const read = async ({ object, ...source }: z.output<typeof manifest>): Promise<KubeObject[]> =>
+  const read = async ({ object, ...source }: (typeof manifests)[number]): Promise<KubeObject[]> =>
     object ? requireObjects(JSON.stringify(object), input) : readManifest(cluster.ctx, input, source);
   const own = ADDONS.find(({ name }) => name === builtin)?.objects(cluster) ?? [];
   const objects = [...own, ...(await Promise.all(manifests.map(read))).flat()];

@@ -45,4 +45,9 @@ const objects: KubeObject[] = [
   },
 ];
 
-export const headlamp: Addon = { name, images: [IMAGES.headlamp], objects: () => objects };
+export const headlamp: Addon = {
+  name,
+  switch: { input: "dashboard", description: "Whether to run Headlamp, a web interface for the cluster." },
+  images: [IMAGES.headlamp],
+  objects: () => objects,
+};

@@ -7,7 +7,6 @@ import type { NodeInfo } from "../context.js";
 import { KubewrightError } from "../errors.js";
 import { closePorts, openPorts } from "../host/system/firewall.js";
 import { parseSettings } from "../settings/parse.js";
-import { flag } from "../settings/values.js";
 import { lastLines } from "../ssh/redact.js";
 import { type Script, sh } from "../ssh/shell.js";
 import { readPublicationsDue } from "./addresses.js";
@@ -15,21 +14,20 @@ import { isInUse } from "../kubernetes/applied/apply.js";
 import { planSet, type SetPlan } from "../kubernetes/applied/drift.js";
 import { type AppliedSet, asName } from "../kubernetes/applied/inventory.js";
 import { traefikName, traefikObjects } from "./traefik.js";
+import { ingressProperties } from "../settings/addon.js";
 
 const PORTS = ["80/tcp", "443/tcp"];
-
-const schema = z.object({
-  pool: z.string(),
-  enabled: flag,
-  image: z.string().regex(/^\S+$/, "must name an image"),
-});
 
 export interface Ingress extends AppliedSet {
   pool: string;
 }
 
 export function ingressOf(cluster: Cluster, node: NodeInfo = cluster.ctx.node): Ingress {
-  const { pool, enabled, image } = parseSettings(schema, node.properties, (key) => `${node.id}.${key}`);
+  const { pool, enabled, image } = parseSettings(
+    z.object(ingressProperties),
+    node.properties,
+    (key) => `${node.id}.${key}`,
+  );
   const found = cluster.pools.find(({ name }) => name === pool);
   if (!found) {
     throw new KubewrightError({

@@ -3,9 +3,12 @@ import type { NodeInfo } from "../context.js";
 import { KubewrightError } from "../errors.js";
 import { addonOf } from "./addon-node.js";
 import { ingressOf } from "./ingress.js";
+import { readInputs } from "../kinds/inputs.js";
+import { ADDONS } from "./addons.js";
 
 /** Ingress and add-ons come last in an install, so the Cluster checks their settings before anything changes. */
 export async function validateAddons(cluster: Cluster): Promise<void> {
+  for (const { inputs = {} } of ADDONS) readInputs(inputs, cluster.settings);
   const { nodes } = await cluster.ctx.deployment();
   const ofType = (type: string): NodeInfo[] =>
     nodes.filter((node) => node.typeHierarchy.includes(`cloudify.nodes.kubeadm.${type}`));

@@ -5,6 +5,7 @@ import type { Frozen } from "../cluster/record.js";
 import type { KubeadmDocument } from "../settings/kubeadm-documents.js";
 import type { Settings } from "../settings/cluster.js";
 import { formatEndpoint, parseEndpoint } from "../settings/ranges.js";
+import { manifest } from "../networks/manifest.js";
 
 const schema = z.object({
   apiVersion: z.string(),
@@ -35,7 +36,6 @@ export function inherit(documents: KubeadmDocument[], origin: Origin, requested:
   const { podSubnet = requested.pod_cidr, serviceSubnet, dnsDomain } = config.networking;
   const external = config.etcd?.external?.endpoints ?? [];
   const given = requested.external_etcd.endpoints;
-  const { file, url, url_secret, secret } = requested.network_manifest;
   const problems = [
     `${podSubnet}${serviceSubnet}`.includes(",") && "The cluster is dual-stack, which kubewright does not manage.",
     external.length > 0 &&
@@ -43,7 +43,7 @@ export function inherit(documents: KubeadmDocument[], origin: Origin, requested:
       `The cluster's etcd is external (${external.join(", ")}): describe it in external_etcd.`,
     external.length === 0 && given.length > 0 && "The cluster's etcd runs on its masters: remove external_etcd.",
     origin.network === "manifest" &&
-      ![file, url, url_secret, secret].some(Boolean) &&
+      Boolean(manifest.faults?.(requested).network_manifest) &&
       "The cluster's network is a manifest: name it in network_manifest.",
   ].filter((problem) => problem !== false);
 

@@ -1,4 +1,5 @@
 /** What a blueprint is made of: its pools, its add-ons and its inputs. */
+import { ADDONS } from "../addons/addons.js";
 import { NETWORKS } from "../networks/networks.js";
 import { addonProperties } from "../settings/addon.js";
 import { SECTIONS } from "../settings/cluster.js";
@@ -86,18 +87,12 @@ const gpu = withIngress(
   "Whether the pool gpu runs a Traefik of its own, with the class traefik-gpu.",
 );
 
-const builtins: AddonLayout[] = [
-  {
-    id: "dashboard",
-    inputs: {
-      dashboard: setting(flag, {
-        default: false,
-        description: "Whether to run Headlamp, a web interface for the cluster.",
-      }),
-    },
-    properties: { builtin: "headlamp", enabled: getInput("dashboard") },
-  },
-];
+const builtins = ADDONS.flatMap(({ name, switch: given }): AddonLayout[] => {
+  if (!given) return [];
+  const { input, description } = given;
+  const inputs = { [input]: setting(flag, { default: false, description }) };
+  return [{ id: input, inputs, properties: { builtin: name, enabled: getInput(input) } }];
+});
 const own = [
   manifests("addons", "addon_manifests", "What the cluster needs first, such as operators and their definitions."),
   manifests("apps", "app_manifests", "What builds on addon_manifests, and is applied after them.", "addons"),
@@ -139,7 +134,9 @@ const clusterSections: Record<string, Shape> = {
   Network: {
     ...SECTIONS.Network,
     network: setting(network.meta({ enum: NETWORKS.map(({ name }) => name) }), network.definition),
+    ...merged(NETWORKS.map(({ inputs = {} }) => inputs)),
   },
+  "Add-ons": merged(ADDONS.map(({ inputs = {} }) => inputs)),
 };
 
 export const clusterProperties = merged(Object.values(clusterSections));
@@ -157,7 +154,7 @@ export function sectionsOf(layout: Layout): Record<string, Shape> {
   return {
     Pools: merged(layout.pools.map(({ inputs }) => inputs)),
     ...Object.fromEntries(Object.entries(clusterSections).map(([title, shape]) => [title, takenBy(layout, shape)])),
-    "Add-ons": merged(layout.addons.map(({ inputs }) => inputs)),
+    "Add-ons": merged([...layout.addons.map(({ inputs }) => inputs), takenBy(layout, clusterSections["Add-ons"]!)]),
   };
 }
 

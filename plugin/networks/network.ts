@@ -2,13 +2,14 @@ import type { Cluster } from "../cluster/cluster.js";
 import type { NodeKind } from "../kinds/node-kind.js";
 import type { KubeObject } from "../kubernetes/objects.js";
 import type { Settings } from "../settings/cluster.js";
+import type { Shape } from "../settings/define.js";
 
 /** A pod network. To add one, write a file that exports one of these, and list it in networks.ts. */
 export interface Network extends NodeKind {
   /** The value of the input `network` that chooses it. */
   name: string;
-  /** A few words for the reference and for `--help`. */
-  summary: string;
+  /** Its own inputs, which become properties of the Cluster. Read them with `readInputs`. */
+  inputs?: Shape;
   /** By input, why the network cannot run with its value. A value of false means that it can. */
   faults?(settings: Settings): Record<string, string | false>;
   /** The images that every node pulls ahead. `kubewright bundle` has no settings, and asks for the default ones. */

@@ -4,12 +4,10 @@ import type { Network } from "./network.js";
 import { routed } from "./routed.js";
 import { weave } from "./weave.js";
 
-export const NETWORKS: Network[] = [
-  weave,
-  routed,
-  manifest,
-  { name: "none", summary: "you install a network yourself", objects: () => [] },
-];
+/** The operator installs a network afterwards. */
+const none: Network = { name: "none", objects: () => [] };
+
+export const NETWORKS: Network[] = [weave, routed, manifest, none];
 
 export function networkOf({ network }: { network: string }): Network {
   const found = NETWORKS.find(({ name }) => name === network);

@@ -136,7 +136,6 @@ async function files({ cluster, member }: ClusterNode): Promise<ManagedFile[]> {
 
 export const routed: Network = {
   name: "routed",
-  summary: "plain routes, for machines on one subnet; it needs no images",
   ignoresPolicies: true,
   needsKubeconfig: true,
   faults: needsIpv4AndKubeProxy,

@@ -8,17 +8,19 @@ import type { KubeObject } from "../kubernetes/objects.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 import { admissionObjects } from "./admission.js";
 import type { Rollout } from "./network.js";
-import { networkOf } from "./networks.js";
+import { networkOf, NETWORKS } from "./networks.js";
+import { readInputs } from "../kinds/inputs.js";
 
 /** It asks no machine, and refuses settings and sources that do not fit the network. */
 export async function networkObjects(cluster: Cluster): Promise<KubeObject[]> {
   const { settings } = cluster;
   const network = networkOf(settings);
+  for (const { inputs = {} } of NETWORKS) readInputs(inputs, settings);
   const faults = Object.entries((!settings.existing && network.faults?.(settings)) || {}).filter(([, why]) => why);
   if (faults.length === 0) return network.objects(cluster);
   throw new KubewrightError({
     code: "bad-setting",
-    message: faults.map(([input, why]) => `${input} ${why}.`).join("\n"),
+    message: faults.map(([input, why]) => `${input}: ${why}`).join("\n"),
     advice: "Correct the inputs, or choose another network.",
     input: faults[0]?.[0],
   });

@@ -1,5 +1,6 @@
 /** Weave Net, from the fork that carried it on. Its old download address is dead, so the objects are rendered here. */
 import { createHash, randomBytes } from "node:crypto";
+import * as z from "zod";
 import type { Cluster } from "../cluster/cluster.js";
 import { membersOf } from "../cluster/record.js";
 import { onMaster } from "../kubernetes/kubectl.js";
@@ -8,13 +9,35 @@ import { base64 } from "../kubernetes/kubeconfig.js";
 import type { Settings } from "../settings/cluster.js";
 import { readSource } from "../settings/sources.js";
 import { sh } from "../ssh/shell.js";
-import { weaveImage } from "../versions.js";
 import { needsIpv4AndKubeProxy, type Network, type Rollout } from "./network.js";
 import { KEEP_FIREWALL, RAISE_FIREWALL, USE_BACKEND } from "./weave-firewall.js";
+import { VERSIONS } from "../versions.js";
+import { readInputs } from "../kinds/inputs.js";
+import { setting } from "../settings/define.js";
+import { atLeast, flag, text } from "../settings/values.js";
 
 /** The name of its DaemonSet and its Secret. */
 const name = "weave-net";
 const namespace = "kube-system";
+
+const options = z.strictObject({
+  mtu: atLeast(576).optional().describe("The pods' MTU."),
+  password_secret: text
+    .optional()
+    .describe("The secret that holds a password of your own, in place of a generated one."),
+  fast_datapath: flag.prefault(true).describe("Whether to use the kernel's Open vSwitch datapath."),
+  multicast: flag.prefault(false).describe("Whether multicast reaches all pods, whatever their network policies say."),
+  network_policy: flag.prefault(true).describe("Whether to run the policy controller."),
+  registry: text.prefault("docker.io/rajchaudhuri").describe("Where the images come from."),
+  iptables_backend: z.enum(["nft", "legacy"]).optional().describe("The default is that of the first machine."),
+});
+
+const inputs = { weave: setting(options, { default: {}, description: "The options of the weave network." }) };
+const optionsIn = (settings?: Settings): z.output<typeof options> => readInputs(inputs, settings).weave;
+
+/** The image of the router ("kube") or of the policy controller ("npc"). */
+const imageOf = (part: string, settings?: Settings): string =>
+  `${optionsIn(settings).registry}/weave-${part}:${VERSIONS.weave}`;
 
 const HOST_PATHS: Record<string, { path: string; type?: string }> = {
   "cni-bin": { path: "/opt" },
@@ -29,7 +52,7 @@ const HOST_PATHS: Record<string, { path: string; type?: string }> = {
 
 function container(settings: Settings, part: "kube" | "npc", env: object[], mounts: Record<string, string>): object {
   return {
-    image: weaveImage(part, settings.weave.registry),
+    image: imageOf(part, settings),
     imagePullPolicy: "IfNotPresent",
     securityContext: { privileged: true },
     env,
@@ -45,7 +68,7 @@ function container(settings: Settings, part: "kube" | "npc", env: object[], moun
 const shell = (script: string): string[] => ["/bin/sh", "-c", script.split("$").join("$$")];
 
 function podSpec(settings: Settings, backend: string, encrypted: boolean): object {
-  const { weave } = settings;
+  const weave = optionsIn(settings);
   const variables = (values: Record<string, string | undefined>): object[] =>
     Object.entries(values).flatMap(([key, value]) => (value === undefined ? [] : { name: key, value }));
   // Weave guesses the backend by counting rules, and guesses wrong on a machine that has none.
@@ -170,7 +193,7 @@ export function runningWeaveIn(objects: KubeObject[]): RunningWeave {
 }
 
 async function suppliedPassword({ ctx, settings }: Cluster): Promise<string | undefined> {
-  const secret = settings.weave.password_secret;
+  const secret = optionsIn(settings).password_secret;
   return secret ? readSource(ctx, "weave", { secret }) : undefined;
 }
 
@@ -184,7 +207,8 @@ async function rollout(cluster: Cluster): Promise<Rollout> {
   if (!password) {
     ctx.logger.warn("Weave was installed without a password. Set weave.password_secret to encrypt its traffic.");
   }
-  const backend = settings.weave.iptables_backend ?? running.backend ?? membersOf(record)[0]?.iptablesBackend ?? "nft";
+  const backend =
+    optionsIn(settings).iptables_backend ?? running.backend ?? membersOf(record)[0]?.iptablesBackend ?? "nft";
   const objects = weaveObjects(settings, backend, password);
   if (!running.backend || password === (running.open ? undefined : running.password)) return { objects };
   // A rolling restart would keep the mesh split in two until the last router had the new password.
@@ -198,12 +222,10 @@ async function rollout(cluster: Cluster): Promise<Rollout> {
 
 export const weave: Network = {
   name: "weave",
-  summary: "Weave Net, which encrypts pod traffic and enforces NetworkPolicy",
+  inputs,
   faults: needsIpv4AndKubeProxy,
   images: (settings) =>
-    (settings?.weave.network_policy === false ? (["kube"] as const) : (["kube", "npc"] as const)).map((part) =>
-      weaveImage(part, settings?.weave.registry),
-    ),
+    ["kube", ...(optionsIn(settings).network_policy ? ["npc"] : [])].map((part) => imageOf(part, settings)),
   objects: async (cluster) => weaveObjects(cluster.settings, "nft", await suppliedPassword(cluster)),
   rollout,
   // Weave's own firewall narrows these to the cluster's machines.

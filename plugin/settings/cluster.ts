@@ -1,8 +1,7 @@
 /** The inputs that apply to the whole cluster. They are the properties of the Cluster node. */
 import * as z from "zod";
 import type { Context, Properties } from "../context.js";
-import { VERSIONS, WEAVE_REGISTRY } from "../versions.js";
-import { manifestSource } from "./addon.js";
+import { VERSIONS } from "../versions.js";
 import { setting } from "./define.js";
 import { hostSettingsShape } from "./host.js";
 import { kubeadmDocuments, readKubeadmSources } from "./kubeadm-config.js";
@@ -30,18 +29,6 @@ const extraFile = z
     ({ file, secret, content }) => [file, secret, content].filter((source) => source !== undefined).length === 1,
     "needs exactly one of file, secret and content",
   );
-
-const weave = z.strictObject({
-  mtu: atLeast(576).optional().describe("The pods' MTU."),
-  password_secret: text
-    .optional()
-    .describe("The secret that holds a password of your own, in place of a generated one."),
-  fast_datapath: flag.prefault(true).describe("Whether to use the kernel's Open vSwitch datapath."),
-  multicast: flag.prefault(false).describe("Whether multicast reaches all pods, whatever their network policies say."),
-  network_policy: flag.prefault(true).describe("Whether to run the policy controller."),
-  registry: text.prefault(WEAVE_REGISTRY).describe("Where the images come from."),
-  iptables_backend: z.enum(["nft", "legacy"]).optional().describe("The default is that of the first machine."),
-});
 
 const serviceRange = range
   .refine((cidr) => hostBits(cidr) >= 4, "is too small: DNS takes the range's base + 10, so use /28 or larger")
@@ -102,11 +89,6 @@ const network = {
       description: "The pod network.",
     },
   ),
-  weave: setting(weave, { default: {}, description: "The options of the weave network." }),
-  network_manifest: setting(manifestSource, {
-    default: {},
-    description: "What the manifest network applies. Give one of file, url, url_secret and secret.",
-  }),
   pod_cidr: setting(range, {
     default: "10.32.0.0/12",
     frozen: true,
@@ -235,14 +217,6 @@ function faultsOf(value: Inputs): { input: string; message: string }[] {
   if (value.virtual_ip && value.control_plane_endpoint) refuse("virtual_ip", "excludes control_plane_endpoint");
   if (value.install_from === "bundle" && !value.bundle_file)
     refuse("bundle_file", "is needed to install from a bundle");
-  const { file, url, url_secret, secret } = value.network_manifest;
-  if (value.network === "manifest" && [file, url, url_secret, secret].filter(Boolean).length !== 1) {
-    refuse("network_manifest", "needs exactly one of file, url, url_secret and secret");
-  }
-  if (["weave", "routed"].includes(value.network) && !value.existing) {
-    if (value.pod_cidr.includes(":")) refuse("pod_cidr", `must be IPv4 for the ${value.network} network`);
-    if (!value.kube_proxy) refuse("kube_proxy", `is needed by the ${value.network} network`);
-  }
   const { endpoints, ca_file, cert_file, key_file, key_secret } = value.external_etcd;
   const given = [ca_file, cert_file, key_file ?? key_secret].filter(Boolean).length;
   if (endpoints.some((url) => !/^https?:\/\//.test(url))) refuse("external_etcd", "endpoints must be URLs");

@@ -3,7 +3,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { load } from "js-yaml";
 import { describe, it } from "mocha";
-import { IMAGES, VERSIONS, weaveImage } from "../../plugin/versions.js";
+import { weave } from "../../plugin/networks/weave.js";
+import { IMAGES, VERSIONS } from "../../plugin/versions.js";
 
 type Defaults = Record<string, { default?: unknown } | undefined>;
 const read = (file: string): string => readFileSync(file, "utf8");
@@ -32,11 +33,12 @@ describe("the pinned versions", () => {
 
   it("are those of the manual", () => {
     for (const image of Object.values(IMAGES)) assert.ok(read("docs/addons.md").includes(image), image);
-    assert.ok(read("docs/networks.md").includes(weaveImage("kube")));
+    assert.ok(read("docs/networks.md").includes(weave.images!()[0]!));
   });
 
-  it("are the only image tags in the plugin's code", () => {
-    const pinning = filesIn("plugin", ".ts").filter((file) => /\.io\/[\w/-]+:v?\d/.test(read(file)));
+  it("are the only image tags in the plugin's code, apart from those that a network or an add-on pins itself", () => {
+    const shared = filesIn("plugin", ".ts").filter((file) => !/^plugin\/(networks|addons)\//.test(file));
+    const pinning = shared.filter((file) => /\.io\/[\w/-]+:v?\d/.test(read(file)));
     assert.deepEqual(pinning, []);
   });
 });

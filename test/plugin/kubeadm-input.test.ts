@@ -172,7 +172,6 @@ describe("what kubeadm_config says that an input also decides", () => {
     [cluster({ networking: { podSubnet: "10.1.0.0/16,fd00::/56" } }), /dual stack/],
     [cluster({ kubernetesVersion: "v1.32.0" }), /"v1.32.0", but kubernetes_version is/],
     [cluster({ controlPlaneEndpoint: "lb" }), /virtual_ip excludes/, { virtual_ip: "192.0.2.100" }],
-    [cluster({ proxy: { disabled: true } }), /kube_proxy is needed by the weave network/],
     [cluster({ dns: { disabled: true } }), /dns_enabled is true/],
     [cluster({ certificatesDir: "/srv/pki" }), /relies on \/etc\/kubernetes\/pki/],
     [cluster({ apiVersion: "kubeadm.k8s.io/v1beta2" }), /only v1beta3 and v1beta4/],

@@ -50,7 +50,6 @@ describe("a Cluster's settings", () => {
     [{ kubernetes_version: "1.34.03" }, /must be a full version/],
     [{ kubernetes_version: "1.30.9" }, /1\.31\.0 or later/],
     [{ pod_cidr: "10.32/12" }, /pod_cidr: must be a range/],
-    [{ pod_cidr: "fd00::/48" }, /pod_cidr: must be IPv4/],
     [{ service_cidr: "10.96.0.0" }, /service_cidr: must be a range/],
     [{ service_cidr: "10.96.0.0/29" }, /too small/],
     [{ service_cidr: "10.96.0.0/11" }, /too large/],

@@ -1,19 +1,13 @@
 /** Reads a manifest on the machine that runs kubewright. */
 import { createHash } from "node:crypto";
+import type * as z from "zod";
 import { badManifest, type KubeObject, MANIFEST_BYTES, parseObjects, tooLarge } from "../objects.js";
 import type { Context } from "../../context.js";
 import { KubewrightError, messageOf } from "../../errors.js";
 import { readBytes, readSource } from "../../settings/sources.js";
+import type { manifestSource } from "../../settings/addon.js";
 
-export interface ManifestSource {
-  file?: string;
-  url?: string;
-  /** The name of a secret that holds the URL. */
-  url_secret?: string;
-  /** The name of a secret that holds the manifest. */
-  secret?: string;
-  sha256?: string;
-}
+export type ManifestSource = z.output<typeof manifestSource>;
 
 const DOWNLOAD_SECONDS = 60;
 
