@@ -23,9 +23,10 @@ const BRIDGE = [["bridge"], ["bridge/secrets"]];
 const LAB = [["lab"], ["lab/hosts"], ["lab/content"], ["lab/system"]];
 const SCRIPTS = [["scripts", "scripts/[^/]+"]];
 const PLUGIN = [
-  ["plugin/access", "plugin/adopt", "plugin/upkeep"],
+  ["plugin/access", "plugin/adopt", "plugin/blueprint", "plugin/upkeep"],
   ["plugin/update"],
   ["plugin/health"],
+  ["plugin/restore"],
   ["plugin/backup"],
   ["plugin/verify"],
   ["plugin/lifecycle"],

@@ -12,7 +12,7 @@ import { scalar, words } from "../settings/values.js";
 import { sh } from "../ssh/shell.js";
 import { adminKubeconfig } from "./admin.js";
 import { issuedBy, noteIssued } from "./issued.js";
-import { newRequest } from "./request.js";
+import { newCsr } from "./request.js";
 
 const DAY_SECONDS = 86_400;
 const SIGNING_SECONDS = 120;
@@ -30,15 +30,18 @@ const schema = z.object({
   secret: z.string().regex(/^[\w.-]*$/, "may hold only letters, digits, dots, dashes and underscores"),
 });
 
-export type Wish = z.output<typeof schema>;
+export type KubeconfigRequest = z.output<typeof schema>;
 
-export function parseWish(inputs: unknown, secretPrefix: string): Wish {
-  const wish = parseSettings(schema, inputs);
-  return { ...wish, secret: wish.secret || `${secretPrefix}kubeconfig_${wish.user.replace(/[^\w.-]/g, "_")}` };
+export function parseKubeconfigRequest(inputs: unknown, secretPrefix: string): KubeconfigRequest {
+  const request = parseSettings(schema, inputs);
+  return { ...request, secret: request.secret || `${secretPrefix}kubeconfig_${request.user.replace(/[^\w.-]/g, "_")}` };
 }
 
 /** Stores the kubeconfig as a secret, and returns when it expires. */
-export async function issueKubeconfig(cluster: Cluster, { user, groups, days, secret }: Wish): Promise<Date> {
+export async function issueKubeconfig(
+  cluster: Cluster,
+  { user, groups, days, secret }: KubeconfigRequest,
+): Promise<Date> {
   const { ctx, settings } = cluster;
   const { endpoint, caCertificate } = readKubeconfig(await adminKubeconfig(cluster));
   const heading = `${issuedBy(cluster)}${user}\n`;
@@ -49,7 +52,7 @@ export async function issueKubeconfig(cluster: Cluster, { user, groups, days, se
       advice: "Name another with -p secret=NAME.",
     });
   }
-  const { key, request } = newRequest(user, groups);
+  const { key, request } = newCsr(user, groups);
   const certificate = await signed(cluster, request, days * DAY_SECONDS);
   const credentials = { "client-certificate-data": base64(certificate), "client-key-data": base64(key) };
   const context = `${user}@${settings.cluster_name}`;

@@ -18,7 +18,7 @@ const ECDSA_WITH_SHA256 = der(OID, Buffer.from("2a8648ce3d040302", "hex"));
 const attribute = (type: Buffer, text: string): Buffer => der(SET, der(SEQUENCE, type, der(UTF8, Buffer.from(text))));
 
 /** Both in PEM. Kubernetes takes the common name for the user, and each organization for a group. */
-export function newRequest(user: string, groups: string[]): { key: string; request: string } {
+export function newCsr(user: string, groups: string[]): { key: string; request: string } {
   const { publicKey, privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
   const subject = der(SEQUENCE, ...groups.map((group) => attribute(ORGANIZATION, group)), attribute(COMMON_NAME, user));
   const version = der(INTEGER, Buffer.of(0));

@@ -10,7 +10,7 @@ import { API_PORT, type Endpoint } from "../settings/ranges.js";
 import type { Host } from "../ssh/host.js";
 
 /** An API server, and the machine from which it is reached. */
-export interface Way {
+export interface ApiRoute {
   via: Pick<Host, "address" | "probe" | "forward">;
   to: Endpoint;
 }
@@ -20,7 +20,7 @@ export interface Tunnel {
   close(): Promise<void>;
 }
 
-export function waysToApi(cluster: Cluster): Way[] {
+export function routesToApi(cluster: Cluster): ApiRoute[] {
   const { record, settings } = cluster;
   const { endpoint } = record;
   if (settings.existing && endpoint) {
@@ -32,23 +32,23 @@ export function waysToApi(cluster: Cluster): Way[] {
   }));
 }
 
-/** Keeps to the way that worked last, so that a dead master delays only one connection. */
-function connector(ways: Way[]): () => Promise<Duplex> {
-  let preferred: Way | undefined;
+/** Tries the route that worked last first, so that a dead master delays only one connection. */
+function connector(routes: ApiRoute[]): () => Promise<Duplex> {
+  let preferred: ApiRoute | undefined;
   return async () => {
     const failures: string[] = [];
-    for (const way of new Set(preferred ? [preferred, ...ways] : ways)) {
+    for (const route of new Set(preferred ? [preferred, ...routes] : routes)) {
       try {
-        const silence = ways.length > 1 ? await way.via.probe() : undefined;
-        if (silence === undefined) {
-          const stream = await way.via.forward(way.to.host, way.to.port);
-          preferred = way;
+        const unreachable = routes.length > 1 ? await route.via.probe() : undefined;
+        if (unreachable === undefined) {
+          const stream = await route.via.forward(route.to.host, route.to.port);
+          preferred = route;
           return stream;
         }
-        failures.push(`${way.via.address}: ${silence}`);
+        failures.push(`${route.via.address}: ${unreachable}`);
       } catch (error) {
-        if (!isKubewrightError(error) || ways.length === 1) throw error;
-        failures.push(`${way.via.address}: ${error.problem.message}`);
+        if (!isKubewrightError(error) || routes.length === 1) throw error;
+        failures.push(`${route.via.address}: ${error.problem.message}`);
       }
     }
     throw new KubewrightError({
@@ -60,8 +60,8 @@ function connector(ways: Way[]): () => Promise<Duplex> {
 }
 
 /** Listens on loopback only, and not before an API server has accepted a connection. Port 0 picks a free one. */
-export async function openTunnel(ways: Way[], port: number, logger: Pick<Logger, "warn">): Promise<Tunnel> {
-  const connect = connector(ways);
+export async function openTunnel(routes: ApiRoute[], port: number, logger: Pick<Logger, "warn">): Promise<Tunnel> {
+  const connect = connector(routes);
   (await connect()).destroy();
 
   const clients = new Set<Socket>();

@@ -1,25 +1,22 @@
-/** Makes a running cluster this deployment's. It restarts nothing. */
-import type { Cluster, ClusterNode } from "../cluster/cluster.js";
-import { applyLabelsAndTaints } from "../kubernetes/labels.js";
-import { releaseLock, withLock } from "../kubernetes/lock.js";
-import { applyObjects } from "../kubernetes/objects.js";
-import { type ClusterRecord, FROZEN, type Member } from "../cluster/record.js";
-import { checkSecretsFree, claimSecrets } from "../secrets/cluster-secrets.js";
-import { hostSpec } from "../kubeadm/host-spec.js";
-import { validateSettings } from "../lifecycle/validate.js";
+/** The steps of adopt that follow the discovery of the cluster. */
+import type { ClusterNode } from "../cluster/cluster.js";
+import { FROZEN, type Member } from "../cluster/record.js";
 import { KubewrightError } from "../errors.js";
 import { writeFile } from "../host/system/files.js";
 import { markerFile, markerPath } from "../host/system/marker.js";
-import { publishMaster } from "../kubeadm/admin.js";
+import { hostSpec } from "../kubeadm/host-spec.js";
 import { markJoined } from "../kubeadm/membership.js";
+import { applyLabelsAndTaints } from "../kubernetes/labels.js";
+import { releaseLock, withLock } from "../kubernetes/lock.js";
+import { applyObjects } from "../kubernetes/objects.js";
 import { inputPrefix } from "../settings/node.js";
 import { parseEndpoint } from "../settings/ranges.js";
 import { sh } from "../ssh/shell.js";
-import { countsOf, discover, type Discovery } from "./discover.js";
+import { countsOf, type Discovery } from "./discover.js";
 import { inheritanceObject } from "./stored.js";
 
 /** Gives each member a Host instance. The CLI has made as many as there are members; Cloudify has not. */
-function seat(found: Discovery): Record<string, Member> {
+export function assignHosts(found: Discovery): Record<string, Member> {
   const { draft, members } = found;
   const counts = countsOf(found);
   const wrong = draft.pools.filter(({ name, hosts }) => hosts.length !== counts[name]);
@@ -53,7 +50,7 @@ async function markMachine(node: ClusterNode): Promise<void> {
   await host.run("mark the machine as adopted", script);
 }
 
-async function markMachines({ draft, unmarked }: Discovery): Promise<void> {
+export async function markMachines({ draft, unmarked }: Discovery): Promise<void> {
   if (unmarked.length === 0) return;
   const { inherited } = draft.record;
   try {
@@ -68,7 +65,7 @@ async function markMachines({ draft, unmarked }: Discovery): Promise<void> {
   }
 }
 
-function report({ draft, members, warnings }: Discovery): void {
+export function reportDiscovery({ draft, members, warnings }: Discovery): void {
   const { ctx, requested, settings, record } = draft;
   for (const { address, role, name } of members) ctx.logger.info(`${address} is the ${role} ${name}`);
   for (const warning of warnings) ctx.logger.warn(warning);
@@ -80,29 +77,4 @@ function report({ draft, members, warnings }: Discovery): void {
   const endpoint = parseEndpoint(settings.control_plane_endpoint)?.host;
   if (record.inherited && members.some(({ nodeAddress, name }) => endpoint === nodeAddress || endpoint === name))
     ctx.logger.warn(`The API's endpoint is the master ${endpoint} itself, so the cluster cannot do without that one.`);
-}
-
-export async function adoptCluster(cluster: Cluster): Promise<void> {
-  const { existing } = cluster.requested;
-  if (!existing) await checkSecretsFree(cluster);
-  const found = await discover(cluster);
-  const { draft, members, present } = found;
-  const machines = seat(found);
-  await draft.change((record) => void (record.machines = machines));
-  await validateSettings(draft);
-  report(found);
-  await markMachines(found);
-
-  if (!existing) await claimSecrets(cluster);
-  // An install that was left unfinished has real work to do.
-  const adopted = !existing && draft.record.networkApplied && members.every(({ joined }) => joined);
-  await cluster.change((record) => {
-    // Only the inputs of this state can tell what it has applied, and so what an update may remove.
-    const { appliedSets, ingressPorts, ingressPools } = record;
-    for (const key of Object.keys(record)) delete record[key as keyof ClusterRecord];
-    Object.assign(record, structuredClone(draft.record), { appliedSets, ingressPorts, ingressPools });
-    if (adopted) record.lock.adopted = true;
-  });
-  const masters = cluster.nodes("master").filter(({ member }) => member.joined && present.includes(member.address));
-  for (const master of masters) await publishMaster(master);
 }

@@ -1,4 +1,4 @@
-/** Finds out, changing nothing, what record a deployment's machines call for. */
+/** Builds a draft of the cluster's record from what the machines and the API say. It changes nothing. */
 import { randomUUID } from "node:crypto";
 import semver from "semver";
 import { Cluster } from "../cluster/cluster.js";
@@ -12,11 +12,11 @@ import type { Marker } from "../host/system/marker.js";
 import type { Settings } from "../settings/cluster.js";
 import { API_PORT } from "../settings/ranges.js";
 import { inherit } from "./inherit.js";
-import { drawRoster, type Roster } from "./roster.js";
-import { isSeen, type Seen, type Sighting, sightMachines } from "./sighting.js";
+import { findMembers, type MemberList } from "./members.js";
+import { isReachable, type ReachableMachine, type ListedMachine, inspectListedMachines } from "./inspect.js";
 import { readStored } from "./stored.js";
 
-export interface Discovery extends Roster {
+export interface Discovery extends MemberList {
   /** The cluster under a record that is not stored anywhere. Its machines are by address, not yet by Host instance. */
   draft: Cluster;
   /** The addresses of the members that answered. */
@@ -45,8 +45,8 @@ function refuse(problems: string[]): KubewrightError {
   });
 }
 
-function nothingFound(what: string, sightings: Sighting[]): KubewrightError {
-  const silent = sightings.flatMap((each) => (isSeen(each) ? [] : [`${each.machine.address}: ${each.silence}`]));
+function nothingFound(what: string, entries: ListedMachine[]): KubewrightError {
+  const silent = entries.flatMap((each) => (isReachable(each) ? [] : [`${each.machine.address}: ${each.unreachable}`]));
   return new KubewrightError({
     code: "nothing-to-adopt",
     message: [what, ...silent].join("\n  "),
@@ -54,12 +54,13 @@ function nothingFound(what: string, sightings: Sighting[]): KubewrightError {
   });
 }
 
-const markersOf = (seen: Seen[]): Marker[] => seen.flatMap(({ marker }) => (typeof marker === "object" ? marker : []));
+const markersOf = (inspected: ReachableMachine[]): Marker[] =>
+  inspected.flatMap(({ marker }) => (typeof marker === "object" ? marker : []));
 const byAddress = (members: Member[]) => Object.fromEntries(members.map((member) => [member.address, member]));
 
-async function discoverCluster(cluster: Cluster, draft: Cluster, sightings: Sighting[]): Promise<Roster> {
-  const running = sightings.filter(isSeen).filter(({ role, api, caHash }) => role === "master" && api && caHash);
-  if (running.length === 0) throw nothingFound("No machine in master_hosts runs a control plane.", sightings);
+async function discoverCluster(cluster: Cluster, draft: Cluster, entries: ListedMachine[]): Promise<MemberList> {
+  const running = entries.filter(isReachable).filter(({ role, api, caHash }) => role === "master" && api && caHash);
+  if (running.length === 0) throw nothingFound("No machine in master_hosts runs a control plane.", entries);
   const caHashes = [running[0]!.caHash!];
   if (cluster.record.initialised && !cluster.record.caHashes.some((hash) => caHashes.includes(hash))) {
     const { deploymentId } = cluster.ctx;
@@ -70,9 +71,9 @@ async function discoverCluster(cluster: Cluster, draft: Cluster, sightings: Sigh
   const masters = running.filter(({ caHash }) => caHash === caHashes[0]);
   const odd = masters.filter(({ api }) => api?.port !== API_PORT);
   const [marker] = markersOf(masters);
-  const evidence = { caHashes, previous: membersOf(cluster.record) };
+  const facts = { caHashes, previous: membersOf(cluster.record) };
   if (odd.length > 0)
-    throw refuse(drawRoster(odd, { ...evidence, clusterId: marker?.cluster ?? "", replaced: [] }).problems);
+    throw refuse(findMembers(odd, { ...facts, clusterId: marker?.cluster ?? "", replaced: [] }).problems);
 
   const routes = masters.map(({ identity, api, pool, role }) => ({
     ...identity,
@@ -91,47 +92,47 @@ async function discoverCluster(cluster: Cluster, draft: Cluster, sightings: Sigh
   const [stored, nodes] = await Promise.all([readStored(draft, marker?.cluster), listNodes(draft)]);
 
   const id = marker?.cluster ?? stored.uid;
-  const roster = drawRoster(sightings, { ...evidence, clusterId: id, nodes, replaced: stored.replaced });
+  const list = findMembers(entries, { ...facts, clusterId: id, nodes, replaced: stored.replaced });
   const network = (marker?.network ?? "none") as Settings["network"];
   const keepsVirtualIp = masters.some((master) => master.keepsVirtualIp);
   const found = inherit(stored.documents, { network, keepsVirtualIp }, cluster.requested);
-  if (!("frozen" in found) || found.problems.length > 0) throw refuse([...found.problems, ...roster.problems]);
+  if (!("frozen" in found) || found.problems.length > 0) throw refuse([...found.problems, ...list.problems]);
   await draft.change((record) => {
     const { frozen, version } = found;
     const { replaced, inherited = marker ? undefined : stored.documents } = stored;
-    const fenced = replaced.map(({ name }) => name).filter((name) => !roster.members.some((m) => m.name === name));
+    const fenced = replaced.map(({ name }) => name).filter((name) => !list.members.some((m) => m.name === name));
     Object.assign(record, { id, initialised: true, caHashes, frozen, version, inherited, replaced, fenced });
     // Before the network, no node has ever been Ready, and no worker has joined.
     record.networkApplied =
       inherited !== undefined || network === "none" || nodes.length > masters.length || nodes.some(isReady);
   });
-  return roster;
+  return list;
 }
 
 /** For a deployment that only adds workers to a cluster made elsewhere. */
-async function discoverWorkers(cluster: Cluster, draft: Cluster, sightings: Sighting[]): Promise<Roster> {
+async function discoverWorkers(cluster: Cluster, draft: Cluster, entries: ListedMachine[]): Promise<MemberList> {
   const located = await locateExisting(cluster, { joined: true });
-  const joined = sightings.filter(isSeen).filter(({ caHash = "" }) => located.caHashes.includes(caHash));
-  if (joined.length === 0) throw nothingFound("No listed machine has joined that cluster.", sightings);
+  const joined = entries.filter(isReachable).filter(({ caHash = "" }) => located.caHashes.includes(caHash));
+  if (joined.length === 0) throw nothingFound("No listed machine has joined that cluster.", entries);
   const id = markersOf(joined)[0]?.cluster ?? (cluster.record.id || randomUUID());
   const replaced = cluster.record.id === id ? cluster.record.replaced : [];
   const [version] = semver.sort(joined.flatMap(({ kubeletVersion }) => kubeletVersion ?? []));
   await draft.change((record) => Object.assign(record, located, { id, initialised: true, version, replaced }));
-  return drawRoster(sightings, { clusterId: id, caHashes: located.caHashes, replaced, previous: [] });
+  return findMembers(entries, { clusterId: id, caHashes: located.caHashes, replaced, previous: [] });
 }
 
 export async function discover(cluster: Cluster): Promise<Discovery> {
   const draft = draftOf(cluster);
-  const sightings = await sightMachines(cluster);
-  const roster = await (cluster.requested.existing ? discoverWorkers : discoverCluster)(cluster, draft, sightings);
-  if (roster.problems.length > 0) throw refuse(roster.problems);
-  await draft.change((record) => void (record.machines = byAddress(roster.members)));
-  const present = sightings
-    .filter(isSeen)
+  const entries = await inspectListedMachines(cluster);
+  const list = await (cluster.requested.existing ? discoverWorkers : discoverCluster)(cluster, draft, entries);
+  if (list.problems.length > 0) throw refuse(list.problems);
+  await draft.change((record) => void (record.machines = byAddress(list.members)));
+  const present = entries
+    .filter(isReachable)
     .filter(({ machine, caHash }) => caHash && machine.address in draft.record.machines);
-  const addresses = (some: Seen[]): string[] => some.map(({ machine }) => machine.address);
+  const addresses = (some: ReachableMachine[]): string[] => some.map(({ machine }) => machine.address);
   return {
-    ...roster,
+    ...list,
     draft,
     present: addresses(present),
     unmarked: addresses(present.filter(({ marker }) => !marker)),

@@ -1,4 +1,4 @@
-/** What the cluster itself knows of how it was made. */
+/** Reads the configuration that kubeadm and kubewright have stored in the cluster. */
 import yaml from "js-yaml";
 import type { Cluster } from "../cluster/cluster.js";
 import { onMaster } from "../kubernetes/kubectl.js";

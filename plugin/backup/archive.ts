@@ -7,7 +7,7 @@ import { pipeline } from "node:stream/promises";
 import { createGunzip, createGzip } from "node:zlib";
 import { isKubewrightError, KubewrightError, messageOf } from "../errors.js";
 import { type Manifest, parseManifest } from "./manifest.js";
-import { damaged, seal, unseal } from "./seal.js";
+import { damaged, seal, unseal } from "./encryption.js";
 
 const HASH_BYTES = 32;
 

@@ -15,17 +15,17 @@ const schema = z.object({
   from_survivor: z.boolean().default(false),
 });
 
-export interface Request {
-  plan: boolean;
-  /** Absent for a restore from a survivor. */
-  archive?: { file: string; passphrase: string };
+export interface Archive {
+  file: string;
+  passphrase: string;
 }
 
 export function badRequest(message: string, advice: string): KubewrightError {
   return new KubewrightError({ code: "bad-parameters", message, advice });
 }
 
-export async function readRequest(cluster: Cluster): Promise<Request> {
+/** A restore from a surviving master has no archive. */
+export async function readRequest(cluster: Cluster): Promise<{ plan: boolean; archive?: Archive }> {
   const { ctx } = cluster;
   const { plan, file, passphrase_file, passphrase_secret, from_survivor } = parseSettings(schema, ctx.inputs);
   if (!hasStackedEtcd(cluster)) {

@@ -1,7 +1,7 @@
 /** What an archive holds beside the snapshot. */
 import * as z from "zod";
 import { type ClusterRecord, recordIn } from "../cluster/record.js";
-import { damaged } from "./seal.js";
+import { damaged } from "./encryption.js";
 
 const schema = z.object({
   /** By the master's clock, in seconds. */
@@ -20,15 +20,18 @@ export function parseManifest(file: string, text: string): Manifest {
   try {
     manifest = schema.parse(JSON.parse(text));
   } catch {
-    // The parser's own words could quote a key.
+    // The parser's message is dropped, because it could quote a private key.
     throw damaged(file, "its manifest is malformed");
   }
   return { ...manifest, record: recordIn(manifest) };
 }
 
-/** The record without what belongs to executions. */
-export function lastingPart(record: ClusterRecord): ClusterRecord {
+/** A copy of the record without locks, turns and other state of running workflows. */
+export function withoutExecutionState(record: ClusterRecord): ClusterRecord {
   const lasting = { ...structuredClone(record), turns: {}, lock: { revisions: [] } };
   for (const key of ["refusal", "upgrading", "tokenChecked", "restore"] as const) delete lasting[key];
   return lasting;
 }
+
+/** A form of the time that sorts, for an archive's name and a restore's id. */
+export const compactTime = (time: Date): string => time.toISOString().replace(/[-:]|\.\d+/g, "");

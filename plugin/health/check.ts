@@ -11,7 +11,7 @@ export function unhealthy(reason: string, host?: string): KubewrightError {
   return new KubewrightError({ code: "unhealthy", host, message: reason });
 }
 
-/** Unhealthy if the script fails. An API that is down is the Cluster's fault, and not this part's. */
+/** Throws `unhealthy` if the script fails. An API that is down does not count, since the Cluster's check reports that. */
 export async function checkInCluster(cluster: Cluster, what: string, script: Script): Promise<void> {
   // An API server without etcd keeps any other request waiting for a minute.
   const guarded = lines([requireApi, script]);

@@ -1,4 +1,4 @@
-/** Our kubectl asks each master's own address, so only a machine can tell whether the cluster's endpoint works. */
+/** Tests the cluster's endpoint from a machine. Our kubectl calls each master directly, so it never uses the endpoint. */
 import type { ClusterNode } from "../cluster/cluster.js";
 import { pollFor } from "../async/wait.js";
 import { KubewrightError } from "../errors.js";

@@ -3,23 +3,23 @@ import { isReady, type KubeNode } from "../kubernetes/nodes.js";
 import type { Member } from "../cluster/record.js";
 import type { MachineState } from "../report.js";
 import type { Finding } from "../verify/findings.js";
-import type { Look } from "./look.js";
+import type { HealthReading } from "./machine-health.js";
 
 export interface Verdict {
   state: MachineState;
   reason: string;
 }
 
-export interface Evidence {
+export interface Observations {
   member: Member;
-  look: Look;
+  health: HealthReading;
   /** Whether its install has finished. */
   started: boolean;
   /** `unknown` if no API server answers, `unasked` if we have no kubeconfig. */
   node: KubeNode | "missing" | "unknown" | "unasked";
   /** What the operator has yet to do before it can be Ready. */
   awaited?: string;
-  /** What came of starting a pod there, if one was tried. */
+  /** The result of starting a pod there, if one was tried. */
   pod?: Finding;
 }
 
@@ -31,26 +31,26 @@ export function isBroken({ state, reason }: Verdict): boolean {
 }
 
 /** A blocked machine needs heal or a person. A waiting one needs something else to happen first. */
-export function judge(evidence: Evidence): Verdict {
-  const { member, node } = evidence;
+export function judge(observations: Observations): Verdict {
+  const { member, node } = observations;
   if (member.maintenance) return { state: "maintenance", reason: member.maintenance };
-  const verdict = judgeHealth(evidence);
+  const verdict = judgeHealth(observations);
   if (typeof node !== "object" || !node.spec.unschedulable) return verdict;
-  // Outside a turn, our own cordon is what a failed workflow left behind: nobody is at work on that machine.
+  // Outside a turn, a cordon of ours was left by a failed workflow, so it does not mean maintenance.
   return verdict.state === "blocked" && cordonedByUs(node) ? verdict : { state: "maintenance", reason: "cordoned" };
 }
 
-function judgeHealth({ member, look, started, node, awaited, pod }: Evidence): Verdict {
+function judgeHealth({ member, health, started, node, awaited, pod }: Observations): Verdict {
   const blocked = (reason: string): Verdict => ({ state: "blocked", reason });
   const known = typeof node === "object" ? node : undefined;
-  if ("silence" in look)
-    return blocked(`unreachable${isReady(known) ? ", but its Node is Ready" : ""}: ${look.silence}`);
+  if ("unreachable" in health)
+    return blocked(`unreachable${isReady(known) ? ", but its Node is Ready" : ""}: ${health.unreachable}`);
   if (!member.joined && !started) return { state: "waiting", reason: "has not joined yet" };
-  if (!look.prepared) return blocked("has lost its software or its marker");
-  if (look.membership !== "member" || !member.joined) return blocked("is not a member of the cluster");
-  if (look.stopped.length > 0) return blocked(`${look.stopped.join(" and ")} not running`);
-  if ((look.certificateDaysLeft ?? 0) < 0) return blocked("its certificates have expired");
-  if (look.apiReady === false) return blocked("its API server or etcd is not ready");
+  if (!health.prepared) return blocked("has lost its software or its marker");
+  if (health.membership !== "member" || !member.joined) return blocked("is not a member of the cluster");
+  if (health.stopped.length > 0) return blocked(`${health.stopped.join(" and ")} not running`);
+  if ((health.certificateDaysLeft ?? 0) < 0) return blocked("its certificates have expired");
+  if (health.apiReady === false) return blocked("its API server or etcd is not ready");
   if (node === "unknown") return { state: "waiting", reason: "no API server answers" };
   if (node === "missing") return blocked("its Node is missing");
   if (node === "unasked" || isReady(node)) {

@@ -1,16 +1,16 @@
-/** A Node can be Ready while no pod can start on it, and only trying one tells. */
+/** Starts a test pod on nodes, because a Node can be Ready while no pod can start on it. */
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import type { KubeNode } from "../kubernetes/nodes.js";
 import type { Finding } from "../verify/findings.js";
 import { tryPods } from "../verify/verify.js";
 
-/** A failure is tried again sooner. */
+/** How long a failed result is reused at most. */
 const FAILURE_SECONDS = 60;
 
-/** By cluster and address. It spares the nodes a pod each time that `serve` polls; any other process starts empty. */
+/** The last results, by cluster and address, so that `serve` does not start pods at every poll. */
 const remembered = new Map<string, { at: number; execution: string; finding: Finding }>();
 
-/** What came of starting a pod on each node, now or within `maxAgeSeconds`. A workflow in between makes that void. */
+/** Whether a pod starts on each node. A result is reused for `maxAgeSeconds`, unless a workflow has run since. */
 export async function podStarts(
   cluster: Cluster,
   nodes: ClusterNode[],

@@ -9,10 +9,10 @@ import { ownPods } from "../kubernetes/self-drain.js";
 import { KubewrightError } from "../errors.js";
 import { lastLines, redact } from "../ssh/redact.js";
 import { sh } from "../ssh/shell.js";
-import { lookAt } from "./look.js";
+import { readHealth } from "./machine-health.js";
 import { readNodes, verdictOn } from "./status.js";
 
-/** Machines seldom break at the same time for reasons of their own. */
+/** Whether so many machines are broken at once that they probably share a cause. */
 export function isWidespread(broken: number, peers: number): boolean {
   return broken >= 3 || (broken === 2 && peers <= 4);
 }
@@ -27,10 +27,10 @@ export async function quoteKubelet({ host }: ClusterNode): Promise<string> {
 async function refuseSharedFault(node: ClusterNode): Promise<void> {
   const { cluster, member, hostId } = node;
   const others = cluster.nodes().filter((other) => other.hostId !== hostId);
-  const [looks, nodes] = await Promise.all([Promise.all(others.map(lookAt)), readNodes(cluster)]);
+  const [readings, nodes] = await Promise.all([Promise.all(others.map(readHealth)), readNodes(cluster)]);
   const alike = others.filter((other, index) => {
-    const look = looks[index]!;
-    return !("silence" in look) && look.hasPods && verdictOn(other, look, nodes).state === "blocked";
+    const health = readings[index]!;
+    return !("unreachable" in health) && health.hasPods && verdictOn(other, health, nodes).state === "blocked";
   });
   if (!isWidespread(alike.length + 1, cluster.nodes(member.role).length)) return;
   const addresses = [node, ...alike].map((each) => each.member.address).join(", ");
@@ -62,7 +62,7 @@ async function lossesOf(node: ClusterNode): Promise<string[]> {
   return podLosses(cluster, (await findNode(node))?.metadata.name ?? member.name);
 }
 
-/** For a machine that is gone or wiped. Its pods are lost already, and their objects are about to be deleted. */
+/** Logs the pods that were lost with a dead or wiped machine, before their objects are deleted. */
 export async function nameLostPods(node: ClusterNode): Promise<void> {
   if (!(await hasControl(node.cluster))) return;
   for (const loss of await lossesOf(node)) node.host.logger.warn(`Lost with the machine: ${loss}`);

@@ -1,14 +1,14 @@
-/** Heal's first step, which ends no pod. */
+/** Restarts a node's services. This is heal's first step, and pods keep running. */
+import { pollFor } from "../async/wait.js";
 import type { ClusterNode } from "../cluster/cluster.js";
+import { type ErrorCode, isKubewrightError } from "../errors.js";
+import { nodeUnits } from "../kubeadm/node-kinds.js";
 import { hasControl } from "../kubernetes/kubectl.js";
 import { awaitKubelet } from "../lifecycle/service.js";
-import { pollFor } from "../async/wait.js";
-import { type ErrorCode, isKubewrightError } from "../errors.js";
 import { sh } from "../ssh/shell.js";
 import { isBroken } from "./judge.js";
-import type { Seen } from "./look.js";
-import { examine } from "./status.js";
-import { nodeUnits } from "../kubeadm/node-kinds.js";
+import type { MachineHealth } from "./machine-health.js";
+import { diagnose } from "./status.js";
 
 export const RESTART_SECONDS = 120;
 
@@ -20,8 +20,8 @@ const NO_HELP: ErrorCode[] = [
   "control-plane-unhealthy",
 ];
 
-/** containerd restarts only if the kubelet was running, so that something else must be wrong. */
-export async function restartServices(node: ClusterNode, { stopped }: Seen): Promise<void> {
+/** Restarts the stopped units. If all of them run, it restarts containerd and the kubelet. */
+export async function restartUnits(node: ClusterNode, { stopped }: MachineHealth): Promise<void> {
   const units = stopped.length > 0 ? stopped : ["containerd", "kubelet"];
   node.host.logger.info(`Restarting ${units.join(" and ")}`);
   // Without a reload, a drop-in that was mended or removed by hand would still be in force.
@@ -30,9 +30,9 @@ export async function restartServices(node: ClusterNode, { stopped }: Seen): Pro
   await node.host.run("restart its services", script);
 }
 
-export async function restartHelps(node: ClusterNode, look: Seen): Promise<boolean> {
+export async function restartHelps(node: ClusterNode, health: MachineHealth): Promise<boolean> {
   try {
-    await restartServices(node, look);
+    await restartUnits(node, health);
     if (await hasControl(node.cluster)) await awaitKubelet(node, RESTART_SECONDS);
     return await recovers(node);
   } catch (error) {
@@ -44,5 +44,5 @@ export async function restartHelps(node: ClusterNode, look: Seen): Promise<boole
 
 /** A kubelet that has just started may report NotReady once. */
 export async function recovers(node: ClusterNode): Promise<boolean> {
-  return (await pollFor(node.cluster.ctx.signal, 45, async () => !isBroken(await examine(node)))) ?? false;
+  return (await pollFor(node.cluster.ctx.signal, 45, async () => !isBroken(await diagnose(node)))) ?? false;
 }

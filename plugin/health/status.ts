@@ -9,12 +9,12 @@ import type { MachineStatus, StatusReport } from "../report.js";
 import { apiUrl } from "../settings/ranges.js";
 import type { Finding } from "../verify/findings.js";
 import { judge, type Verdict } from "./judge.js";
-import { type Look, lookAt, type Seen } from "./look.js";
+import { type HealthReading, readHealth, type MachineHealth } from "./machine-health.js";
 import { podStarts } from "./pod-starts.js";
 
 export type Nodes = KubeNode[] | "unknown" | "unasked";
 
-export type Examined = Verdict & { look: Look; nodes: Nodes };
+export type Diagnosis = Verdict & { health: HealthReading; nodes: Nodes };
 
 /** Asks each master once: a check must not wait for a cluster that is down. */
 export async function readNodes(cluster: Cluster): Promise<Nodes> {
@@ -24,41 +24,43 @@ export async function readNodes(cluster: Cluster): Promise<Nodes> {
 
 export function verdictOn(
   { cluster, hostId, member, pool }: ClusterNode,
-  look: Look,
+  health: HealthReading,
   nodes: Nodes,
   pod?: Finding,
 ): Verdict {
   return judge({
     pod,
     member,
-    look,
+    health,
     started: pool.hosts.find(({ id }) => id === hostId)?.state === "started",
     node: Array.isArray(nodes) ? (nodeOf(nodes, member) ?? "missing") : nodes,
     awaited: remainingStep(cluster.settings),
   });
 }
 
-/** Tries a pod on those of the nodes that otherwise seem well. */
+/** Starts a test pod on the nodes that are otherwise healthy. */
 async function tryPodsOn(
   cluster: Cluster,
-  looks: Map<ClusterNode, Look>,
+  readings: Map<ClusterNode, HealthReading>,
   nodes: Nodes,
   maxAgeSeconds?: number,
 ): Promise<Map<ClusterNode, Finding>> {
-  const well = [...looks].flatMap(([node, look]) => (verdictOn(node, look, nodes).state === "active" ? [node] : []));
+  const well = [...readings].flatMap(([node, health]) =>
+    verdictOn(node, health, nodes).state === "active" ? [node] : [],
+  );
   return podStarts(cluster, well, Array.isArray(nodes) ? nodes : undefined, maxAgeSeconds);
 }
 
-/** Like `examine`, but it also starts a pod. */
-export async function examineWithPod(node: ClusterNode): Promise<Examined> {
-  const { look, nodes } = await examine(node);
-  const pod = (await tryPodsOn(node.cluster, new Map([[node, look]]), nodes)).get(node);
-  return { ...verdictOn(node, look, nodes, pod), look, nodes };
+/** Like `diagnose`, but it also starts a pod. */
+export async function diagnoseWithPod(node: ClusterNode): Promise<Diagnosis> {
+  const { health, nodes } = await diagnose(node);
+  const pod = (await tryPodsOn(node.cluster, new Map([[node, health]]), nodes)).get(node);
+  return { ...verdictOn(node, health, nodes, pod), health, nodes };
 }
 
-export async function examine(node: ClusterNode): Promise<Examined> {
-  const [look, nodes] = await Promise.all([lookAt(node), readNodes(node.cluster)]);
-  return { ...verdictOn(node, look, nodes), look, nodes };
+export async function diagnose(node: ClusterNode): Promise<Diagnosis> {
+  const [health, nodes] = await Promise.all([readHealth(node), readNodes(node.cluster)]);
+  return { ...verdictOn(node, health, nodes), health, nodes };
 }
 
 function unclaimed(cluster: Cluster): MachineStatus[] {
@@ -89,29 +91,29 @@ function least(values: (number | undefined)[]): number | undefined {
   return known.length > 0 ? Math.min(...known) : undefined;
 }
 
-function etcdStatus(cluster: Cluster, seen: Seen[]): StatusReport["etcd"] {
+function etcdStatus(cluster: Cluster, reachable: MachineHealth[]): StatusReport["etcd"] {
   if (!hasStackedEtcd(cluster) || !cluster.record.initialised) return undefined;
-  const healthyIn = ({ etcd = [] }: Seen): number => etcd.filter((member) => member.healthy).length;
-  const best = seen.filter(({ etcd }) => etcd?.length).sort((a, b) => healthyIn(b) - healthyIn(a))[0];
+  const healthyIn = ({ etcd = [] }: MachineHealth): number => etcd.filter((member) => member.healthy).length;
+  const best = reachable.filter(({ etcd }) => etcd?.length).sort((a, b) => healthyIn(b) - healthyIn(a))[0];
   if (best?.etcd) return { members: best.etcd.length, healthy: healthyIn(best), quorum: hasQuorum(best.etcd) };
   // Only a master that was asked can tell that there is no quorum, and a ready API server shows that there is one.
-  const masters = seen.filter(({ etcd }) => etcd);
+  const masters = reachable.filter(({ etcd }) => etcd);
   if (masters.length === 0 || masters.some(({ apiReady, etcdUnasked }) => apiReady || etcdUnasked)) return undefined;
   return { members: joinedMasters(cluster.record).length, healthy: 0, quorum: false };
 }
 
-/** A node on which a pod was tried within `podMaxAgeSeconds`, by this process, is spared another. */
+/** No pod is started on a node that this process has tested within `podMaxAgeSeconds`. */
 export async function statusOf(cluster: Cluster, podMaxAgeSeconds = 0): Promise<StatusReport> {
   const { record, requested } = cluster;
   const nodes = cluster.nodes();
-  const [looks, kubeNodes, gone] = await Promise.all([
-    Promise.all(nodes.map(lookAt)),
+  const [readings, kubeNodes, gone] = await Promise.all([
+    Promise.all(nodes.map(readHealth)),
     readNodes(cluster),
     replaced(cluster),
   ]);
   const pods = await tryPodsOn(
     cluster,
-    new Map(nodes.map((node, index) => [node, looks[index]!])),
+    new Map(nodes.map((node, index) => [node, readings[index]!])),
     kubeNodes,
     podMaxAgeSeconds,
   );
@@ -123,18 +125,18 @@ export async function statusOf(cluster: Cluster, podMaxAgeSeconds = 0): Promise<
       role: member.role,
       pool: pool.name,
       name: kubeNode?.metadata.name ?? member.name,
-      version: kubeNode?.status.nodeInfo.kubeletVersion.replace(/^v/, ""),
+      version: kubeletVersionOf(kubeNode),
       hostInstance: hostId,
       instance: pool.hosts.find(({ id }) => id === hostId)?.instance,
-      ...verdictOn(node, looks[index]!, kubeNodes, pods.get(node)),
+      ...verdictOn(node, readings[index]!, kubeNodes, pods.get(node)),
     };
   });
-  const seen = looks.filter((look): look is Seen => !("silence" in look));
-  const certificateDaysLeft = least(seen.map((look) => look.certificateDaysLeft));
+  const reachable = readings.filter((health): health is MachineHealth => !("unreachable" in health));
+  const certificateDaysLeft = least(reachable.map((health) => health.certificateDaysLeft));
   const days = certificateDaysLeft ?? Infinity;
   // With expired certificates etcd cannot be asked, which says nothing about its quorum.
-  const etcd = days < 0 ? undefined : etcdStatus(cluster, seen);
-  const unasked = seen.find((look) => look.etcdUnasked)?.etcdUnasked;
+  const etcd = days < 0 ? undefined : etcdStatus(cluster, reachable);
+  const unasked = reachable.find((health) => health.etcdUnasked)?.etcdUnasked;
   const machines = [...members, ...unclaimed(cluster), ...gone];
   const warnings = [
     ...frozenWarnings(record, requested),
@@ -163,7 +165,10 @@ export async function statusOf(cluster: Cluster, podMaxAgeSeconds = 0): Promise<
     machines,
     etcd,
     certificateDaysLeft,
-    newestSnapshotAgeSeconds: least(seen.map((look) => look.snapshotAgeSeconds)),
+    newestSnapshotAgeSeconds: least(reachable.map((health) => health.snapshotAgeSeconds)),
     warnings,
   };
 }
+
+export const kubeletVersionOf = (node: KubeNode | undefined): string | undefined =>
+  node?.status.nodeInfo.kubeletVersion.replace(/^v/, "");

@@ -21,7 +21,7 @@ const canonical = (name: string): string =>
 export const sansOf = (document: unknown): string[] =>
   ((valueAt(document, "apiServer.certSANs") ?? []) as string[]).map(canonical);
 
-/** The names that kubewright adds without being asked. An adopted cluster does without them. */
+/** The names that kubewright adds by default. An adopted master gets no new certificate just for these. */
 export function ownSans({ settings }: ClusterNode["cluster"]): string[] {
   return ["localhost", "127.0.0.1", `kubernetes.${settings.dns_domain}`];
 }

@@ -1,44 +1,17 @@
-/** Drift and update of the Cluster. Its check also refuses what no update may do, before anything has changed. */
-import { applySet } from "../kubernetes/applied/apply.js";
-import { setDrift } from "../kubernetes/applied/drift.js";
-import { checkSchedule } from "../kubeadm/snapshot-timer.js";
-import { checkClaims, planClaims } from "../lifecycle/assign.js";
+/** The steps of the Cluster's update, and the checks that refuse an update before anything has changed. */
 import type { Cluster } from "../cluster/cluster.js";
 import { publish } from "../cluster/published.js";
-import { type ClusterRecord, FROZEN, frozenInForce, frozenWarnings, membersOf } from "../cluster/record.js";
-import { readSecret } from "../secrets/cluster-secrets.js";
-import { validateSettings } from "../lifecycle/validate.js";
-import type { Drift } from "../context.js";
+import { type ClusterRecord, FROZEN, frozenInForce, membersOf } from "../cluster/record.js";
 import { KubewrightError } from "../errors.js";
-import { because, differences } from "./compare.js";
-import { changesOf, type Step, stepIf } from "./drift.js";
+import { checkSchedule } from "../kubeadm/snapshot-timer.js";
+import { applySet } from "../kubernetes/applied/apply.js";
+import { setDrift } from "../kubernetes/applied/drift.js";
 import { memberSets } from "../lifecycle/member-sets.js";
+import { readSecret } from "../secrets/cluster-secrets.js";
+import { because, differences } from "./compare.js";
+import { type Step, stepIf } from "./drift.js";
 import { storedSteps, workingMaster } from "./stored.js";
-import { apiAnswers, checkSomeMemberAnswers } from "./turn.js";
-import { checkMachinesListed } from "../lifecycle/listed-machines.js";
-
-export async function clusterDrift(cluster: Cluster): Promise<Drift[]> {
-  const { ctx, record, requested, settings } = cluster;
-  checkMastersStay(cluster);
-  checkMachinesListed(cluster);
-  checkFrozenUnchanged(cluster);
-  await checkSecretPrefix(cluster);
-  await validateSettings(cluster);
-  await checkSomeMemberAnswers(cluster);
-  for (const warning of frozenWarnings(record, requested)) ctx.logger.warn(warning);
-  if (requested.kubernetes_version !== settings.kubernetes_version) {
-    ctx.logger.warn(
-      `The cluster runs ${settings.kubernetes_version} and the inputs ask for ${requested.kubernetes_version}. ` +
-        `Only upgrade changes that: kubewright upgrade -d ${ctx.deploymentId}`,
-    );
-  }
-  const claims = planClaims(cluster);
-  if (claims.length > 0) await checkClaims(cluster, claims);
-  return [
-    { changes: changesOf(await clusterSteps(cluster)) },
-    ...claims.map(({ machine, pool }) => ({ machine: machine.address, changes: [`join the pool ${pool.name}`] })),
-  ].filter(({ changes }) => changes.length > 0);
-}
+import { apiAnswers } from "./turn.js";
 
 export function checkMastersStay({ pools, record, requested }: Pick<Cluster, "pools" | "record" | "requested">): void {
   const masters = membersOf(record, "master").map(({ address }) => address);
@@ -50,7 +23,7 @@ export function checkMastersStay({ pools, record, requested }: Pick<Cluster, "po
   });
 }
 
-/** A cluster that plain kubeadm made has values that the inputs were never asked for, so there it is only a warning. */
+/** Refuses a change to a frozen setting. An adopted cluster passes, since its values never came from the inputs. */
 export function checkFrozenUnchanged({ record, requested }: Pick<Cluster, "record" | "requested">): void {
   if (!record.frozen || record.inherited) return;
   const frozen = frozenInForce(record, requested);
@@ -64,7 +37,7 @@ export function checkFrozenUnchanged({ record, requested }: Pick<Cluster, "recor
   });
 }
 
-async function checkSecretPrefix(cluster: Cluster): Promise<void> {
+export async function checkSecretPrefix(cluster: Cluster): Promise<void> {
   const { record, settings } = cluster;
   if (settings.existing || !record.initialised) return;
   const hash = await readSecret(cluster, "bootstrap_hash");
@@ -92,10 +65,10 @@ export async function clusterSteps(cluster: Cluster): Promise<Step[]> {
 async function publishSteps(cluster: Cluster): Promise<Step[]> {
   const { ctx, pools, record, settings } = cluster;
   const masters = pools.find(({ role }) => role === "master")?.settings;
-  const marks: Partial<ClusterRecord> = { masterLabels: masters?.labels, masterTaints: masters?.taints };
-  const { published } = publish({ ...record, ...marks }, settings, ctx.deploymentId);
+  const masterSettings: Partial<ClusterRecord> = { masterLabels: masters?.labels, masterTaints: masters?.taints };
+  const { published } = publish({ ...record, ...masterSettings }, settings, ctx.deploymentId);
   const reasons = differences((await ctx.readTarget(ctx.instance.id)).published, published);
   return stepIf(because("publish the cluster's settings", reasons), () =>
-    cluster.change((each) => Object.assign(each, marks)),
+    cluster.change((each) => Object.assign(each, masterSettings)),
   );
 }

@@ -23,7 +23,7 @@ export function driftOf(changes: string[], machine?: string): Drift | undefined 
   return changes.length > 0 ? { ...(machine ? { machine } : {}), changes } : undefined;
 }
 
-/** The drift of a part that may lose something in an update. */
+/** The drift of steps that may destroy something. */
 export function driftWithLosses(parts: Pick<Step, "changes" | "losses">[]): Drift | undefined {
   const drift = driftOf(parts.flatMap(({ changes }) => changes));
   const losses = parts.flatMap((part) => part.losses ?? []);

@@ -18,10 +18,10 @@ export async function hostSteps(node: ClusterNode): Promise<Step[]> {
     cluster.ctx.logger.error(error.message);
     return { changes: [], gpus: member.gpus };
   });
-  const news = gpus === member.gpus ? [] : [`report ${gpus} GPU(s) in place of ${member.gpus}`];
+  const gpuChanges = gpus === member.gpus ? [] : [`report ${gpus} GPU(s) in place of ${member.gpus}`];
   return [
     ...stepIf(changes, () => configureHost(cluster.ctx, host, spec)),
-    ...stepIf(news, async () => {
+    ...stepIf(gpuChanges, async () => {
       const inCluster = member.joined && (await hasControl(cluster));
       if (inCluster) await applyLabelsAndTaints({ ...node, member: { ...member, gpus } });
       await note(node, { gpus });

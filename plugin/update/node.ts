@@ -1,12 +1,5 @@
 /** Drift and update of a Master or Worker. */
-import { syncTimer, timerDrift } from "../kubeadm/snapshot-timer.js";
 import type { ClusterNode } from "../cluster/cluster.js";
-import { hasControl } from "../kubernetes/kubectl.js";
-import { hasStackedEtcd } from "../kubeadm/etcd.js";
-import { applyLabelsAndTaints, diffLabelsAndTaints, wantedLabelsAndTaints } from "../kubernetes/labels.js";
-import { withLock } from "../kubernetes/lock.js";
-import { findNode } from "../kubernetes/nodes.js";
-import { awaitKubelet } from "../lifecycle/service.js";
 import { KubewrightError } from "../errors.js";
 import { Answers } from "../host/system/answers.js";
 import { printExtraFiles, takeBackFiles } from "../host/system/extra-files.js";
@@ -16,14 +9,20 @@ import { GENERATED } from "../kubeadm/membership.js";
 import { endpointFiles, kubeletFiles } from "../kubeadm/node-files.js";
 import { parseFiles, printFiles } from "../kubeadm/pki.js";
 import { runKubeadm } from "../kubeadm/run.js";
+import { syncTimer, timerDrift } from "../kubeadm/snapshot-timer.js";
 import { filesRead, pathsInUse, suppliedFiles } from "../kubeadm/supplied-files.js";
+import { printUserKubeconfigs } from "../kubeadm/user-kubeconfig.js";
+import { hasControl } from "../kubernetes/kubectl.js";
+import { applyLabelsAndTaints, diffLabelsAndTaints, wantedLabelsAndTaints } from "../kubernetes/labels.js";
+import { findNode } from "../kubernetes/nodes.js";
+import { awaitKubelet } from "../lifecycle/service.js";
 import { networkFiles } from "../networks/setup.js";
 import { lines, sh } from "../ssh/shell.js";
-import { awaitMaster, awaitPeers } from "../upkeep/downtime.js";
 import { API_CERTIFICATE, certificateSteps } from "./certificate.js";
 import { because } from "./compare.js";
-import { applySteps, changesOf, type Step, stepIf } from "./drift.js";
-import { inheritedDocuments, type Part, render, wantedDocuments } from "./render.js";
+import { awaitMaster, awaitPeers } from "./downtime.js";
+import { type Step, stepIf } from "./drift.js";
+import { componentsOf, inheritedDocuments, render, wantedDocuments } from "./render.js";
 import { PENDING, restartServices, servesApi, TAKEN_OVER } from "./restart.js";
 import {
   commandOf,
@@ -36,26 +35,10 @@ import {
   revisePod,
   STATIC_PODS,
 } from "./services.js";
-import { apiAnswers, canUpdate, updateInTurn } from "./turn.js";
-import { printUserKubeconfigs } from "../kubeadm/user-kubeconfig.js";
+import { apiAnswers, canUpdate } from "./turn.js";
 import { viewerSteps } from "./user-kubeconfig.js";
 
-export async function nodeDrift(node: ClusterNode): Promise<string[]> {
-  const changes = changesOf((await Promise.all([markSteps(node), machineSteps(node)])).flat());
-  return changes.length === 0 && node.member.unfinished === "update"
-    ? ["close an update that did not end well"]
-    : changes;
-}
-
-/** Labels and taints disturb nothing, so they need no turn. */
-export async function updateNode(node: ClusterNode): Promise<void> {
-  await withLock(node.cluster, async () => {
-    if (node.cluster.ctx.retryNumber === 0) await applySteps(await markSteps(node));
-    await updateInTurn(node, machineSteps);
-  });
-}
-
-async function markSteps(node: ClusterNode): Promise<Step[]> {
+export async function labelSteps(node: ClusterNode): Promise<Step[]> {
   const kubeNode = (await apiAnswers(node.cluster)) ? await findNode(node) : undefined;
   if (!kubeNode) return [];
   const { changes, patch } = diffLabelsAndTaints(kubeNode, wantedLabelsAndTaints(node));
@@ -67,17 +50,17 @@ async function markSteps(node: ClusterNode): Promise<Step[]> {
 /** What a node has, and what it should have. */
 interface Comparison {
   node: ClusterNode;
-  seen: Answers;
+  answers: Answers;
   /** By path. */
   live: Record<string, string>;
   /** By file name. */
   wanted: Record<string, string>;
-  /** On an adopted machine, what the configuration that it came with gives. */
+  /** On an adopted machine, the files that kubeadm renders from the cluster's original configuration. */
   inherited?: Record<string, string>;
   supplied: AnyFile[];
 }
 
-async function machineSteps(node: ClusterNode): Promise<Step[]> {
+export async function machineSteps(node: ClusterNode): Promise<Step[]> {
   const { cluster, member, host } = node;
   if (!member.joined || !(await canUpdate(node))) return [];
   const isMaster = member.role === "master";
@@ -97,7 +80,7 @@ async function machineSteps(node: ClusterNode): Promise<Step[]> {
     !isMaster && printUserKubeconfigs,
   ]);
   const output = await host.run("look for drift", script);
-  const [seen, live] = [new Answers(output), parseFiles(output)];
+  const [answers, live] = [new Answers(output), parseFiles(output)];
   const running = imageTagOf(live[manifestOf("kube-apiserver")]);
   if (running && running !== `v${cluster.settings.kubernetes_version}`) {
     cluster.ctx.logger.error(
@@ -106,68 +89,65 @@ async function machineSteps(node: ClusterNode): Promise<Step[]> {
     return [];
   }
 
-  const version = isMaster ? undefined : seen.text("kubeadm").slice(1);
-  const pods: Part[] = hasStackedEtcd(cluster) ? ["controlPlane", "etcd"] : ["controlPlane"];
-  const parts: Part[] = isMaster ? ["kubelet", ...pods] : ["kubelet"];
+  const version = isMaster ? undefined : answers.text("kubeadm").slice(1);
   const [wanted, inherited] = await Promise.all([
-    cluster.settings.existing ? {} : render(node, wantedDocuments(node, version), parts),
-    member.adopted ? render(node, inheritedDocuments(node, version), parts) : undefined,
+    cluster.settings.existing ? {} : render(node, wantedDocuments(node, version), componentsOf(node)),
+    member.adopted ? render(node, inheritedDocuments(node, version), componentsOf(node)) : undefined,
   ]);
-  const comparison = { node, seen, live, wanted, inherited, supplied };
-  const restarts = [kubeletRestart(comparison), ...(isMaster ? podRestarts(comparison) : [])];
-  const stale = staleAmong(others, seen);
+  const comparison = { node, answers, live, wanted, inherited, supplied };
+  const restarts = [kubeletRestart(comparison), ...(isMaster ? podRestarts(comparison) : [])].filter(
+    ({ reasons }) => reasons.length > 0,
+  );
+  const stale = staleAmong(others, answers);
   const writes = stale.map(({ path, restart }) => `write ${path}${restart ? ` and restart ${restart}` : ""}`);
   return [
     ...stepIf(writes, () => host.run("write its files", syncFiles(stale))),
     ...fetchKubeletConfig(comparison),
-    ...restartSteps(
-      comparison,
-      restarts.filter(({ reasons }) => reasons.length > 0),
-    ),
+    ...restartSteps(comparison, restarts),
     ...takeBackSteps(comparison),
     ...stepIf(isMaster ? await timerDrift(node) : [], () => syncTimer(node)),
-    ...(isMaster ? certificateSteps(node, live[API_CERTIFICATE]) : await viewerSteps(node, seen)),
+    ...(isMaster ? certificateSteps(node, live[API_CERTIFICATE]) : await viewerSteps(node, answers)),
   ];
 }
 
-function staleAmong<File extends AnyFile>(files: File[], seen: Answers): File[] {
-  return files.filter(({ path }) => seen.all("changed").includes(path));
+function staleAmong<File extends AnyFile>(files: File[], answers: Answers): File[] {
+  return files.filter(({ path }) => answers.all("changed").includes(path));
 }
 
-/** An adopted machine keeps a service as its owner left it, until the inputs ask for something else. */
-const isOwners = ({ inherited, seen }: Comparison, name: string): boolean =>
-  Boolean(inherited) && !seen.all("ours").includes(name);
+/** On an adopted machine, kubewright does not change a service until the inputs ask for a change to it. */
+const isUnmanaged = ({ inherited, answers }: Comparison, name: string): boolean =>
+  Boolean(inherited) && !answers.all("ours").includes(name);
 
-/** Adds the reasons that every service has: a file that it reads, or a restart that was interrupted. */
-function withReads({ seen, supplied }: Comparison, restart: Omit<Restart, "reads">, settings: string): Restart {
-  const reads = filesRead(settings, supplied).filter((path) => seen.all("changed").includes(path));
+/** Adds the reasons for a restart that any service can have: a changed file that it reads, or an interrupted restart. */
+function withReads({ answers, supplied }: Comparison, restart: Omit<Restart, "reads">, settings: string): Restart {
+  const reads = filesRead(settings, supplied).filter((path) => answers.all("changed").includes(path));
   const reasons = [...restart.reasons, ...reads.map((path) => `read ${path} again`)];
-  if (reasons.length === 0 && seen.all("due").includes(restart.name)) reasons.push("finish an earlier update");
+  if (reasons.length === 0 && answers.all("due").includes(restart.name)) reasons.push("finish an earlier update");
   return { ...restart, reasons, reads };
 }
 
 function kubeletRestart(comparison: Comparison): Restart {
-  const { node, seen, live, wanted, inherited } = comparison;
+  const { node, answers, live, wanted, inherited } = comparison;
   const { settings } = node.cluster;
-  const owners = isOwners(comparison, "kubelet");
+  const unmanaged = isUnmanaged(comparison, "kubelet");
   const content = wanted["config.yaml"];
-  const keep = !content || (owners && kubeletDifferences(inherited?.["config.yaml"], content).length === 0);
+  const keep = !content || (unmanaged && kubeletDifferences(inherited?.["config.yaml"], content).length === 0);
   const reasons = keep
     ? []
     : [kubeletDifferences, foreignResolver].flatMap((find) => find(live[KUBELET_CONFIG], content));
   const files = reasons.length > 0 && content ? [{ path: KUBELET_CONFIG, content }] : [];
   const asked = Object.keys(node.pool.settings.kubeletArgs).length > 0;
-  const flags = owners && !asked && reasons.length === 0 ? [] : staleAmong(kubeletFiles(node), seen);
+  const flags = unmanaged && !asked && reasons.length === 0 ? [] : staleAmong(kubeletFiles(node), answers);
   if (flags.length > 0) reasons.push("change its arguments");
-  if (settings.existing && seen.has("edited")) reasons.push("undo an edit of its configuration");
-  if (seen.has("stopped")) reasons.push("it does not run");
+  if (settings.existing && answers.has("edited")) reasons.push("undo an edit of its configuration");
+  if (answers.has("stopped")) reasons.push("it does not run");
   const named = [content, ...Object.values(node.pool.settings.kubeletArgs)].join(" ");
   return withReads(comparison, { name: "kubelet", reasons, files: [...files, ...flags] }, named);
 }
 
 /** The kubelets of a cluster that was made elsewhere follow that cluster's configuration, not ours. */
-function fetchKubeletConfig({ node, seen }: Comparison): Step[] {
-  const changes = node.cluster.settings.existing && seen.has("edited") ? [`write ${KUBELET_CONFIG}`] : [];
+function fetchKubeletConfig({ node, answers }: Comparison): Step[] {
+  const changes = node.cluster.settings.existing && answers.has("edited") ? [`write ${KUBELET_CONFIG}`] : [];
   const script = lines([
     noteRestart("kubelet", KUBELET_CONFIG),
     sh`kubeadm upgrade node phase kubelet-config`,
@@ -193,17 +173,19 @@ function podRestarts(comparison: Comparison): Restart[] {
     const [path, rendered] = [manifestOf(name), wanted[`${name}.yaml`]];
     if (!rendered) return [];
     const keep =
-      isOwners(comparison, name) && revisePod(name, inherited?.[`${name}.yaml`], rendered).reasons.length === 0;
+      isUnmanaged(comparison, name) && revisePod(name, inherited?.[`${name}.yaml`], rendered).reasons.length === 0;
     const { reasons, content } = keep ? { reasons: [], content: rendered } : revisePod(name, live[path], rendered);
     const files = reasons.length > 0 ? [{ path, content, mode: "0600" }] : [];
     return withReads(comparison, { name, reasons, files }, commandOf(rendered));
   });
 }
 
-/** After the restarts, when no static pod mounts them any more. A file that a service still reads stays. */
-function takeBackSteps({ node, seen, supplied }: Comparison): Step[] {
-  const replaced = seen.all("replaced");
-  const unlisted = [...seen.all("created"), ...replaced].filter((path) => !supplied.some((file) => file.path === path));
+/** Removes dropped extra files, unless a service still reads them. It follows the restarts, which unmount them. */
+function takeBackSteps({ node, answers, supplied }: Comparison): Step[] {
+  const replaced = answers.all("replaced");
+  const unlisted = [...answers.all("created"), ...replaced].filter(
+    (path) => !supplied.some((file) => file.path === path),
+  );
   const inUse = pathsInUse(node.cluster, node.member.role, supplied, unlisted);
   const paths = [...new Set(unlisted)].filter((path) => !inUse.includes(path));
   const changes = paths.map((path) =>
@@ -212,15 +194,15 @@ function takeBackSteps({ node, seen, supplied }: Comparison): Step[] {
   return stepIf(changes, () => node.host.run("take back extra files", takeBackFiles(paths)));
 }
 
-function restartSteps({ node, seen, supplied }: Comparison, restarts: Restart[]): Step[] {
-  const stale = staleAmong(supplied, seen);
+function restartSteps({ node, answers, supplied }: Comparison, restarts: Restart[]): Step[] {
+  const stale = staleAmong(supplied, answers);
   const changes = [
     ...stale.map(({ path }) => `write ${path}`),
     ...restarts.flatMap(({ name, reasons }) => because(`restart ${name}`, reasons)),
   ];
   return stepIf(changes, async () => {
     const isMaster = node.member.role === "master";
-    // A master whose API server is down serves nobody, so it need not wait for the others to be well.
+    // If this master's API server is down already, a restart cannot make things worse, so it does not wait.
     if (isMaster && restarts.length > 0 && (await servesApi(node))) await awaitPeers(node);
     await restartServices(node, { supplied, stale }, restarts);
     if (restarts.length === 0 || !(await hasControl(node.cluster))) return;

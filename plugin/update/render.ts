@@ -1,15 +1,16 @@
 /** Has a machine's own kubeadm render what it would write, so that no default of any release is repeated here. */
 import type { ClusterNode } from "../cluster/cluster.js";
-import { hostSpec } from "../kubeadm/host-spec.js";
 import { KubewrightError } from "../errors.js";
 import { proxyEnvironment } from "../host/system/proxy.js";
 import { initDocuments, registrationOf } from "../kubeadm/config.js";
-import { type KubeadmDocument, toYaml } from "../settings/kubeadm-documents.js";
+import { hasStackedEtcd } from "../kubeadm/etcd.js";
+import { hostSpec } from "../kubeadm/host-spec.js";
 import { parseFiles, PKI } from "../kubeadm/pki.js";
 import { kubeadmReason } from "../kubeadm/run.js";
+import { type KubeadmDocument, toYaml } from "../settings/kubeadm-documents.js";
 import { lines, sh } from "../ssh/shell.js";
 
-const PARTS = {
+const COMPONENTS = {
   /** Gives kube-apiserver.yaml, kube-controller-manager.yaml and kube-scheduler.yaml. */
   controlPlane: sh`dry_run control-plane all`,
   /** Gives etcd.yaml. */
@@ -24,13 +25,13 @@ const PARTS = {
 const NO_PKI = "/run/kubewright-no-pki";
 const isClusterConfiguration = ({ kind }: KubeadmDocument): boolean => kind === "ClusterConfiguration";
 
-export type Part = keyof typeof PARTS;
+export type Component = keyof typeof COMPONENTS;
 
 /** Returns the files by name. All happens in a folder in memory, which is removed afterwards. */
 export async function render(
   node: ClusterNode,
   documents: KubeadmDocument[],
-  parts: Part[],
+  components: Component[],
 ): Promise<Record<string, string>> {
   const { cluster, pool, host } = node;
   const step = "render the configuration";
@@ -45,7 +46,7 @@ export async function render(
       config=$folder/kubeadm.conf; out=$folder/out; mkdir "$out"
       printf %s ${toYaml(shown)} >"$config"
       dry_run() { KUBEADM_INIT_DRYRUN_DIR=$out kubeadm init phase "$@" --dry-run --config "$config" >/dev/null; }`,
-    ...parts.map((part) => PARTS[part]),
+    ...components.map((component) => COMPONENTS[component]),
     sh`find "$out" -type f -name '*.yaml' | while read -r path; do
         printf 'file %s ' "$(basename "$path")"; base64 <"$path" | tr -d '\n'; echo
       done`,
@@ -84,4 +85,10 @@ export function inheritedDocuments(
     const theirs = node.cluster.record.inherited?.find(({ kind }) => kind === ours.kind) ?? ours;
     return ours.kind === "ClusterConfiguration" ? { ...theirs, kubernetesVersion: `v${version}` } : theirs;
   });
+}
+
+/** The components whose files kubeadm writes on this node. */
+export function componentsOf({ cluster, member }: ClusterNode): Component[] {
+  if (member.role !== "master") return ["kubelet"];
+  return hasStackedEtcd(cluster) ? ["kubelet", "controlPlane", "etcd"] : ["kubelet", "controlPlane"];
 }

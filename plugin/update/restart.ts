@@ -44,9 +44,9 @@ export async function restartServices(
     const { name, files, reads } = restart;
     host.logger.info(`Restarting ${name}`);
     const start = name === "kubelet" ? startKubelet : startPod;
-    const complaint = await start(node, restart, lines(files.map(replace)));
-    if (complaint !== undefined) {
-      // What another service has begun to use stays: an API server may have encrypted data with it.
+    const failure = await start(node, restart, lines(files.map(replace)));
+    if (failure !== undefined) {
+      // A file that a restarted service already uses is not rolled back: an API server may have encrypted data with it.
       const undo = [
         ...reads.filter((path) => !inUse.has(path)).map((path) => putBack(path, sh`:`)),
         ...files.map(({ path }) => putBack(path, sh`rm -f ${path}`)),
@@ -57,7 +57,7 @@ export async function restartServices(
         code: "restart-failed",
         host: host.address,
         step: `restart ${name}`,
-        message: `${name} does not start with its new settings${back ? ", and runs with the former ones again" : ""}:\n${complaint}`,
+        message: `${name} does not start with its new settings${back ? ", and runs with the former ones again" : ""}:\n${failure}`,
         advice: "Correct the inputs, then run the update again.",
       });
     }
@@ -67,7 +67,7 @@ export async function restartServices(
   await host.run("clean up", lines([sh`rm -rf ${FORMER}`, restarts.length > 0 && recordGenerated]));
 }
 
-/** These return what the service said if it does not stay up. */
+/** Like `startPod`, it returns the end of the service's log if the service does not stay up. */
 async function startKubelet({ host }: ClusterNode, _restart: Restart, write: Script): Promise<string | undefined> {
   // Its health port can be turned off, so one that lives for half a minute counts as up too.
   const script = sh`${noteRestart("kubelet", "update")}
@@ -97,16 +97,16 @@ async function startPod(node: ClusterNode, { name, files }: Restart, write: Scri
   const old = (await host.run(`restart ${name}`, script)).split(/\s+/).filter(Boolean);
 
   const started = new Set<string>();
-  let patience = Date.now() + 60_000;
+  let killAt = Date.now() + 60_000;
   let running: { id?: string; since: number } = { since: 0 };
-  const look = sh`${list}; ctr -n k8s.io tasks ls | awk '$3 == "RUNNING" { print "running:" $1 }'`;
+  const listContainers = sh`${list}; ctr -n k8s.io tasks ls | awk '$3 == "RUNNING" { print "running:" $1 }'`;
   const outcome = await pollFor(cluster.ctx.signal, START_SECONDS, async () => {
-    const words = (await host.run(`wait for ${name}`, look)).split(/\s+/);
+    const words = (await host.run(`wait for ${name}`, listContainers)).split(/\s+/);
     const fresh = words.filter((word) => word && !word.startsWith("running:") && !old.includes(word));
     for (const id of fresh) started.add(id);
     // The old one may be slow to end, or its manifest may have differed only in what the kubelet ignores.
-    if (started.size === 0 && Date.now() > patience) {
-      patience = Infinity;
+    if (started.size === 0 && Date.now() > killAt) {
+      killAt = Infinity;
       await host.run(
         `end ${name}`,
         sh`for id in ${old}; do ctr -n k8s.io tasks kill -s KILL "$id" 2>/dev/null || :; done`,
@@ -119,8 +119,8 @@ async function startPod(node: ClusterNode, { name, files }: Restart, write: Scri
   });
   if (outcome === "up") return undefined;
   const log = sh`tail -n 3 "$(ls -t /var/log/pods/kube-system_*/${name}/*.log | head -n 1)" | cut -d ' ' -f 4- | cut -c1-500`;
-  const said = started.size > 0 ? (await host.attempt(`read the log of ${name}`, log)).stdout : "";
-  return redact(said).trim() || `It was not up within ${START_SECONDS} s. See \`journalctl -u kubelet\` there.`;
+  const logTail = started.size > 0 ? (await host.attempt(`read the log of ${name}`, log)).stdout : "";
+  return redact(logTail).trim() || `It was not up within ${START_SECONDS} s. See \`journalctl -u kubelet\` there.`;
 }
 
 export function servesApi(node: ClusterNode): Promise<boolean> {

@@ -2,6 +2,7 @@
 import { KubewrightError } from "../errors.js";
 import type { ManagedFile } from "../host/system/files.js";
 import { SYSTEMD_RESOLV_CONF } from "../kubeadm/config.js";
+import { KUBELET_CONFIG } from "../kubeadm/kubelet-config.js";
 import { toYaml } from "../settings/kubeadm-documents.js";
 import { differences, type Document, parseDocument, valueAt } from "./compare.js";
 
@@ -28,9 +29,9 @@ const AUTOMATIC: Record<string, unknown[]> = {
 };
 
 export function kubeletDifferences(live: string | undefined, wanted: string | undefined): string[] {
-  const essence = (text?: string): Document =>
+  const comparable = (text?: string): Document =>
     Object.fromEntries(Object.entries(parseDocument(text)).filter(([key, value]) => !AUTOMATIC[key]?.includes(value)));
-  const [before, after] = [essence(live), essence(wanted)];
+  const [before, after] = [comparable(live), comparable(wanted)];
   return before.kind ? differences(before, after) : ["write its configuration anew"];
 }
 
@@ -77,12 +78,12 @@ export function revisePod(
   const [before, after] = [parseDocument(live), parseDocument(rendered)];
   if (!before.kind) return { reasons: ["write its manifest anew"], content: rendered };
   if (name === "etcd") keepMember(before, after);
-  const essence = (pod: Document): Document => {
+  const comparable = (pod: Document): Document => {
     const { containers, ...spec } = (pod.spec ?? {}) as Document;
     const [container, ...sidecars] = Array.isArray(containers) ? (containers as Document[]) : [];
     return { ...container, pod: { ...pod, spec: { ...spec, sidecars } } };
   };
-  const reasons = differences(essence(before), essence(after));
+  const reasons = differences(comparable(before), comparable(after));
   return { reasons, content: name === "etcd" ? toYaml([after]) : rendered };
 }
 

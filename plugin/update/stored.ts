@@ -18,7 +18,7 @@ import { render, wantedDocuments } from "./render.js";
 import { kubeletDifferences } from "./services.js";
 import { apiAnswers } from "./turn.js";
 
-const looks = new Sharing<Result>();
+const versionReads = new Sharing<Result>();
 
 /** A master whose API server is ready and whose kubeadm is of the cluster's release. */
 export async function workingMaster(cluster: Cluster): Promise<ClusterNode | undefined> {
@@ -29,7 +29,8 @@ export async function workingMaster(cluster: Cluster): Promise<ClusterNode | und
     if (!node.member.joined || (await node.host.probe())) continue;
     const script = sh`${localKubectl(node.member)}; ${checkApi} >/dev/null; kubeadm version -o short`;
     const ask = (): Promise<Result> => node.host.attempt("ask its API server", script);
-    if ((await looks.ask(`${ctx.executionId} ${node.member.address}`, ask)).stdout.startsWith(minor)) return node;
+    if ((await versionReads.ask(`${ctx.executionId} ${node.member.address}`, ask)).stdout.startsWith(minor))
+      return node;
   }
   ctx.logger.error("No API server answers, so only the machines are checked. Run the update again once one does.");
   return undefined;
@@ -52,7 +53,7 @@ const FIXED = [
   "etcd.local.dataDir",
 ];
 
-/** The inputs for these only warn. Reached through kubeadm_config or external_etcd, a change would break the cluster. */
+/** Refuses a change to these fields through kubeadm_config or external_etcd, which would break the cluster. */
 export function checkFixed(live: Document, wanted: Document): void {
   const path = live.kind && FIXED.find((each) => valueAt(live, each) !== valueAt(wanted, each));
   if (typeof path !== "string") return;
@@ -77,7 +78,7 @@ function recordSteps(cluster: Cluster): Step[] {
 
 export async function storedSteps(master: ClusterNode): Promise<Step[]> {
   const { cluster } = master;
-  // Each master's own names are no part of what is stored, since a joining master would need them too.
+  // Each master's own names are not stored, or a joining master would need them in its certificate too.
   const documents = wantedDocuments(master).map((document) =>
     document.kind === "ClusterConfiguration" ? clusterConfiguration(cluster) : document,
   );
@@ -94,13 +95,13 @@ export async function storedSteps(master: ClusterNode): Promise<Step[]> {
   checkFixed(before, after);
 
   const unasked = [...ownSans(cluster), ...cluster.nodes("master").flatMap(masterSans)];
-  const essence = (document: Document): Document => {
+  const comparable = (document: Document): Document => {
     const certSANs = sansOf(document).filter((name) => !unasked.includes(name));
     return { ...document, apiServer: { ...(document.apiServer as Document), certSANs: certSANs.sort() } };
   };
   const kubelet = kubeletDifferences(stored("configmap/kubelet-config.data.kubelet"), rendered["config.yaml"]);
   const changes = [
-    ...because("store kubeadm's configuration", differences(essence(before), essence(after))),
+    ...because("store kubeadm's configuration", differences(comparable(before), comparable(after))),
     ...because("store the kubelets' configuration", kubelet),
   ];
   const upload = sh`kubeadm init phase upload-config all --config ${CONFIG_FILE}`;

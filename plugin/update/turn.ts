@@ -6,10 +6,10 @@ import { KubewrightError } from "../errors.js";
 import { checkApi } from "../kubeadm/control-plane.js";
 import { membershipIn, printMembership } from "../kubeadm/membership.js";
 import { sh } from "../ssh/shell.js";
-import { inRollingTurn } from "../upkeep/rolling.js";
+import { inRollingTurn } from "./rolling.js";
 import { applySteps, type Step } from "./drift.js";
 
-const membershipLooks = new Sharing<string>();
+const membershipReads = new Sharing<string>();
 
 /** A broken machine is left out and does not fail the update, which may bring the spare that heal needs for it. */
 export async function canUpdate({ member, host, cluster }: ClusterNode): Promise<boolean> {
@@ -18,12 +18,12 @@ export async function canUpdate({ member, host, cluster }: ClusterNode): Promise
     cluster.ctx.logger.error(`${member.address} is left alone until its upgrade is finished.`);
     return false;
   }
-  const silence = await host.probe({ strict: true });
-  const look = (): Promise<string> => host.run("look at its membership", printMembership);
+  const unreachable = await host.probe({ strict: true });
+  const read = (): Promise<string> => host.run("look at its membership", printMembership);
   const key = `${cluster.ctx.executionId} ${member.address}`;
-  const membership = silence ? undefined : membershipIn(await membershipLooks.ask(key, look));
-  if (!silence && (!member.joined || membership === "member")) return true;
-  const why = silence ? `does not answer (${silence})` : "is not in the cluster";
+  const membership = unreachable ? undefined : membershipIn(await membershipReads.ask(key, read));
+  if (!unreachable && (!member.joined || membership === "member")) return true;
+  const why = unreachable ? `does not answer (${unreachable})` : "is not in the cluster";
   cluster.ctx.logger.error(`${member.address} ${why}, so it is neither checked nor updated. Run \`kubewright heal\`.`);
   return false;
 }
@@ -34,22 +34,22 @@ const PROBES_AT_ONCE = 8;
 export async function checkSomeMemberAnswers(cluster: Cluster): Promise<void> {
   const hosts = cluster.nodes().flatMap(({ member, host }) => (member.maintenance === "stopped" ? [] : [host]));
   if (hosts.length === 0) return;
-  const silences: (string | undefined)[] = [];
-  while (silences.length < hosts.length) {
-    const batch = hosts.slice(silences.length, silences.length + PROBES_AT_ONCE);
-    silences.push(...(await Promise.all(batch.map((host) => host.probe({ strict: true })))));
-    if (silences.includes(undefined)) return;
+  const probeErrors: (string | undefined)[] = [];
+  while (probeErrors.length < hosts.length) {
+    const batch = hosts.slice(probeErrors.length, probeErrors.length + PROBES_AT_ONCE);
+    probeErrors.push(...(await Promise.all(batch.map((host) => host.probe({ strict: true })))));
+    if (probeErrors.includes(undefined)) return;
   }
   throw new KubewrightError({
     code: "ssh-unreachable",
-    message: `No machine of the cluster answers. The first: ${silences[0]}.`,
+    message: `No machine of the cluster answers. The first: ${probeErrors[0]}.`,
     advice: "Check that the machines are up, and that ssh.port and ssh.bastion are right. Nothing was changed.",
   });
 }
 
 const apiChecks = new Sharing<string | undefined>();
 
-/** An update goes on without the API too, since it may be the one that brings it back. */
+/** Whether an API server is ready. An update also runs without one, since it may be what repairs it. */
 export async function apiAnswers(cluster: Cluster): Promise<boolean> {
   const { executionId } = cluster.ctx;
   if (!cluster.record.initialised || !(await hasControl(cluster))) return false;
@@ -59,7 +59,7 @@ export async function apiAnswers(cluster: Cluster): Promise<boolean> {
   return (await apiChecks.ask(executionId, ask)) !== undefined;
 }
 
-/** Whether the objects of an add-on can be compared now. It says so if not. */
+/** Whether the objects of an add-on can be compared now. If not, it logs why. */
 export async function canCompare(cluster: Cluster, id: string): Promise<boolean> {
   if (await apiAnswers(cluster)) return true;
   // A deployment that was given no kubeconfig never compares objects.
@@ -68,7 +68,7 @@ export async function canCompare(cluster: Cluster, id: string): Promise<boolean>
   return false;
 }
 
-/** Applies the steps in this machine's turn. They are found anew then, because the wait may have been long. */
+/** Applies the steps in this machine's turn. They are computed again then, because the wait may have been long. */
 export async function updateInTurn(node: ClusterNode, stepsOf: (node: ClusterNode) => Promise<Step[]>): Promise<void> {
   const isDue = node.cluster.ctx.retryNumber > 0 || node.member.unfinished === "update";
   if (!isDue && (await stepsOf(node)).length === 0) return;

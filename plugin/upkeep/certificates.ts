@@ -1,17 +1,12 @@
-import * as z from "zod";
+/** Renews a master's certificates, and restarts the programs that read them. */
 import type { ClusterNode } from "../cluster/cluster.js";
-import { Retry } from "../errors.js";
-import { lookAt } from "../health/look.js";
-import { publishMaster } from "../kubeadm/admin.js";
+import { readHealth } from "../health/machine-health.js";
 import { initDocuments } from "../kubeadm/config.js";
 import { CONFIG_FILE, runKubeadm, writeConfig } from "../kubeadm/run.js";
-import { parseSettings } from "../settings/parse.js";
-import { flag } from "../settings/values.js";
 import { lines, sh } from "../ssh/shell.js";
-import { awaitMaster, awaitPeers, otherMasters } from "./downtime.js";
-import { inRollingTurn } from "./rolling.js";
+import { otherMasters } from "../update/downtime.js";
 
-/** An expired master may be no part of this run, so the others do not wait for it for ever. */
+/** The wait has a limit, because this run may not include the expired master. */
 const GIVE_WAY_RETRIES = 100;
 
 /** Prints the running containers of one control plane program. */
@@ -21,7 +16,7 @@ const defineRunning = sh`running() {
 }
 programs=$(cd /etc/kubernetes/manifests; for name in kube-controller-manager kube-scheduler kube-apiserver etcd; do [ ! -e "$name.yaml" ] || echo "$name"; done)`;
 
-/** Not all of them read new certificates while they run. An API server with open watches takes a minute to end. */
+/** Not all of these programs read new certificates while they run. An API server with open watches takes a minute to end. */
 const stopControlPlane = sh`for name in $programs; do
   for id in $(running "$name"); do
     ctr -n k8s.io tasks kill "$id" 2>/dev/null || continue
@@ -39,13 +34,13 @@ const awaitPrograms = sh`for name in $programs; do
   done
 done`;
 
-async function hasExpired(node: ClusterNode): Promise<boolean> {
-  const look = await lookAt(node);
-  return !("silence" in look) && (look.certificateDaysLeft ?? 0) < 0;
+export async function hasExpired(node: ClusterNode): Promise<boolean> {
+  const health = await readHealth(node);
+  return !("unreachable" in health) && (health.certificateDaysLeft ?? 0) < 0;
 }
 
-/** A master that still serves may be needed for quorum until the expired ones are back. */
-async function mustGiveWay(node: ClusterNode): Promise<boolean> {
+/** Expired masters go first, because quorum may depend on this one until they are back. */
+export async function mustWaitForExpired(node: ClusterNode): Promise<boolean> {
   const { ctx, record } = node.cluster;
   const others = otherMasters(node);
   const halted = Object.values(record.turns).some(({ execution, failed }) => execution === ctx.executionId && failed);
@@ -54,30 +49,16 @@ async function mustGiveWay(node: ClusterNode): Promise<boolean> {
   return !expired && peers.includes(true);
 }
 
-export async function renewCertificates(node: ClusterNode): Promise<void> {
-  const { cluster, host } = node;
-  if (parseSettings(z.object({ plan: flag }), cluster.ctx.inputs).plan) {
-    host.logger.info(`${host.address}: would renew the certificates and restart the control plane`);
-    return;
-  }
-  if (await mustGiveWay(node)) throw new Retry("Waiting for the masters whose certificates have expired");
-  await inRollingTurn(node, "renewal", async () => {
-    // A master with expired certificates serves nobody, and there is no quorum until most of them are renewed.
-    const [expired, ...peers] = await Promise.all([node, ...otherMasters(node)].map(hasExpired));
-    const peersExpired = expired && peers.includes(true);
-    if (!expired) await awaitPeers(node);
-    host.logger.info("Renewing the certificates");
-    const script = lines([
-      writeConfig(initDocuments(node)),
-      sh`kubeadm certs renew all --config ${CONFIG_FILE}`,
-      defineRunning,
-      stopControlPlane,
-      // A new kubelet has forgotten the crashes, and starts them at once.
-      expired && sh`systemctl restart kubelet`,
-      !peersExpired && awaitPrograms,
-    ]);
-    await runKubeadm(node, "renew the certificates", script);
-    await publishMaster(node);
-    if (!peersExpired) await awaitMaster(node);
-  });
+/** While other masters are expired too, there may be no quorum, so the restarted programs are not waited for. */
+export async function renewAndRestart(node: ClusterNode, { expired = false, peersExpired = false }): Promise<void> {
+  const script = lines([
+    writeConfig(initDocuments(node)),
+    sh`kubeadm certs renew all --config ${CONFIG_FILE}`,
+    defineRunning,
+    stopControlPlane,
+    // A restarted kubelet forgets its back-off, and starts the crashed programs at once.
+    expired && sh`systemctl restart kubelet`,
+    !peersExpired && awaitPrograms,
+  ]);
+  await runKubeadm(node, "renew the certificates", script);
 }

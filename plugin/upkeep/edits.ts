@@ -1,27 +1,19 @@
 /** Finds the edits by hand that an upgrade would discard, because kubeadm writes those files and objects anew. */
 import { posix } from "node:path";
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
-import { unlessUnanswered } from "../kubernetes/drain-losses.js";
-import { hasStackedEtcd } from "../kubeadm/etcd.js";
-import { type KubeObject, parseObjects } from "../kubernetes/objects.js";
 import { Answers } from "../host/system/answers.js";
+import { addonsWanted } from "../kubeadm/config.js";
 import { GENERATED } from "../kubeadm/membership.js";
 import { parseFiles, printFiles } from "../kubeadm/pki.js";
+import { unlessUnanswered } from "../kubernetes/drain-losses.js";
+import { type KubeObject, parseObjects } from "../kubernetes/objects.js";
 import { sh } from "../ssh/shell.js";
 import { because, differences, type Document, valueAt } from "../update/compare.js";
-import { inheritedDocuments, type Part, render, wantedDocuments } from "../update/render.js";
+import { componentsOf, inheritedDocuments, render, wantedDocuments } from "../update/render.js";
 import { KUBELET_CONFIG, kubeletDifferences, manifestOf, revisePod, STATIC_PODS } from "../update/services.js";
 import { readSystemObjects, workingMaster } from "../update/stored.js";
-import { addonsWanted } from "../kubeadm/config.js";
 
-/** What kubeadm would write on this machine today, by file name. */
-function renderFiles(node: ClusterNode, version: string): Promise<Record<string, string>> {
-  const pods: Part[] = hasStackedEtcd(node.cluster) ? ["controlPlane", "etcd"] : ["controlPlane"];
-  const documents = (node.member.adopted ? inheritedDocuments : wantedDocuments)(node, version);
-  return render(node, documents, node.member.role === "master" ? ["kubelet", ...pods] : ["kubelet"]);
-}
-
-/** What the upgrade would do to undo the edit. Nothing, if that cannot be told. */
+/** How the upgrade would change the edited file, or `undefined` if that is not known. */
 function undoing(path: string, live: string, rendered: string | undefined): string[] | undefined {
   if (!rendered) return undefined;
   if (path === KUBELET_CONFIG) return kubeletDifferences(live, rendered);
@@ -35,14 +27,15 @@ async function findEditedFiles(node: ClusterNode): Promise<string[]> {
     sha256sum -c ${GENERATED} 2>/dev/null | sed -n 's/^\(.*\): OK$/untouched \1/p'
     echo "kubeadm $(kubeadm version -o short)"`;
   const output = await host.run("look for edits by hand", script);
-  const [seen, live] = [new Answers(output), parseFiles(output)];
+  const [answers, live] = [new Answers(output), parseFiles(output)];
   // The checksums of an adopted machine were taken after its owner's edits.
-  const untouched = member.adopted ? [] : seen.all("untouched");
+  const untouched = member.adopted ? [] : answers.all("untouched");
   const suspects = paths.filter((path) => live[path] !== undefined && !untouched.includes(path));
   if (suspects.length === 0) return [];
-  const version = seen.text("kubeadm").slice(1);
+  const version = answers.text("kubeadm").slice(1);
   const comparable = !cluster.settings.existing && version === cluster.settings.kubernetes_version;
-  const rendered = comparable ? await renderFiles(node, version) : {};
+  const documentsOf = member.adopted ? inheritedDocuments : wantedDocuments;
+  const rendered = comparable ? await render(node, documentsOf(node, version), componentsOf(node)) : {};
   return suspects.flatMap((path) => {
     const reasons = undoing(path, live[path]!, rendered[posix.basename(path)]);
     const loss = `${member.address}: the edits by hand to ${path} are discarded`;
@@ -80,25 +73,25 @@ export function workloadEdits(live: KubeObject, rendered: KubeObject | undefined
 }
 
 const WORKLOADS = [
-  { part: "proxy", kind: "DaemonSet", name: "kube-proxy", ownArgs: true },
-  { part: "dns", kind: "Deployment", name: "coredns", ownArgs: false },
+  { component: "proxy", kind: "DaemonSet", name: "kube-proxy", ownArgs: true },
+  { component: "dns", kind: "Deployment", name: "coredns", ownArgs: false },
 ] as const;
 
 async function findEditedAddons(cluster: Cluster): Promise<string[] | undefined> {
-  const workloads = WORKLOADS.filter(({ part }) => addonsWanted(cluster)[part]);
+  const workloads = WORKLOADS.filter(({ component }) => addonsWanted(cluster)[component]);
   if (cluster.settings.existing || workloads.length === 0) return [];
   const master = await workingMaster(cluster);
   if (!master) return undefined;
   const keyOf = ({ kind, name }: (typeof WORKLOADS)[number]): string => `${kind.toLowerCase()}/${name}`;
-  const parts = workloads.map(({ part }) => part);
+  const components = workloads.map(({ component }) => component);
   const [live, rendered] = await Promise.all([
     readSystemObjects(cluster, workloads.map(keyOf)),
-    render(master, wantedDocuments(master), parts),
+    render(master, wantedDocuments(master), components),
   ]);
   return workloads.flatMap((workload) => {
-    const { part, kind, name } = workload;
+    const { component, kind, name } = workload;
     const found = live[keyOf(workload)];
-    const made = parseObjects(rendered[`${part}.yaml`] ?? "", name).find((object) => object.kind === kind);
+    const made = parseObjects(rendered[`${component}.yaml`] ?? "", name).find((object) => object.kind === kind);
     const loss = `The edits by hand to the ${kind} kube-system/${name} are discarded. The upgrade would`;
     return because(loss, found ? workloadEdits(found, made, workload) : []).map((line) => `${line}.`);
   });

@@ -1,24 +1,17 @@
+/** The parameters and the steps of the maintain workflow. */
 import * as z from "zod";
-import type { Cluster, ClusterNode } from "../cluster/cluster.js";
-import { isNamed, nodesNamed } from "../cluster/named.js";
 import { pollFor } from "../async/wait.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { nodesNamed } from "../cluster/named.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";
 import { parseSettings } from "../settings/parse.js";
 import { flag, words } from "../settings/values.js";
 import type { Host } from "../ssh/host.js";
 import { lastLines, redact } from "../ssh/redact.js";
 import { sh } from "../ssh/shell.js";
-import {
-  awaitPeers,
-  checkCanDrain,
-  checkFitForUpkeep,
-  downtimeLosses,
-  drainUnlessAlone,
-  returnToService,
-} from "./downtime.js";
-import { inRollingTurn } from "./rolling.js";
+import { downtimeLosses } from "../update/downtime.js";
 
-const schema = z
+export const maintenanceSchema = z
   .object({
     plan: flag.default(false),
     command: z.string().trim().default(""),
@@ -33,32 +26,18 @@ const schema = z
 const BOOT_ID = "/proc/sys/kernel/random/boot_id";
 const REBOOT_SECONDS = 1200;
 
-const chosenNodes = (cluster: Cluster): ClusterNode[] =>
-  nodesNamed(cluster, parseSettings(schema, cluster.ctx.inputs).machines);
+export const chosenNodes = (cluster: Cluster): ClusterNode[] =>
+  nodesNamed(cluster, parseSettings(maintenanceSchema, cluster.ctx.inputs).machines);
 
 export function maintenanceLosses(cluster: Cluster): Promise<string[]> {
   return downtimeLosses(chosenNodes(cluster));
 }
 
-export async function beginMaintenance(cluster: Cluster): Promise<void> {
-  const { plan, command, reboot } = parseSettings(schema, cluster.ctx.inputs);
-  const { logger } = cluster.ctx;
-  const chosen = chosenNodes(cluster).map(({ member }) => member);
-  await checkCanDrain(cluster);
-  await checkFitForUpkeep(cluster);
-  for (const loss of await maintenanceLosses(cluster)) logger.warn(loss);
-  const steps = ["drain", command && "run the command", reboot && "reboot", "uncordon"].filter(Boolean).join(", ");
-  for (const { address } of chosen) logger.info(`${address}: ${plan ? "would" : "will"} ${steps}`);
-  if (reboot && chosen.some(({ role }) => role === "master") && cluster.nodes("master").length < 3) {
-    logger.warn("With fewer than three masters, the API is away while one reboots.");
-  }
-}
-
 const bootIdOf = async (host: Host): Promise<string> => (await host.run("read its boot id", sh`cat ${BOOT_ID}`)).trim();
 
-async function runCommand(host: Host, command: string): Promise<void> {
+export async function runCommand(host: Host, command: string): Promise<void> {
   host.logger.info("Running the command");
-  // A machine that has restarted knows nothing of the step, and would run a command that reboots again and again.
+  // A reboot erases the step's state, so without this check a command that reboots would run again and again.
   const script = sh`[ "$(cat ${BOOT_ID})" = ${await bootIdOf(host)} ] || { echo 'The machine restarted before the command ended. To reboot, use the parameter reboot.'; exit 1; }
     printf %s ${command} | sh -c 'command=$(cat); exec </dev/null; eval "$command"'`;
   const { code, stdout, stderr } = await host.runDetached("run the command", script, { timeoutSeconds: 7200 });
@@ -73,7 +52,7 @@ async function runCommand(host: Host, command: string): Promise<void> {
   });
 }
 
-async function rebootHost(host: Host): Promise<void> {
+export async function rebootHost(host: Host): Promise<void> {
   const before = await bootIdOf(host);
   host.logger.info("Rebooting");
   // Sent again after a dropped connection, this must not cause a second reboot.
@@ -95,18 +74,5 @@ async function rebootHost(host: Host): Promise<void> {
     host: host.address,
     message: `It has not come back within ${REBOOT_SECONDS / 60} minutes.`,
     advice: "The node stays cordoned. Look at its console, then resume the execution.",
-  });
-}
-
-export async function maintainNode(node: ClusterNode): Promise<void> {
-  const { cluster, member, host } = node;
-  const { plan, command, reboot, machines } = parseSettings(schema, cluster.ctx.inputs);
-  if (plan || !isNamed(member, machines)) return;
-  await inRollingTurn(node, "maintain", async () => {
-    await awaitPeers(node);
-    await drainUnlessAlone(node);
-    if (command) await runCommand(host, command);
-    if (reboot) await rebootHost(host);
-    await returnToService(node);
   });
 }

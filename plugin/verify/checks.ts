@@ -31,7 +31,7 @@ const CALL_SECONDS = [1, 2, 4];
 /** kube-proxy picks a DNS pod at random, so one on another node is almost surely asked among this many lookups. */
 const LOOKUPS_BESIDE_LOCAL_DNS = 8;
 
-/** Without a kubeconfig, the machine's own kubelet is the only one who may ask. */
+/** Reads the Node with its kubelet's credentials, for a deployment that has no kubeconfig. */
 export async function readOwnNode({ host }: ClusterNode): Promise<KubeNode | Finding> {
   const { code, stdout, stderr } = await host.attempt("read its Node", printOwnNode);
   if (code === 0) return JSON.parse(stdout) as KubeNode;
@@ -53,7 +53,7 @@ export class Checks {
     this.#probes = new Probes(cluster);
   }
 
-  /** `nodes` saves the first look at them. */
+  /** Starts a probe pod on each node. If `kubeNodes` is given, the first round does not list the Nodes again. */
   async startPods(nodes: ClusterNode[], kubeNodes?: KubeNode[]): Promise<void> {
     const { cluster } = this;
     await this.#repeat(nodes, 1, async (round, open) => {
@@ -172,7 +172,7 @@ export class Checks {
     return finding;
   }
 
-  /** The two that come next in the record, so that no node has to serve many. */
+  /** The next two Ready nodes in the record, so that the calls are spread over the nodes. */
   #peersOf({ hostId }: ClusterNode): { node: ClusterNode; kubeNode: KubeNode }[] {
     const all = this.cluster.nodes();
     const at = all.findIndex((other) => other.hostId === hostId);

@@ -25,7 +25,7 @@ export const failed = (detail: string, passing?: Finding["passing"]): Finding =>
   passing,
 });
 
-/** Under these the kubelet refuses every pod but a static or critical one, so the probe would prove too much. */
+/** Under these conditions the kubelet refuses ordinary pods, but would still start the static probe pod. */
 const PRESSURES = ["DiskPressure", "PIDPressure"];
 
 const UNINITIALISED = "node.cloudprovider.kubernetes.io/uninitialized";
@@ -93,7 +93,7 @@ export function judgeAnswers(answers: Answers, { dnsAddress, kubeProxy, targets 
     nameFault(answers, dnsAddress),
   ].filter(Boolean);
   if (faults.length > 0) {
-    // No policy breaks a Service for the machine itself, or gives a pod another resolver.
+    // A NetworkPolicy cannot be the cause if the machine itself cannot reach the Service, or if the resolver is wrong.
     const resolvers = answers.all("resolver");
     const astray = dnsAddress && answers.has("unresolved") && !resolvers.includes(dnsAddress);
     const broken = astray || (!reached.includes(api) && !answers.has("machine-reached"));

@@ -1,8 +1,13 @@
 import type { ClusterNode } from "../cluster/cluster.js";
 import { verifyNodes } from "./verify.js";
 
-/** These start every node again, and then the Ready node, whatever state it is in. */
-const RESTARTS = ["start", "restart", "execute_operation"];
+/** By workflow: whether it will start a Ready instance that is in this state. No other workflow starts one. */
+const STARTS_READY: Record<string, (state: string) => boolean> = {
+  install: (state) => state !== "started",
+  start: () => true,
+  restart: () => true,
+  execute_operation: () => true,
+};
 
 /** Verifies a node that has started, unless a Ready node is yet to start: that one verifies all nodes at once. */
 export async function verifyStarted(node: ClusterNode): Promise<void> {
@@ -12,9 +17,7 @@ export async function verifyStarted(node: ClusterNode): Promise<void> {
   const { nodes, instances } = await ctx.deployment();
   const readyNodes = nodes.filter(({ typeHierarchy }) => typeHierarchy.includes("cloudify.nodes.kubeadm.Ready"));
   const follows = instances.some(
-    ({ nodeId, state }) =>
-      readyNodes.some(({ id }) => id === nodeId) &&
-      (RESTARTS.includes(ctx.workflow) || (ctx.workflow === "install" && state !== "started")),
+    ({ nodeId, state }) => readyNodes.some(({ id }) => id === nodeId) && STARTS_READY[ctx.workflow]?.(state),
   );
   if (!follows) await verifyNodes(cluster, [node]);
 }

@@ -103,18 +103,21 @@ export async function verifyReport(cluster: Cluster, nodes: ClusterNode[]): Prom
     report = await runChecks(cluster, rest, AT_REST_SECONDS);
   } catch (error) {
     if (!isKubewrightError(error, "api-unavailable")) throw error;
-    const silences = await Promise.all(
+    const probeErrors = await Promise.all(
       cluster.nodes(cluster.settings.existing ? "worker" : "master").map(({ host }) => host.probe()),
     );
     // If it is SSH that fails, nothing is known of the cluster.
-    const finding: Finding = { result: silences.every(Boolean) ? "unknown" : "failed", detail: error.problem.message };
+    const finding: Finding = {
+      result: probeErrors.every(Boolean) ? "unknown" : "failed",
+      detail: error.problem.message,
+    };
     report = { nodes: rest.map((node) => checkOf(node, finding)), pods: [] };
   }
   const checked = (node: ClusterNode): NodeCheck => report.nodes[rest.indexOf(node)] ?? checkOf(node, known.get(node)!);
   return { nodes: nodes.map(checked), pods: report.pods };
 }
 
-/** For status: whether a pod starts on each of these nodes, which are Ready. The first error counts. */
+/** For status: whether a pod starts on each of these nodes, which are Ready. Failures are not retried. */
 export async function tryPods(cluster: Cluster, nodes: ClusterNode[], kubeNodes?: KubeNode[]): Promise<Findings> {
   const checks = new Checks(cluster, 0);
   try {

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import * as z from "zod";
 import { adminKubeconfig } from "../../plugin/access/admin.js";
 import { saveLocally } from "../../plugin/access/local-file.js";
-import { openTunnel, waysToApi } from "../../plugin/access/tunnel.js";
+import { openTunnel, routesToApi } from "../../plugin/access/tunnel.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import type { Context } from "../../plugin/context.js";
 import { parseSettings } from "../../plugin/settings/parse.js";
@@ -16,9 +16,9 @@ const inputs = z.object({
 export default async function tunnel(ctx: Context): Promise<void> {
   const { port, kubeconfig_file: path } = parseSettings(inputs, ctx.inputs);
   const cluster = await clusterOf(ctx);
-  // Without a kubeconfig to offer, no machine is contacted.
+  // This fails before any machine is contacted if there is no kubeconfig.
   await adminKubeconfig(cluster);
-  const opened = await openTunnel(waysToApi(cluster), port, ctx.logger);
+  const opened = await openTunnel(routesToApi(cluster), port, ctx.logger);
   try {
     const url = `https://127.0.0.1:${opened.port}`;
     const file = saveLocally(path, await adminKubeconfig(cluster, url));

@@ -1,9 +1,40 @@
 import { clusterOf } from "../../plugin/cluster/cluster.js";
+import { frozenWarnings } from "../../plugin/cluster/record.js";
 import type { Context, Drift } from "../../plugin/context.js";
-import { clusterDrift } from "../../plugin/update/cluster.js";
+import { checkClaims, planClaims } from "../../plugin/lifecycle/assign.js";
+import { checkMachinesListed } from "../../plugin/lifecycle/listed-machines.js";
+import { validateSettings } from "../../plugin/lifecycle/validate.js";
+import {
+  checkFrozenUnchanged,
+  checkMastersStay,
+  checkSecretPrefix,
+  clusterSteps,
+} from "../../plugin/update/cluster.js";
+import { changesOf } from "../../plugin/update/drift.js";
+import { checkSomeMemberAnswers } from "../../plugin/update/turn.js";
 
-/** Validates the new settings, warns of those that cannot apply, and compares what the cluster has stored. */
+/** Refuses the settings that no update may apply, and compares the others with what the cluster has stored. */
 export default async function checkDrift(ctx: Context): Promise<Drift[] | undefined> {
-  const drift = await clusterDrift(await clusterOf(ctx));
+  const cluster = await clusterOf(ctx);
+  const { record, requested, settings } = cluster;
+  checkMastersStay(cluster);
+  checkMachinesListed(cluster);
+  checkFrozenUnchanged(cluster);
+  await checkSecretPrefix(cluster);
+  await validateSettings(cluster);
+  await checkSomeMemberAnswers(cluster);
+  for (const warning of frozenWarnings(record, requested)) ctx.logger.warn(warning);
+  if (requested.kubernetes_version !== settings.kubernetes_version) {
+    ctx.logger.warn(
+      `The cluster runs ${settings.kubernetes_version} and the inputs ask for ${requested.kubernetes_version}. ` +
+        `Only upgrade changes that: kubewright upgrade -d ${ctx.deploymentId}`,
+    );
+  }
+  const claims = planClaims(cluster);
+  if (claims.length > 0) await checkClaims(cluster, claims);
+  const drift = [
+    { changes: changesOf(await clusterSteps(cluster)) },
+    ...claims.map(({ machine, pool }) => ({ machine: machine.address, changes: [`join the pool ${pool.name}`] })),
+  ].filter(({ changes }) => changes.length > 0);
   return drift.length > 0 ? drift : undefined;
 }

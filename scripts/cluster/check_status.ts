@@ -1,4 +1,4 @@
-import { findOldMasters } from "../../plugin/backup/old-masters.js";
+import { findOldMasters } from "../../plugin/restore/old-masters.js";
 import { abandonedNodes } from "../../plugin/lifecycle/abandoned.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import type { Context } from "../../plugin/context.js";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { restoreLosses } from "../../plugin/backup/losses.js";
+import { restoreLosses } from "../../plugin/restore/losses.js";
 import { type Cluster, clusterOf, type ClusterNode } from "../../plugin/cluster/cluster.js";
 import { drainLosses } from "../../plugin/kubernetes/drain-losses.js";
 import { leavingLosses, reclaimLosses, uninstallLosses } from "../../plugin/lifecycle/leave-losses.js";

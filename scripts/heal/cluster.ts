@@ -1,4 +1,4 @@
-import { fenceReturnedMasters } from "../../plugin/backup/old-masters.js";
+import { fenceReturnedMasters } from "../../plugin/restore/old-masters.js";
 import { removeAbandoned } from "../../plugin/lifecycle/abandoned.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import type { Context } from "../../plugin/context.js";

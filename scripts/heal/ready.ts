@@ -2,7 +2,7 @@ import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { withLock } from "../../plugin/kubernetes/lock.js";
 import { awaitDns } from "../../plugin/kubernetes/readiness.js";
 import type { Context } from "../../plugin/context.js";
-import { reviveDns } from "../../plugin/health/dns.js";
+import { reviveDns } from "../../plugin/verify/dns.js";
 
 /** Runs after the nodes are healed. Starts the DNS pods again only if they do not come back by themselves. */
 export default async function heal(ctx: Context): Promise<void> {

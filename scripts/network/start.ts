@@ -1,10 +1,10 @@
 import { clusterOf } from "../../plugin/cluster/cluster.js";
-import { isTakingOver, withLock } from "../../plugin/kubernetes/lock.js";
 import type { Context } from "../../plugin/context.js";
-import { verifyHealed } from "../../plugin/health/dns.js";
+import { addonsWanted } from "../../plugin/kubeadm/config.js";
+import { isTakingOver, withLock } from "../../plugin/kubernetes/lock.js";
 import { applyNetwork, attachToNetwork, networkSet } from "../../plugin/networks/setup.js";
 import { applyProxyArgs } from "../../plugin/update/network.js";
-import { addonsWanted } from "../../plugin/kubeadm/config.js";
+import { verifyHealed } from "../../plugin/verify/dns.js";
 
 /** Applies the pod network. */
 export default async function start(ctx: Context): Promise<void> {

@@ -1,8 +1,49 @@
-import { beginRestore } from "../../plugin/backup/begin.js";
-import { clusterOf } from "../../plugin/cluster/cluster.js";
+import { allFinished } from "../../plugin/async/wait.js";
+import { Cluster, clusterOf } from "../../plugin/cluster/cluster.js";
+import { frozenWarnings } from "../../plugin/cluster/record.js";
 import type { Context } from "../../plugin/context.js";
+import { checkSchedule } from "../../plugin/kubeadm/snapshot-timer.js";
+import { validateSettings } from "../../plugin/lifecycle/validate.js";
+import { uploadSnapshot } from "../../plugin/restore/first-master.js";
+import { fetchControlPlaneImages } from "../../plugin/restore/images.js";
+import { describeLosses } from "../../plugin/restore/losses.js";
+import { withOldLock } from "../../plugin/restore/old-lock.js";
+import { fenceMaster } from "../../plugin/restore/old-masters.js";
+import { checkAssignments, describeAssignment, planRestore } from "../../plugin/restore/plan.js";
+import { surveyRestore } from "../../plugin/restore/survey.js";
+import { claimSecrets, secretName } from "../../plugin/secrets/cluster-secrets.js";
 
-/** Verifies the source, checks all machines, and says what becomes of each. */
-export default async function restore(ctx: Context): Promise<void> {
-  await beginRestore(await clusterOf(ctx));
+/** Checks the source and every machine, says what becomes of each, and only then writes the plan into the record. */
+export default async function restore(context: Context): Promise<void> {
+  const cluster = await clusterOf(context);
+  const { ctx, pools, requested } = cluster;
+  const survey = await surveyRestore(cluster);
+  const { backup, record, assignments, firstMaster, former } = survey;
+
+  // The draft is the cluster as it will be. It is only read, so it needs no instance.
+  const draft = new Cluster(ctx, "", requested, pools, record);
+  await validateSettings(draft);
+  await checkAssignments(draft, assignments, former);
+  await checkSchedule(draft.node(firstMaster.hostId)!);
+  const plan = planRestore(draft, assignments, firstMaster, former, backup);
+
+  for (const warning of frozenWarnings(record, requested)) ctx.logger.warn(warning);
+  if (record.version !== requested.kubernetes_version)
+    ctx.logger.warn(`The data is of Kubernetes ${record.version}, so the cluster will run that release.`);
+  for (const assignment of assignments)
+    ctx.logger[assignment.action === "vacant" ? "warn" : "info"](
+      `${assignment.address}: ${describeAssignment(assignment, plan)}`,
+    );
+  for (const loss of describeLosses(survey)) ctx.logger.warn(loss);
+  if (survey.plan) return;
+
+  const replacedMasters = draft.nodes("master").filter(({ hostId }) => plan.toClear.includes(hostId));
+  await withOldLock(cluster, survey, async () => {
+    await allFinished(replacedMasters.map(fetchControlPlaneImages));
+    if (backup) await uploadSnapshot(cluster.host(firstMaster.address), backup);
+    await claimSecrets(cluster);
+    await ctx.secrets.delete(secretName(cluster, "network_token"));
+    await cluster.change((latest) => Object.assign(latest, record, { restore: plan, turns: {}, lock: latest.lock }));
+  });
+  await allFinished(survey.oldMasters.running.map(({ address }) => fenceMaster(cluster, address)));
 }

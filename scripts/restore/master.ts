@@ -1,9 +1,61 @@
-import { restoreMaster } from "../../plugin/backup/machines.js";
-import { partIn } from "../../plugin/backup/restoration.js";
+import type { ClusterNode } from "../../plugin/cluster/cluster.js";
+import type { RestorePlan } from "../../plugin/cluster/record.js";
+import { inTurn } from "../../plugin/cluster/turns.js";
 import type { Context } from "../../plugin/context.js";
+import { Retry } from "../../plugin/errors.js";
+import { publishMaster } from "../../plugin/kubeadm/admin.js";
+import { awaitControlPlane } from "../../plugin/kubeadm/control-plane.js";
+import { STAGE } from "../../plugin/kubeadm/etcd-data.js";
+import { join } from "../../plugin/kubeadm/join.js";
+import { syncFence } from "../../plugin/kubernetes/fence.js";
+import { acceptRevision, withLock } from "../../plugin/kubernetes/lock.js";
+import { startNode } from "../../plugin/lifecycle/service.js";
+import {
+  buildControlPlane,
+  dropStaleNodes,
+  finishControlPlane,
+  rebuildEtcd,
+} from "../../plugin/restore/first-master.js";
+import { finishRestore, pendingRestore } from "../../plugin/restore/progress.js";
+import { sh } from "../../plugin/ssh/shell.js";
 
-/** Starts the control plane on the restored data, or joins the master that has. */
+/** Starts the control plane on the restored data, or joins the master that has done so. */
 export default async function restore(ctx: Context): Promise<void> {
-  const part = await partIn(ctx);
-  if (part) await restoreMaster(part.node, part.plan);
+  const pending = await pendingRestore(ctx);
+  if (!pending) return;
+  const { node, plan } = pending;
+  const { cluster, hostId } = node;
+  if (!plan.seeded) {
+    if (hostId !== plan.seed) throw new Retry("Waiting for the first master to serve the restored data");
+    // Otherwise the endpoint could lead to the old data and the new by turns.
+    if (plan.toClear.length > 0) throw new Retry("Waiting for the old control plane to stop");
+    await startFirstMaster(node, plan);
+  }
+  await withLock(cluster, async () => {
+    if (hostId !== plan.seed) {
+      await inTurn(cluster, "masters", async () => {
+        await join(node);
+        await awaitControlPlane(node);
+        await publishMaster(node);
+      });
+    }
+    await startNode(node);
+  });
+  await finishRestore(node, plan);
+}
+
+async function startFirstMaster(node: ClusterNode, plan: RestorePlan): Promise<void> {
+  const { cluster, host } = node;
+  const fromArchive = plan.source === "archive";
+  host.logger.info(fromArchive ? "Restoring the snapshot" : "Rebuilding etcd from this member's data");
+  await (fromArchive ? buildControlPlane(node, plan) : rebuildEtcd(node, plan));
+  await awaitControlPlane(node, { seconds: 600, steady: 3 });
+  await publishMaster(node);
+  await acceptRevision(cluster, { steal: true });
+  await syncFence(cluster);
+  await dropStaleNodes(node, plan);
+  if (fromArchive) await finishControlPlane(node);
+  await host.run("remove the upload", sh`rm -rf --one-file-system ${STAGE}`);
+  await cluster.change(({ restore }) => void (restore && (restore.seeded = true)));
+  host.logger.info("The API serves the restored data");
 }

@@ -1,8 +1,2 @@
-import { clusterNodeOf } from "../../plugin/cluster/cluster.js";
-import type { Context } from "../../plugin/context.js";
-import { updateNode } from "../../plugin/update/node.js";
-
-/** Brings this worker in step with the inputs, and restarts in its turn what has really changed. */
-export default async function update(ctx: Context): Promise<void> {
-  await updateNode(await clusterNodeOf(ctx));
-}
+/** A worker is updated in the same way as a master. */
+export { default } from "./master.js";

@@ -2,12 +2,12 @@ import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { createPublicKey } from "node:crypto";
 import { describe, it } from "mocha";
-import { parseWish } from "../../plugin/access/issue.js";
-import { newRequest } from "../../plugin/access/request.js";
+import { parseKubeconfigRequest } from "../../plugin/access/issue.js";
+import { newCsr } from "../../plugin/access/request.js";
 
 describe("a user's certificate request", () => {
   it("is one that OpenSSL verifies, with the user, the groups and the key", function () {
-    const { key, request } = newRequest("zoë/O=x", ["dev", "g".repeat(64)]);
+    const { key, request } = newCsr("zoë/O=x", ["dev", "g".repeat(64)]);
     const words = ["req", "-verify", "-noout", "-pubkey", "-subject", "-nameopt", "utf8,sep_multiline"];
     const { error, stdout, stderr } = spawnSync("openssl", words, { input: request, encoding: "utf8" });
     if (error) this.skip();
@@ -19,14 +19,14 @@ describe("a user's certificate request", () => {
   const given = { user: "ada@example.com", groups: "dev, ops", days: "7", secret: "" };
 
   it("takes parameters as people type them, and names the secret after the user", () => {
-    const wish = { user: given.user, groups: ["dev", "ops"], days: 7, secret: "test_kubeconfig_ada_example.com" };
-    assert.deepEqual(parseWish(given, "test_"), wish);
+    const request = { user: given.user, groups: ["dev", "ops"], days: 7, secret: "test_kubeconfig_ada_example.com" };
+    assert.deepEqual(parseKubeconfigRequest(given, "test_"), request);
   });
 
   it("is refused without a user, with a reserved name, or without a lifetime", () => {
     for (const fault of [{ user: "" }, { user: "a\nb" }, { groups: ["system:masters"] }, { days: 0 }]) {
       const message = RegExp(`^${Object.keys(fault).join()}`);
-      assert.throws(() => parseWish({ ...given, ...fault }, ""), { code: "bad-setting", message });
+      assert.throws(() => parseKubeconfigRequest({ ...given, ...fault }, ""), { code: "bad-setting", message });
     }
   });
 });

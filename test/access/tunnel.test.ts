@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer } from "node:net";
 import { after, afterEach, before, describe, it } from "mocha";
-import { openTunnel, type Tunnel, type Way } from "../../plugin/access/tunnel.js";
+import { openTunnel, type Tunnel, type ApiRoute } from "../../plugin/access/tunnel.js";
 import { KubewrightError } from "../../plugin/errors.js";
 
 describe("a tunnel", () => {
@@ -14,21 +14,21 @@ describe("a tunnel", () => {
   const echoPort = (): number => (echo.address() as AddressInfo).port;
 
   /** A master that is "up", "dead", or "idle": reachable, but without an API server. */
-  function master(address: string, state: string): Way & { state: string; asked: number } {
+  function master(address: string, state: string): ApiRoute & { state: string; asked: number } {
     const probe = (): Promise<string | undefined> => {
-      way.asked++;
-      return Promise.resolve(way.state === "dead" ? "no answer" : undefined);
+      route.asked++;
+      return Promise.resolve(route.state === "dead" ? "no answer" : undefined);
     };
     const forward = (host: string, port: number) =>
-      way.state === "up"
+      route.state === "up"
         ? Promise.resolve(connect(port, host))
         : Promise.reject(new KubewrightError({ code: "ssh-forward-failed", message: "refused" }));
-    const way = { state, asked: 0, to: { host: "127.0.0.1", port: echoPort() }, via: { address, probe, forward } };
-    return way;
+    const route = { state, asked: 0, to: { host: "127.0.0.1", port: echoPort() }, via: { address, probe, forward } };
+    return route;
   }
 
-  async function open(ways: Way[], port = 0, warnings: string[] = []): Promise<Tunnel> {
-    const tunnel = await openTunnel(ways, port, { warn: (text) => warnings.push(text) });
+  async function open(routes: ApiRoute[], port = 0, warnings: string[] = []): Promise<Tunnel> {
+    const tunnel = await openTunnel(routes, port, { warn: (text) => warnings.push(text) });
     tunnels.push(tunnel);
     return tunnel;
   }

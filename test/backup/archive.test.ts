@@ -8,7 +8,7 @@ import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { snapshotIn, verifyArchive, writeArchive } from "../../plugin/backup/archive.js";
 import type { Manifest } from "../../plugin/backup/manifest.js";
-import { CHUNK_BYTES, HEADER_BYTES, seal, TAG_BYTES, unseal } from "../../plugin/backup/seal.js";
+import { CHUNK_BYTES, HEADER_BYTES, seal, TAG_BYTES, unseal } from "../../plugin/backup/encryption.js";
 import { emptyRecord } from "../../plugin/cluster/record.js";
 
 const PASSPHRASE = "crème brûlée à deux";

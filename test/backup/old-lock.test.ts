@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { withOldLock } from "../../plugin/backup/old-lock.js";
-import type { Sighting } from "../../plugin/backup/sighting.js";
-import type { RestoreSurvey } from "../../plugin/backup/survey.js";
+import { withOldLock } from "../../plugin/restore/old-lock.js";
+import type { Inspection } from "../../plugin/restore/inspect.js";
+import type { RestoreSurvey } from "../../plugin/restore/survey.js";
 import { takenLease } from "../../plugin/kubernetes/lease.js";
 import { emptyRecord } from "../../plugin/cluster/record.js";
 import { ScriptedCluster } from "../leave/scripted-cluster.js";
@@ -25,10 +25,10 @@ describe("the lock of the cluster that a restore replaces", () => {
 
   async function restore(state: "new" | "installed" | "half restored", work = async () => undefined): Promise<void> {
     const { record } = scripted.deployment;
-    const sighting = { marker: { cluster: "c-ours" }, membership: "member" } as Sighting;
+    const inspection = { marker: { cluster: "c-ours" }, membership: "member" } as Inspection;
     const survey = {
       record: structuredClone(record),
-      sightings: new Map([["192.0.2.1", sighting]]),
+      inspections: new Map([["192.0.2.1", inspection]]),
       oldMasters: { running: [], unreachable: [] },
     } as unknown as RestoreSurvey;
     if (state === "half restored") Object.assign(record, { restore: { pending: ["host_m1"] } });

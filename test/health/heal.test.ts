@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
 import { isRetry } from "../../plugin/errors.js";
-import { healNode } from "../../plugin/health/repair.js";
+import { healNode } from "../../scripts/heal/node.js";
 import { isWidespread } from "../../plugin/health/reset-guard.js";
 import { ScriptedCluster, useFastClock } from "../verify/scripted.js";
 
@@ -98,7 +98,7 @@ describe("healing workers", () => {
 
   it("puts back what was set on the Node by hand, even if the first try broke off", async () => {
     const scripted = withBrokenKubelets(2, ["w1"]);
-    const node = scripted.node("w1");
+    const node = scripted.kubeNode("w1");
     node.metadata.labels = { rack: "r2", "kubernetes.io/hostname": "w1" };
     node.spec.taints = [
       { key: "db", value: "only", effect: "NoSchedule" },

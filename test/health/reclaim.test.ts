@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import { reclaimMachines } from "../../plugin/health/reclaim.js";
+import { reclaimMachines } from "../../scripts/cluster/reclaim.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import { memberNamed } from "../plugin/deployment.js";
 import { ScriptedCluster } from "../verify/scripted.js";

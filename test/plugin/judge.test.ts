@@ -1,19 +1,19 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import { type Evidence, judge } from "../../plugin/health/judge.js";
-import type { Seen } from "../../plugin/health/look.js";
+import { type Observations, judge } from "../../plugin/health/judge.js";
+import type { MachineHealth } from "../../plugin/health/machine-health.js";
 import { memberNamed, nodeWith } from "./deployment.js";
 
 const member = memberNamed("w1", "worker");
-const look: Seen = { prepared: true, membership: "member", stopped: [] };
-const seen = (changes: Partial<Seen>) => ({ look: { ...look, ...changes } });
-const silent = { look: { silence: "timed out" } };
+const health: MachineHealth = { prepared: true, membership: "member", stopped: [] };
+const withHealth = (changes: Partial<MachineHealth>) => ({ health: { ...health, ...changes } });
+const silent = { health: { unreachable: "timed out" } };
 const notReady = { node: nodeWith({ ready: "False" }) };
 const drained = {
   node: nodeWith({ metadata: { annotations: { "kubewright.io/cordoned": "true" } }, spec: { unschedulable: true } }),
 };
 
-const CASES: [string, Partial<Evidence>, RegExp][] = [
+const CASES: [string, Partial<Observations>, RegExp][] = [
   ["that is Ready", {}, /^active: $/],
   ["whose cluster we cannot ask", { node: "unasked" }, /^active/],
   ["that reboots in its turn", { ...silent, member: { ...member, maintenance: "maintain" } }, /^maintenance: maintain/],
@@ -33,19 +33,19 @@ const CASES: [string, Partial<Evidence>, RegExp][] = [
   ["that only SSH cannot reach", silent, /^blocked: unreachable, but its Node is Ready/],
   [
     "that is being installed",
-    { ...seen({ prepared: false }), member: { ...member, joined: false }, started: false },
+    { ...withHealth({ prepared: false }), member: { ...member, joined: false }, started: false },
     /^waiting: has not joined/,
   ],
-  ["that was rebuilt", seen({ prepared: false, membership: "outside" }), /^blocked: has lost its software/],
-  ["that was reset", seen({ membership: "half-joined" }), /^blocked: is not a member/],
-  ["whose kubelet has just died", seen({ stopped: ["kubelet"] }), /^blocked: kubelet not running/],
+  ["that was rebuilt", withHealth({ prepared: false, membership: "outside" }), /^blocked: has lost its software/],
+  ["that was reset", withHealth({ membership: "half-joined" }), /^blocked: is not a member/],
+  ["whose kubelet has just died", withHealth({ stopped: ["kubelet"] }), /^blocked: kubelet not running/],
   [
     "with expired certificates",
-    { ...seen({ certificateDaysLeft: -1, apiReady: false }), node: "unknown" },
+    { ...withHealth({ certificateDaysLeft: -1, apiReady: false }), node: "unknown" },
     /^blocked: its certificates/,
   ],
-  ["on its certificates' last day", seen({ certificateDaysLeft: 0, apiReady: true }), /^active/],
-  ["whose own API server is down", seen({ apiReady: false }), /^blocked: its API server/],
+  ["on its certificates' last day", withHealth({ certificateDaysLeft: 0, apiReady: true }), /^active/],
+  ["whose own API server is down", withHealth({ apiReady: false }), /^blocked: its API server/],
   ["that is well while the API is down", { node: "unknown" }, /^waiting: no API server/],
   ["whose Node was deleted", { node: "missing" }, /^blocked: its Node is missing/],
   ["that is not Ready", notReady, /^blocked: not Ready: no network/],
@@ -59,9 +59,9 @@ const CASES: [string, Partial<Evidence>, RegExp][] = [
 ];
 
 describe("the verdict on a machine", () => {
-  for (const [what, evidence, expected] of CASES) {
+  for (const [what, observations, expected] of CASES) {
     it(`${what} is ${/\w+/.exec(expected.source)?.[0]}`, () => {
-      const { state, reason } = judge({ member, look, started: true, node: nodeWith(), ...evidence });
+      const { state, reason } = judge({ member, health, started: true, node: nodeWith(), ...observations });
       assert.match(`${state}: ${reason}`, expected);
     });
   }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import { upgradeNode } from "../../plugin/upkeep/upgrade.js";
+import { upgradeNode } from "../../scripts/upgrade/node.js";
 import { Deployment } from "../plugin/deployment.js";
 
 describe("a node's upgrade", () => {

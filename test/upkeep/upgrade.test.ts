@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
 import { checkSkew, chooseForUpgrade } from "../../plugin/upkeep/skew.js";
-import { upgradeArguments } from "../../plugin/upkeep/upgrade-command.js";
+import { upgradeArguments } from "../../plugin/upkeep/kubeadm-upgrade.js";
 import { Deployment } from "../plugin/deployment.js";
 
 describe("version skew", () => {

@@ -61,7 +61,7 @@ export class ScriptedCluster {
     }));
   }
 
-  node(name: string): KubeNode {
+  kubeNode(name: string): KubeNode {
     return this.nodes.find(({ metadata }) => metadata.name === name)!;
   }
 
@@ -111,7 +111,7 @@ export class ScriptedCluster {
     const endpoints = this.dnsOn.map((nodeName, index) => ({ addresses: [`10.32.0.${index + 2}`], nodeName }));
     const answers: Record<string, Answer> = {
       "list the nodes": this.nodes,
-      "read its Node": JSON.stringify(this.node(machine)),
+      "read its Node": JSON.stringify(this.kubeNode(machine)),
       "find cluster DNS": script.includes("endpointslices") ? [{ endpoints }] : [],
       "look at the pods": [],
       "list the network policies": [],

@@ -99,9 +99,9 @@ describe("verifying nodes at the end of a workflow", () => {
   it("leaves out the nodes for which the operator has yet to supply a part", async () => {
     for (const inputs of [{ network: "none" }, { external_cloud_provider: true }]) {
       const scripted = new ScriptedCluster({ master: 1, worker: 1 }, inputs);
-      if (inputs.network) scripted.node("w1").status.conditions = [{ type: "Ready", status: "False" }];
+      if (inputs.network) scripted.kubeNode("w1").status.conditions = [{ type: "Ready", status: "False" }];
       else
-        scripted.node("w1").spec.taints = [
+        scripted.kubeNode("w1").spec.taints = [
           { key: "node.cloudprovider.kubernetes.io/uninitialized", effect: "NoSchedule" },
         ];
       await verify(scripted);
@@ -119,7 +119,7 @@ describe("verifying nodes at the end of a workflow", () => {
       scripted.steps.map(({ step }) => step),
       ["read its Node", "start a probe pod", "ask from the probe pod", "remove the probe pod"],
     );
-    scripted.node("w1").status.conditions = [];
+    scripted.kubeNode("w1").status.conditions = [];
     await assert.rejects(verify(scripted), /routed network needs the cluster's kubeconfig/);
   });
 
@@ -151,7 +151,7 @@ describe("the report of verify", () => {
 
   it("passes a cluster of one node, tainted and cordoned", async () => {
     const scripted = new ScriptedCluster({ master: 1, worker: 0 });
-    scripted.node("m1").spec = { unschedulable: true, taints: [{ key: "a", effect: "NoExecute" }] };
+    scripted.kubeNode("m1").spec = { unschedulable: true, taints: [{ key: "a", effect: "NoExecute" }] };
     assert.equal(verifyError(await report(scripted, "m1")), undefined);
   });
 
@@ -164,7 +164,7 @@ describe("the report of verify", () => {
 
   it("fails a node under disk pressure, where only a static pod would start", async () => {
     const scripted = new ScriptedCluster({ master: 1, worker: 1 });
-    scripted.node("w1").status.conditions!.push({ type: "DiskPressure", status: "True" });
+    scripted.kubeNode("w1").status.conditions!.push({ type: "DiskPressure", status: "True" });
     assert.deepEqual(await results(scripted), ["passed", "failed"]);
   });
 

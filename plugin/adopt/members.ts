@@ -6,9 +6,9 @@ import { describeOwner } from "../host/system/marker.js";
 import { inputPrefix } from "../settings/node.js";
 import { API_PORT } from "../settings/ranges.js";
 import { splitAddress } from "../settings/machine.js";
-import { isSeen, type Seen, type Sighting } from "./sighting.js";
+import { isReachable, type ReachableMachine, type ListedMachine } from "./inspect.js";
 
-export interface Evidence {
+export interface ClusterFacts {
   clusterId: string;
   caHashes: string[];
   /** Nothing, where the deployment only adds workers to another's cluster. */
@@ -19,7 +19,7 @@ export interface Evidence {
   previous: Member[];
 }
 
-export interface Roster {
+export interface MemberList {
   members: Member[];
   problems: string[];
   warnings: string[];
@@ -33,8 +33,8 @@ const addressesOf = (node: KubeNode, type?: string): string[] =>
 const isControlPlane = (node: KubeNode): boolean =>
   node.metadata.labels?.["node-role.kubernetes.io/control-plane"] !== undefined;
 
-function misfitOf(seen: Seen, node: KubeNode | undefined): string | undefined {
-  const { marker, api, role, pool } = seen;
+function problemWith(inspected: ReachableMachine, node: KubeNode | undefined): string | undefined {
+  const { marker, api, role, pool } = inspected;
   const runtime = node?.status.nodeInfo.containerRuntimeVersion ?? "containerd";
   if (typeof marker === "object" && marker.pool !== pool)
     return `It is in the pool ${marker.pool}: list it in ${inputPrefix(marker.pool)}_hosts.`;
@@ -48,54 +48,54 @@ function misfitOf(seen: Seen, node: KubeNode | undefined): string | undefined {
   return undefined;
 }
 
-function judgeSeen(seen: Seen, { clusterId, caHashes, nodes }: Evidence): Verdict {
-  const { identity, marker, pool, role } = seen;
+function judgeReachable(inspected: ReachableMachine, { clusterId, caHashes, nodes }: ClusterFacts): Verdict {
+  const { identity, marker, pool, role } = inspected;
   if (marker === "unreadable") return { problem: describeOwner(undefined) };
   if (marker && marker.cluster !== clusterId) return { problem: `${describeOwner(marker)} Take it off the list.` };
-  if (seen.caHash && !caHashes.includes(seen.caHash))
+  if (inspected.caHash && !caHashes.includes(inspected.caHash))
     return { problem: "It holds the CA of another cluster. Take it off the list." };
-  if (!seen.caHash || seen.membership === "outside") return {};
+  if (!inspected.caHash || inspected.membership === "outside") return {};
 
   const node = nodes?.find(({ metadata }) => metadata.name === identity.name);
-  const joined = !marker || seen.membership === "member";
+  const joined = !marker || inspected.membership === "member";
   if (nodes && !node && !marker)
     return { warning: "It has no Node, so it is left out. To make it a spare, run `kubeadm reset` there." };
   // A join that broke off this early is undone when the machine is next claimed.
   if (!node && !joined) return {};
-  const problem = misfitOf(seen, node);
+  const problem = problemWith(inspected, node);
   if (problem) return { problem };
 
-  const nodeAddress = seen.api?.address ?? (node && addressesOf(node, "InternalIP")[0]) ?? identity.nodeAddress;
+  const nodeAddress = inspected.api?.address ?? (node && addressesOf(node, "InternalIP")[0]) ?? identity.nodeAddress;
   const member: Member = {
     ...identity,
     nodeAddress,
-    interface: seen.interfaces.find(({ address }) => address === nodeAddress)?.name ?? identity.interface,
+    interface: inspected.interfaces.find(({ address }) => address === nodeAddress)?.name ?? identity.interface,
     pool,
     role,
     joined,
-    ...(!seen.prepared && { adopted: true }),
-    ...(seen.prepared && seen.stopped && { maintenance: "stopped" }),
+    ...(!inspected.prepared && { adopted: true }),
+    ...(inspected.prepared && inspected.stopped && { maintenance: "stopped" }),
   };
   if (!joined) return { member, warning: "Its join was interrupted, and is done again." };
   return { member, warning: nodes && !node ? "Its Node is missing: run `kubewright heal`." : undefined };
 }
 
 /** A dead or rebuilt machine stays a member for as long as it has a Node, so that heal can mend or replace it. */
-function judgeAbsent(sighting: Sighting, { nodes, previous }: Evidence, taken: Member[]): Verdict {
-  const { machine, pool, role } = sighting;
+function judgeAbsent(entry: ListedMachine, { nodes, previous }: ClusterFacts, taken: Member[]): Verdict {
+  const { machine, pool, role } = entry;
   const before = previous.find(({ address }) => address === machine.address);
-  const own = isSeen(sighting) ? sighting.identity.nodeAddress : undefined;
+  const own = isReachable(entry) ? entry.identity.nodeAddress : undefined;
   const names = [splitAddress(machine.address)?.host, machine.nodeAddress, machine.nodeName, before?.nodeAddress, own];
   const node = nodes
     ?.filter(({ metadata }) => !taken.some(({ name }) => name === metadata.name))
     .find((each) => [each.metadata.name, ...addressesOf(each)].some((name) => names.includes(name)));
-  const trouble = isSeen(sighting) ? "It has been reset or rebuilt." : sighting.silence;
+  const trouble = isReachable(entry) ? "It has been reset or rebuilt." : entry.unreachable;
   if (!node) {
-    if (isSeen(sighting)) return {};
+    if (isReachable(entry)) return {};
     return nodes ? { warning: `${trouble} It has no Node, so it counts as a spare.` } : { problem: trouble };
   }
   const { name } = node.metadata;
-  if (!isSeen(sighting) && isReady(node))
+  if (!isReachable(entry) && isReady(node))
     return { problem: `${trouble} Its Node ${name} is Ready: mend the way to it.` };
   if (node.metadata.labels?.[POOL_LABEL] === undefined)
     return { problem: `${trouble} Bring it back, or delete its Node ${name}.` };
@@ -108,31 +108,32 @@ function judgeAbsent(sighting: Sighting, { nodes, previous }: Evidence, taken: M
   };
 }
 
-export function drawRoster(sightings: Sighting[], evidence: Evidence): Roster {
-  const listed = sightings.filter(({ machine }) => !evidence.replaced.some((old) => old.address === machine.address));
-  const own = listed.map((sighting): Verdict => (isSeen(sighting) ? judgeSeen(sighting, evidence) : {}));
+export function findMembers(entries: ListedMachine[], facts: ClusterFacts): MemberList {
+  const listed = entries.filter(({ machine }) => !facts.replaced.some((old) => old.address === machine.address));
+  const own = listed.map((entry): Verdict => (isReachable(entry) ? judgeReachable(entry, facts) : {}));
   const present = own.flatMap(({ member }) => member ?? []);
-  const roster: Roster = { members: [], problems: [], warnings: [] };
-  listed.forEach((sighting, index) => {
+  const list: MemberList = { members: [], problems: [], warnings: [] };
+  listed.forEach((entry, index) => {
     const undecided = Object.keys(own[index]!).length === 0;
-    const { member, problem, warning } = undecided ? judgeAbsent(sighting, evidence, present) : own[index]!;
-    const { address } = sighting.machine;
-    const twin = member && roster.members.find(({ name }) => name === member.name);
-    if (twin) roster.problems.push(`${address}: It is the Node ${twin.name}, as ${twin.address} is. List it once.`);
-    else if (member) roster.members.push(member);
-    if (problem) roster.problems.push(`${address}: ${problem}`);
-    if (warning) roster.warnings.push(`${address}: ${warning}`);
+    const { member, problem, warning } = undecided ? judgeAbsent(entry, facts, present) : own[index]!;
+    const { address } = entry.machine;
+    const duplicate = member && list.members.find(({ name }) => name === member.name);
+    if (duplicate)
+      list.problems.push(`${address}: It is the Node ${duplicate.name}, as ${duplicate.address} is. List it once.`);
+    else if (member) list.members.push(member);
+    if (problem) list.problems.push(`${address}: ${problem}`);
+    if (warning) list.warnings.push(`${address}: ${warning}`);
   });
 
-  // A refused machine has no member, and its Node is no further problem.
-  const accounted = [...roster.members, ...listed.filter(isSeen).map(({ identity }) => identity)];
-  for (const node of evidence.nodes ?? []) {
+  // The Node of a machine that was refused above is not reported a second time.
+  const accounted = [...list.members, ...listed.filter(isReachable).map(({ identity }) => identity)];
+  for (const node of facts.nodes ?? []) {
     const { name } = node.metadata;
-    if (accounted.some((each) => each.name === name) || roster.problems.some((text) => text.includes(`Node ${name}`)))
+    if (accounted.some((each) => each.name === name) || list.problems.some((text) => text.includes(`Node ${name}`)))
       continue;
     const what = `The Node ${name} (${addressesOf(node, "InternalIP")[0] ?? "no address"})`;
-    if (isControlPlane(node)) roster.problems.push(`${what} is a master: add it to master_hosts.`);
-    else roster.warnings.push(`${what} is on no listed machine, so this deployment leaves it alone.`);
+    if (isControlPlane(node)) list.problems.push(`${what} is a master: add it to master_hosts.`);
+    else list.warnings.push(`${what} is on no listed machine, so this deployment leaves it alone.`);
   }
-  return roster;
+  return list;
 }

@@ -11,7 +11,7 @@ import { membersOf } from "../cluster/record.js";
 import { awaitKubelet, drainNode } from "../lifecycle/service.js";
 import { pollFor } from "../async/wait.js";
 import { KubewrightError } from "../errors.js";
-import { lookAt } from "../health/look.js";
+import { readHealth } from "../health/machine-health.js";
 import { statusOf } from "../health/status.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
 
@@ -27,13 +27,13 @@ export async function checkCanDrain(cluster: Cluster): Promise<void> {
   });
 }
 
-/** Taking machines down in turn is safe only while the others are well. One that this workflow left broken goes first. */
+/** Refuses an unhealthy cluster. A machine that this workflow left broken does not count, since it goes first. */
 export async function checkFitForUpkeep(cluster: Cluster): Promise<void> {
   const interrupted = membersOf(cluster.record)
     .filter(({ unfinished }) => unfinished === cluster.ctx.workflow)
     .map(({ address }) => address);
   let faults: string[] = [];
-  // A busy etcd member or a restarted kubelet can fail one look.
+  // A busy etcd member or a restarted kubelet can fail a single check.
   const fit = await pollFor(cluster.ctx.signal, 60, async () => {
     const { machines, etcd } = await statusOf(cluster);
     faults = machines
@@ -58,17 +58,17 @@ export function otherMasters({ cluster, hostId }: ClusterNode): ClusterNode[] {
   return cluster.nodes("master").filter((other) => other.hostId !== hostId && other.member.joined);
 }
 
-/** What is wrong with the control plane, apart from this master's own share, which is about to go down anyway. */
+/** What is wrong with the other masters' API servers and etcd members. */
 async function peerFaults(node: ClusterNode): Promise<string[]> {
   const { cluster, member } = node;
   const peers = otherMasters(node);
-  const looks = await Promise.all(peers.map(lookAt));
+  const readings = await Promise.all(peers.map(readHealth));
   return peers.flatMap(({ member: { address } }, index) => {
-    const look = looks[index]!;
-    if ("silence" in look) return `${address} is unreachable`;
-    if (!look.apiReady) return `the API server of ${address} is not ready`;
+    const health = readings[index]!;
+    if ("unreachable" in health) return `${address} is unreachable`;
+    if (!health.apiReady) return `the API server of ${address} is not ready`;
     if (!hasStackedEtcd(cluster)) return [];
-    const { etcd = [], etcdUnasked } = look;
+    const { etcd = [], etcdUnasked } = health;
     if (etcdUnasked) return `etcd could not be asked on ${address}: ${etcdUnasked}`;
     const others = etcd.filter((candidate) => candidate !== etcdMemberOf(etcd, member));
     return others.length > 0 && others.every(({ healthy }) => healthy) ? [] : `${address} sees a sick etcd member`;
@@ -89,7 +89,7 @@ export async function awaitPeers(node: ClusterNode): Promise<void> {
   });
 }
 
-/** The pods of a cluster's only node have nowhere to go. */
+/** A cluster's only node is not drained, since its pods have nowhere to go. */
 const isDrained = ({ cluster: { settings, record } }: ClusterNode): boolean =>
   settings.existing || membersOf(record).length > 1;
 

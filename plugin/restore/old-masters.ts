@@ -1,20 +1,20 @@
 /** Masters that a restore leaves behind. If they run, they serve the old data and claim the virtual IP. */
-import type { Cluster } from "../cluster/cluster.js";
-import { withLock } from "../kubernetes/lock.js";
-import { type ClusterRecord, type Member, membersOf } from "../cluster/record.js";
 import { allFinished } from "../async/wait.js";
+import { compactTime } from "../backup/manifest.js";
+import type { Cluster } from "../cluster/cluster.js";
+import { type ClusterRecord, type Member, membersOf, type RestorePlan } from "../cluster/record.js";
+import { ENDPOINTS } from "../endpoints/endpoints.js";
+import { keepData, keptFolder, stopControlPlane } from "../kubeadm/etcd-data.js";
 import { JOINED } from "../kubeadm/membership.js";
 import { killContainers } from "../kubeadm/reset.js";
+import { withLock } from "../kubernetes/lock.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
-import { isNodeOf } from "./casting.js";
-import { keepData, keptFolder, stopControlPlane } from "../kubeadm/etcd-data.js";
-import { isBefore } from "./restoration.js";
-import { type Sighting, sightStrangers } from "./sighting.js";
-import { ENDPOINTS } from "../endpoints/endpoints.js";
+import { isNodeOf } from "./assignments.js";
+import { type Inspection, inspectUnlisted } from "./inspect.js";
 
 /**
  * Whether a new deployment makes a second cluster from the backup, as in a drill. It then shares neither a machine
- * nor its endpoint with the first, whose masters are none of its business.
+ * nor its endpoint with the first, so the first cluster's masters must not be fenced.
  */
 export function isSeparateCopy({ record, requested, pools }: Cluster, saved: ClusterRecord): boolean {
   const listed = pools.flatMap(({ machines }) => machines.map(({ address }) => address));
@@ -29,17 +29,17 @@ export function mastersIn(record: ClusterRecord): Member[] {
   return [...membersOf(record), ...record.replaced].filter(({ role }) => role === "master");
 }
 
-export function isMasterOf(id: string, sighting: Sighting | undefined): boolean {
-  return isNodeOf(id, sighting) && sighting?.marker?.role === "master";
+export function isMasterOf(id: string, inspection: Inspection | undefined): boolean {
+  return isNodeOf(id, inspection) && inspection?.marker?.role === "master";
 }
 
-/** Lasts through a reboot, and deletes nothing. keepalived gives up the virtual IP as it stops. */
+/** Stops a master, also across reboots, and deletes nothing. keepalived gives up the virtual IP as it stops. */
 const fenceScript: Script = sh`${lines(ENDPOINTS.map(({ cleanUp }) => cleanUp?.stop))}
 systemctl disable -q --now kubelet
 ${stopControlPlane}
 ${killContainers}`;
 
-/** A master that was gone at the restore and had no spare keeps its place, and heal joins it anew. */
+/** Masters that were gone at the restore and had no spare. They stay members, and heal joins them anew. */
 function vacantMasters({ restore, machines }: ClusterRecord): string[] {
   const vacant = restore?.vacant.flatMap((hostId) => machines[hostId] ?? []) ?? [];
   return vacant.filter(({ role, joined }) => role === "master" && !joined).map(({ address }) => address);
@@ -48,7 +48,7 @@ function vacantMasters({ restore, machines }: ClusterRecord): string[] {
 export async function fenceMaster(cluster: Cluster, address: string): Promise<void> {
   const { record, ctx } = cluster;
   const rejoins = vacantMasters(record).includes(address) ? record.restore : undefined;
-  // Without its mark of a finished join, heal resets it, and does not take it for a member.
+  // With the file that marks a finished join removed, heal resets the machine and joins it again.
   const script = lines([fenceScript, rejoins && sh`${keepData(rejoins)}; rm -f ${JOINED}`]);
   await cluster.host(address).run("fence the old master", script);
   const kept = rejoins ? `Its data is kept in ${keptFolder(rejoins)}` : "It keeps its data until it is reclaimed";
@@ -62,15 +62,15 @@ export async function findOldMasters(cluster: Cluster): Promise<{ running: strin
     .filter(({ role, address }) => role === "master" && !membersOf(record).some((member) => member.address === address))
     .map(({ address }) => address);
   const addresses = [...replaced, ...vacantMasters(record)];
-  const sightings = await sightStrangers(cluster, addresses);
-  // A vacant place may have been filled since, by a join that the record has yet to note.
-  const mustGo = (address: string, { isFenced, membership, joinedAt }: Sighting): boolean =>
+  const inspections = await inspectUnlisted(cluster, addresses);
+  // A vacant master may have joined since the restore, before the record says so. Then it must not be fenced.
+  const mustGo = (address: string, { isFenced, membership, joinedAt }: Inspection): boolean =>
     replaced.includes(address) ? !isFenced : membership === "member" && isBefore(joinedAt, record.restore!);
   return {
-    running: [...sightings].flatMap(([address, seen]) =>
-      isMasterOf(record.id, seen) && mustGo(address, seen) ? address : [],
+    running: [...inspections].flatMap(([address, found]) =>
+      isMasterOf(record.id, found) && mustGo(address, found) ? address : [],
     ),
-    unreachable: addresses.filter((address) => !sightings.has(address)),
+    unreachable: addresses.filter((address) => !inspections.has(address)),
   };
 }
 
@@ -88,3 +88,5 @@ export function cannotFence(address: string): string {
     "the old data and claim the cluster's address. Make sure that it is off, and run heal if it returns."
   );
 }
+
+const isBefore = (seconds: number, { id }: RestorePlan): boolean => compactTime(new Date(seconds * 1000)) < id;

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
-import { drawRoster, type Evidence, type Roster } from "../../plugin/adopt/roster.js";
-import type { Seen, Sighting } from "../../plugin/adopt/sighting.js";
+import { findMembers, type ClusterFacts, type MemberList } from "../../plugin/adopt/members.js";
+import type { ReachableMachine, ListedMachine } from "../../plugin/adopt/inspect.js";
 import type { KubeNode } from "../../plugin/kubernetes/nodes.js";
 import type { Marker } from "../../plugin/host/system/marker.js";
 
@@ -15,9 +15,9 @@ const marker: Marker = {
   network: "routed",
 };
 const listed = (n: number) => ({ machine: { address: at(n) }, pool: "workers", role: "worker" as const });
-const silent = (n: number): Sighting => ({ ...listed(n), silence: "No route to host." });
+const silent = (n: number): ListedMachine => ({ ...listed(n), unreachable: "No route to host." });
 
-function ours(n: number, changes: Partial<Seen> = {}): Seen {
+function ours(n: number, changes: Partial<ReachableMachine> = {}): ReachableMachine {
   const identity = { address: at(n), name: `n${n}`, nodeAddress: at(n), interface: "eth0", machineId: `m${n}` };
   return {
     ...listed(n),
@@ -32,9 +32,9 @@ function ours(n: number, changes: Partial<Seen> = {}): Seen {
     ...changes,
   };
 }
-const byHand = (n: number, changes: Partial<Seen> = {}): Seen =>
+const byHand = (n: number, changes: Partial<ReachableMachine> = {}): ReachableMachine =>
   ours(n, { marker: undefined, membership: "half-joined", prepared: false, ...changes });
-const blank = (n: number): Seen => byHand(n, { membership: "outside", caHash: undefined });
+const blank = (n: number): ReachableMachine => byHand(n, { membership: "outside", caHash: undefined });
 const master = (port = 6443) => ({ pool: "masters", role: "master" as const, api: { address: at(1), port } });
 
 function node(
@@ -52,12 +52,12 @@ function node(
   };
 }
 
-const draw = (sightings: Sighting[], nodes?: KubeNode[], more: Partial<Evidence> = {}): Roster =>
-  drawRoster(sightings, { clusterId: "c1", caHashes: ["ca"], nodes, replaced: [], previous: [], ...more });
+const find = (entries: ListedMachine[], nodes?: KubeNode[], more: Partial<ClusterFacts> = {}): MemberList =>
+  findMembers(entries, { clusterId: "c1", caHashes: ["ca"], nodes, replaced: [], previous: [], ...more });
 
-describe("the roster of an adopted cluster", () => {
+describe("the members of an adopted cluster", () => {
   it("has the machines that have joined, wherever they are in the list, and leaves the rest as spares", () => {
-    const { members, problems } = draw([blank(1), ours(2), byHand(3), silent(4)], [node(2), node(3)]);
+    const { members, problems } = find([blank(1), ours(2), byHand(3), silent(4)], [node(2), node(3)]);
     assert.deepEqual(problems, []);
     assert.deepEqual(
       members.map(({ name, joined, adopted }) => [name, joined, adopted]),
@@ -69,13 +69,13 @@ describe("the roster of an adopted cluster", () => {
   });
 
   it("takes the address that the Node has, not the one that SSH uses", () => {
-    const [member] = draw([byHand(1)], [node(1, { address: "192.168.0.9" })]).members;
+    const [member] = find([byHand(1)], [node(1, { address: "192.168.0.9" })]).members;
     assert.deepEqual([member?.address, member?.nodeAddress, member?.interface], [at(1), "192.168.0.9", "eth1"]);
   });
 
   it("keeps dead, rebuilt and stopped members, and one whose Node was deleted", () => {
     const down = [1, 2, 3].map((n) => node(n, { ready: "Unknown" }));
-    const { members, problems } = draw([silent(1), blank(2), ours(3, { stopped: true }), ours(4)], down);
+    const { members, problems } = find([silent(1), blank(2), ours(3, { stopped: true }), ours(4)], down);
     assert.deepEqual(problems, []);
     assert.deepEqual(
       members.map(({ maintenance }) => maintenance),
@@ -86,23 +86,23 @@ describe("the roster of an adopted cluster", () => {
   it("has an interrupted join done again if it got as far as a Node, and otherwise sees a spare", () => {
     const halves = [1, 2].map((n) => ours(n, { membership: "half-joined" }));
     assert.deepEqual(
-      draw(halves, [node(1)]).members.map(({ name, joined }) => [name, joined]),
+      find(halves, [node(1)]).members.map(({ name, joined }) => [name, joined]),
       [["n1", false]],
     );
   });
 
   it("does not take back a machine that was replaced", () => {
-    const replaced = draw([ours(1)], [node(1)]).members;
-    assert.deepEqual(draw([ours(1)], [], { replaced }), { members: [], problems: [], warnings: [] });
+    const replaced = find([ours(1)], [node(1)]).members;
+    assert.deepEqual(find([ours(1)], [], { replaced }), { members: [], problems: [], warnings: [] });
   });
 
   it("leaves an unlisted worker alone, and refuses an unlisted master", () => {
-    const { problems, warnings } = draw([], [node(1, { label: "node-role.kubernetes.io/control-plane" }), node(2)]);
+    const { problems, warnings } = find([], [node(1, { label: "node-role.kubernetes.io/control-plane" }), node(2)]);
     assert.deepEqual(problems, ["The Node n1 (10.0.0.1) is a master: add it to master_hosts."]);
     assert.match(warnings.join(), /n2 .* leaves it alone/);
   });
 
-  const refusals: [string, Sighting, KubeNode, RegExp][] = [
+  const refusals: [string, ListedMachine, KubeNode, RegExp][] = [
     ["another cluster's marker", ours(1, { marker: { ...marker, cluster: "c2" } }), node(1), /another cluster \(c2/],
     ["another cluster's CA", byHand(1, { caHash: "other" }), node(1), /CA of another cluster/],
     ["another pool's marker", ours(1, { marker: { ...marker, pool: "gpus" } }), node(1), /list it in gpu_hosts/],
@@ -113,20 +113,20 @@ describe("the roster of an adopted cluster", () => {
     ["a Ready Node that SSH does not reach", silent(1), node(1), /No route to host.* is Ready/],
     ["a dead Node that was never ours", silent(1), node(1, { ready: "Unknown", label: "x" }), /Bring it back/],
   ];
-  for (const [what, sighting, itsNode, pattern] of refusals) {
+  for (const [what, entry, itsNode, pattern] of refusals) {
     it(`refuses, by its address, a machine with ${what}`, () => {
-      const { members, problems } = draw([sighting], [itsNode]);
+      const { members, problems } = find([entry], [itsNode]);
       assert.deepEqual([members, problems.length, problems[0]?.split(":")[0]], [[], 1, at(1)]);
       assert.match(problems[0] ?? "", pattern);
     });
   }
 
   it("refuses one machine under two addresses", () => {
-    assert.match(draw([ours(1), ours(1, listed(2))], [node(1)]).problems.join(), /10\.0\.0\.2: .*List it once/);
+    assert.match(find([ours(1), ours(1, listed(2))], [node(1)]).problems.join(), /10\.0\.0\.2: .*List it once/);
   });
 
   it("goes by the machines alone where it cannot list the Nodes, and then needs every answer", () => {
-    const { members, problems } = draw([ours(1), blank(2), silent(3)]);
+    const { members, problems } = find([ours(1), blank(2), silent(3)]);
     assert.deepEqual([members.map(({ name }) => name), problems], [["n1"], ["10.0.0.3: No route to host."]]);
   });
 });

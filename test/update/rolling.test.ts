@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { afterEach, beforeEach, describe, it } from "mocha";
 import { Retry } from "../../plugin/errors.js";
-import { inRollingTurn } from "../../plugin/upkeep/rolling.js";
+import { inRollingTurn } from "../../plugin/update/rolling.js";
 import { Deployment, heldWork } from "../plugin/deployment.js";
 
 describe("a rolling workflow", () => {

@@ -4,12 +4,12 @@ import { acceptRevision, releaseLock, withLock } from "../kubernetes/lock.js";
 import { type ClusterRecord, emptyRecord, type Member, membersOf } from "../cluster/record.js";
 import type { Context, Properties } from "../context.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";
-import { isNodeOf } from "./casting.js";
+import { isNodeOf } from "./assignments.js";
 import type { RestoreSurvey } from "./survey.js";
 
-/** The nodes that answer. Masters that the inputs leave out may serve older data, so they count only without others. */
-function runningNodes({ record: { replaced } }: Cluster, { record, sightings, oldMasters }: RestoreSurvey): Member[] {
-  const nodes = membersOf(record).filter(({ address }) => isNodeOf(record.id, sightings.get(address)));
+/** The nodes that answer. Unlisted masters may serve older data, so they are used only if no other master answers. */
+function runningNodes({ record: { replaced } }: Cluster, { record, inspections, oldMasters }: RestoreSurvey): Member[] {
+  const nodes = membersOf(record).filter(({ address }) => isNodeOf(record.id, inspections.get(address)));
   if (nodes.some(({ role }) => role === "master")) return nodes;
   return [...nodes, ...oldMasters.running.filter(({ address }) => !replaced.some((old) => old.address === address))];
 }
@@ -43,7 +43,7 @@ export async function withOldLock(cluster: Cluster, survey: RestoreSurvey, work:
   const old = oldCluster(cluster, runningNodes(cluster, survey));
   const { initialised, restore } = cluster.record;
   try {
-    // These cannot know the Lease's last holder, which may be the backup's. They still wait for one who is at work.
+    // A new or half-restored deployment cannot know the Lease's last revision. A current holder still stops it.
     if (!initialised || restore?.pending.length) await acceptRevision(old);
     await withLock(old, work);
   } catch (error) {

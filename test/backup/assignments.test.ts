@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
-import { castMachines, type Scene } from "../../plugin/backup/casting.js";
-import type { Sighting } from "../../plugin/backup/sighting.js";
+import { assignMachines, type RestoreState } from "../../plugin/restore/assignments.js";
+import type { Inspection } from "../../plugin/restore/inspect.js";
 import type { Member, Role } from "../../plugin/cluster/record.js";
 import type { Pool } from "../../plugin/cluster/pools.js";
 
-const blank: Sighting = { membership: "outside", joinedAt: 0, version: "", hasData: false, hasQuorum: false };
-const node = (role: Role, more: Partial<Sighting> = {}): Sighting => ({
+const blank: Inspection = { membership: "outside", joinedAt: 0, version: "", hasData: false, hasQuorum: false };
+const node = (role: Role, more: Partial<Inspection> = {}): Inspection => ({
   ...blank,
   marker: { format: 1, cluster: "ours", deployment: "prod", role, pool: `${role}s`, network: "routed" },
   membership: "member",
@@ -16,14 +16,14 @@ const node = (role: Role, more: Partial<Sighting> = {}): Sighting => ({
 
 interface Given {
   /** Names that start with m are listed as masters, the others as workers. Null is a machine that is gone. */
-  machines: Record<string, Sighting | null>;
+  machines: Record<string, Inspection | null>;
   counts: [masters: number, workers: number];
   assigned?: Record<string, string>;
   replaced?: string[];
-  from?: Scene["from"];
+  from?: RestoreState["from"];
 }
 
-function cast({ machines, counts, assigned = {}, replaced = [], from = { takenAt: 100 } }: Given): string {
+function assign({ machines, counts, assigned = {}, replaced = [], from = { takenAt: 100 } }: Given): string {
   const pools = (["master", "worker"] as const).map((role, index) => ({
     name: `${role}s`,
     role,
@@ -37,22 +37,24 @@ function cast({ machines, counts, assigned = {}, replaced = [], from = { takenAt
     machines: Object.fromEntries(Object.entries(assigned).map(([id, address]) => [id, member(address)])),
     replaced: replaced.map(member),
   };
-  const sightings = new Map(Object.entries(machines).flatMap(([name, seen]) => (seen ? [[name, seen] as const] : [])));
-  const { casts, seed } = castMachines({ pools, record, sightings, from });
-  return casts.map((each) => `${each.address} ${each.part}${each === seed ? " seed" : ""}`).join(", ");
+  const inspections = new Map(
+    Object.entries(machines).flatMap(([name, found]) => (found ? [[name, found] as const] : [])),
+  );
+  const { assignments, firstMaster } = assignMachines({ pools, record, inspections, from });
+  return assignments.map((each) => `${each.address} ${each.action}${each === firstMaster ? " first" : ""}`).join(", ");
 }
 
-describe("the parts that machines play in a restore", () => {
+describe("assigning machines in a restore", () => {
   it("passes over a dead master, and takes running workers before spares", () => {
     const machines = { m1: null, m2: blank, w1: blank, w2: node("worker") };
-    assert.equal(cast({ machines, counts: [1, 1] }), "m2 new seed, w2 keep");
+    assert.equal(assign({ machines, counts: [1, 1] }), "m2 new first, w2 keep");
   });
 
-  it("seeds the survivor, fills one place with the spare, and leaves the other vacant", () => {
+  it("starts from the surviving master, gives one Host the spare, and leaves the other vacant", () => {
     const machines = { m1: null, m2: null, m3: node("master"), m4: blank };
     const assigned = { master0: "m1", master1: "m2", master2: "m3" };
-    const parts = cast({ machines, counts: [3, 0], assigned, from: { survivor: "m3" } });
-    assert.equal(parts, "m4 new, m2 vacant, m3 keep seed");
+    const actions = assign({ machines, counts: [3, 0], assigned, from: { survivor: "m3" } });
+    assert.equal(actions, "m4 new, m2 vacant, m3 keep first");
   });
 
   it("resets every master for a backup, and the workers that it cannot know or serve", () => {
@@ -64,26 +66,29 @@ describe("the parts that machines play in a restore", () => {
       w3: node("worker", { membership: "half-joined" }),
       w4: node("master"),
     };
-    const parts = "m1 reset seed, m2 reset, w1 reset, w2 reset, w3 reset, w4 reset";
-    assert.equal(cast({ machines, counts: [2, 4] }), parts);
+    const actions = "m1 reset first, m2 reset, w1 reset, w2 reset, w3 reset, w4 reset";
+    assert.equal(assign({ machines, counts: [2, 4] }), actions);
   });
 
   it("never resets a node of another cluster, which is left to preflight to refuse", () => {
     const foreign = node("master", { marker: { ...node("master").marker!, cluster: "theirs" } });
-    assert.equal(cast({ machines: { m1: foreign }, counts: [1, 0] }), "m1 new seed");
+    assert.equal(assign({ machines: { m1: foreign }, counts: [1, 0] }), "m1 new first");
   });
 
   it("does not take back a replaced master that still holds its data", () => {
     assert.equal(
-      cast({ machines: { m1: node("master"), m2: blank }, counts: [1, 0], replaced: ["m1"] }),
-      "m2 new seed",
+      assign({ machines: { m1: node("master"), m2: blank }, counts: [1, 0], replaced: ["m1"] }),
+      "m2 new first",
     );
   });
 
   it("refuses to leave a running node out, or to go without a master", () => {
     const both = { m1: node("master"), m2: node("master") };
-    assert.throws(() => cast({ machines: both, counts: [1, 0] }), { code: "nodes-left-out", message: /count to 2/ });
-    assert.throws(() => cast({ machines: { m1: null }, counts: [1, 0] }), { code: "no-spare" });
-    assert.throws(() => cast({ machines: { m1: null }, counts: [1, 0], assigned: { master0: "m1" } }), /No machine of/);
+    assert.throws(() => assign({ machines: both, counts: [1, 0] }), { code: "nodes-left-out", message: /count to 2/ });
+    assert.throws(() => assign({ machines: { m1: null }, counts: [1, 0] }), { code: "no-spare" });
+    assert.throws(
+      () => assign({ machines: { m1: null }, counts: [1, 0], assigned: { master0: "m1" } }),
+      /No machine of/,
+    );
   });
 });

@@ -6,10 +6,10 @@ import { Retry } from "../errors.js";
 
 export type Rollout = "upgrade" | "maintain" | "renewal" | "update";
 
-/** An interrupted machine may be no part of this run, so the others do not wait for it for ever. */
+/** The wait has a limit, because this run may not include the interrupted machine. */
 const HEAD_START_RETRIES = 5;
 
-/** Heal leaves the machine alone meanwhile. One whose turn failed or was cut short goes first the next time. */
+/** Runs the work in the machine's turn, during which heal leaves it alone. An interrupted machine goes first next time. */
 export async function inRollingTurn(node: ClusterNode, why: Rollout, work: () => Promise<void>): Promise<void> {
   const { cluster, member } = node;
   const turn = `${why}-${member.role}s`;

@@ -1,26 +1,28 @@
-/** Brings up the first master on the restored data, and rids that data of the machines that are no more. */
+/** The steps that bring up the first master on the restored data. */
+import { Readable } from "node:stream";
+import { snapshotIn } from "../backup/archive.js";
 import { note, type ClusterNode } from "../cluster/cluster.js";
-import { onMaster } from "../kubernetes/kubectl.js";
-import { syncFence } from "../kubernetes/fence.js";
-import { labelsAndTaintsSetByHand } from "../kubernetes/labels.js";
-import { acceptRevision } from "../kubernetes/lock.js";
-import { awaitNode, listNodes, nodeOf } from "../kubernetes/nodes.js";
-import { writeSecret } from "../secrets/cluster-secrets.js";
-import { newToken } from "../kubeadm/ticket.js";
-import { publishMaster } from "../kubeadm/admin.js";
+import type { RestorePlan } from "../cluster/record.js";
+import { writeFile } from "../host/system/files.js";
 import { initDocuments } from "../kubeadm/config.js";
-import { awaitControlPlane } from "../kubeadm/control-plane.js";
+import { findData, keepData, keptFolder, restoreData, STAGE } from "../kubeadm/etcd-data.js";
 import { uploadClusterConfiguration } from "../kubeadm/init.js";
 import { installNodeFiles } from "../kubeadm/join.js";
+import { restoreMasterFiles } from "../kubeadm/master-files.js";
 import { JOINED, markJoined } from "../kubeadm/membership.js";
 import { CONFIG_FILE, phases, runKubeadm, writeConfig } from "../kubeadm/run.js";
+import { newToken } from "../kubeadm/ticket.js";
+import { onMaster } from "../kubernetes/kubectl.js";
+import { labelsAndTaintsSetByHand } from "../kubernetes/labels.js";
+import { awaitNode, listNodes, nodeOf } from "../kubernetes/nodes.js";
+import { writeSecret } from "../secrets/cluster-secrets.js";
 import { apiUrl } from "../settings/ranges.js";
+import type { Host } from "../ssh/host.js";
 import { lines, sh } from "../ssh/shell.js";
-import { findData, keepData, keptFolder, restoreData, STAGE } from "../kubeadm/etcd-data.js";
-import type { RestorePlan } from "../cluster/record.js";
+import type { Backup } from "./survey.js";
 
-/** The survivor keeps its certificates, its static pods and its other pods. */
-async function reviveSurvivor(node: ClusterNode, plan: RestorePlan): Promise<void> {
+/** Rebuilds etcd from a surviving master's own data. The master keeps its certificates and all its pods. */
+export async function rebuildEtcd(node: ClusterNode, plan: RestorePlan): Promise<void> {
   const done = `${keptFolder(plan)}/restored`;
   const script = sh`if [ ! -e ${done} ]; then
       ${keepData(plan)}
@@ -32,7 +34,7 @@ async function reviveSurvivor(node: ClusterNode, plan: RestorePlan): Promise<voi
 }
 
 /** The phases of `kubeadm init` that need no API server, around the backup's keys and data. */
-async function buildControlPlane(node: ClusterNode, plan: RestorePlan): Promise<void> {
+export async function buildControlPlane(node: ClusterNode, plan: RestorePlan): Promise<void> {
   const script = lines([
     sh`[ ! -e ${JOINED} ] || exit 0
       systemctl stop kubelet
@@ -51,7 +53,7 @@ async function buildControlPlane(node: ClusterNode, plan: RestorePlan): Promise<
 }
 
 /** The phases that need the API. The add-ons stay as the backup has them, but for the address that kube-proxy calls. */
-async function finishControlPlane(node: ClusterNode): Promise<void> {
+export async function finishControlPlane(node: ClusterNode): Promise<void> {
   const { cluster } = node;
   const token = newToken();
   await writeSecret(cluster, "bootstrap_token", token);
@@ -77,10 +79,10 @@ async function finishControlPlane(node: ClusterNode): Promise<void> {
 }
 
 /**
- * Their pods go too: `kubeadm join` finds etcd through them, and Services would send traffic there. A machine that
- * joins again gets back the labels and taints that were set by hand.
+ * Deletes the Nodes of machines that are gone or reset. Their pods go too, since `kubeadm join` finds etcd through them
+ * and Services would send traffic there. A machine that joins again gets back the labels and taints set by hand.
  */
-async function dropStaleNodes({ cluster, member }: ClusterNode, plan: RestorePlan): Promise<void> {
+export async function dropStaleNodes({ cluster, member }: ClusterNode, plan: RestorePlan): Promise<void> {
   const nodes = await listNodes(cluster);
   for (const other of cluster.nodes().filter(({ hostId }) => hostId !== plan.seed && plan.rebuild.includes(hostId))) {
     const node = nodeOf(nodes, other.member);
@@ -96,18 +98,13 @@ async function dropStaleNodes({ cluster, member }: ClusterNode, plan: RestorePla
   }
 }
 
-export async function seedCluster(node: ClusterNode, plan: RestorePlan): Promise<void> {
-  const { cluster, host } = node;
-  const fromArchive = plan.source === "archive";
-  host.logger.info(fromArchive ? "Restoring the snapshot" : "Rebuilding etcd from this member's data");
-  await (fromArchive ? buildControlPlane(node, plan) : reviveSurvivor(node, plan));
-  await awaitControlPlane(node, { seconds: 600, steady: 3 });
-  await publishMaster(node);
-  await acceptRevision(cluster, { steal: true });
-  await syncFence(cluster);
-  await dropStaleNodes(node, plan);
-  if (fromArchive) await finishControlPlane(node);
-  await host.run("remove the upload", sh`rm -rf --one-file-system ${STAGE}`);
-  await cluster.change(({ restore }) => void (restore && (restore.seeded = true)));
-  host.logger.info("The API serves the restored data");
+/** It runs before any machine is reset, so that a full disk or a bad link stops the restore while that is harmless. */
+export async function uploadSnapshot(host: Host, { file, passphrase, manifest }: Backup): Promise<void> {
+  host.logger.info(`Uploading the snapshot to ${host.address}`);
+  const script = sh`umask 077; mkdir -p ${STAGE}; cd ${STAGE}
+    cat >snapshot.db && [ "$(sha256sum <snapshot.db | cut -c1-64)" = ${manifest.snapshot.sha256} ] ||
+      { rm -f snapshot.db; echo 'The snapshot did not arrive whole.' >&2; exit 1; }
+    ${writeFile({ path: `${STAGE}/files.sh`, content: restoreMasterFiles(manifest.files).text, mode: "0600" })}`;
+  const input = (): Readable => Readable.from(snapshotIn(file, passphrase), { objectMode: false });
+  await host.run("upload the snapshot", script, { input });
 }

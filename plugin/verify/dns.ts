@@ -1,12 +1,12 @@
-/** Cluster DNS in a heal. Its pods may sit on a broken machine whose own repair comes later. */
-import type { Cluster, ClusterNode } from "../cluster/cluster.js";
-import { onMaster } from "../kubernetes/kubectl.js";
+/** Brings cluster DNS back in a heal or a restore, when its pods are on a machine that is broken or gone. */
 import { Sharing } from "../async/sharing.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { isKubewrightError } from "../errors.js";
-import { sh } from "../ssh/shell.js";
-import { listDnsPods } from "../verify/cluster-state.js";
-import { verifyNodes } from "../verify/verify.js";
+import { onMaster } from "../kubernetes/kubectl.js";
 import { canBeReady } from "../kubernetes/readiness.js";
+import { sh } from "../ssh/shell.js";
+import { listDnsPods } from "./cluster-state.js";
+import { verifyNodes } from "./verify.js";
 
 const restarts = new Sharing<string>();
 

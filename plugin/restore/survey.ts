@@ -1,33 +1,33 @@
 /** What a restore would start from, and what it would do with each machine. It changes nothing. */
+import { verifyArchive } from "../backup/archive.js";
+import { type Archive, readRequest } from "../backup/inputs.js";
+import type { Manifest } from "../backup/manifest.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { type ClusterRecord, frozenOf, type Member, membersOf } from "../cluster/record.js";
-import { checkSecretsFree } from "../secrets/cluster-secrets.js";
 import { KubewrightError } from "../errors.js";
-import { verifyArchive } from "./archive.js";
-import { type Cast, castMachines, type Scene } from "./casting.js";
-import { readRequest, type Request } from "./inputs.js";
-import type { Manifest } from "./manifest.js";
+import { checkSecretsFree } from "../secrets/cluster-secrets.js";
+import { type Assignment, assignMachines, type RestoreState } from "./assignments.js";
+import { inspectMachines, type Inspections, inspectUnlisted } from "./inspect.js";
 import { isMasterOf, isSeparateCopy, mastersIn } from "./old-masters.js";
-import { sight, type Sightings, sightStrangers } from "./sighting.js";
-import { chooseSurvivor } from "./survivor.js";
+import { chooseSurvivingMaster } from "./surviving-master.js";
 
-export type Backup = NonNullable<Request["archive"]> & { manifest: Manifest };
+export type Backup = Archive & { manifest: Manifest };
 
 export interface RestoreSurvey {
   plan: boolean;
   backup?: Backup;
   /** The record of the restored cluster. Its machines are still those of before. */
   record: ClusterRecord;
-  sightings: Sightings;
-  casts: Cast[];
-  seed: Cast;
+  inspections: Inspections;
+  assignments: Assignment[];
+  firstMaster: Assignment;
   /** The members that the deployment or the backup knows. */
   former: Member[];
-  /** The masters that have no part in the restored cluster. */
+  /** The masters that will not be in the restored cluster. */
   oldMasters: { running: Member[]; unreachable: Member[] };
 }
 
-async function openBackup({ ctx, record }: Cluster, archive: NonNullable<Request["archive"]>): Promise<Backup> {
+async function openBackup({ ctx, record }: Cluster, archive: Archive): Promise<Backup> {
   const manifest = await verifyArchive(archive.file, archive.passphrase, ctx.signal);
   const { deployment, takenAt, record: saved } = manifest;
   const taken = new Date(takenAt * 1000).toISOString();
@@ -54,11 +54,11 @@ function recordFor(cluster: Cluster, saved: ClusterRecord): ClusterRecord {
 async function sourceOf(
   cluster: Cluster,
   backup: Backup | undefined,
-  sightings: Sightings,
+  inspections: Inspections,
   quick: boolean,
-): Promise<Pick<Scene, "from"> & { record: ClusterRecord }> {
+): Promise<Pick<RestoreState, "from"> & { record: ClusterRecord }> {
   if (backup) return { record: recordFor(cluster, backup.manifest.record), from: { takenAt: backup.manifest.takenAt } };
-  const { address, id, version } = await chooseSurvivor(cluster, sightings, { quick });
+  const { address, id, version } = await chooseSurvivingMaster(cluster, inspections, { quick });
   const record = structuredClone(cluster.record);
   if (!record.initialised) {
     const frozen = frozenOf(cluster.requested);
@@ -74,7 +74,7 @@ function knownMasters(cluster: Cluster, saved: ClusterRecord | undefined): Membe
   return [...new Map(all.map((master) => [master.address, master])).values()];
 }
 
-/** With `quick`, each machine is asked once, and of several survivors any one stands for the most recent. */
+/** With `quick`, each machine is asked once, and surviving masters are not compared by revision. */
 export async function surveyRestore(cluster: Cluster, { quick = false } = {}): Promise<RestoreSurvey> {
   const { pools } = cluster;
   const { plan, archive } = await readRequest(cluster);
@@ -85,23 +85,28 @@ export async function surveyRestore(cluster: Cluster, { quick = false } = {}): P
   const addresses = [...new Set(listed.map(({ address }) => address))];
   const masters = knownMasters(cluster, saved);
   const unlisted = masters.map(({ address }) => address).filter((address) => !addresses.includes(address));
-  const [own, others] = await Promise.all([sight(cluster, addresses, { quick }), sightStrangers(cluster, unlisted)]);
-  const sightings = new Map([...own, ...others]);
+  const [own, others] = await Promise.all([
+    inspectMachines(cluster, addresses, { quick }),
+    inspectUnlisted(cluster, unlisted),
+  ]);
+  const inspections = new Map([...own, ...others]);
 
-  const { record, from } = await sourceOf(cluster, backup, sightings, quick);
-  const { casts, seed } = castMachines({ pools, record, sightings, from });
+  const { record, from } = await sourceOf(cluster, backup, inspections, quick);
+  const { assignments, firstMaster } = assignMachines({ pools, record, inspections, from });
   const left = masters.filter(
-    (old) => !casts.some(({ address, part }) => address === old.address && part !== "vacant"),
+    (old) => !assignments.some(({ address, action }) => address === old.address && action !== "vacant"),
   );
   const oldMasters = {
-    running: left.filter(({ address }) => isMasterOf(record.id, sightings.get(address))),
-    unreachable: left.filter(({ address }) => !sightings.has(address)),
+    running: left.filter(({ address }) => isMasterOf(record.id, inspections.get(address))),
+    unreachable: left.filter(({ address }) => !inspections.has(address)),
   };
 
   const former = [...membersOf(cluster.record), ...(saved ? membersOf(saved) : [])];
-  const lost = former.filter(({ address }) => addresses.includes(address) && !sightings.has(address));
+  const lost = former.filter(({ address }) => addresses.includes(address) && !inspections.has(address));
   const aside = [...lost, ...oldMasters.running, ...oldMasters.unreachable, ...record.replaced];
   const byAddress = new Map(aside.map((old) => [old.address, { ...old, joined: false }]));
-  record.replaced = [...byAddress.values()].filter((old) => !casts.some(({ address }) => address === old.address));
-  return { plan, backup, record, sightings, casts, seed, former, oldMasters };
+  record.replaced = [...byAddress.values()].filter(
+    (old) => !assignments.some(({ address }) => address === old.address),
+  );
+  return { plan, backup, record, inspections, assignments, firstMaster, former, oldMasters };
 }

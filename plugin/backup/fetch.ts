@@ -1,24 +1,20 @@
-/** Fetches a snapshot and the keys from a healthy master into an archive. The cluster is not changed. */
+/** Fetches a snapshot and the keys from a healthy master into an archive. */
 import { randomUUID } from "node:crypto";
 import { access, constants, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { PassThrough } from "node:stream";
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
-import { readEtcd } from "../kubeadm/etcd.js";
 import { KubewrightError, messageOf } from "../errors.js";
 import { Answers } from "../host/system/answers.js";
+import { readEtcd } from "../kubeadm/etcd.js";
+import { missingKeys, parseMasterFiles, printMasterFiles, printVersion } from "../kubeadm/master-files.js";
 import { sh } from "../ssh/shell.js";
 import { unwritable, writeArchive } from "./archive.js";
-import { badRequest, readRequest, type Request } from "./inputs.js";
-import { lastingPart, type Manifest } from "./manifest.js";
-import { missingKeys, parseMasterFiles, printMasterFiles, printVersion } from "../kubeadm/master-files.js";
-import { compactTime } from "./restoration.js";
-import { withSnapshot } from "../kubeadm/snapshot.js";
-
-const SHORTEST_PASSPHRASE = 8;
+import type { Archive } from "./inputs.js";
+import { compactTime, type Manifest, withoutExecutionState } from "./manifest.js";
 
 /** A folder gets a file with a new name. An earlier backup is never overwritten. */
-async function chooseFile(given: string, deployment: string): Promise<string> {
+export async function chooseFile(given: string, deployment: string): Promise<string> {
   const found = await stat(given).catch(() => undefined);
   if (found && !found.isDirectory()) throw unwritable(given, "it exists already");
   const time = compactTime(new Date());
@@ -30,7 +26,7 @@ async function chooseFile(given: string, deployment: string): Promise<string> {
   return file;
 }
 
-async function healthyMaster(cluster: Cluster): Promise<ClusterNode> {
+export async function healthyMaster(cluster: Cluster): Promise<ClusterNode> {
   if (!cluster.record.initialised)
     throw new KubewrightError({ code: "not-installed", message: "There is no cluster yet.", advice: "Run install." });
   const via = (await readEtcd(cluster))?.via;
@@ -43,7 +39,7 @@ async function healthyMaster(cluster: Cluster): Promise<ClusterNode> {
   });
 }
 
-async function describe({ cluster, host }: ClusterNode, snapshot: string): Promise<Manifest> {
+async function readManifest({ cluster, host }: ClusterNode, snapshot: string): Promise<Manifest> {
   const script = sh`stat -L -c 'bytes %s' ${snapshot}; stat -L -c 'time %Y' ${snapshot}
     echo "sha256 $(sha256sum <${snapshot} | cut -c1-64)"
     ${printVersion}
@@ -59,7 +55,7 @@ async function describe({ cluster, host }: ClusterNode, snapshot: string): Promi
       advice: "Copy them from another master, or from where the CA is kept.",
     });
   }
-  const record = lastingPart(cluster.record);
+  const record = withoutExecutionState(cluster.record);
   record.version = answers.text("version") || record.version;
   return {
     takenAt: answers.number("time"),
@@ -70,12 +66,8 @@ async function describe({ cluster, host }: ClusterNode, snapshot: string): Promi
   };
 }
 
-async function fetchInto(
-  node: ClusterNode,
-  snapshot: string,
-  { file, passphrase }: NonNullable<Request["archive"]>,
-): Promise<Manifest> {
-  const manifest = await describe(node, snapshot);
+export async function fetchInto(node: ClusterNode, snapshot: string, { file, passphrase }: Archive): Promise<Manifest> {
+  const manifest = await readManifest(node, snapshot);
   const fetched = new PassThrough().on("error", () => undefined);
   const fetching = node.host.download("fetch the snapshot", snapshot, fetched).catch((error: unknown) => {
     fetched.destroy(error as Error);
@@ -87,24 +79,4 @@ async function fetchInto(
     await fetching;
   }
   return manifest;
-}
-
-export async function backUp(cluster: Cluster): Promise<{ file: string }> {
-  const { logger, deploymentId } = cluster.ctx;
-  const { plan, archive } = await readRequest(cluster);
-  if (!archive) throw badRequest("from_survivor is a parameter of restore.", "Leave it out.");
-  if (archive.passphrase.length < SHORTEST_PASSPHRASE) {
-    const message = `The passphrase has fewer than ${SHORTEST_PASSPHRASE} characters.`;
-    throw badRequest(message, "The archive holds the cluster's keys: make one with `openssl rand -base64 24`.");
-  }
-  const file = await chooseFile(archive.file, deploymentId);
-  const node = await healthyMaster(cluster);
-  if (plan) {
-    logger.info(`Would take a snapshot on ${node.member.address}, and write it with the keys to ${file}`);
-    return { file };
-  }
-  logger.info(`Taking a snapshot on ${node.member.address}`);
-  const manifest = await withSnapshot(node, (snapshot) => fetchInto(node, snapshot, { ...archive, file }));
-  logger.info(`Wrote and verified ${file}, with ${(manifest.snapshot.bytes / 1e6).toFixed(1)} MB of etcd's data`);
-  return { file };
 }

@@ -1,4 +1,4 @@
-/** What a listed machine says about its place in a cluster. Looking changes nothing. */
+/** Reads from each listed machine which cluster it is in, and in which role. It changes nothing. */
 import { X509Certificate } from "node:crypto";
 import type { Cluster } from "../cluster/cluster.js";
 import type { Role } from "../cluster/record.js";
@@ -16,13 +16,13 @@ import { sh } from "../ssh/shell.js";
 import { keepsVirtualIp } from "../endpoints/virtual-ip.js";
 import type { Pool } from "../cluster/pools.js";
 
-interface Listed {
+interface Listing {
   machine: Pick<Machine, "address" | "nodeName" | "nodeAddress">;
   pool: string;
   role: Role;
 }
 
-export interface Seen extends Listed {
+export interface ReachableMachine extends Listing {
   /** With the name under which its kubelet logs in, which `kubeadm join --node-name` may have chosen. */
   identity: Identity;
   interfaces: InterfaceAddress[];
@@ -41,7 +41,7 @@ export interface Seen extends Listed {
   keepsVirtualIp: boolean;
 }
 
-export type Sighting = Seen | (Listed & { silence: string });
+export type ListedMachine = ReachableMachine | (Listing & { unreachable: string });
 
 // The kubelet's file also holds its key, which stays on the machine.
 const script = sh`${printMembership}
@@ -55,7 +55,7 @@ const script = sh`${printMembership}
 
 const whole = (pem = ""): string | undefined => (pem.includes("END CERTIFICATE") ? pem : undefined);
 
-async function sight(cluster: Cluster, pool: Pool, machine: Machine): Promise<Sighting> {
+async function inspectMachine(cluster: Cluster, pool: Pool, machine: Machine): Promise<ListedMachine> {
   const listed = { machine, pool: pool.name, role: pool.role };
   const host = cluster.host(machine.address);
   try {
@@ -81,14 +81,16 @@ async function sight(cluster: Cluster, pool: Pool, machine: Machine): Promise<Si
     };
   } catch (error) {
     if (!isKubewrightError(error)) throw error;
-    return { ...listed, silence: error.problem.message };
+    return { ...listed, unreachable: error.problem.message };
   }
 }
 
-export function sightMachines(cluster: Cluster): Promise<Sighting[]> {
-  return Promise.all(cluster.pools.flatMap((pool) => pool.machines.map((machine) => sight(cluster, pool, machine))));
+export function inspectListedMachines(cluster: Cluster): Promise<ListedMachine[]> {
+  return Promise.all(
+    cluster.pools.flatMap((pool) => pool.machines.map((machine) => inspectMachine(cluster, pool, machine))),
+  );
 }
 
-export function isSeen(sighting: Sighting): sighting is Seen {
-  return !("silence" in sighting);
+export function isReachable(entry: ListedMachine): entry is ReachableMachine {
+  return !("unreachable" in entry);
 }

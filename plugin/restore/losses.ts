@@ -3,8 +3,8 @@ import type { Cluster } from "../cluster/cluster.js";
 import { cannotFence } from "./old-masters.js";
 import { type RestoreSurvey, surveyRestore } from "./survey.js";
 
-export function describeLosses({ backup, casts, oldMasters }: RestoreSurvey): string[] {
-  const workers = casts.filter(({ part, pool }) => part === "reset" && pool.role === "worker");
+export function describeLosses({ backup, assignments, oldMasters }: RestoreSurvey): string[] {
+  const workers = assignments.filter(({ action, pool }) => action === "reset" && pool.role === "worker");
   return [
     backup
       ? `All changes to the cluster since ${new Date(backup.manifest.takenAt * 1000).toISOString()} are lost.`

@@ -13,7 +13,7 @@ import { lines, sh } from "../ssh/shell.js";
 import { findData } from "../kubeadm/etcd-data.js";
 import { MANIFESTS, printVersion } from "../kubeadm/master-files.js";
 
-export interface Sighting {
+export interface Inspection {
   marker?: Marker;
   membership: Membership;
   /** By its own clock, in seconds. */
@@ -29,9 +29,9 @@ export interface Sighting {
 }
 
 /** By address. A machine that is gone has no entry. */
-export type Sightings = Map<string, Sighting>;
+export type Inspections = Map<string, Inspection>;
 
-const look = sh`${printMarker}
+const inspectScript = sh`${printMarker}
 ${printMembership}
 stat -c 'joined %Y' ${JOINED} 2>/dev/null || true
 ${printVersion} 2>/dev/null || true
@@ -45,7 +45,7 @@ if [ -n "$api" ] && NO_PROXY='*' kubectl --kubeconfig ${ADMIN_CONF} --server "ht
   echo api ready
 fi`;
 
-function parseSighting(output: string): Sighting {
+function parseInspection(output: string): Inspection {
   const answers = new Answers(output);
   return {
     marker: parseMarker(answers.text("marker")),
@@ -59,13 +59,13 @@ function parseSighting(output: string): Sighting {
   };
 }
 
-async function sightEach(
+async function inspectEach(
   addresses: string[],
   ask: (address: string) => Promise<string | undefined>,
-): Promise<Sightings> {
+): Promise<Inspections> {
   const outputs = await Promise.all(addresses.map(ask));
   return new Map(
-    addresses.flatMap((address, index) => (outputs[index] ? [[address, parseSighting(outputs[index])]] : [])),
+    addresses.flatMap((address, index) => (outputs[index] ? [[address, parseInspection(outputs[index])]] : [])),
   );
 }
 
@@ -75,13 +75,13 @@ const STEP = "look at the machine";
  * A machine that answers but refuses us is not gone: it may be running the old cluster, so that is an error. With
  * `quick`, a machine gets one short try, and a step that still runs there is not waited for.
  */
-export function sight(cluster: Cluster, addresses: string[], { quick = false } = {}): Promise<Sightings> {
-  return sightEach(addresses, async (address) => {
+export function inspectMachines(cluster: Cluster, addresses: string[], { quick = false } = {}): Promise<Inspections> {
+  return inspectEach(addresses, async (address) => {
     const host = cluster.host(address);
-    if (quick) return (await host.probe({ strict: true })) ? undefined : host.run(STEP, look);
-    const ask = (): Promise<string> => host.run(STEP, lines([awaitRunningStep, look]));
+    if (quick) return (await host.probe({ strict: true })) ? undefined : host.run(STEP, inspectScript);
+    const ask = (): Promise<string> => host.run(STEP, lines([awaitRunningStep, inspectScript]));
     try {
-      // One lost packet must not cost a machine its place.
+      // It asks twice, so that one lost packet does not get a machine replaced.
       return await ask().catch((error: unknown) => {
         if (isKubewrightError(error, "ssh-unreachable")) return ask();
         throw error;
@@ -94,10 +94,10 @@ export function sight(cluster: Cluster, addresses: string[], { quick = false } =
   });
 }
 
-/** For machines that may be somebody else's by now. One that refuses us has no entry, like one that is gone. */
-export function sightStrangers(cluster: Cluster, addresses: string[]): Promise<Sightings> {
-  return sightEach(addresses, async (address) => {
+/** Inspects machines that may be somebody else's by now. One that refuses the login counts as gone. */
+export function inspectUnlisted(cluster: Cluster, addresses: string[]): Promise<Inspections> {
+  return inspectEach(addresses, async (address) => {
     const host = cluster.host(address);
-    return (await host.probe()) ? undefined : unlessUnanswered(host.run(STEP, look));
+    return (await host.probe()) ? undefined : unlessUnanswered(host.run(STEP, inspectScript));
   });
 }

@@ -1,4 +1,4 @@
-/** One look at a machine, in one command. It changes nothing. */
+/** Reads a machine's health in one command, which changes nothing. */
 import type { ClusterNode } from "../cluster/cluster.js";
 import { localKubectl } from "../kubernetes/kubectl.js";
 import {
@@ -17,7 +17,7 @@ import { lines, sh } from "../ssh/shell.js";
 import { X509Certificate } from "node:crypto";
 import { nodeUnits } from "../kubeadm/node-kinds.js";
 
-export interface Seen {
+export interface MachineHealth {
   /** Whether it has our marker and the Kubernetes programs. A rebuilt machine has neither. */
   prepared: boolean;
   membership: Membership;
@@ -34,7 +34,7 @@ export interface Seen {
   snapshotAgeSeconds?: number;
 }
 
-export type Look = Seen | { silence: string };
+export type HealthReading = MachineHealth | { unreachable: string };
 
 const CERTIFICATES = [
   "ca.crt",
@@ -44,7 +44,7 @@ const CERTIFICATES = [
   "etcd/server.crt",
 ];
 
-export async function lookAt(node: ClusterNode): Promise<Look> {
+export async function readHealth(node: ClusterNode): Promise<HealthReading> {
   const { cluster, member, host } = node;
   const isMaster = member.role === "master";
   // A service of our own may be between two runs for a moment.
@@ -63,26 +63,26 @@ export async function lookAt(node: ClusterNode): Promise<Look> {
         if ${checkApi} >/dev/null 2>&1; then echo api-ready; fi`,
     isMaster && hasStackedEtcd(cluster) && sh`${localEtcdctl}; ${listMembers}`,
   ]);
-  const silence = await host.probe();
-  if (silence) return { silence };
+  const unreachable = await host.probe();
+  if (unreachable) return { unreachable };
   try {
-    return parseLook(await host.run("look at its health", script, { timeoutSeconds: 90 }), isMaster);
+    return parseHealth(await host.run("look at its health", script, { timeoutSeconds: 90 }), isMaster);
   } catch (error) {
-    if (isKubewrightError(error)) return { silence: error.problem.message };
+    if (isKubewrightError(error)) return { unreachable: error.problem.message };
     throw error;
   }
 }
 
-function parseLook(output: string, isMaster: boolean): Seen {
+function parseHealth(output: string, isMaster: boolean): MachineHealth {
   const values = (key: string): string[] =>
     [...output.matchAll(new RegExp(`^${key} ?(.*)$`, "gm"))].map(([, rest = ""]) => rest);
-  const seen = {
+  const common = {
     prepared: values("prepared").length > 0,
     membership: membershipIn(output),
     stopped: values("stopped"),
     hasPods: values("has-pods").length > 0,
   };
-  if (!isMaster) return seen;
+  if (!isMaster) return common;
   const now = Number(values("now")[0]);
   const ends = Object.values(parseFiles(output))
     .filter((pem) => pem.includes("END CERTIFICATE"))
@@ -90,7 +90,7 @@ function parseLook(output: string, isMaster: boolean): Seen {
   const apiReady = values("api-ready").length > 0;
   const snapshots = values("snapshot").map(Number);
   return {
-    ...seen,
+    ...common,
     apiReady,
     etcd: parseMembers(output),
     etcdUnasked: whyUnasked(output, apiReady),
