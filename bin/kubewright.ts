@@ -5,7 +5,9 @@ import { register as registerPlugin } from "../cli/plugin.js";
 import { register as registerLab } from "../cli/lab.js";
 import { register as registerServe } from "../cli/serve.js";
 import { main } from "../cli/main.js";
-import { register as registerEngine } from "../cli/register.js";
+import { register as registerCompletion } from "../cli/completion.js";
+import { registerCluster } from "../cli/declare-cluster.js";
+import { registerResources } from "../cli/declare-resources.js";
 import manifest from "../package.json" with { type: "json" };
 import { register as registerBundle } from "../cli/bundle.js";
 
@@ -15,7 +17,9 @@ const program = new Command("kubewright")
   .enablePositionalOptions()
   .showHelpAfterError("(--help lists the options)");
 
-registerEngine(program);
+registerCluster(program);
+registerResources(program);
+registerCompletion(program);
 registerServe(program);
 registerLab(program);
 registerBundle(program);

@@ -1,22 +1,22 @@
 /** Completion scripts, made from the declared commands so that they cannot fall behind. */
 import type { Command } from "commander";
 
-interface Place {
+interface Level {
   /** The subcommands that lead here, each after a space. */
   path: string;
   commands: string[];
   flags: string[];
 }
 
-function placesOf(command: Command, path = ""): Place[] {
+function levelsOf(command: Command, path = ""): Level[] {
   const flags = ["--help", ...command.options.flatMap(({ long }) => long ?? [])];
   const here = { path, commands: command.commands.map((each) => each.name()), flags };
-  return [here, ...command.commands.flatMap((each) => placesOf(each, `${path} ${each.name()}`))];
+  return [here, ...command.commands.flatMap((each) => levelsOf(each, `${path} ${each.name()}`))];
 }
 
-function bash(places: Place[]): string {
-  const paths = places.flatMap(({ path }) => (path ? `"${path}"` : []));
-  const cases = places.map(
+function bash(levels: Level[]): string {
+  const paths = levels.flatMap(({ path }) => (path ? `"${path}"` : []));
+  const cases = levels.map(
     ({ path, commands, flags }) => `    "${path}") names="${commands.join(" ")}" flags="${flags.join(" ")}" ;;`,
   );
   return `_kubewright() {
@@ -34,8 +34,8 @@ complete -o default -F _kubewright kubewright
 `;
 }
 
-function fish(places: Place[]): string {
-  const lines = places.flatMap(({ path, commands, flags }) => {
+function fish(levels: Level[]): string {
+  const lines = levels.flatMap(({ path, commands, flags }) => {
     const seen = path.split(" ").flatMap((word) => (word ? `__fish_seen_subcommand_from ${word}` : []));
     const notDeeper = commands.length > 0 ? [`not __fish_seen_subcommand_from ${commands.join(" ")}`] : [];
     const start = `complete -c kubewright -n '${[...seen, ...notDeeper].join("; and ")}'`;
@@ -45,8 +45,16 @@ function fish(places: Place[]): string {
   return `${lines.join("\n")}\n`;
 }
 
-export function completionScript(program: Command, shell: "bash" | "zsh" | "fish"): string {
-  const places = placesOf(program);
-  if (shell === "fish") return fish(places);
-  return (shell === "zsh" ? "autoload -U +X bashcompinit && bashcompinit\n" : "") + bash(places);
+function completionScript(program: Command, shell: string): string {
+  const levels = levelsOf(program);
+  if (shell === "fish") return fish(levels);
+  return (shell === "zsh" ? "autoload -U +X bashcompinit && bashcompinit\n" : "") + bash(levels);
+}
+
+export function register(program: Command): void {
+  program
+    .command("completion")
+    .description("Print a completion script for a shell")
+    .addArgument(program.createArgument("<shell>").choices(["bash", "zsh", "fish"]))
+    .action((shell: string) => void process.stdout.write(completionScript(program, shell)));
 }

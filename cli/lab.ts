@@ -1,6 +1,7 @@
-import { Argument, type Command, InvalidArgumentError } from "commander";
+import { Argument, type Command } from "commander";
 import type * as Commands from "../lab/commands.js";
 import { DEFAULT_VERSION } from "../lab/system/layout.js";
+import { collect, wholeNumber } from "./options.js";
 
 const HOST_ACTIONS: Record<Commands.HostAction, string> = {
   add: "Make and boot hosts",
@@ -21,9 +22,9 @@ export function register(program: Command): void {
   lab
     .command("up")
     .description("Start the network, the package and image servers and some hosts, and write an inputs file")
-    .option("--masters <count>", "hosts for masters", count, 1)
-    .option("--workers <count>", "hosts for workers", count, 2)
-    .option("--spares <count>", "spare hosts for workers", count, 0)
+    .option("--masters <count>", "hosts for masters", wholeNumber(0), 1)
+    .option("--workers <count>", "hosts for workers", wholeNumber(0), 2)
+    .option("--spares <count>", "spare hosts for workers", wholeNumber(0), 0)
     .option("--no-hosts", "start only the network and the servers")
     .option("--kubernetes <versions...>", "releases to serve; the inputs name the first", [DEFAULT_VERSION])
     .action(async (options: Commands.UpOptions) => (await commands()).up(options));
@@ -79,13 +80,4 @@ export function register(program: Command): void {
     .action(async (state: "on" | "off") => (await commands()).services(state));
 
   lab.command("relay", { hidden: true }).action(async () => (await commands()).serveRelay());
-}
-
-function count(text: string): number {
-  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
-  return Number(text);
-}
-
-function collect(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
 }

@@ -81,19 +81,25 @@ const SHARED = {
   ],
 };
 
+/** Names the actions of a module that is loaded only when one of them runs, which keeps --help fast. */
+export function actionsOf<Module>(load: () => Promise<Module>) {
+  return <Name extends keyof Module>(name: Name) =>
+    async () =>
+      (await load())[name];
+}
+
 /** Adds a command whose action is loaded on demand, and runs in a session. */
 export function declare(
   parent: Command,
   usage: string,
-  description: string,
   load: () => Promise<Action>,
   ...shared: (keyof typeof SHARED)[]
 ): Command {
-  const command = parent.command(usage).description(description);
+  const command = parent.command(usage);
   for (const option of shared.flatMap((name) => SHARED[name]())) command.addOption(option);
   return command.option("--json", "print only JSON on standard output").action(async () => {
     const [{ Session }, action] = await Promise.all([import("./session.js"), load()]);
     const session = new Session(command.opts<Flags>());
-    await session.run(() => action(session, ...(command.processedArgs as string[])));
+    await session.run(() => action(session, ...(command.processedArgs.flat() as string[])));
   });
 }

@@ -39,17 +39,17 @@ function hasChanges({ changes, changed_inputs, blueprint_edits }: Preview): bool
 
 function describePreview(preview: Preview, file: string | undefined): string {
   const { kind, changes, losses, changed_inputs, blueprint_edits: edits } = preview;
-  const byPlace = new Map<string, string[]>();
+  const byMachine = new Map<string, string[]>();
   for (const { machine, node_id, changes: lines } of changes) {
-    byPlace.set(machine ?? node_id, [...(byPlace.get(machine ?? node_id) ?? []), ...lines]);
+    byMachine.set(machine ?? node_id, [...(byMachine.get(machine ?? node_id) ?? []), ...lines]);
   }
   const update = `kubewright deployments update${file && edits.length > 0 ? ` -b ${file}` : ""}`;
   const command = kind === "install" ? "kubewright install" : update;
   return [
     ...(changed_inputs.length > 0 ? [`Changed inputs: ${changed_inputs.join(", ")}`] : []),
     ...(edits.length > 0 ? [`Changed in the blueprint: ${edits.join(", ")}`] : []),
-    ...[...byPlace].flatMap(([place, lines]) => [
-      colors.bold(printable(place)),
+    ...[...byMachine].flatMap(([machine, lines]) => [
+      colors.bold(printable(machine)),
       ...lines.map((line) => `  - ${printable(line)}`),
     ]),
     ...(losses.length > 0 ? [colors.red("Lost for good, once you confirm it")] : []),

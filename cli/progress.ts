@@ -104,11 +104,11 @@ export class Board implements View {
     const width = (pick: (row: Row) => string): number => Math.max(...shown.map((row) => pick(row).length));
     const [labelWidth, stepWidth] = [width((row) => row.label), width((row) => row.step)];
     const spinner = isLast ? colors.dim("-") : colors.cyan(FRAMES[this.#frame++ % FRAMES.length]);
-    const marks = { running: spinner, waiting: colors.dim("…"), done: colors.green("✓"), failed: colors.red("✗") };
+    const symbols = { running: spinner, waiting: colors.dim("…"), done: colors.green("✓"), failed: colors.red("✗") };
     const lines = shown.map(({ label, step, note, state, since }) => {
       const elapsed = state === "running" || state === "waiting" ? duration((Date.now() - since) / 1000) : "";
       const text = `${label.padEnd(labelWidth)}  ${step.padEnd(stepWidth)}  ${elapsed.padStart(6)}  ${note}`;
-      return `${marks[state]} ${printable(text)
+      return `${symbols[state]} ${printable(text)
         .replace(/[\n\t]/g, " ")
         .slice(0, (process.stdout.columns || 80) - 3)
         .trimEnd()}`;

@@ -21,7 +21,8 @@ export function register(program: Command): void {
     .action(async (options: ServeOptions) => (await import("../server/serve.js")).serve(options));
 
   const description = "Let a running `serve` heal a deployment by itself, or show whether it does";
-  declare(program, "auto-heal", description, async () => (await import("./auto-heal.js")).autoHeal, "deployment")
+  declare(program, "auto-heal", async () => (await import("./auto-heal.js")).autoHeal, "deployment")
+    .description(description)
     .addArgument(new Argument("[state]").choices(["on", "off"]))
     .option("--grace <seconds>", "how long a machine must stay blocked; at first 300", wholeNumberUpTo(86_400));
 }

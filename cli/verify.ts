@@ -6,7 +6,7 @@ import { colors, printable, table } from "./text.js";
 
 const EXIT_FAILED = 2;
 
-export async function verify(session: Session, machines: string[] = []): Promise<void> {
+export async function verify(session: Session, ...machines: string[]): Promise<void> {
   const id = session.deploymentId();
   const report = (await session.manager.inspect(id, "kubeadm.verify", { machines })) as VerifyReport;
   const error = verifyError(report);

@@ -7,8 +7,6 @@ import { describePath, failure, LATER, Resolver, step } from "./resolver.js";
 import type { Scope, ScopeInstance } from "./scope.js";
 import { own } from "./values.js";
 
-export type { Scope, ScopeInstance };
-
 /** Returns a copy with every function replaced. What attributes and secrets hold is data, and is not evaluated. */
 export function evaluate<T>(value: T, scope: Scope): T {
   return new RunTimeResolver(scope).resolve(value, scope) as T;

@@ -41,7 +41,7 @@ export function loadYaml(text: string, name: string): Loaded {
   const listener = (event: string, state: yaml.State): void => {
     if (event === "open") {
       // A block collection can take two levels of the parser for one of the document.
-      if (open.length > 2 * LIMITS.depth) throw tooDeep(place(source, state.position));
+      if (open.length > 2 * LIMITS.depth) throw tooDeep(fileAndLine(source, state.position));
       open.push({ start: state.position, end: 0, value: null, children: [] });
       return;
     }
@@ -88,7 +88,7 @@ export function locate(collection: unknown, key?: string | number): string | und
   const origin = typeof collection === "object" && collection ? origins.get(collection) : undefined;
   if (!origin) return undefined;
   const entry = key === undefined ? undefined : origin.entries.get(String(key));
-  return place(origin.source, entry?.start ?? origin.start);
+  return fileAndLine(origin.source, entry?.start ?? origin.start);
 }
 
 function record({ value, children, start }: Span, source: Source, duplicates: Loaded["duplicates"]): void {
@@ -111,13 +111,13 @@ function record({ value, children, start }: Span, source: Source, duplicates: Lo
     if (name === "__proto__") {
       throw new KubewrightError({
         code: "invalid-yaml",
-        message: `${place(source, key.start)}: __proto__ cannot be a key.`,
+        message: `${fileAndLine(source, key.start)}: __proto__ cannot be a key.`,
         advice: "Rename it.",
       });
     }
     const earlier = entries.get(name);
     if (earlier && name !== "<<" && duplicates.length < 100) {
-      duplicates.push({ key: name, first: place(source, earlier.start), second: place(source, key.start) });
+      duplicates.push({ key: name, first: fileAndLine(source, earlier.start), second: fileAndLine(source, key.start) });
     }
     entries.set(name, key);
   }
@@ -130,7 +130,7 @@ function skipBlanks(text: string, position: number): number {
   return position;
 }
 
-function place({ name, text }: Source, position: number): string {
+function fileAndLine({ name, text }: Source, position: number): string {
   const end = skipBlanks(text, position);
   let line = 1;
   for (let at = text.indexOf("\n"); at !== -1 && at < end; at = text.indexOf("\n", at + 1)) line++;

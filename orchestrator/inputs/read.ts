@@ -7,9 +7,9 @@ import { asTyped } from "../dsl/as-typed.js";
 import { type Fault, throwFaults } from "../dsl/faults.js";
 import type { DataType, Definition, Definitions, Values } from "../dsl/plan.js";
 import { readText } from "../dsl/text.js";
-import { isMapping, mapValues, own, suggest } from "../dsl/values.js";
+import { isMapping, own, suggest } from "../dsl/values.js";
 import { loadYaml, locate, tabError } from "../dsl/yaml.js";
-import { isLocalPath } from "../workflows/local-files.js";
+import { mapLocalFiles } from "../workflows/local-files.js";
 import { coerce, entryOf } from "./coerce.js";
 import { type Pair, pairsInArgument, pairsInFile, valueOfPair } from "./pairs.js";
 
@@ -144,7 +144,9 @@ class Reader {
       return;
     }
     const nested = path.reduceRight<unknown>((inner, key) => ({ [key]: inner }), given) as Values;
-    const settled = anchorPaths(coerce(nested, this.definitions, this.options.dataTypes), "", folder);
+    const typed = coerce(nested, this.definitions, this.options.dataTypes);
+    // Paths become absolute, because operations run later and from other folders.
+    const settled = mapLocalFiles(typed, (file) => resolve(folder, expandHome(file)));
     this.values[name] = (overlay({ ...this.options.stored, ...this.values }, settled, path) as Values)[name];
     if (location) this.locations[name] = location;
     else if (path.length === 1) delete this.locations[name];
@@ -163,13 +165,4 @@ class Reader {
 function overlay(base: unknown, change: unknown, [key, ...rest]: string[]): unknown {
   if (key === undefined || !isMapping(base) || !isMapping(change)) return change;
   return { ...base, [key]: overlay(own(base, key), change[key], rest) };
-}
-
-/** Makes local paths absolute, because operations run later and from other folders. */
-function anchorPaths(value: unknown, key: string, folder: string): unknown {
-  if (Array.isArray(value)) return value.map((item) => anchorPaths(item, key, folder));
-  // An API object is data, whatever its keys are called.
-  if (isMapping(value) && "apiVersion" in value && "kind" in value) return value;
-  if (isMapping(value)) return mapValues(value, (inner, name) => anchorPaths(inner, name, folder));
-  return isLocalPath(key, value) ? resolve(folder, expandHome(value)) : value;
 }

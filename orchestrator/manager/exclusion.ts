@@ -5,14 +5,14 @@ import type { ExecutionRecord } from "../store/records.js";
 import type { Store } from "../store/store.js";
 import { hasEnded } from "../store/resources.js";
 
-/** Long enough for a holder that has stored its end status, or that only looks for a dead execution, to let go. */
+/** A process holds the lock briefly after its execution has ended, and while it checks for orphaned executions. */
 const HANDOVER_MS = 2000;
 
 export function lockDeployment(store: Store, id: string): Lock {
   const latest = store.executions.latest(id);
   const lock = tryLock(store.home, id, latest && !hasEnded(latest) ? HANDOVER_MS / 10 : HANDOVER_MS);
   if (lock) {
-    buryDead(store, id);
+    failOrphaned(store, id);
     return lock;
   }
   const running = store.executions.of(id).find((execution) => !hasEnded(execution));
@@ -32,19 +32,19 @@ export function whileLocked<T>(store: Store, id: string, work: () => T): T {
   }
 }
 
-/** The execution as it truly is: one that is stored as active, while nobody holds the lock, has lost its process. */
+/** An execution that is stored as active while nobody holds the lock has lost its process, and is marked as failed. */
 export function settled(store: Store, execution: ExecutionRecord): ExecutionRecord {
   const lock = hasEnded(execution) ? undefined : tryLock(store.home, execution.deployment_id, 0);
   if (!lock) return execution;
   try {
-    buryDead(store, execution.deployment_id);
+    failOrphaned(store, execution.deployment_id);
     return store.executions.find(execution.id) ?? execution;
   } finally {
     lock.release();
   }
 }
 
-function buryDead(store: Store, deploymentId: string): void {
+function failOrphaned(store: Store, deploymentId: string): void {
   for (const execution of store.executions.of(deploymentId).filter((each) => !hasEnded(each))) {
     const { id, workflow_id } = execution;
     const advice = `Run the same command again, or \`kubewright executions resume ${id}\`.`;

@@ -80,26 +80,26 @@ export class Layout {
           const index = (lastIndex.get(name) ?? 0) + 1;
           lastIndex.set(name, index);
           const host_id = path.find((unit) => unit.name === node.host_id)?.id ?? null;
-          const place = { id, node_id: name, deployment_id: deploymentId, host_id, index, ancestors };
-          made.push({ ...place, state: "uninitialized", version: 1, runtime_properties: {}, system_properties: {} });
+          const position = { id, node_id: name, deployment_id: deploymentId, host_id, index, ancestors };
+          made.push({ ...position, state: "uninitialized", version: 1, runtime_properties: {}, system_properties: {} });
         }
         for (const child of children) add(child, path);
       }
     };
-    for (const path of this.#placesFor(entity, existing)) add(entity, path, count);
+    for (const path of this.#parentPaths(entity, existing)) add(entity, path, count);
     return made;
   }
 
-  #placesFor(entity: string, existing: readonly InstanceRecord[]): Unit[][] {
+  #parentPaths(entity: string, existing: readonly InstanceRecord[]): Unit[][] {
     const parent = this.parentOf(entity);
     if (parent === undefined) return [[]];
-    const places = new Map<string, Unit[]>();
+    const paths = new Map<string, Unit[]>();
     for (const path of existing.map(pathOf)) {
       const at = path.findIndex(({ name }) => name === parent);
       const unit = path[at];
-      if (unit) places.set(unit.id, path.slice(0, at + 1));
+      if (unit) paths.set(unit.id, path.slice(0, at + 1));
     }
-    return [...places.values()];
+    return [...paths.values()];
   }
 
   #childrenOf(parent: string | undefined): string[] {

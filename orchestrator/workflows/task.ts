@@ -13,9 +13,9 @@ const DEFAULT_RETRIES = 5;
 const DEFAULT_INTERVAL_SECONDS = 3;
 /** A bug in a script does not pass, however patient the operation is with a slow machine. */
 const RETRIES_OF_A_BUG = 2;
-/** Our own operations have no limit, so that they can wait for each other. That is not meant for their faults. */
+/** The plugin's operations retry without limit to wait for each other, but an unexpected error must not go on forever. */
 const RETRIES_OF_A_SHIPPED_FAULT = 5;
-/** Operations that keep waking each other slow down from the first pause to the second. */
+/** The pause before an early wake-up grows with each attempt, so that operations cannot keep each other busy. */
 const EARLY_WAKE_MS = { first: 10, slowest: 1000 };
 
 export interface Task {
