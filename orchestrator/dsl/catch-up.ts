@@ -1,4 +1,4 @@
-/** Gives a plan that an older kubewright parsed what the package's plugin.yaml has gained since. */
+/** Brings a plan that an older kubewright parsed up to date with the package's plugin.yaml. */
 import { isDeepStrictEqual } from "node:util";
 import { asCall } from "./calls.js";
 import type { Plan, PlanNode, PlanOperation, PlanOperations } from "./plan.js";

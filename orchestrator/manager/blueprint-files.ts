@@ -1,14 +1,5 @@
 /** Copies what a blueprint needs at run time into the store, so that its source may move or change. */
-import {
-  chmodSync,
-  copyFileSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  realpathSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import * as fs from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { KubewrightError, messageOf } from "../../plugin/errors.js";
 import { packageRoot } from "../../plugin/home.js";
@@ -32,17 +23,17 @@ export async function storeFiles(
   const isOwn = (path: string): boolean => {
     const file = join(source, path);
     if (isAbsolute(path) || !isInside(source, file) || !isFile(file)) return false;
-    return root === undefined || isInside(realpathSync(root), realpathSync(file));
+    return root === undefined || isInside(fs.realpathSync(root), fs.realpathSync(file));
   };
   const copy = (path: string): string => {
     if (!isOwn(path)) return path;
     const stored = withFolder(join(target, "files", path));
-    copyFileSync(join(source, path), stored);
-    chmodSync(stored, 0o600);
+    fs.copyFileSync(join(source, path), stored);
+    fs.chmodSync(stored, 0o600);
     return path;
   };
 
-  const plugin = readFileSync(join(packageRoot(), "plugin.yaml"), "utf8");
+  const plugin = fs.readFileSync(join(packageRoot(), "plugin.yaml"), "utf8");
   for (const script of scriptsOf(plan)) {
     const isShipped = script.startsWith("scripts/") && isModule(script) && plugin.includes(script);
     if (isShipped && (source === packageRoot() || !isOwn(script))) continue;
@@ -51,7 +42,7 @@ export async function storeFiles(
     } else if (isModule(script)) await bundle(source, script, storedScript(target, script));
     else {
       // Shell scripts often source their neighbours.
-      const neighbours = readdirSync(join(source, dirname(script))).filter((name) => /\.(ba)?sh$/.test(name));
+      const neighbours = fs.readdirSync(join(source, dirname(script))).filter((name) => /\.(ba)?sh$/.test(name));
       [script, ...neighbours.map((name) => join(dirname(script), name))].forEach(copy);
     }
   }
@@ -65,7 +56,7 @@ export function sealStoredFiles(files: SealedFiles, plan: Plan, folder: string):
   for (const path of namedFiles(plan)) {
     const file = join(plain, path);
     if (isAbsolute(path) || !isInside(plain, file) || !isFile(file) || scripts.includes(file)) continue;
-    if (files.store(folder, path, file)) rmSync(file);
+    if (files.store(folder, path, file)) fs.rmSync(file);
   }
 }
 
@@ -90,7 +81,7 @@ async function bundle(source: string, script: string, output: string): Promise<v
       banner: { js: REQUIRE },
       logLevel: "silent",
     });
-    writeFileSync(withFolder(output), outputFiles[0]?.contents ?? "", { mode: 0o600 });
+    fs.writeFileSync(withFolder(output), outputFiles[0]?.contents ?? "", { mode: 0o600 });
   } catch (cause) {
     const message = `${script} does not compile. ${messageOf(cause)}`;
     throw new KubewrightError({ code: "script-invalid", message, advice: "Correct the script." }, { cause });
@@ -98,6 +89,6 @@ async function bundle(source: string, script: string, output: string): Promise<v
 }
 
 function withFolder(file: string): string {
-  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  fs.mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   return file;
 }

@@ -1,5 +1,5 @@
 /** A key named `file` or `*_file` holds a local path. As in OpenSSH's `-F none`, that word stands for no file. */
-export function isLocalPath(key: string, value: unknown): value is string {
+function isLocalPath(key: string, value: unknown): value is string {
   if (key === "config_file" && value === "none") return false;
   return /(^|_)file$/.test(key) && typeof value === "string" && !/^$|^[a-z]+:\/\//.test(value);
 }

@@ -7,24 +7,19 @@ import type { Operation } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
 import { packageRoot } from "../../plugin/home.js";
 import { currentScript } from "../../plugin/moved-scripts.js";
+import { operationsOf } from "../dsl/holders.js";
 import type { Plan, PlanOperation } from "../dsl/plan.js";
 import { runShellScript } from "./shell.js";
 
 const loaded = new Map<string, Promise<Operation>>();
 
-export function scriptOf({ plugin, inputs }: PlanOperation): string | undefined {
+function scriptOf({ plugin, inputs }: PlanOperation): string | undefined {
   const path = plugin === "script" ? inputs.script_path : inputs.script;
   return typeof path === "string" ? normalize(path) : undefined;
 }
 
 export function scriptsOf(plan: Plan): string[] {
-  const operations = plan.nodes.flatMap((node) => [
-    ...Object.values(node.operations),
-    ...node.relationships.flatMap((link) =>
-      [link.source_operations, link.target_operations].flatMap(Object.values<PlanOperation>),
-    ),
-  ]);
-  return [...new Set(operations.flatMap((operation) => (operation.operation && scriptOf(operation)) || []))];
+  return [...new Set(operationsOf(plan).flatMap(({ operation }) => scriptOf(operation) ?? []))];
 }
 
 export function isModule(script: string): boolean {
