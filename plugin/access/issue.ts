@@ -12,7 +12,7 @@ import { scalar, words } from "../settings/values.js";
 import { sh } from "../ssh/shell.js";
 import { adminKubeconfig } from "./admin.js";
 import { issuedBy, noteIssued } from "./issued.js";
-import { newCsr } from "./request.js";
+import { newCsr } from "./csr.js";
 
 const DAY_SECONDS = 86_400;
 const SIGNING_SECONDS = 120;
@@ -52,7 +52,7 @@ export async function issueKubeconfig(
       advice: "Name another with -p secret=NAME.",
     });
   }
-  const { key, request } = newCsr(user, groups);
+  const { key, request } = await newCsr(user, groups);
   const certificate = await signed(cluster, request, days * DAY_SECONDS);
   const credentials = { "client-certificate-data": base64(certificate), "client-key-data": base64(key) };
   const context = `${user}@${settings.cluster_name}`;

@@ -3,16 +3,16 @@ import { spawnSync } from "node:child_process";
 import { createPublicKey } from "node:crypto";
 import { describe, it } from "mocha";
 import { parseKubeconfigRequest } from "../../plugin/access/issue.js";
-import { newCsr } from "../../plugin/access/request.js";
+import { newCsr } from "../../plugin/access/csr.js";
 
 describe("a user's certificate request", () => {
-  it("is one that OpenSSL verifies, with the user, the groups and the key", function () {
-    const { key, request } = newCsr("zoë/O=x", ["dev", "g".repeat(64)]);
+  it("is one that OpenSSL verifies, with the user, the groups and the key", async function () {
+    const { key, request } = await newCsr("zoë/O=x", ['#a,"b"\\c', "g".repeat(64)]);
     const words = ["req", "-verify", "-noout", "-pubkey", "-subject", "-nameopt", "utf8,sep_multiline"];
     const { error, stdout, stderr } = spawnSync("openssl", words, { input: request, encoding: "utf8" });
     if (error) this.skip();
     assert.match(stdout + stderr, /verify OK/);
-    assert.deepEqual(stdout.match(/(?<=^ +)\w+=.*/gm), ["O=dev", `O=${"g".repeat(64)}`, "CN=zoë/O=x"]);
+    assert.deepEqual(stdout.match(/(?<=^ +)\w+=.*/gm), ['O=#a,"b"\\c', `O=${"g".repeat(64)}`, "CN=zoë/O=x"]);
     assert.ok(stdout.includes(createPublicKey(key).export({ type: "spki", format: "pem" }).toString()));
   });
 
