@@ -66,7 +66,11 @@ async function readManifest({ cluster, host }: ClusterNode, snapshot: string): P
   };
 }
 
-export async function fetchInto(node: ClusterNode, snapshot: string, { file, passphrase }: Archive): Promise<Manifest> {
+export async function fetchArchive(
+  node: ClusterNode,
+  snapshot: string,
+  { file, passphrase }: Archive,
+): Promise<Manifest> {
   const manifest = await readManifest(node, snapshot);
   const fetched = new PassThrough().on("error", () => undefined);
   const fetching = node.host.download("fetch the snapshot", snapshot, fetched).catch((error: unknown) => {

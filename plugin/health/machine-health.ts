@@ -73,6 +73,10 @@ export async function readHealth(node: ClusterNode): Promise<HealthReading> {
   }
 }
 
+export function readHealthOfEach(nodes: ClusterNode[]): Promise<{ node: ClusterNode; health: HealthReading }[]> {
+  return Promise.all(nodes.map(async (node) => ({ node, health: await readHealth(node) })));
+}
+
 function parseHealth(output: string, isMaster: boolean): MachineHealth {
   const values = (key: string): string[] =>
     [...output.matchAll(new RegExp(`^${key} ?(.*)$`, "gm"))].map(([, rest = ""]) => rest);

@@ -14,7 +14,7 @@ const remembered = new Map<string, { at: number; execution: string; finding: Fin
 export async function podStarts(
   cluster: Cluster,
   nodes: ClusterNode[],
-  kubeNodes: KubeNode[] | undefined,
+  kubeNodes: KubeNode[] | "unknown" | "unasked",
   maxAgeSeconds = 0,
 ): Promise<Map<ClusterNode, Finding>> {
   const keyOf = ({ member }: ClusterNode): string => `${cluster.record.id} ${member.address}`;
@@ -26,7 +26,7 @@ export async function podStarts(
     return last?.execution === execution && Date.now() - last.at < seconds * 1000;
   };
   const due = nodes.filter((node) => !isFresh(node));
-  for (const [node, finding] of await tryPods(cluster, due, kubeNodes)) {
+  for (const [node, finding] of await tryPods(cluster, due, Array.isArray(kubeNodes) ? kubeNodes : undefined)) {
     remembered.set(keyOf(node), { at: Date.now(), execution, finding });
   }
   return new Map(nodes.map((node) => [node, remembered.get(keyOf(node))!.finding]));

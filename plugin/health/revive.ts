@@ -7,7 +7,7 @@ import { awaitControlPlane } from "../kubeadm/control-plane.js";
 import { explainNoQuorum, hasStackedEtcd, readEtcd } from "../kubeadm/etcd.js";
 import { lastMaster } from "../kubeadm/forget.js";
 import { withLock } from "../kubernetes/lock.js";
-import { readHealth } from "./machine-health.js";
+import { readHealthOfEach } from "./machine-health.js";
 import { RESTART_SECONDS, restartUnits } from "./restart.js";
 import { readNodes } from "./status.js";
 
@@ -18,7 +18,7 @@ export async function reviveControlPlane(cluster: Cluster): Promise<void> {
   // Just after a master is lost, the others take some seconds to elect a leader.
   if (await answers(15)) return;
   const masters = cluster.nodes("master").filter(({ member }) => member.joined);
-  const readings = await Promise.all(masters.map(async (node) => ({ node, health: await readHealth(node) })));
+  const readings = await readHealthOfEach(masters);
   const left = readings.flatMap(({ node, health }) =>
     "unreachable" in health || health.membership !== "member" ? [] : { node, health },
   );

@@ -1,15 +1,15 @@
-import { sparesOf } from "../lifecycle/assign.js";
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
-import { hasControl, unlessApiDown } from "../kubernetes/kubectl.js";
-import { hasQuorum, hasStackedEtcd } from "../kubeadm/etcd.js";
-import { type KubeNode, listNodes, nodeOf } from "../kubernetes/nodes.js";
 import { remainingStep } from "../cluster/published.js";
 import { frozenWarnings, joinedMasters } from "../cluster/record.js";
+import { hasQuorum, hasStackedEtcd } from "../kubeadm/etcd.js";
+import { hasControl, unlessApiDown } from "../kubernetes/kubectl.js";
+import { type KubeNode, listNodes, nodeOf } from "../kubernetes/nodes.js";
+import { sparesOf } from "../lifecycle/assign.js";
 import type { MachineStatus, StatusReport } from "../report.js";
 import { apiUrl } from "../settings/ranges.js";
 import type { Finding } from "../verify/findings.js";
 import { judge, type Verdict } from "./judge.js";
-import { type HealthReading, readHealth, type MachineHealth } from "./machine-health.js";
+import { type HealthReading, type MachineHealth, readHealth, readHealthOfEach } from "./machine-health.js";
 import { podStarts } from "./pod-starts.js";
 
 export type Nodes = KubeNode[] | "unknown" | "unasked";
@@ -38,23 +38,10 @@ export function verdictOn(
   });
 }
 
-/** Starts a test pod on the nodes that are otherwise healthy. */
-async function tryPodsOn(
-  cluster: Cluster,
-  readings: Map<ClusterNode, HealthReading>,
-  nodes: Nodes,
-  maxAgeSeconds?: number,
-): Promise<Map<ClusterNode, Finding>> {
-  const well = [...readings].flatMap(([node, health]) =>
-    verdictOn(node, health, nodes).state === "active" ? [node] : [],
-  );
-  return podStarts(cluster, well, Array.isArray(nodes) ? nodes : undefined, maxAgeSeconds);
-}
-
-/** Like `diagnose`, but it also starts a pod. */
+/** Like `diagnose`, but it also starts a test pod if the node is otherwise healthy. */
 export async function diagnoseWithPod(node: ClusterNode): Promise<Diagnosis> {
-  const { health, nodes } = await diagnose(node);
-  const pod = (await tryPodsOn(node.cluster, new Map([[node, health]]), nodes)).get(node);
+  const { state, health, nodes } = await diagnose(node);
+  const pod = (await podStarts(node.cluster, state === "active" ? [node] : [], nodes)).get(node);
   return { ...verdictOn(node, health, nodes, pod), health, nodes };
 }
 
@@ -105,19 +92,15 @@ function etcdStatus(cluster: Cluster, reachable: MachineHealth[]): StatusReport[
 /** No pod is started on a node that this process has tested within `podMaxAgeSeconds`. */
 export async function statusOf(cluster: Cluster, podMaxAgeSeconds = 0): Promise<StatusReport> {
   const { record, requested } = cluster;
-  const nodes = cluster.nodes();
   const [readings, kubeNodes, gone] = await Promise.all([
-    Promise.all(nodes.map(readHealth)),
+    readHealthOfEach(cluster.nodes()),
     readNodes(cluster),
     replaced(cluster),
   ]);
-  const pods = await tryPodsOn(
-    cluster,
-    new Map(nodes.map((node, index) => [node, readings[index]!])),
-    kubeNodes,
-    podMaxAgeSeconds,
-  );
-  const members = nodes.map((node, index): MachineStatus => {
+  const active = readings.filter(({ node, health }) => verdictOn(node, health, kubeNodes).state === "active");
+  const testable = active.map(({ node }) => node);
+  const pods = await podStarts(cluster, testable, kubeNodes, podMaxAgeSeconds);
+  const members = readings.map(({ node, health }): MachineStatus => {
     const { hostId, member, pool } = node;
     const kubeNode = Array.isArray(kubeNodes) ? nodeOf(kubeNodes, member) : undefined;
     return {
@@ -128,10 +111,10 @@ export async function statusOf(cluster: Cluster, podMaxAgeSeconds = 0): Promise<
       version: kubeletVersionOf(kubeNode),
       hostInstance: hostId,
       instance: pool.hosts.find(({ id }) => id === hostId)?.instance,
-      ...verdictOn(node, readings[index]!, kubeNodes, pods.get(node)),
+      ...verdictOn(node, health, kubeNodes, pods.get(node)),
     };
   });
-  const reachable = readings.filter((health): health is MachineHealth => !("unreachable" in health));
+  const reachable = readings.flatMap(({ health }) => ("unreachable" in health ? [] : [health]));
   const certificateDaysLeft = least(reachable.map((health) => health.certificateDaysLeft));
   const days = certificateDaysLeft ?? Infinity;
   // With expired certificates etcd cannot be asked, which says nothing about its quorum.

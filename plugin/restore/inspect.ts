@@ -79,18 +79,18 @@ export function inspectMachines(cluster: Cluster, addresses: string[], { quick =
   return inspectEach(addresses, async (address) => {
     const host = cluster.host(address);
     if (quick) return (await host.probe({ strict: true })) ? undefined : host.run(STEP, inspectScript);
-    const ask = (): Promise<string> => host.run(STEP, lines([awaitRunningStep, inspectScript]));
-    try {
-      // It asks twice, so that one lost packet does not get a machine replaced.
-      return await ask().catch((error: unknown) => {
-        if (isKubewrightError(error, "ssh-unreachable")) return ask();
-        throw error;
-      });
-    } catch (error) {
-      if (!isKubewrightError(error, "ssh-unreachable")) throw error;
-      cluster.ctx.logger.warn(`${address} counts as gone: ${error.problem.message}`);
-      return undefined;
+    let reason = "";
+    // It asks twice, so that one lost packet does not get a machine replaced.
+    for (let attempt = 0; attempt < 2; attempt++) {
+      try {
+        return await host.run(STEP, lines([awaitRunningStep, inspectScript]));
+      } catch (error) {
+        if (!isKubewrightError(error, "ssh-unreachable")) throw error;
+        reason = error.problem.message;
+      }
     }
+    cluster.ctx.logger.warn(`${address} counts as gone: ${reason}`);
+    return undefined;
   });
 }
 

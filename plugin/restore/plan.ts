@@ -5,8 +5,8 @@ import { Cluster } from "../cluster/cluster.js";
 import { type Member, membersOf, type RestorePlan } from "../cluster/record.js";
 import { keptFolder } from "../kubeadm/etcd-data.js";
 import { checkClaims } from "../lifecycle/assign.js";
-import type { Assignment } from "./assignments.js";
-import type { Backup } from "./survey.js";
+import type { Assignment, RestoreAction } from "./assignments.js";
+import type { RestoreSurvey } from "./survey.js";
 
 /** How far to raise etcd's revision, so that it exceeds any that a client has seen, even after an earlier restore. */
 function revisionBump(takenAt = Infinity): number {
@@ -41,14 +41,9 @@ export async function checkAssignments(draft: Cluster, assignments: Assignment[]
   }
 }
 
-export function planRestore(
-  { ctx, record }: Cluster,
-  assignments: Assignment[],
-  firstMaster: Assignment,
-  former: Member[],
-  backup?: Backup,
-): RestorePlan {
-  const hostsWith = (...actions: Assignment["action"][]): string[] =>
+export function planRestore({ ctx, record }: Cluster, survey: RestoreSurvey): RestorePlan {
+  const { assignments, firstMaster, former, backup } = survey;
+  const hostsWith = (...actions: RestoreAction[]): string[] =>
     assignments.filter(({ action }) => actions.includes(action)).map(({ hostId }) => hostId);
   const standing = Object.entries(record.machines).filter(
     ([hostId, { joined }]) => joined || hostId === firstMaster.hostId,

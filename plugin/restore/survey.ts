@@ -6,6 +6,7 @@ import type { Cluster } from "../cluster/cluster.js";
 import { type ClusterRecord, frozenOf, type Member, membersOf } from "../cluster/record.js";
 import { KubewrightError } from "../errors.js";
 import { checkSecretsFree } from "../secrets/cluster-secrets.js";
+import { DEFAULTS } from "../settings/cluster.js";
 import { type Assignment, assignMachines, type RestoreState } from "./assignments.js";
 import { inspectMachines, type Inspections, inspectUnlisted } from "./inspect.js";
 import { isMasterOf, isSeparateCopy, mastersIn } from "./old-masters.js";
@@ -45,7 +46,13 @@ function recordFor(cluster: Cluster, saved: ClusterRecord): ClusterRecord {
   const { record, requested } = cluster;
   const { id, version, packageVersion, inherited, networkApplied, addons } = saved;
   const { virtual_ip, control_plane_endpoint } = requested;
-  const frozen = { ...frozenOf(requested), ...saved.frozen, virtual_ip, control_plane_endpoint };
+  // A backup that is older than a frozen setting was taken with its default.
+  const frozen = {
+    ...frozenOf(saved.frozen ? DEFAULTS : requested),
+    ...saved.frozen,
+    virtual_ip,
+    control_plane_endpoint,
+  };
   const replaced = isSeparateCopy(cluster, saved) ? [] : saved.replaced;
   const base = record.initialised ? record : { ...saved, machines: record.machines, replaced };
   return structuredClone({ ...base, id, version, packageVersion, inherited, networkApplied, addons, frozen });

@@ -1,19 +1,19 @@
 /** When a machine may be taken down, and when it counts as back. */
+import { pollFor } from "../async/wait.js";
 import { type Cluster, note, type ClusterNode } from "../cluster/cluster.js";
+import { membersOf } from "../cluster/record.js";
+import { KubewrightError } from "../errors.js";
+import { readHealthOfEach } from "../health/machine-health.js";
+import { statusOf } from "../health/status.js";
 import { quoteControlPlane } from "../kubeadm/control-plane-logs.js";
-import { hasControl, listItems } from "../kubernetes/kubectl.js";
+import { awaitControlPlane } from "../kubeadm/control-plane.js";
+import { etcdMemberOf, hasStackedEtcd, readEtcd } from "../kubeadm/etcd.js";
 import { drainLosses } from "../kubernetes/drain-losses.js";
 import { drainOptions, uncordon } from "../kubernetes/drain.js";
-import { etcdMemberOf, hasStackedEtcd, readEtcd } from "../kubeadm/etcd.js";
+import { hasControl, listItems } from "../kubernetes/kubectl.js";
 import { findNode, isReady } from "../kubernetes/nodes.js";
 import { awaitReady, canBeReady } from "../kubernetes/readiness.js";
-import { membersOf } from "../cluster/record.js";
 import { awaitKubelet, drainNode } from "../lifecycle/service.js";
-import { pollFor } from "../async/wait.js";
-import { KubewrightError } from "../errors.js";
-import { readHealth } from "../health/machine-health.js";
-import { statusOf } from "../health/status.js";
-import { awaitControlPlane } from "../kubeadm/control-plane.js";
 
 const PEER_SECONDS = 300;
 
@@ -61,10 +61,8 @@ export function otherMasters({ cluster, hostId }: ClusterNode): ClusterNode[] {
 /** What is wrong with the other masters' API servers and etcd members. */
 async function peerFaults(node: ClusterNode): Promise<string[]> {
   const { cluster, member } = node;
-  const peers = otherMasters(node);
-  const readings = await Promise.all(peers.map(readHealth));
-  return peers.flatMap(({ member: { address } }, index) => {
-    const health = readings[index]!;
+  return (await readHealthOfEach(otherMasters(node))).flatMap(({ node: peer, health }) => {
+    const { address } = peer.member;
     if ("unreachable" in health) return `${address} is unreachable`;
     if (!health.apiReady) return `the API server of ${address} is not ready`;
     if (!hasStackedEtcd(cluster)) return [];

@@ -6,8 +6,7 @@ import type { KubeNode } from "../kubernetes/nodes.js";
 import { Sharing } from "../async/sharing.js";
 import { isKubewrightError } from "../errors.js";
 import { Answers } from "../host/system/answers.js";
-import type { Script } from "../ssh/shell.js";
-import { sh } from "../ssh/shell.js";
+import { type Script, sh } from "../ssh/shell.js";
 import { type Finding, judgeStart } from "./findings.js";
 import {
   askFromPod,

@@ -35,15 +35,15 @@ async function runChecks(
   } finally {
     await checks.end();
   }
-  const kubeNodes = nodes.map((node) => checkOf(node, checks.findings.get(node)!));
-  return { nodes: kubeNodes, pods: await podsBehind(cluster, kubeNodes) };
+  const results = nodes.map((node) => checkOf(node, checks.findings.get(node)!));
+  return { nodes: results, pods: await failingSystemPods(cluster, results) };
 }
 
 function checkOf({ member: { address, name } }: ClusterNode, { result, detail, awaitsOperator }: Finding): NodeCheck {
   return { address, name, result, detail, ...(awaitsOperator && { awaitsOperator }) };
 }
 
-async function podsBehind(cluster: Cluster, checks: NodeCheck[]): Promise<string[]> {
+async function failingSystemPods(cluster: Cluster, checks: NodeCheck[]): Promise<string[]> {
   const names = checks.filter(({ result }) => result === "failed").map(({ name }) => name);
   if (names.length === 0 || !(await hasControl(cluster))) return [];
   const pods = (await listVitalPods(cluster)).filter(

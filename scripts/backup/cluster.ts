@@ -1,4 +1,4 @@
-import { chooseFile, fetchInto, healthyMaster } from "../../plugin/backup/fetch.js";
+import { chooseFile, fetchArchive, healthyMaster } from "../../plugin/backup/fetch.js";
 import { badRequest, readRequest } from "../../plugin/backup/inputs.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import type { Context } from "../../plugin/context.js";
@@ -23,7 +23,7 @@ export default async function backup(ctx: Context): Promise<{ file: string }> {
     return { file };
   }
   logger.info(`Taking a snapshot on ${node.member.address}`);
-  const manifest = await withSnapshot(node, (snapshot) => fetchInto(node, snapshot, { ...archive, file }));
+  const manifest = await withSnapshot(node, (snapshot) => fetchArchive(node, snapshot, { ...archive, file }));
   logger.info(`Wrote and verified ${file}, with ${(manifest.snapshot.bytes / 1e6).toFixed(1)} MB of etcd's data`);
   return { file };
 }

@@ -1,6 +1,7 @@
 import { type ClusterNode, clusterNodeOf, note } from "../../plugin/cluster/cluster.js";
+import { inTurn } from "../../plugin/cluster/turns.js";
 import type { Context } from "../../plugin/context.js";
-import { oneMasterAtATime, swapIn, swapInSpare } from "../../plugin/health/replace.js";
+import { KubewrightError } from "../../plugin/errors.js";
 import { nameLostPods } from "../../plugin/health/reset-guard.js";
 import { diagnose } from "../../plugin/health/status.js";
 import { checkMayLeave, forget } from "../../plugin/kubeadm/forget.js";
@@ -9,8 +10,10 @@ import { hasControl } from "../../plugin/kubernetes/kubectl.js";
 import { labelsAndTaintsSetByHand } from "../../plugin/kubernetes/labels.js";
 import { withLock } from "../../plugin/kubernetes/lock.js";
 import { findNode } from "../../plugin/kubernetes/nodes.js";
+import { checkClaims, sparesOf, supplySpareAdvice } from "../../plugin/lifecycle/assign.js";
 import { awaitDeath } from "../../plugin/lifecycle/leave.js";
 import { prepareMachine } from "../../plugin/lifecycle/prepare.js";
+import type { Machine } from "../../plugin/settings/machine.js";
 import { sh } from "../../plugin/ssh/shell.js";
 
 /** Starts the runtime, prepares a rebuilt machine again, or replaces a dead one with a spare. */
@@ -51,4 +54,42 @@ async function replace(node: ClusterNode, unreachable: string): Promise<void> {
     if (await hasControl(cluster)) await syncFence(cluster);
     await prepareMachine(next);
   });
+}
+
+/** Takes the masters' turn, because etcd's membership may change by only one member at a time. */
+function oneMasterAtATime<T>({ cluster, member }: ClusterNode, work: () => Promise<T>): Promise<T> {
+  return member.role === "master" ? inTurn(cluster, "masters", work, { independent: true }) : work();
+}
+
+/** Claims a spare for this Host, and sets its machine aside. Returns the new node, which is not yet prepared. */
+function swapInSpare(node: ClusterNode, beforeSwap?: () => Promise<void>): Promise<ClusterNode> {
+  const { cluster, member, pool } = node;
+  const claim = (): Promise<ClusterNode> => {
+    const [spare] = sparesOf(cluster, pool);
+    if (spare) return swapIn(node, spare, beforeSwap);
+    const id = cluster.ctx.deploymentId;
+    throw new KubewrightError({
+      code: "no-spare",
+      host: member.address,
+      message: `This machine is gone, and the pool ${pool.name} has no spare.`,
+      advice: [
+        supplySpareAdvice(cluster, pool),
+        `Or rebuild the machine, then run: kubewright trust ${member.address} -d ${id} && kubewright heal -d ${id}`,
+      ].join("\n"),
+    });
+  };
+  return inTurn(cluster, "claim", claim, { independent: true });
+}
+
+/** Gives the Host another machine, or the same one rebuilt. `beforeSwap` runs once that machine has passed its checks. */
+async function swapIn(node: ClusterNode, machine: Machine, beforeSwap?: () => Promise<void>): Promise<ClusterNode> {
+  const { cluster, hostId, member, pool } = node;
+  const checked = await checkClaims(cluster, [{ hostId, pool, machine }]);
+  await beforeSwap?.();
+  await cluster.change((record) => {
+    Object.assign(record.machines, checked);
+    if (machine.address !== member.address) record.replaced.push({ ...member, joined: false, rejoining: undefined });
+    else if (member.rejoining) record.machines[hostId]!.rejoining = member.rejoining;
+  });
+  return cluster.node(hostId)!;
 }

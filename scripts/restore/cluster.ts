@@ -25,15 +25,13 @@ export default async function restore(context: Context): Promise<void> {
   await validateSettings(draft);
   await checkAssignments(draft, assignments, former);
   await checkSchedule(draft.node(firstMaster.hostId)!);
-  const plan = planRestore(draft, assignments, firstMaster, former, backup);
+  const plan = planRestore(draft, survey);
 
   for (const warning of frozenWarnings(record, requested)) ctx.logger.warn(warning);
   if (record.version !== requested.kubernetes_version)
     ctx.logger.warn(`The data is of Kubernetes ${record.version}, so the cluster will run that release.`);
-  for (const assignment of assignments)
-    ctx.logger[assignment.action === "vacant" ? "warn" : "info"](
-      `${assignment.address}: ${describeAssignment(assignment, plan)}`,
-    );
+  for (const each of assignments)
+    ctx.logger[each.action === "vacant" ? "warn" : "info"](`${each.address}: ${describeAssignment(each, plan)}`);
   for (const loss of describeLosses(survey)) ctx.logger.warn(loss);
   if (survey.plan) return;
 
