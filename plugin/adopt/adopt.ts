@@ -9,7 +9,7 @@ import { markJoined } from "../kubeadm/membership.js";
 import { applyLabelsAndTaints } from "../kubernetes/labels.js";
 import { releaseLock, withLock } from "../kubernetes/lock.js";
 import { applyObjects } from "../kubernetes/objects.js";
-import { inputPrefix } from "../settings/node.js";
+import { poolInput } from "../settings/node.js";
 import { parseEndpoint } from "../settings/ranges.js";
 import { sh } from "../ssh/shell.js";
 import { countsOf, type Discovery } from "./discover.js";
@@ -29,7 +29,7 @@ export function assignHosts(found: Discovery): Record<string, Member> {
             `The pool ${name} has ${counts[name]} member(s), and this deployment has ${hosts.length}.`,
         )
         .join(" "),
-      advice: `Use \`kubewright adopt\`, or create the deployment again with ${wrong.map(({ name }) => `${inputPrefix(name)}_count=${counts[name]}`).join(" and ")}.`,
+      advice: `Use \`kubewright adopt\`, or create the deployment again with ${wrong.map((pool) => `${poolInput(pool, "count")}=${counts[pool.name]}`).join(" and ")}.`,
     });
   }
   return Object.fromEntries(

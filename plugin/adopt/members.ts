@@ -3,7 +3,7 @@ import { POOL_LABEL } from "../kubernetes/labels.js";
 import { isReady, type KubeNode } from "../kubernetes/nodes.js";
 import type { Member } from "../cluster/record.js";
 import { describeOwner } from "../host/system/marker.js";
-import { inputPrefix } from "../settings/node.js";
+import { poolInput } from "../settings/node.js";
 import { API_PORT } from "../settings/ranges.js";
 import { splitAddress } from "../settings/machine.js";
 import { isReachable, type ReachableMachine, type ListedMachine } from "./inspect.js";
@@ -37,7 +37,7 @@ function problemWith(inspected: ReachableMachine, node: KubeNode | undefined): s
   const { marker, api, role, pool } = inspected;
   const runtime = node?.status.nodeInfo.containerRuntimeVersion ?? "containerd";
   if (typeof marker === "object" && marker.pool !== pool)
-    return `It is in the pool ${marker.pool}: list it in ${inputPrefix(marker.pool)}_hosts.`;
+    return `It is in the pool ${marker.pool}: list it in ${poolInput({ name: marker.pool }, "hosts")}.`;
   if (api && role !== "master") return "It runs a control plane: list it in master_hosts.";
   if (!api && role === "master" && !marker) return "It runs no control plane: list it among the workers.";
   if (!runtime.startsWith("containerd")) return `It runs ${runtime}, and kubewright manages only containerd.`;

@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { Context, NodeInfo } from "../context.js";
 import type { Settings } from "../settings/cluster.js";
 import { type Machine, parseMachines } from "../settings/machine.js";
-import { inputPrefix, type NodeSettings, parseNodeSettings, poolName } from "../settings/node.js";
+import { poolInput, type NodeSettings, parseNodeSettings, poolName } from "../settings/node.js";
 import { parseSettings } from "../settings/parse.js";
 import type { Role } from "./record.js";
 
@@ -35,9 +35,9 @@ export async function readPools(ctx: Context, settings: Settings): Promise<Pool[
       return {
         name,
         role: guest && isA(guest, "Master") ? "master" : "worker",
-        machines: parseMachines(machines, settings.ssh, `${inputPrefix(name)}_hosts`),
+        machines: parseMachines(machines, settings.ssh, poolInput({ name }, "hosts")),
         hosts: hosts.map(({ id }) => ({ id, instance: guests.get(id)?.id, state: guests.get(id)?.state })),
-        settings: parseNodeSettings(guest?.properties ?? {}, name),
+        settings: parseNodeSettings(guest?.properties ?? {}, { name }),
       };
     });
 }

@@ -35,6 +35,7 @@ export function checkInputs(cluster: Cluster): void {
     code: "bad-setting",
     message: refused.map(describe).join("\n"),
     advice: "Correct the inputs and run the command again. No machine was changed.",
+    faults: refused.map(({ input = "kubeadm_config", message }) => ({ input, message })),
     input: refused[0]?.input ?? "kubeadm_config",
   });
 }

@@ -4,7 +4,7 @@ import { preflight } from "../host/preflight.js";
 import { etcdDataFolder } from "../kubeadm/config.js";
 import { checkInputs } from "../kubeadm/input-faults.js";
 import { validateConfiguration } from "../kubeadm/validate.js";
-import { inputPrefix } from "../settings/node.js";
+import { poolInput } from "../settings/node.js";
 import type { Machine } from "../settings/machine.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { type Member, membersOf } from "../cluster/record.js";
@@ -26,7 +26,7 @@ export function sparesOf({ record }: Cluster, pool: Pool): Machine[] {
 }
 
 export function supplySpareAdvice({ ctx }: Cluster, pool: Pool): string {
-  return `Add a machine to ${inputPrefix(pool.name)}_hosts, then run: kubewright deployments update ${ctx.deploymentId} -i INPUTS`;
+  return `Add a machine to ${poolInput(pool, "hosts")}, then run: kubewright deployments update ${ctx.deploymentId} -i INPUTS`;
 }
 
 /** Refuses pools that cannot make a cluster. */
@@ -42,7 +42,7 @@ export function checkPools(cluster: Cluster): void {
         code: "bad-setting",
         message: `${address} is listed in both ${other.name} and ${pool.name}.`,
         advice: "List each machine once. With no workers, masters run workloads.",
-        input: `${inputPrefix(pool.name)}_hosts`,
+        input: poolInput(pool, "hosts"),
       });
     }
   }
@@ -71,12 +71,13 @@ export function planClaims(cluster: Cluster): Claim[] {
     const waiting = pool.hosts.filter(({ id }) => !cluster.record.machines[id]);
     const spares = sparesOf(cluster, pool);
     if (spares.length < waiting.length) {
-      const prefix = inputPrefix(pool.name);
       throw new KubewrightError({
         code: "no-spare",
-        message: `The pool ${pool.name} needs ${waiting.length} machine(s), and ${prefix}_hosts has ${spares.length} free.`,
-        advice: cluster.record.initialised ? supplySpareAdvice(cluster, pool) : `List more, or lower ${prefix}_count.`,
-        input: `${prefix}_hosts`,
+        message: `The pool ${pool.name} needs ${waiting.length} machine(s), and ${poolInput(pool, "hosts")} has ${spares.length} free.`,
+        advice: cluster.record.initialised
+          ? supplySpareAdvice(cluster, pool)
+          : `List more, or lower ${poolInput(pool, "count")}.`,
+        input: poolInput(pool, "hosts"),
       });
     }
     return waiting.map(({ id }, index) => ({ hostId: id, pool, machine: spares[index]! }));

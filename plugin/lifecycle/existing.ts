@@ -2,7 +2,7 @@
 import { KubewrightError } from "../errors.js";
 import { readKubeconfig } from "../kubernetes/kubeconfig.js";
 import { caHash } from "../kubeadm/pki.js";
-import { inputPrefix } from "../settings/node.js";
+import { poolInput } from "../settings/node.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { type ClusterRecord, membersOf } from "../cluster/record.js";
 import { readSecret, secretName } from "../secrets/cluster-secrets.js";
@@ -10,9 +10,9 @@ import { pastedJoinCommand } from "../kubeadm/ticket.js";
 
 /** Only the API can label a Node, or make the viewer's account. */
 function refuseWhatNeedsKubeconfig(cluster: Cluster): void {
-  const inputs = cluster.pools.flatMap(({ name, settings: { labels, userKubeconfig } }) => [
-    ...(Object.keys(labels).length > 0 ? [`${inputPrefix(name)}_labels`] : []),
-    ...(userKubeconfig ? [`${inputPrefix(name)}_user_kubeconfig`] : []),
+  const inputs = cluster.pools.flatMap(({ settings: { labels, userKubeconfig }, ...pool }) => [
+    ...(Object.keys(labels).length > 0 ? [poolInput(pool, "labels")] : []),
+    ...(userKubeconfig ? [poolInput(pool, "user_kubeconfig")] : []),
   ]);
   if (inputs.length === 0) return;
   throw new KubewrightError({

@@ -2,7 +2,7 @@
 import type { Cluster } from "../cluster/cluster.js";
 import { KubewrightError } from "../errors.js";
 import { isTakingOver } from "../kubernetes/lock.js";
-import { inputPrefix } from "../settings/node.js";
+import { poolInput } from "../settings/node.js";
 
 /** A machine whose whole pool has left the blueprint is uninstalled, and so needs no place in a list. */
 export function checkMachinesListed(
@@ -16,7 +16,7 @@ export function checkMachinesListed(
         return [];
       const cause =
         member.pool === pool.name
-          ? `${inputPrefix(pool.name)}_hosts no longer lists it`
+          ? `${poolInput(pool, "hosts")} no longer lists it`
           : `its pool is now called ${pool.name}`;
       return {
         message: `${member.address} is in use in ${member.pool}, but ${cause}.`,

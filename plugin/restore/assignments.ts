@@ -2,7 +2,7 @@
 import type { Pool } from "../cluster/pools.js";
 import type { ClusterRecord } from "../cluster/record.js";
 import { KubewrightError } from "../errors.js";
-import { inputPrefix } from "../settings/node.js";
+import { poolInput } from "../settings/node.js";
 import type { Inspection, Inspections } from "./inspect.js";
 
 /** `keep` stays as it runs, `reset` is wiped and joins again, `new` is an empty machine, and `vacant` has none. */
@@ -42,7 +42,6 @@ function actionFor({ record, inspections, from }: RestoreState, pool: Pool, addr
 
 function assignPool(state: RestoreState, pool: Pool): Assignment[] {
   const { record, inspections } = state;
-  const prefix = inputPrefix(pool.name);
   const isNode = (address: string): boolean => isNodeOf(record.id, inspections.get(address));
   const assigned = Object.values(record.machines).map(({ address }) => address);
   const free = pool.machines
@@ -57,9 +56,9 @@ function assignPool(state: RestoreState, pool: Pool): Assignment[] {
     if (address) return { hostId, pool, address, action: actionFor(state, pool, address) };
     throw new KubewrightError({
       code: "no-spare",
-      message: `The pool ${pool.name} needs ${pool.hosts.length} machine(s), and too few of ${prefix}_hosts answer.`,
-      advice: `List more, or lower ${prefix}_count. No machine was changed.`,
-      input: `${prefix}_hosts`,
+      message: `The pool ${pool.name} needs ${pool.hosts.length} machine(s), and too few of ${poolInput(pool, "hosts")} answer.`,
+      advice: `List more, or lower ${poolInput(pool, "count")}. No machine was changed.`,
+      input: poolInput(pool, "hosts"),
     });
   });
   const left = free.filter(isNode);
@@ -67,8 +66,8 @@ function assignPool(state: RestoreState, pool: Pool): Assignment[] {
   throw new KubewrightError({
     code: "nodes-left-out",
     message: `The pool ${pool.name} has no place for ${left.join(", ")}, which would go on as part of the old cluster.`,
-    advice: `Raise ${prefix}_count to ${assignments.length + left.length}, or power those off. No machine was changed.`,
-    input: `${prefix}_count`,
+    advice: `Raise ${poolInput(pool, "count")} to ${assignments.length + left.length}, or power those off. No machine was changed.`,
+    input: poolInput(pool, "count"),
   });
 }
 

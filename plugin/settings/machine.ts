@@ -146,6 +146,10 @@ function parseMachine(entry: unknown, position: number, defaults: SshSettings, i
     throw new KubewrightError({
       code: "machine-invalid",
       input,
+      faults: parsed.error.issues.map(({ path, message }) => ({
+        input: [input, position - 1, ...path].join("."),
+        message,
+      })),
       message: `${input}, entry ${position}${shown}: ${faults.join("; ")}.`,
       advice: "Write an address, user@address:port, or a mapping with address and any settings of ssh.",
     });

@@ -92,8 +92,8 @@ export const workerProperties = {
 
 const schema = z.object(workerProperties);
 
-export function parseNodeSettings(properties: unknown, pool: string): NodeSettings {
-  const given = parseSettings(schema, properties, (key) => `${inputPrefix(pool)}_${key}`);
+export function parseNodeSettings(properties: unknown, pool: NamedPool): NodeSettings {
+  const given = parseSettings(schema, properties, (key) => poolInput(pool, key));
   const settings: NodeSettings = {
     labels: {},
     taints: [],
@@ -103,7 +103,7 @@ export function parseNodeSettings(properties: unknown, pool: string): NodeSettin
   };
   const refuse = (key: string, item: string, form: string): void =>
     void settings.faults.push({
-      input: `${inputPrefix(pool)}_${key}`,
+      input: poolInput(pool, key),
       message: `"${item}" is not of the form ${form}`,
     });
   for (const item of given.labels) {
@@ -119,7 +119,11 @@ export function parseNodeSettings(properties: unknown, pool: string): NodeSettin
   return settings;
 }
 
-/** The pool `workers` has the inputs `worker_hosts`, `worker_labels` and so on. */
-export function inputPrefix(pool: string): string {
-  return pool.replace(/s$/, "");
+export interface NamedPool {
+  name: string;
+}
+
+/** The input that gives one of a pool's settings, such as worker_hosts. */
+export function poolInput({ name }: NamedPool, key: string): string {
+  return `${name.replace(/s$/, "")}_${key}`;
 }

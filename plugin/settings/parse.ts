@@ -9,14 +9,15 @@ export const explainEmpty: z.core.$ZodErrorMap = ({ input }) =>
 export function parseSettings<T>(schema: z.ZodType<T>, value: unknown, inputOf = (key: string): string => key): T {
   const result = schema.safeParse(value, { error: explainEmpty });
   if (result.success) return result.data;
-  const faults = result.error.issues.map(({ path: [key = "", ...rest], message }) => {
-    const input = inputOf(String(key));
-    return { input, text: `${[input, ...rest.map(String)].join(".")}: ${message}` };
-  });
+  const faults = result.error.issues.map(({ path: [key = "", ...rest], message }) => ({
+    input: [inputOf(String(key)), ...rest.map(String)].join("."),
+    message,
+  }));
   throw new KubewrightError({
     code: "bad-setting",
-    message: faults.map((fault) => fault.text).join("\n"),
+    message: faults.map(({ input, message }) => `${input}: ${message}`).join("\n"),
     advice: "Correct the inputs and run the command again.",
-    input: faults[0]?.input,
+    input: inputOf(String(result.error.issues[0]?.path[0] ?? "")),
+    faults,
   });
 }

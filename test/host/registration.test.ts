@@ -25,7 +25,7 @@ function nodeWith(role: Role, inputs = {}, labels = {}): ClusterNode {
     "route default via 198.51.100.2 dev eth0",
   );
   const name = `${role}s`;
-  const settings = parseNodeSettings({ labels, taints: [] }, name);
+  const settings = parseNodeSettings({ labels, taints: [] }, { name });
   const pool: Pool = { name, role, machines: [], hosts: [], settings };
   return {
     cluster: new Cluster({} as Context, "cluster_1", settingsWith(inputs), [pool], emptyRecord()),

@@ -23,7 +23,7 @@ describe("a deployment that was stored before a setting existed", () => {
     for (const name of Object.keys(DEFAULTS))
       assert.deepEqual(await readSettings(contextWith({}), without(properties, name)), whole, name);
     const pool = { labels: {}, taints: [], kubelet_args: {}, user_kubeconfig: false };
-    assert.deepEqual(parseNodeSettings({}, "workers"), parseNodeSettings(pool, "workers"));
+    assert.deepEqual(parseNodeSettings({}, { name: "workers" }), parseNodeSettings(pool, { name: "workers" }));
   });
 
   it("has the default of a frozen one, which an update then cannot change", async () => {

@@ -45,7 +45,7 @@ export class Deployment {
         record.machines[`host_${instance}`] = memberNamed(instance, role, Object.keys(record.machines).length + 1);
         return { id: `host_${instance}`, instance };
       });
-      const settings = parseNodeSettings({ labels: {}, taints: [], ...nodeProperties }, `${role}s`);
+      const settings = parseNodeSettings({ labels: {}, taints: [], ...nodeProperties }, { name: `${role}s` });
       return { name: `${role}s`, role, machines: [], hosts, settings };
     });
   }

@@ -5,7 +5,7 @@ import type { KubeNode } from "../../plugin/kubernetes/nodes.js";
 import { parseNodeSettings } from "../../plugin/settings/node.js";
 import { Deployment, nodeWith } from "./deployment.js";
 
-const parse = (given: object) => parseNodeSettings({ labels: {}, taints: [], ...given }, "workers");
+const parse = (given: object) => parseNodeSettings({ labels: {}, taints: [], ...given }, { name: "workers" });
 const gpu = { key: "dedicated", value: "gpu", effect: "NoSchedule" };
 const reserved = { key: "node-role.kubernetes.io/control-plane", effect: "NoSchedule" };
 
