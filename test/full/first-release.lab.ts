@@ -38,7 +38,7 @@ describe("a cluster that the first release built from a blueprint of the user's"
     await firstRelease("backup", ...archive);
     await h.kubectl(MASTER, "create", "configmap", "late");
     assert.ok(everythingIn(site.home).includes("hunter2-file"));
-    processes = await h.processIdentities([MASTER, A], ["containerd", "etcd", "kube-apiserver"]);
+    processes = await h.processIdentities([MASTER, A], ["etcd", "kube-apiserver", "kube-proxy"]);
   });
   after(() => site.dispose());
 
@@ -62,7 +62,7 @@ describe("a cluster that the first release built from a blueprint of the user's"
     assert.equal(await typedLabels(), nodes(A));
     assert.equal(await h.on(MASTER, "cat /etc/shop.key"), "hunter2-file");
     assert.match((await site.install(blueprint)).output, /installed already/);
-    assert.deepEqual(await h.processIdentities([MASTER, A], ["containerd", "etcd", "kube-apiserver"]), processes);
+    assert.deepEqual(await h.processIdentities([MASTER, A], ["etcd", "kube-apiserver", "kube-proxy"]), processes);
   });
 
   it("is restored from the first release's backup", async () => {

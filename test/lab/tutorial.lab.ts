@@ -21,12 +21,11 @@ const sections = page.split(/^## /m).map((text) => ({
   blocks: [...text.matchAll(/^```sh\n([^]*?)^```\n(?:\n```text\n([^]*?)^```)?/gm)],
 }));
 
-/** Evens out what differs from run to run: times, ages, ids, pods' names and the width of columns. */
+/** Evens out what differs from run to run: times, ages, pods' names and the width of columns. */
 function normalised(line: string): string {
   return line
     .replace(/\b\d\d:\d\d:\d\d\b/g, "TIME")
     .replace(/\b(\d+m ?)?\d+s\b|\b\d+m\b/g, "AGE")
-    .replace(/\b[0-9a-f]{8}-[0-9a-f-]{27}\b/g, "ID")
     .replace(/\bhello-\w+-\w+/g, "POD")
     .replace(/\d+ days/, "DAYS")
     .replace(/\s+/g, " ")
@@ -77,8 +76,11 @@ describe("the tutorial", () => {
       for (const [, commands, shown = ""] of blocks) {
         const printed = await type(commands);
         const rest = printed.map(normalised);
-        for (const line of shown.split("\n").filter((line) => line !== "" && line !== "...")) {
-          const index = rest.indexOf(normalised(line));
+        for (const line of shown.split("\n").filter((line) => !["", "..."].includes(line))) {
+          const expected = normalised(line);
+          const index = rest.findIndex((each) =>
+            expected.endsWith("...") ? each.startsWith(expected.slice(0, -3)) : each === expected,
+          );
           assert.ok(index >= 0, `${commands}\ndid not go on to print\n${line}\n\nIt printed:\n${printed.join("\n")}`);
           rest.splice(0, index + 1);
         }
