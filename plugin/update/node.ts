@@ -4,7 +4,7 @@ import { KubewrightError } from "../errors.js";
 import { Answers } from "../host/system/answers.js";
 import { printExtraFiles, takeBackFiles } from "../host/system/extra-files.js";
 import { type AnyFile, diffFiles, noteRestart, syncFiles } from "../host/system/files.js";
-import { dropForeignResolver } from "../kubeadm/kubelet-config.js";
+import { dropForeignResolver, KUBELET_CONFIG } from "../kubeadm/kubelet-config.js";
 import { GENERATED } from "../kubeadm/membership.js";
 import { endpointFiles, kubeletFiles } from "../kubeadm/node-files.js";
 import { parseFiles, printFiles } from "../kubeadm/pki.js";
@@ -21,14 +21,13 @@ import { lines, sh } from "../ssh/shell.js";
 import { API_CERTIFICATE, certificateSteps } from "./certificate.js";
 import { because } from "./compare.js";
 import { awaitMaster, awaitPeers } from "./downtime.js";
-import { type Step, stepIf } from "./drift.js";
+import { changesOf, type Step, stepIf } from "./drift.js";
 import { componentsOf, inheritedDocuments, render, wantedDocuments } from "./render.js";
 import { PENDING, restartServices, servesApi, TAKEN_OVER } from "./restart.js";
 import {
   commandOf,
   foreignResolver,
   imageTagOf,
-  KUBELET_CONFIG,
   kubeletDifferences,
   manifestOf,
   type Restart,
@@ -37,6 +36,12 @@ import {
 } from "./services.js";
 import { apiAnswers, canUpdate } from "./turn.js";
 import { viewerSteps } from "./user-kubeconfig.js";
+
+export async function nodeDrift(node: ClusterNode): Promise<string[]> {
+  const changes = changesOf((await Promise.all([labelSteps(node), machineSteps(node)])).flat());
+  if (changes.length > 0 || node.member.unfinished !== "update") return changes;
+  return ["close an update that did not end well"];
+}
 
 export async function labelSteps(node: ClusterNode): Promise<Step[]> {
   const kubeNode = (await apiAnswers(node.cluster)) ? await findNode(node) : undefined;

@@ -2,11 +2,9 @@
 import { KubewrightError } from "../errors.js";
 import type { ManagedFile } from "../host/system/files.js";
 import { SYSTEMD_RESOLV_CONF } from "../kubeadm/config.js";
-import { KUBELET_CONFIG } from "../kubeadm/kubelet-config.js";
 import { toYaml } from "../settings/kubeadm-documents.js";
 import { differences, type Document, parseDocument, valueAt } from "./compare.js";
 
-export { KUBELET_CONFIG } from "../kubeadm/kubelet-config.js";
 export const STATIC_PODS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 export const manifestOf = (name: string): string => `/etc/kubernetes/manifests/${name}.yaml`;
 

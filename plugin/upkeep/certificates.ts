@@ -50,7 +50,7 @@ export async function mustWaitForExpired(node: ClusterNode): Promise<boolean> {
 }
 
 /** While other masters are expired too, there may be no quorum, so the restarted programs are not waited for. */
-export async function renewAndRestart(node: ClusterNode, { expired = false, peersExpired = false }): Promise<void> {
+export async function renewAndRestart(node: ClusterNode, expired = false, peersExpired = false): Promise<void> {
   const script = lines([
     writeConfig(initDocuments(node)),
     sh`kubeadm certs renew all --config ${CONFIG_FILE}`,

@@ -10,8 +10,9 @@ import { type KubeObject, parseObjects } from "../kubernetes/objects.js";
 import { sh } from "../ssh/shell.js";
 import { because, differences, type Document, valueAt } from "../update/compare.js";
 import { componentsOf, inheritedDocuments, render, wantedDocuments } from "../update/render.js";
-import { KUBELET_CONFIG, kubeletDifferences, manifestOf, revisePod, STATIC_PODS } from "../update/services.js";
+import { kubeletDifferences, manifestOf, revisePod, STATIC_PODS } from "../update/services.js";
 import { readSystemObjects, workingMaster } from "../update/stored.js";
+import { KUBELET_CONFIG } from "../kubeadm/kubelet-config.js";
 
 /** How the upgrade would change the edited file, or `undefined` if that is not known. */
 function undoing(path: string, live: string, rendered: string | undefined): string[] | undefined {

@@ -24,7 +24,7 @@ export default async function renewCertificates(ctx: Context): Promise<void> {
     const peersExpired = expired && peers.includes(true);
     if (!expired) await awaitPeers(node);
     host.logger.info("Renewing the certificates");
-    await renewAndRestart(node, { expired, peersExpired });
+    await renewAndRestart(node, expired, peersExpired);
     await publishMaster(node);
     if (!peersExpired) await awaitMaster(node);
   });
