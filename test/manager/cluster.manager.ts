@@ -127,7 +127,7 @@ describe("a cluster on a real Cloudify Manager", () => {
     await useTestManager(colleague, SECOND_USER);
     const secret = async (name: string) =>
       (JSON.parse(await colleague.cfy("secrets", "get", `${ID}_${name}`, "--json")) as { value: string }).value;
-    assert.equal(await secret("kubeconfig"), "");
+    assert.equal(await secret("kubeconfig"), "*********");
     assert.equal(await secret("kubernetes_master_ip"), addressOf(MASTER));
     const before = await processIdentities([MASTER, FIRST], ["kubelet"]);
     const output = await fails(colleague.start(start("stop", '{"node_ids": ["worker"]}')));
@@ -186,9 +186,9 @@ describe("a cluster on a real Cloudify Manager", () => {
 
     await node.cfy("executions", "resume", id);
     await on(worker, "touch /run/go");
-    await until("the execution ends", async () => /terminated|failed/.test((await read()).status), 600);
+    await until("the execution ends", async () => /completed|failed/.test((await read()).status), 600);
     const { status, error } = await read();
-    assert.equal(status, "terminated", error);
+    assert.equal(status, "completed", error);
     await on(worker, "test -e /run/ended");
     assert.deepEqual(await cordoned(), []);
   });
