@@ -296,6 +296,7 @@ node_types:
             passphrase_secret: *passphrase_secret
             from_survivor: *from_survivor
         adopt: {<<: *waits, inputs: {script: {default: scripts/adopt/cluster.ts}}}
+        locate: {<<: *once, inputs: {script: {default: scripts/adopt/locate.ts}}}
         count_members: {<<: *once, inputs: {script: {default: scripts/adopt/count_members.ts}}}
         reclaim:
           <<: *waits
@@ -377,7 +378,14 @@ node_types:
             instances:
               description: The instances that it would remove or stop.
               default: []
-        finish: {<<: *once, inputs: {script: {default: scripts/cluster/finish.ts}}}
+        finish:
+          <<: *once
+          inputs:
+            script: {default: scripts/cluster/finish.ts}
+            inputs:
+              description: The deployment's inputs as JSON, to save in the cluster.
+              type: string
+              default: ""
 
   # One machine of a pool, with containerd and the Kubernetes programs.
   cloudify.nodes.kubeadm.Host:

@@ -16,7 +16,7 @@ import { type AppliedSet, asName } from "../kubernetes/applied/inventory.js";
 import { traefikName, traefikObjects } from "./traefik.js";
 import { ingressProperties } from "../settings/addon.js";
 
-const PORTS = ["80/tcp", "443/tcp"];
+export const PORTS = ["80/tcp", "443/tcp"];
 
 export interface Ingress extends AppliedSet {
   pool: string;

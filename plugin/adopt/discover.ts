@@ -4,17 +4,23 @@ import semver from "semver";
 import { Cluster } from "../cluster/cluster.js";
 import { locateExisting } from "../lifecycle/existing.js";
 import { acceptRevision } from "../kubernetes/lock.js";
-import { isReady, listNodes } from "../kubernetes/nodes.js";
-import { emptyRecord, type Member, membersOf } from "../cluster/record.js";
+import { isReady, type KubeNode, listNodes, nodeOf } from "../kubernetes/nodes.js";
+import { type ClusterRecord, emptyRecord, type Frozen, type Member, membersOf } from "../cluster/record.js";
 import type { Context, Properties } from "../context.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";
-import type { Marker } from "../host/system/marker.js";
-import type { Settings } from "../settings/cluster.js";
-import { API_PORT } from "../settings/ranges.js";
+import { API_PORT, parseEndpoint } from "../settings/ranges.js";
 import { inherit } from "./inherit.js";
 import { findMembers, type MemberList } from "./members.js";
-import { isReachable, type ReachableMachine, type ListedMachine, inspectListedMachines } from "./inspect.js";
-import { readStored } from "./stored.js";
+import { inspectListedMachines, isReachable, type ListedMachine, markersOf, type ReachableMachine } from "./inspect.js";
+import { readApplied, readStored } from "./stored.js";
+import { findDropped } from "./dropped.js";
+import { withSavedFacts } from "./saved-state.js";
+import { POOL_LABEL } from "../kubernetes/labels.js";
+import type { Lease } from "../kubernetes/lease.js";
+import { cordonedByUs } from "../kubernetes/drain.js";
+import { addonsWanted } from "../kubeadm/config.js";
+import { valueAt } from "../settings/kubeadm-documents.js";
+import { documentOf } from "../settings/kubeadm-inputs.js";
 
 export interface Discovery extends MemberList {
   /** The cluster under a record that is not stored anywhere. Its machines are by address, not yet by Host instance. */
@@ -23,7 +29,16 @@ export interface Discovery extends MemberList {
   present: string[];
   /** Those among them that have no marker yet. */
   unmarked: string[];
+  /** As kubeadm's configuration has it. */
+  clusterName?: string;
+  /** The inputs in the saved state. */
+  inputs?: string;
 }
+
+type Findings = MemberList & Pick<Discovery, "clusterName" | "inputs">;
+
+export const runsControlPlane = ({ role, api, caHash }: ReachableMachine): boolean =>
+  role === "master" && api !== undefined && caHash !== undefined;
 
 /** An adopt that fails must leave the stored record alone, or an outdated state would pass for a current one. */
 function draftOf({ ctx, requested, pools, record: old }: Cluster): Cluster {
@@ -54,12 +69,15 @@ function nothingFound(what: string, entries: ListedMachine[]): KubewrightError {
   });
 }
 
-const markersOf = (inspected: ReachableMachine[]): Marker[] =>
-  inspected.flatMap(({ marker }) => (typeof marker === "object" ? marker : []));
 const byAddress = (members: Member[]) => Object.fromEntries(members.map((member) => [member.address, member]));
 
-async function discoverCluster(cluster: Cluster, draft: Cluster, entries: ListedMachine[]): Promise<MemberList> {
-  const running = entries.filter(isReachable).filter(({ role, api, caHash }) => role === "master" && api && caHash);
+async function discoverCluster(
+  cluster: Cluster,
+  draft: Cluster,
+  entries: ListedMachine[],
+  withDropped: boolean,
+): Promise<Findings> {
+  const running = entries.filter(isReachable).filter(runsControlPlane);
   if (running.length === 0) throw nothingFound("No machine in master_hosts runs a control plane.", entries);
   const caHashes = [running[0]!.caHash!];
   if (cluster.record.initialised && !cluster.record.caHashes.some((hash) => caHashes.includes(hash))) {
@@ -84,7 +102,7 @@ async function discoverCluster(cluster: Cluster, draft: Cluster, entries: Listed
   }));
   await draft.change((record) => void (record.machines = byAddress(routes)));
   // The revision is read first: a change that comes during the rest then leaves this state out of date, as it should.
-  await acceptRevision(draft).catch((error: unknown) => {
+  const lease = await acceptRevision(draft).catch((error: unknown) => {
     if (!isKubewrightError(error, "api-unavailable")) throw error;
     const advice = "Bring the control plane back, or rebuild it with `kubewright restore BLUEPRINT -i INPUTS`.";
     throw new KubewrightError({ ...error.problem, advice });
@@ -92,21 +110,62 @@ async function discoverCluster(cluster: Cluster, draft: Cluster, entries: Listed
   const [stored, nodes] = await Promise.all([readStored(draft, marker?.cluster), listNodes(draft)]);
 
   const id = marker?.cluster ?? stored.uid;
-  const list = findMembers(entries, { ...facts, clusterId: id, nodes, replaced: stored.replaced });
-  const network = (marker?.network ?? "none") as Settings["network"];
+  const saved = stored.saved?.record.id === id ? stored.saved : undefined;
+  const isComplete = saved !== undefined && saved.revision === draft.record.lock.seen;
+  const savedMembers = saved ? membersOf(saved.record) : [];
+  const previous = isComplete ? savedMembers : [...savedMembers, ...facts.previous];
+  const known = { caHashes, previous, clusterId: id, nodes, replaced: stored.replaced };
+  const dropped = withDropped
+    ? await findDropped(cluster, findMembers(entries, known).members, known, { isComplete })
+    : [];
+  const list = findMembers(entries, { ...known, dropped });
+  list.members = list.members.map((member) =>
+    isComplete ? withSavedFacts(member, savedMembers) : withInterruptedUpgrade(member, nodes, lease),
+  );
+  const network = marker?.network ?? "none";
   const keepsVirtualIp = masters.some((master) => master.keepsVirtualIp);
   const found = inherit(stored.documents, { network, keepsVirtualIp }, cluster.requested);
   if (!("frozen" in found) || found.problems.length > 0) throw refuse([...found.problems, ...list.problems]);
+  // An inventory does not say which deployment made it, so where another has added workers, none is taken on trust.
+  const isShared = nodes.some(
+    ({ metadata }) => metadata.labels?.[POOL_LABEL] && !list.members.some(({ name }) => name === metadata.name),
+  );
+  const pools = [...cluster.pools.map(({ name }) => name), ...list.members.map(({ pool }) => pool)];
+  const applied = isComplete || isShared ? {} : await readApplied(draft, pools);
   await draft.change((record) => {
-    const { frozen, version } = found;
+    const { version } = found;
+    const frozen = (isComplete && saved.record.frozen) || withoutOwnEndpoint(found.frozen, list.members, saved?.record);
+    const { appliedSets, ingressPorts, ingressPools } = cluster.record;
+    const { lock, machines } = record;
+    Object.assign(record, { appliedSets, ingressPorts, ingressPools }, saved?.record, applied, { lock, machines });
+    // An unfinished restore turns guards off, so it counts only if nothing has happened since.
+    if (!isComplete && record.restore?.pending.length) delete record.restore;
     const { replaced, inherited = marker ? undefined : stored.documents } = stored;
     const fenced = replaced.map(({ name }) => name).filter((name) => !list.members.some((m) => m.name === name));
     Object.assign(record, { id, initialised: true, caHashes, frozen, version, inherited, replaced, fenced });
     // Before the network, no node has ever been Ready, and no worker has joined.
-    record.networkApplied =
+    record.networkApplied ||=
       inherited !== undefined || network === "none" || nodes.length > masters.length || nodes.some(isReady);
+    if (!record.networkApplied) record.dnsHeldBack = addonsWanted(draft).dns;
   });
-  return list;
+  const clusterName = valueAt(documentOf(stored.documents, "ClusterConfiguration"), "clusterName") as
+    string | undefined;
+  return { ...list, clusterName, inputs: saved?.inputs };
+}
+
+/** Where the inputs have given no endpoint, the one in kubeadm's configuration is a master that kubewright chose. */
+function withoutOwnEndpoint(frozen: Frozen, members: Member[], saved?: ClusterRecord): Frozen {
+  const host = parseEndpoint(frozen.control_plane_endpoint)?.host;
+  const isOurs =
+    saved?.frozen?.control_plane_endpoint === "" && members.some(({ nodeAddress }) => nodeAddress === host);
+  return isOurs ? { ...frozen, control_plane_endpoint: "" } : frozen;
+}
+
+/** An upgrade that was killed has not released the Lease, and has left the node that it was working on cordoned. */
+function withInterruptedUpgrade(member: Member, nodes: KubeNode[], lease?: Lease): Member {
+  const node = nodeOf(nodes, member);
+  const wasUpgrading = lease?.spec.holderIdentity?.startsWith("upgrade ") && node && cordonedByUs(node);
+  return wasUpgrading && !member.maintenance ? { ...member, unfinished: "upgrade" } : member;
 }
 
 /** For a deployment that only adds workers to a cluster made elsewhere. */
@@ -121,10 +180,16 @@ async function discoverWorkers(cluster: Cluster, draft: Cluster, entries: Listed
   return findMembers(entries, { clusterId: id, caHashes: located.caHashes, replaced, previous: [] });
 }
 
-export async function discover(cluster: Cluster): Promise<Discovery> {
+/** `withDropped` also finds the members that are on no list. Without it, such a worker is left alone. */
+export async function discover(
+  cluster: Cluster,
+  { entries, withDropped = false }: { entries?: ListedMachine[]; withDropped?: boolean } = {},
+): Promise<Discovery> {
   const draft = draftOf(cluster);
-  const entries = await inspectListedMachines(cluster);
-  const list = await (cluster.requested.existing ? discoverWorkers : discoverCluster)(cluster, draft, entries);
+  entries ??= await inspectListedMachines(cluster);
+  const list = await (cluster.requested.existing
+    ? discoverWorkers(cluster, draft, entries)
+    : discoverCluster(cluster, draft, entries, withDropped));
   if (list.problems.length > 0) throw refuse(list.problems);
   await draft.change((record) => void (record.machines = byAddress(list.members)));
   const present = entries

@@ -9,7 +9,7 @@ import { type InterfaceAddress, readFacts } from "../host/checks/facts.js";
 import { identify, type Identity } from "../host/checks/identity.js";
 import type { Marker } from "../host/system/marker.js";
 import { fileListPath } from "../host/packages/survey.js";
-import { type Membership, membershipIn, printMembership } from "../kubeadm/membership.js";
+import { INITIALISING, JOINED, type Membership, membershipIn, printMembership } from "../kubeadm/membership.js";
 import { caHash, parseFiles, PKI, printFiles } from "../kubeadm/pki.js";
 import type { Machine } from "../settings/machine.js";
 import { sh } from "../ssh/shell.js";
@@ -39,6 +39,8 @@ export interface ReachableMachine extends Listing {
   api?: { address: string; port: number };
   /** Whether it has our keepalived configuration. */
   keepsVirtualIp: boolean;
+  /** Whether our `kubeadm init` has begun on it and has not finished. */
+  initialising?: boolean;
 }
 
 export type ListedMachine = ReachableMachine | (Listing & { unreachable: string });
@@ -50,15 +52,22 @@ const script = sh`${printMembership}
   sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p' /var/lib/kubelet/pki/kubelet-client-current.pem 2>/dev/null | base64 | tr -d '\n'; echo
   if [ -e ${fileListPath} ]; then echo prepared yes; fi
   systemctl -q is-enabled kubelet 2>/dev/null || systemctl -q is-active kubelet || echo stopped yes
+  if [ -e ${INITIALISING} ] && [ ! -e ${JOINED} ]; then echo initialising yes; fi
   if ${keepsVirtualIp}; then echo keepalived yes; fi
   sed -nE 's/^ *- "?--(advertise-address|secure-port)=([^"]*).*/\1 \2/p' /etc/kubernetes/manifests/kube-apiserver.yaml 2>/dev/null || true`;
 
 const whole = (pem = ""): string | undefined => (pem.includes("END CERTIFICATE") ? pem : undefined);
 
-async function inspectMachine(cluster: Cluster, pool: Pool, machine: Machine): Promise<ListedMachine> {
+/** The pool need not be in the blueprint any more. */
+export async function inspectMachine(
+  cluster: Cluster,
+  pool: Pick<Pool, "name" | "role">,
+  machine: Machine,
+): Promise<ListedMachine> {
   const listed = { machine, pool: pool.name, role: pool.role };
   const host = cluster.host(machine.address);
   try {
+    await host.probe({ strict: true });
     const facts = await readFacts(host);
     const output = await host.run("look at its place in the cluster", script, { timeoutSeconds: 120 });
     const answers = new Answers(output);
@@ -68,7 +77,10 @@ async function inspectMachine(cluster: Cluster, pool: Pool, machine: Machine): P
     const address = answers.text("advertise-address");
     return {
       ...listed,
-      identity: { ...identify(machine, facts, hostSpec(cluster, pool)), ...(name && { name }) },
+      identity: {
+        ...identify(machine, facts, hostSpec(cluster, { ...cluster.pools[0]!, ...pool })),
+        ...(name && { name }),
+      },
       interfaces: facts.interfaces,
       marker: facts.marked ? (facts.marker ?? "unreadable") : undefined,
       membership: membershipIn(output),
@@ -77,6 +89,7 @@ async function inspectMachine(cluster: Cluster, pool: Pool, machine: Machine): P
       prepared: answers.has("prepared"),
       stopped: answers.has("stopped"),
       api: address ? { address, port: answers.number("secure-port") } : undefined,
+      initialising: answers.has("initialising"),
       keepsVirtualIp: answers.has("keepalived"),
     };
   } catch (error) {
@@ -94,3 +107,6 @@ export function inspectListedMachines(cluster: Cluster): Promise<ListedMachine[]
 export function isReachable(entry: ListedMachine): entry is ReachableMachine {
   return !("unreachable" in entry);
 }
+
+export const markersOf = (inspected: ReachableMachine[]): Marker[] =>
+  inspected.flatMap(({ marker }) => (typeof marker === "object" ? marker : []));

@@ -1,7 +1,7 @@
 /** What `kubeadm.locate` returns: whether the listed machines run this deployment's cluster, and what it consists of. */
 import type { Frozen, Member } from "../cluster/record.js";
 
-export interface LocatedMember extends Pick<Member, "address" | "name" | "pool" | "role"> {
+export interface LocatedMember extends Pick<Member, "address" | "name" | "pool" | "role" | "unfinished"> {
   joined: boolean;
   /** Its kubelet's. It differs from the cluster's after an upgrade that did not finish. */
   version?: string;
@@ -18,7 +18,7 @@ export interface FoundCluster {
   frozen: Frozen;
   members: LocatedMember[];
   replaced: Pick<Member, "address" | "name" | "pool">[];
-  /** The inputs that were last applied, as the engine saved them. An earlier release saved none. */
+  /** The inputs that were last applied, as the engine saved them. Only with `outdated`; an earlier release saved none. */
   inputs?: string;
 }
 

@@ -17,6 +17,8 @@ export interface ClusterFacts {
   replaced: Member[];
   /** The members as an earlier state had them. */
   previous: Member[];
+  /** Members that are on no list, and are to be taken out. */
+  dropped?: Member[];
 }
 
 export interface MemberList {
@@ -27,7 +29,7 @@ export interface MemberList {
 
 type Verdict = { member?: Member; problem?: string; warning?: string };
 
-const addressesOf = (node: KubeNode, type?: string): string[] =>
+export const addressesOf = (node: KubeNode, type?: string): string[] =>
   (node.status.addresses ?? []).filter((entry) => !type || entry.type === type).map(({ address }) => address);
 
 const isControlPlane = (node: KubeNode): boolean =>
@@ -124,6 +126,8 @@ export function findMembers(entries: ListedMachine[], facts: ClusterFacts): Memb
     if (problem) list.problems.push(`${address}: ${problem}`);
     if (warning) list.warnings.push(`${address}: ${warning}`);
   });
+
+  list.members.push(...(facts.dropped ?? []));
 
   // The Node of a machine that was refused above is not reported a second time.
   const accounted = [...list.members, ...listed.filter(isReachable).map(({ identity }) => identity)];

@@ -1,13 +1,17 @@
 /** Reads the configuration that kubeadm and kubewright have stored in the cluster. */
 import yaml from "js-yaml";
 import type { Cluster } from "../cluster/cluster.js";
-import { onMaster } from "../kubernetes/kubectl.js";
+import { listItems, onMaster } from "../kubernetes/kubectl.js";
 import { fenceName, replacedIn } from "../kubernetes/fence.js";
 import type { KubeObject } from "../kubernetes/objects.js";
-import type { Member } from "../cluster/record.js";
+import type { ClusterRecord, Member } from "../cluster/record.js";
 import { KubewrightError } from "../errors.js";
 import type { KubeadmDocument } from "../settings/kubeadm-documents.js";
 import { sh } from "../ssh/shell.js";
+import { parseSavedState, type SavedState, STATE_SECRET } from "./saved-state.js";
+import { entriesIn, inventoryName } from "../kubernetes/applied/inventory.js";
+import { traefikName } from "../addons/traefik.js";
+import { PORTS as INGRESS_PORTS } from "../addons/ingress.js";
 
 const INHERITANCE = "kubewright-adopted";
 const SOURCES = {
@@ -24,6 +28,7 @@ export interface Stored {
   /** The same as they were when a cluster made by plain kubeadm was first adopted. */
   inherited?: KubeadmDocument[];
   replaced: Member[];
+  saved?: SavedState;
 }
 
 /** Kept in the cluster, so that every operator lays the inputs over the same documents. */
@@ -52,16 +57,41 @@ export function parseStored(objects: KubeObject[]): Stored {
     }),
     inherited: inheritance && (JSON.parse(inheritance.documents ?? "[]") as KubeadmDocument[]),
     replaced: replacedIn(objects.find(({ kind }) => kind === "ValidatingAdmissionPolicy")),
+    saved: parseSavedState(find("Secret", STATE_SECRET)),
   };
 }
 
 export async function readStored(cluster: Cluster, clusterId: string | undefined): Promise<Stored> {
   const names = [
     "namespace/kube-system",
+    `secret/${STATE_SECRET}`,
     ...[...Object.keys(SOURCES), INHERITANCE].map((name) => `configmap/${name}`),
     ...(clusterId ? [`validatingadmissionpolicy/${fenceName(clusterId)}`] : []),
   ];
   const script = sh`kubectl -n kube-system get ${names} --ignore-not-found --request-timeout 30s -o json`;
   const list = JSON.parse(await onMaster(cluster, "read kubeadm's configuration", script)) as { items: KubeObject[] };
   return parseStored(list.items);
+}
+
+type AppliedRecord = Pick<ClusterRecord, "appliedSets" | "ingressPorts" | "ingressPools">;
+
+/** What the inventories among these ConfigMaps say has been applied. An ingress controller's names its pool's namespace. */
+export function appliedIn(configMaps: KubeObject[], pools: string[]): Required<AppliedRecord> {
+  const applied: Required<AppliedRecord> = { appliedSets: [], ingressPorts: {}, ingressPools: {} };
+  for (const map of configMaps) {
+    const id = map.metadata.name.slice(inventoryName("").length);
+    if (map.metadata.name !== inventoryName(id) || !(map.data as { objects?: string } | undefined)?.objects) continue;
+    applied.appliedSets.push(id);
+    const namespaces = entriesIn(map).map(({ namespace }) => namespace);
+    const pool = id.startsWith("ingress-") && pools.find((name) => namespaces.includes(traefikName(name)));
+    if (!pool) continue;
+    applied.ingressPools[id] = pool;
+    applied.ingressPorts[pool] = INGRESS_PORTS;
+  }
+  return applied;
+}
+
+export async function readApplied(cluster: Cluster, pools: string[]): Promise<AppliedRecord> {
+  const path = "/api/v1/namespaces/kube-system/configmaps";
+  return appliedIn(await listItems<KubeObject>(cluster, "read what has been applied", path), pools);
 }

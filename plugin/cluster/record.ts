@@ -117,6 +117,8 @@ export interface ClusterRecord {
     /** The execution that holds it. */
     execution?: string;
     renewedAt?: number;
+    /** It was taken on the masters before the cluster existed, and has yet to be taken in the API. */
+    beforeInit?: boolean;
     /** This state's own executions that the Lease may name. */
     revisions: string[];
     /** The revision that adopt or restore found. */

@@ -3,7 +3,7 @@ import type { ClusterNode } from "../cluster/cluster.js";
 import { ADMIN_CONF } from "../kubernetes/kubectl.js";
 import { frozenOf } from "../cluster/record.js";
 import { secretName, writeSecret } from "../secrets/cluster-secrets.js";
-import { type Script, sh } from "../ssh/shell.js";
+import { lines, type Script, sh } from "../ssh/shell.js";
 import { readKubeconfig } from "../kubernetes/kubeconfig.js";
 import { caHash } from "./pki.js";
 
@@ -27,8 +27,12 @@ export const removeAdminKubeconfig: Script = sh`${asUser}
     rest=$(grep -vxF "$2" "$1/.bashrc" || true); printf "%s\n" "$rest" >"$1/.bashrc"' sh "$home" ${EXPORT}`;
 
 /** Puts this master's admin kubeconfig where people find it, and publishes how the cluster is reached. */
-export async function publishMaster({ cluster, hostId, host, pool }: ClusterNode): Promise<void> {
-  const kubeconfig = await host.run("install the admin kubeconfig", sh`${installAdminKubeconfig}; cat ${ADMIN_CONF}`);
+export async function publishMaster(
+  { cluster, hostId, host, pool }: ClusterNode,
+  { readOnly = false } = {},
+): Promise<void> {
+  const script = lines([!readOnly && installAdminKubeconfig, sh`cat ${ADMIN_CONF}`]);
+  const kubeconfig = await host.run(`${readOnly ? "read" : "install"} the admin kubeconfig`, script);
   const { endpoint, caCertificate } = readKubeconfig(kubeconfig);
   const hash = caHash(caCertificate);
   await writeSecret(cluster, "kubeconfig", kubeconfig);

@@ -10,7 +10,7 @@ import { addonsWanted, clusterConfiguration, initDocuments, masterSans } from ".
 import { isPermanent, refusedSetting } from "./failure.js";
 import { installNodeFiles, requireEmptyEtcdData } from "./join.js";
 import { parseJoinCommand } from "./join-command.js";
-import { markJoined, readMembership } from "./membership.js";
+import { INITIALISING, markJoined, readMembership, STATE } from "./membership.js";
 import { resetNode } from "./reset.js";
 import { CONFIG_FILE, phases, runKubeadmAndPull, writeConfig } from "./run.js";
 import { validateOn } from "./validate.js";
@@ -111,6 +111,7 @@ async function runInit(node: ClusterNode): Promise<void> {
   const script = lines([
     writeConfig(initDocuments(node, token)),
     requireEmptyEtcdData(node),
+    sh`mkdir -p ${STATE}; : >${INITIALISING}`,
     await installNodeFiles(node),
     initScript(node),
     markJoined,

@@ -13,6 +13,9 @@ export const JOINED = `${STATE}/joined`;
 /** Checksums of the files that kubeadm wrote, for finding edits by hand. */
 export const GENERATED = `${STATE}/generated.sha256`;
 
+/** Exists from the start of `kubeadm init` until it has finished. While it does, the machine holds no cluster's data. */
+export const INITIALISING = `${STATE}/initialising`;
+
 export type Membership = "member" | "half-joined" | "outside";
 
 export const recordGenerated: Script = sh`mkdir -p ${STATE}
@@ -20,7 +23,7 @@ export const recordGenerated: Script = sh`mkdir -p ${STATE}
     [ ! -f "$file" ] || sha256sum "$file"
   done >${GENERATED}`;
 
-export const markJoined: Script = sh`${recordGenerated}; echo 1 >${JOINED}; sync ${JOINED} /etc/kubernetes/kubelet.conf || true`;
+export const markJoined: Script = sh`${recordGenerated}; rm -f ${INITIALISING}; echo 1 >${JOINED}; sync ${STATE} ${JOINED} /etc/kubernetes/kubelet.conf || true`;
 
 /** Prints `member`, `half-joined` or `outside` on a line. etcd's data is a trace of a join only on a master. */
 export const printMembership: Script = sh`if [ -e ${JOINED} ] && [ -s /etc/kubernetes/kubelet.conf ]; then echo member

@@ -4,7 +4,7 @@ import { KubewrightError, Retry } from "../errors.js";
 import type { Endpoint } from "../settings/ranges.js";
 import { sh } from "../ssh/shell.js";
 import type { Cluster } from "../cluster/cluster.js";
-import { hasControl, onMaster } from "../kubernetes/kubectl.js";
+import { hasControl, listItems, onMaster } from "../kubernetes/kubectl.js";
 import { applyObjects, type KubeObject } from "../kubernetes/objects.js";
 import { readSecret, secretName, writeSecret } from "../secrets/cluster-secrets.js";
 import { inTurn } from "../cluster/turns.js";
@@ -18,6 +18,7 @@ export interface Ticket {
   caHashes: string[];
 }
 
+const NODE_GROUP = "system:bootstrappers:kubeadm:default-node-token";
 const HOUR = 3_600_000;
 const TRUST_MS = 600_000;
 
@@ -39,7 +40,7 @@ function tokenObject(token: string, expires: Date): KubeObject {
       expiration: expires.toISOString().replace(/\.\d+Z$/, "Z"),
       "usage-bootstrap-authentication": "true",
       "usage-bootstrap-signing": "true",
-      "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
+      "auth-extra-groups": NODE_GROUP,
     },
   };
 }
@@ -58,6 +59,21 @@ export async function renewToken(cluster: Cluster): Promise<void> {
     cluster.ctx.logger.info("Made a new bootstrap token");
   }
   await noteTokenLive(cluster);
+}
+
+/** Stores the cluster's longest-lived token for nodes, if it has one. Otherwise the next join makes a new one. */
+export async function recoverToken(cluster: Cluster): Promise<void> {
+  const path = "/api/v1/namespaces/kube-system/secrets?fieldSelector=type=bootstrap.kubernetes.io/token";
+  const secrets = await listItems<{ data?: Record<string, string> }>(cluster, "read the bootstrap tokens", path);
+  const [latest] = secrets
+    .map(({ data = {} }) => {
+      const field = (name: string): string => Buffer.from(data[name] ?? "", "base64").toString();
+      const token = `${field("token-id")}.${field("token-secret")}`;
+      return { token, groups: field("auth-extra-groups"), expires: field("expiration") || "never" };
+    })
+    .filter(({ groups }) => groups === NODE_GROUP)
+    .sort((a, b) => b.expires.localeCompare(a.expires));
+  if (latest) await writeSecret(cluster, "bootstrap_token", latest.token);
 }
 
 export async function noteTokenLive(cluster: Cluster): Promise<void> {

@@ -102,7 +102,9 @@ export function leaseOnMachines(first: Host, ...others: Host[]): LeaseStore {
 export async function findLeaseKeepers(cluster: Cluster): Promise<{ hosts: Host[]; silences: string[] }> {
   const silences: string[] = [];
   async function answering(role: Role): Promise<Host[]> {
-    const addresses = membersOf(cluster.record, role).flatMap(({ address, joined }) => (joined ? [address] : []));
+    const areFounders = role === "master" && !cluster.record.initialised;
+    const keepers = membersOf(cluster.record, role).filter(({ joined }) => areFounders || joined);
+    const addresses = keepers.map(({ address }) => address);
     const hosts = addresses.sort().map((address) => cluster.host(address));
     const found = await Promise.all(hosts.map((host) => host.probe()));
     silences.push(...found.flatMap((silence, index) => (silence ? [`${addresses[index]}: ${silence}`] : [])));

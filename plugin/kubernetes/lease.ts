@@ -6,6 +6,8 @@ export const LEASE_NAME = "kubewright";
 export const EXECUTION = "kubewright.io/execution";
 /** `EXECUTION@TIME` of the last change. With the time, an execution that is resumed counts as a further change. */
 export const REVISION = "kubewright.io/revision";
+/** The workflow, user and machine of that change. */
+export const CHANGED_BY = "kubewright.io/changed-by";
 export const DURATION_SECONDS = 120;
 
 export interface Lease {
@@ -51,11 +53,12 @@ export interface Holder {
 export function takenLease(lease: Lease | undefined, holder: Holder, now: number): Lease & Record<string, unknown> {
   const renewTime = new Date(now).toISOString().replace("Z", "000Z");
   const revision = holder.changes ? `${holder.execution}@${renewTime}` : lease?.metadata.annotations?.[REVISION];
+  const changedBy = holder.changes ? holder.identity : lease?.metadata.annotations?.[CHANGED_BY];
   const metadata = {
     name: LEASE_NAME,
     namespace: "kube-system",
     resourceVersion: lease?.metadata.resourceVersion,
-    annotations: { [EXECUTION]: holder.execution, [REVISION]: revision },
+    annotations: { [EXECUTION]: holder.execution, [REVISION]: revision, ...(changedBy && { [CHANGED_BY]: changedBy }) },
   };
   const spec = { holderIdentity: holder.identity, leaseDurationSeconds: DURATION_SECONDS, renewTime };
   return { apiVersion: "coordination.k8s.io/v1", kind: "Lease", metadata, spec };

@@ -8,6 +8,7 @@ import { flag } from "../settings/values.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { hasControl } from "./kubectl.js";
 import {
+  CHANGED_BY,
   DURATION_SECONDS,
   EXECUTION,
   isSuperseded,
@@ -20,6 +21,7 @@ import {
 import { findLeaseKeepers, leaseInApi, leaseOnMachines, type LeaseStore, type Reading } from "./lease-store.js";
 import { readSecret } from "../secrets/cluster-secrets.js";
 import { Sharing } from "../async/sharing.js";
+import type { Host } from "../ssh/host.js";
 
 const RENEW_MS = 20_000;
 const REFUSALS: ErrorCode[] = ["cluster-locked", "cluster-lock-lost", "state-outdated"];
@@ -50,9 +52,11 @@ const POLICIES: Record<string, Policy> = {
   renew_certificates: REPAIRS_THE_API,
 };
 
-const isHeld = ({ ctx, record }: Cluster): boolean => record.lock.execution === ctx.executionId;
+export const isHeld = ({ ctx, record }: Cluster): boolean => record.lock.execution === ctx.executionId;
 const isFresh = (cluster: Cluster): boolean =>
-  isHeld(cluster) && Date.now() - (cluster.record.lock.renewedAt ?? 0) < RENEW_MS;
+  isHeld(cluster) &&
+  !(cluster.record.lock.beforeInit && cluster.record.initialised) &&
+  Date.now() - (cluster.record.lock.renewedAt ?? 0) < RENEW_MS;
 
 const isForcedUninstall = ({ ctx }: Cluster): boolean =>
   ctx.workflow === "uninstall" && ctx.parameters.ignore_failure === true;
@@ -73,7 +77,8 @@ function goesOnUnreachable(cluster: Cluster): boolean {
 
 /** Runs `use` on the Lease in the API or, where the policy allows it, on the machines. */
 async function withStore(cluster: Cluster, policy: Policy, use: (store: LeaseStore) => Promise<void>): Promise<void> {
-  if (await hasControl(cluster)) {
+  const isBeforeInit = !cluster.record.initialised && cluster.ctx.workflow === "install";
+  if (!isBeforeInit && (await hasControl(cluster))) {
     try {
       return await use(leaseInApi(cluster, { patienceSeconds: policy.patienceSeconds }));
     } catch (error) {
@@ -104,7 +109,8 @@ function judge({ record, settings }: Cluster, { lease, isCopy, now }: Reading): 
   if (lease && isCopy && isSuperseded(lease, record.lock)) return "free";
   const verdict = judgeLease(lease, record.lock, now);
   // A deployment that only adds workers shares no record with the cluster's own, so neither outdates the other.
-  return verdict === "outdated" && settings.existing ? "free" : verdict;
+  // A first install has no record that could be out of date.
+  return verdict === "outdated" && (settings.existing || !record.initialised) ? "free" : verdict;
 }
 
 /** Whether this is the install that follows an adopt. It leaves the machines and the network as they are. */
@@ -113,26 +119,28 @@ export function isTakingOver({ ctx, record }: Cluster): boolean {
 }
 
 function refusal({ ctx, record, settings }: Cluster, lease: Lease, now: number): KubewrightError {
-  const adopt = `kubewright adopt BLUEPRINT -d ${ctx.deploymentId} -i INPUTS`;
+  const id = ctx.deploymentId;
+  const catchUp = `\`kubewright apply -d ${id} -i INPUTS\` catches up by itself. For other commands, first run: kubewright adopt BLUEPRINT -d ${id} -i INPUTS`;
   const left = secondsLeft(lease, now);
   if (record.lock.execution === ctx.executionId) {
     return new KubewrightError({
       code: "cluster-lock-lost",
       message: `The cluster's lock has passed to another operator${left ? ` (${lease.spec.holderIdentity})` : ""}, so this workflow stops.`,
-      advice: `Wait until their work has ended, then bring this state up to date: ${adopt}`,
+      advice: `Wait until their work has ended. ${catchUp}`,
     });
   }
   if (left > 0) {
     return new KubewrightError({
       code: "cluster-locked",
       message: `Another operator is changing this cluster: ${lease.spec.holderIdentity}.`,
-      advice: `Wait until that has ended; if it has crashed, its lock expires in ${left} s. ${settings.existing ? "Then try again." : `If it has changed the cluster, run: ${adopt}`}`,
+      advice: `Wait until that has ended; if it has crashed, its lock expires in ${left} s. ${settings.existing ? "Then try again." : catchUp}`,
     });
   }
+  const changedBy = lease.metadata.annotations?.[CHANGED_BY];
   return new KubewrightError({
     code: "state-outdated",
-    message: "Another operator has changed this cluster since this state last saw it.",
-    advice: `Bring the state up to date: ${adopt}`,
+    message: `Another operator has changed this cluster since this state last saw it${changedBy ? ` (${changedBy})` : ""}.`,
+    advice: catchUp,
   });
 }
 
@@ -146,6 +154,7 @@ function operatorName(): string {
 }
 
 async function acquire(cluster: Cluster, store: LeaseStore): Promise<void> {
+  const beforeInit = !cluster.record.initialised;
   const { executionId: execution, workflow } = cluster.ctx;
   const readsOnly = workflow === "adopt" || isTakingOver(cluster);
   const holder = {
@@ -168,6 +177,7 @@ async function acquire(cluster: Cluster, store: LeaseStore): Promise<void> {
   const seen = `${execution}@${taken.spec.renewTime}`;
   await cluster.change((record) => {
     record.lock = { ...(readsOnly ? record.lock : { revisions: [execution], seen }), execution, renewedAt: Date.now() };
+    if (beforeInit) record.lock.beforeInit = true;
     // An unfinished restore keeps the next one's guards off. That ends once the cluster is in other use.
     if (!readsOnly && workflow !== "restore" && record.restore?.seeded && record.restore.pending.length > 0)
       delete record.restore;
@@ -176,7 +186,8 @@ async function acquire(cluster: Cluster, store: LeaseStore): Promise<void> {
 
 function needsLock(cluster: Cluster): boolean {
   const { ctx, record, settings } = cluster;
-  if (!record.initialised || flag.safeParse(ctx.inputs.plan).data || isFresh(cluster)) return false;
+  if (flag.safeParse(ctx.inputs.plan).data || isFresh(cluster)) return false;
+  if (!record.initialised) return ctx.workflow === "install";
   // An uninstall removes the API server and the machines' files, and the lock with them.
   if (isHeld(cluster) && ctx.workflow === "uninstall" && !settings.existing) return false;
   // Where the cluster was made elsewhere, a Host that is being prepared has no kubectl yet, and touches no node.
@@ -239,6 +250,7 @@ export async function releaseLock(cluster: Cluster): Promise<void> {
   await cluster.change(({ lock }) => {
     delete lock.execution;
     delete lock.renewedAt;
+    delete lock.beforeInit;
   });
   await withStore(cluster, REPAIRS_THE_API, (store) => store.release(executionId)).catch((error: unknown) => {
     if (!isKubewrightError(error)) throw error;
@@ -247,9 +259,11 @@ export async function releaseLock(cluster: Cluster): Promise<void> {
 }
 
 /** For adopt and restore: declares this state up to date. Refused while another operator is at work, unless `steal`. */
-export async function acceptRevision(cluster: Cluster, { steal = false } = {}): Promise<void> {
+export async function acceptRevision(cluster: Cluster, { steal = false } = {}): Promise<Lease | undefined> {
+  let lease: Lease | undefined;
   async function accept(store: LeaseStore): Promise<void> {
     const reading = await store.read();
+    ({ lease } = reading);
     if (!steal && judge(cluster, reading) === "held") throw refusal(cluster, reading.lease!, reading.now);
     const { [EXECUTION]: execution, [REVISION]: seen } = reading.lease?.metadata.annotations ?? {};
     const own = execution !== undefined && (steal || cluster.record.lock.revisions.includes(execution));
@@ -258,4 +272,23 @@ export async function acceptRevision(cluster: Cluster, { steal = false } = {}): 
   }
   // A restore steals the Lease that came back with the data, so then it waits for the API.
   await withStore(cluster, cluster.ctx.workflow === "restore" && !steal ? REPAIRS_THE_API : NEEDS_THE_API, accept);
+  return lease;
+}
+
+/** Whether nobody has changed the cluster since this state saw it. It refuses while another operator is at work. */
+export async function isUpToDate(cluster: Cluster): Promise<boolean> {
+  let isOutdated = false;
+  await withStore(cluster, REPAIRS_THE_API, async (store) => {
+    const reading = await store.read();
+    const verdict = judge(cluster, reading);
+    if (verdict === "held") throw refusal(cluster, reading.lease!, reading.now);
+    isOutdated = verdict === "outdated";
+  });
+  return !isOutdated;
+}
+
+/** Refuses while another operator holds the lock on these machines. */
+export async function checkUnlockedOn(cluster: Cluster, [first, ...others]: Host[]): Promise<void> {
+  const reading = first && (await leaseOnMachines(first, ...others).read());
+  if (reading && judge(cluster, reading) === "held") throw refusal(cluster, reading.lease!, reading.now);
 }

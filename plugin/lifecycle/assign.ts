@@ -25,8 +25,22 @@ export function sparesOf({ record }: Cluster, pool: Pool): Machine[] {
   return pool.machines.filter((machine) => !taken.has(machine.address));
 }
 
-export function supplySpareAdvice({ ctx }: Cluster, pool: Pool): string {
-  return `Add a machine to ${poolInput(pool, "hosts")}, then run: kubewright deployments update ${ctx.deploymentId} -i INPUTS`;
+export const reclaimCommand = ({ ctx }: Cluster, addresses: string[]): string =>
+  `kubewright executions start reclaim -d ${ctx.deploymentId} -p machines=${addresses.join(",")}`;
+
+/** How to give the pool a spare. A listed machine that was set aside is the likeliest one, so it comes first. */
+export function supplySpareAdvice(cluster: Cluster, pool: Pool): string {
+  const { ctx, record } = cluster;
+  const add = `a machine to ${poolInput(pool, "hosts")}, then run: kubewright deployments update ${ctx.deploymentId} -i INPUTS`;
+  const setAside = pool.machines
+    .map(({ address }) => address)
+    .filter((address) => record.replaced.some((old) => old.address === address));
+  if (setAside.length === 0) return `Add ${add}`;
+  return [
+    `Set aside because it did not answer during a scale or heal: ${setAside.join(", ")}.`,
+    `Once it is back, wipe it and make it a spare again: ${reclaimCommand(cluster, setAside)}`,
+    `Or add ${add}`,
+  ].join("\n");
 }
 
 /** Refuses pools that cannot make a cluster. */

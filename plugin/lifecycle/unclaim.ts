@@ -7,6 +7,7 @@ import { syncFence } from "../kubernetes/fence.js";
 import { clusterGoes } from "./leave.js";
 import { releaseLock, withLock } from "../kubernetes/lock.js";
 import { hostSpec } from "../kubeadm/host-spec.js";
+import { reclaimCommand } from "./assign.js";
 
 /** Gives a machine that has left the cluster back to the spares. A dead one is set aside until it is reclaimed. */
 export async function releaseMachine(node: ClusterNode): Promise<void> {
@@ -27,6 +28,9 @@ export async function releaseMachine(node: ClusterNode): Promise<void> {
     delete record.machines[hostId];
     if (dead) record.replaced.push(member);
   });
+  if (!dead) return;
+  const cure = `Once it is back, wipe it and make it a spare again: ${reclaimCommand(cluster, [member.address])}`;
+  cluster.ctx.logger.warn(`${member.address} does not answer, so it was set aside. ${cure}`);
 }
 
 /** Brings the cluster in step once a machine has been released: the fence, add-ons, and the masters' taint. */

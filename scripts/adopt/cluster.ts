@@ -6,6 +6,8 @@ import type { Context } from "../../plugin/context.js";
 import { publishMaster } from "../../plugin/kubeadm/admin.js";
 import { validateSettings } from "../../plugin/lifecycle/validate.js";
 import { checkSecretsFree, claimSecrets } from "../../plugin/secrets/cluster-secrets.js";
+import { isInstalled } from "../../plugin/adopt/locate.js";
+import { recoverToken } from "../../plugin/kubeadm/ticket.js";
 
 /** Makes a running cluster this deployment's, by rebuilding the record from the machines. It restarts nothing. */
 export default async function adopt(ctx: Context): Promise<void> {
@@ -13,7 +15,7 @@ export default async function adopt(ctx: Context): Promise<void> {
   const { existing } = cluster.requested;
   if (!existing) await checkSecretsFree(cluster);
   const found = await discover(cluster);
-  const { draft, members, present } = found;
+  const { draft, present, unmarked } = found;
   const machines = assignHosts(found);
   await draft.change((record) => void (record.machines = machines));
   await validateSettings(draft);
@@ -22,14 +24,17 @@ export default async function adopt(ctx: Context): Promise<void> {
 
   if (!existing) await claimSecrets(cluster);
   // If the cluster's install never finished, the next install must run in full.
-  const adopted = !existing && draft.record.networkApplied && members.every(({ joined }) => joined);
+  const adopted = !existing && isInstalled(draft);
   await cluster.change((record) => {
-    // What this deployment has applied is kept, since it decides what an update may remove.
-    const { appliedSets, ingressPorts, ingressPools } = record;
+    // These name secrets of this state, which the cluster knows nothing of.
+    const { issued } = record;
     for (const key of Object.keys(record)) delete record[key as keyof ClusterRecord];
-    Object.assign(record, structuredClone(draft.record), { appliedSets, ingressPorts, ingressPools });
+    Object.assign(record, structuredClone(draft.record), { issued });
     if (adopted) record.lock.adopted = true;
   });
   const masters = cluster.nodes("master").filter(({ member }) => member.joined && present.includes(member.address));
-  for (const master of masters) await publishMaster(master);
+  for (const master of masters) await publishMaster(master, { readOnly: !unmarked.includes(master.member.address) });
+  if (!existing && unmarked.length === 0) await recoverToken(cluster);
+  for (const { hostId, member } of cluster.nodes())
+    await ctx.updateTarget(hostId, (properties) => void (properties.ip = member.address));
 }

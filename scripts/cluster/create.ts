@@ -8,6 +8,7 @@ import { checkSecretsFree, claimSecrets } from "../../plugin/secrets/cluster-sec
 import { validateSettings } from "../../plugin/lifecycle/validate.js";
 import type { Context } from "../../plugin/context.js";
 import { isKubewrightError } from "../../plugin/errors.js";
+import { checkOrResume, resumeFirstInstall } from "../../plugin/adopt/first-install.js";
 
 /** Validates the settings, checks all machines and assigns them to Hosts. It changes no machine. */
 export default async function create(ctx: Context): Promise<void> {
@@ -17,10 +18,12 @@ export default async function create(ctx: Context): Promise<void> {
   const { existing, kubernetes_version: version } = cluster.settings;
   const located = existing ? { ...(await locateExisting(cluster)), initialised: true, version } : {};
   if (!existing) await checkSecretsFree(cluster);
+  // This state has claimed machines before, but another may have been first to mark them.
+  if (cluster.nodes().length > 0) await resumeFirstInstall(cluster);
   const id = randomUUID();
   await cluster.change((record) => Object.assign(record, located, { id: record.id || id }));
   try {
-    await assignMachines(cluster);
+    await checkOrResume(cluster, () => assignMachines(cluster));
   } catch (error) {
     if (isKubewrightError(error)) await cluster.change((record) => void (record.refusal = error.problem.message));
     throw error;

@@ -1,10 +1,20 @@
+import { saveState } from "../../plugin/adopt/saved-state.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
-import { releaseLock } from "../../plugin/kubernetes/lock.js";
+import { joinedMasters } from "../../plugin/cluster/record.js";
 import type { Context } from "../../plugin/context.js";
+import { messageOf } from "../../plugin/errors.js";
+import { isHeld, releaseLock } from "../../plugin/kubernetes/lock.js";
 
-/** Ends a workflow on the embedded engine. Under Cloudify the lock expires instead. */
+/** Ends a workflow on the embedded engine: saves the state in the cluster, and releases the lock. */
 export default async function finish(ctx: Context): Promise<void> {
   const cluster = await clusterOf(ctx);
+  if (isHeld(cluster) && joinedMasters(cluster.record).length > 0) {
+    const { inputs } = ctx.inputs;
+    // Without the copy, another operator's state is rebuilt from the machines and the API alone.
+    await saveState(cluster, (typeof inputs === "string" && inputs) || undefined).catch((error: unknown) =>
+      ctx.logger.warn(`The state was not saved in the cluster: ${messageOf(error).split("\n")[0]}`),
+    );
+  }
   await releaseLock(cluster);
   if (Object.keys(cluster.record.turns).length > 0) await cluster.change((record) => void (record.turns = {}));
 }

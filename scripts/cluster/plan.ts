@@ -10,16 +10,18 @@ import type { Context, Drift } from "../../plugin/context.js";
 import { suppliedFiles } from "../../plugin/kubeadm/supplied-files.js";
 import { validateConfiguration } from "../../plugin/kubeadm/validate.js";
 import { isA } from "../../plugin/cluster/pools.js";
+import { checkOrResume } from "../../plugin/adopt/first-install.js";
 
 /** Checks the settings and all machines as an install would, and says what it would do where. It changes nothing. */
 export default async function plan(ctx: Context): Promise<Drift[]> {
   const cluster = await clusterOf(ctx);
-  const { settings, record } = cluster;
+  const { settings } = cluster;
   await validateSettings(cluster);
   // The record is changed only in memory, so that the machines can be described as members.
-  if (settings.existing) Object.assign(record, await locateExisting(cluster));
+  if (settings.existing) Object.assign(cluster.record, await locateExisting(cluster));
   else await checkSecretsFree(cluster);
-  Object.assign(record.machines, await checkClaims(cluster, planClaims(cluster)));
+  const members = await checkOrResume(cluster, () => checkClaims(cluster, planClaims(cluster)));
+  Object.assign(cluster.record.machines, members);
   await validateConfiguration(cluster);
 
   const first = cluster.nodes("master")[0];

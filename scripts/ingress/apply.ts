@@ -4,13 +4,15 @@ import { openedIn, openIngressPorts } from "../../plugin/addons/ingress.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import type { Context } from "../../plugin/context.js";
 import { applySet } from "../../plugin/kubernetes/applied/apply.js";
-import { withLock } from "../../plugin/kubernetes/lock.js";
+import { isTakingOver, withLock } from "../../plugin/kubernetes/lock.js";
 
 /** Runs the pool's ingress controller and opens its ports, or takes both away. */
 export default async function apply(ctx: Context): Promise<void> {
   const cluster = await clusterOf(ctx);
   const ingress = ingressOf(cluster);
   if (!ingressIsInUse(cluster, ingress)) return ctx.logger.info("Ingress is off, so nothing is applied.");
+  // An adopt removes nothing. The next update names what would go.
+  if (isTakingOver(cluster) && ingress.objects.length === 0) return;
   await withLock(cluster, async () => {
     const enabled = ingress.objects.length > 0;
     const wasRunning = openedIn(cluster, ingress) === ingress.pool;

@@ -57,9 +57,9 @@ describe("the cluster's lock", () => {
   }
 
   /** One operator's state: of the cluster with two masters, or of workers that were added to it. */
-  function operator({ existing = false } = {}) {
+  function operator({ existing = false, initialised = true } = {}) {
     const deployment = new Deployment({ master: existing ? 0 : 2, worker: 1 }, { existing });
-    deployment.record.initialised = true;
+    deployment.record.initialised = initialised;
     return (workflow: string, parameters: Properties = {}): Cluster => {
       const { cluster } = deployment.node("w1", { executionId: `e${++executions}` });
       const quiet = (): void => undefined;
@@ -181,6 +181,40 @@ describe("the cluster's lock", () => {
     };
     await refused(operator()("uninstall"), "secret-hidden");
     assert.ok(!existsSync(api.path("lease")));
+  });
+
+  it("tells an outdated operator who made the last change", async () => {
+    await complete(operator()("upgrade"));
+    await assert.rejects(work(operator()("scale")), { code: "state-outdated", message: /\(upgrade by \S+\)/ });
+  });
+
+  describe("of a first install", () => {
+    const newcomer = () => operator({ initialised: false });
+
+    it("is kept on the masters, and names its holder", async () => {
+      await work(newcomer()("install"));
+      assert.ok(!existsSync(api.path("lease")));
+      await assert.rejects(work(newcomer()("install")), { code: "cluster-locked", message: /install by \S+/ });
+    });
+
+    it("is free for another state once the install has failed, or 120 s after it was killed", async () => {
+      await complete(newcomer()("install"));
+      await work(newcomer()("install"));
+      pass(121);
+      await work(newcomer()("install"));
+    });
+
+    it("moves into the API as soon as there is one", async () => {
+      const install = newcomer()("install");
+      await work(install);
+      await install.change((record) => void (record.initialised = true));
+      pass(1);
+      await work(install);
+      assert.ok(existsSync(api.path("lease")));
+      await refused(operator()("scale"), "cluster-locked");
+      await releaseLock(install);
+      await refused(operator()("scale"), "state-outdated");
+    });
   });
 
   describe("of a deployment that only adds workers", () => {

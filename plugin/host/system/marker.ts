@@ -60,4 +60,5 @@ export function describeOwner(marker: Marker | undefined): string {
     : `The machine has a ${markerPath} that this version of kubewright cannot read.`;
 }
 
-export const ownerAdvice = "Uninstall that deployment or scale it in, or use another machine.";
+export const ownerAdvice =
+  "If these inputs are that deployment's, run `kubewright apply` with its name in -d. Otherwise use another machine, or scale it out of that cluster first.";
