@@ -38,25 +38,23 @@ const DEFAULT_KEYS = ["ed25519", "ecdsa", "rsa", "ed25519_sk", "ecdsa_sk"].map((
 export async function readCredential(kind: Kind, ssh: SshSettings, secrets: Secrets): Promise<string | undefined> {
   const secret = ssh[`${kind}_secret`];
   const file = ssh[`${kind}_file`];
+  const setting = `${kind}_${secret === undefined ? "file" : "secret"}`;
   const missing = (message: string, advice: string): never => {
-    throw new KubewrightError({ code: "ssh-credential-missing", message, advice });
+    throw new KubewrightError({ code: "ssh-credential-missing", input: `ssh.${setting}`, message, advice });
   };
   let value: string | undefined;
   if (secret !== undefined) {
     // The name is not shown: it may be the password itself, put there by mistake.
     value =
       (await secrets.get(secret)) ??
-      missing(`The secret that ${kind}_secret names does not exist.`, "Store it with: kubewright secrets create NAME");
+      missing(`The secret that ${setting} names does not exist.`, "Store it with: kubewright secrets create NAME");
   } else if (file !== undefined) {
     const advice = "Give the path of a file on the machine that runs kubewright.";
     value = await readFile(expandHome(file), "utf8").catch((cause: unknown) =>
-      missing(`${kind}_file cannot be read: ${messageOf(cause)}.`, advice),
+      missing(`${setting} cannot be read: ${messageOf(cause)}.`, advice),
     );
   }
-  if (value?.includes("\0")) {
-    const setting = `${kind}_${secret === undefined ? "file" : "secret"}`;
-    missing(`What ${setting} names is in UTF-16, or is not text.`, "Save it as UTF-8.");
-  }
+  if (value?.includes("\0")) missing(`What ${setting} names is in UTF-16, or is not text.`, "Save it as UTF-8.");
   // A password or passphrase is the first line. Its spaces count.
   return kind === "key" || kind === "certificate" ? value : value?.replace(/^\uFEFF|[\r\n].*/gs, "");
 }

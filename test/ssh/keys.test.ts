@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { createPublicKey, generateKeyPairSync, verify } from "node:crypto";
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
+import { isKubewrightError } from "../../plugin/errors.js";
 import { certificateFault, parseCertificate } from "../../plugin/ssh/certificate.js";
 import { offersFor } from "../../plugin/ssh/credentials.js";
 import { privateKeyIn, publicKeyIn, unusableKey } from "../../plugin/ssh/keys.js";
@@ -55,6 +56,13 @@ describe("keys and certificates", () => {
     ];
     for (const [text, message] of cases)
       await assert.rejects(offers({ key_file: user.write("bad", text) }), { message });
+  });
+
+  it("names the input of a credential that is missing", async () => {
+    for (const setting of ["key_file", "key_secret", "password_secret"]) {
+      const names = (error: unknown) => isKubewrightError(error) && error.problem.input === `ssh.${setting}`;
+      await assert.rejects(offers({ [setting]: "missing" }), names);
+    }
   });
 
   it("keeps for a refusal why a key in a usual place was not offered", async () => {
