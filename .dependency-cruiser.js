@@ -6,6 +6,7 @@ const FRONTS = [
   ["bench", "tools"],
   ["bin", "."],
   ["cli"],
+  ["cli/inventory"],
   ["server"],
   ["server/routes"],
   ["server/auth", "server/auto-heal"],

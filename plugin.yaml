@@ -105,6 +105,14 @@ node_types:
     derived_from: cloudify.nodes.Root
     properties:
       # `npm run generate` writes this from the definitions in plugin/settings/.
+      worker_pools:
+        description: More pools of workers, by name, beside the pool workers that worker_hosts gives.
+        type: dict
+        default: {}
+      rendered_for:
+        description: The pools and add-ons, with their keys, that `kubewright blueprints render` made this blueprint for.
+        type: string
+        default: ""
       ssh:
         description: How to log in to the machines. Credentials are files or names of secrets.
         default: {}
@@ -242,6 +250,10 @@ node_types:
         description: A file that holds the `kubeadm join` command of an existing cluster.
         type: string
         default: ""
+      addons:
+        description: Add-ons of your own. They are applied in this order, once the nodes of all pools are Ready.
+        type: list
+        default: []
     interfaces:
       cloudify.interfaces.lifecycle:
         create: {<<: *waits, inputs: {script: {default: scripts/cluster/create.ts}}}
@@ -630,6 +642,14 @@ node_types:
     derived_from: cloudify.nodes.Root
     properties:
       # `npm run generate` writes this from the definitions in plugin/settings/.
+      name:
+        description: The add-on's name in the list addons.
+        type: string
+        default: ""
+      namespace:
+        description: The namespace of the objects that name none. It is created if it is missing, and never deleted.
+        type: string
+        default: ""
       enabled:
         description: Whether it is applied.
         type: boolean

@@ -11,7 +11,7 @@ inputs:
   master_hosts:
     description: The pool's machines. Each is an address, or a mapping that also overrides ssh. Those beyond the count are spares.
   master_count:
-    description: How many of the pool's machines to install.
+    description: How many of the pool's machines to use. Real Cloudify needs it, or a rendered blueprint.
     type: integer
     constraints: [{greater_or_equal: 1}]
   master_labels:
@@ -27,7 +27,7 @@ inputs:
     description: The pool's machines. Each is an address, or a mapping that also overrides ssh. Those beyond the count are spares.
     default: []
   worker_count:
-    description: How many of the pool's machines to install.
+    description: How many of the pool's machines to use. Real Cloudify needs it, or a rendered blueprint.
     type: integer
     constraints: [{greater_or_equal: 0}]
   worker_labels:
@@ -47,6 +47,10 @@ inputs:
     description: Whether the workers run Traefik on ports 80 and 443.
     type: boolean
     default: false
+  worker_pools:
+    description: More pools of workers, by name, beside the pool workers that worker_hosts gives.
+    type: dict
+    default: {}
   ssh:
     description: How to log in to the machines. Credentials are files or names of secrets.
     default: {}
@@ -188,11 +192,16 @@ inputs:
     description: What builds on addon_manifests, and is applied after them.
     type: list
     default: []
+  addons:
+    description: Add-ons of your own. They are applied in this order, once the nodes of all pools are Ready.
+    type: list
+    default: []
 
 node_templates:
   cluster:
     type: cloudify.nodes.kubeadm.Cluster
     properties:
+      worker_pools: {get_input: worker_pools}
       ssh: {get_input: ssh}
       extra_files: {get_input: extra_files}
       kubernetes_version: {get_input: kubernetes_version}
@@ -226,6 +235,7 @@ node_templates:
       snapshots: {get_input: snapshots}
       batch_size: {get_input: batch_size}
       secret_prefix: {get_input: secret_prefix}
+      addons: {get_input: addons}
   master_host:
     type: cloudify.nodes.kubeadm.Host
     properties:

@@ -8,12 +8,13 @@ const shortForm = (workflow: string) => async () => (await import("./operate.js"
 
 export function registerCluster(program: Command): void {
   declare(program, "init [file]", async () => (await import("./init.js")).init)
-    .description("Write an inputs file, from flags or questions")
-    .option("--masters <addresses>", "the masters, with commas between them")
-    .option("--workers <addresses>", "the workers, with commas between them")
+    .description("Write an inputs file, from flags, questions or an inventory")
+    .option("--from <file>", "an Ansible inventory, or what `terraform output -json` prints (-: standard input)")
+    .option("--masters <addresses>", "the masters, with commas between them; with --from, their group or output")
+    .option("--workers <addresses>", "the workers, with commas between them; with --from, their group or output")
     .option("--user <name>", "the SSH user, who needs sudo")
     .option("--key-file <file>", "the SSH private key")
-    .option("--virtual-ip <address>", "a free address for the API; needed for several masters")
+    .option("--virtual-ip <address>", "a free address for the API")
     .option("--kubernetes-version <version>", "such as 1.34.3")
     .option("--network <name>", "weave, routed, manifest or none")
     .option("-f, --force", "replace the file if it exists");

@@ -11,6 +11,9 @@ export function registerResources(program: Command): void {
   declare(blueprints, "validate <blueprint>", action("validateBlueprint"), "inputs").description(
     "Check a blueprint, and inputs if given",
   );
+  declare(blueprints, "render [blueprint]", async () => (await import("./render.js")).render, "inputs").description(
+    "Print the plain blueprint for those inputs, which real Cloudify takes",
+  );
   declare(blueprints, "upload <blueprint>", action("uploadBlueprint"))
     .description("Store a blueprint")
     .option("-b, --blueprint-id <id>", "its name (default: the file's)");

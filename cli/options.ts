@@ -38,6 +38,7 @@ export interface Flags {
   secretFile?: string;
   updateIfExists?: boolean;
   hiddenValue?: boolean;
+  from?: string;
   masters?: string;
   workers?: string;
   user?: string;

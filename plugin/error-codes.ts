@@ -11,6 +11,7 @@ export type ErrorCode =
   | "bad-archive"
   | "bad-blueprint"
   | "bad-id"
+  | "bad-inventory"
   | "bad-join-command"
   | "bad-kubeconfig"
   | "bad-manifest"

@@ -50,7 +50,7 @@ function inputRows(shape: Shape): string[] {
   return Object.entries(shape).flatMap(([name, setting]) => {
     const schema = schemaOf(setting);
     const keys = keyRows(name, schema, /_(hosts|pools)$/.test(name) ? sshKeys : []);
-    return [row(name, schema.default, describe(setting) + choicesOf(schema)), ...keys];
+    return [row(name, schema.default ?? setting.definition.derived, describe(setting) + choicesOf(schema)), ...keys];
   });
 }
 

@@ -16,3 +16,9 @@ pod_cidr: 10.32.0.0/12
 
 worker_labels: {disk: ssd}
 ingress: false
+
+# More pools, and add-ons of your own. For real Cloudify, `kubewright blueprints render` makes their blueprint.
+# worker_pools:
+#   db: {hosts: [10.0.0.31, 10.0.0.32], labels: {disk: ssd}, taints: ["db=only:NoSchedule"]}
+# addons:
+#   - {name: prices, manifests: [{file: prices.yaml}], namespace: shop}

@@ -36,7 +36,8 @@ export function ingressOf(cluster: Cluster, node: NodeInfo = cluster.ctx.node): 
       advice: `Name one of ${cluster.pools.map(({ name }) => name).join(", ")}.`,
     });
   }
-  const objects = enabled ? traefikObjects(pool, image, found.settings.taints) : [];
+  const taints = [...found.settings.taints, ...found.machines.flatMap((machine) => machine.taints ?? [])];
+  const objects = enabled ? traefikObjects(pool, image, taints) : [];
   return { id: `ingress-${asName(node.id)}`, pool, objects, ours: true };
 }
 

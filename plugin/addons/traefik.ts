@@ -52,7 +52,7 @@ export function traefikObjects(pool: string, image: string, taints: Taint[]): Ku
     hostNetwork: true,
     dnsPolicy: "ClusterFirstWithHostNet",
     nodeSelector: { [POOL_LABEL]: pool },
-    tolerations: ["node-role.kubernetes.io/control-plane", ...taints.map(({ key }) => key)].map((key) => ({
+    tolerations: ["node-role.kubernetes.io/control-plane", ...new Set(taints.map(({ key }) => key))].map((key) => ({
       key,
       operator: "Exists",
     })),

@@ -39,7 +39,7 @@ function problemWith(inspected: ReachableMachine, node: KubeNode | undefined): s
   const { marker, api, role, pool } = inspected;
   const runtime = node?.status.nodeInfo.containerRuntimeVersion ?? "containerd";
   if (typeof marker === "object" && marker.pool !== pool)
-    return `It is in the pool ${marker.pool}: list it in ${poolInput({ name: marker.pool }, "hosts")}.`;
+    return `It is in the pool ${marker.pool}: list it in ${poolInput({ name: marker.pool }, "hosts")}, or in worker_pools if the pool is from there.`;
   if (api && role !== "master") return "It runs a control plane: list it in master_hosts.";
   if (!api && role === "master" && !marker) return "It runs no control plane: list it among the workers.";
   if (!runtime.startsWith("containerd")) return `It runs ${runtime}, and kubewright manages only containerd.`;

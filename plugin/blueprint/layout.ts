@@ -4,6 +4,7 @@ import { NETWORKS } from "../networks/networks.js";
 import { addonProperties } from "../settings/addon.js";
 import { SECTIONS } from "../settings/cluster.js";
 import { setting, type Shape, variantOf } from "../settings/define.js";
+import { addons, rendered_for, worker_pools } from "../settings/lists.js";
 import { countOf, hostProperties, masterProperties, workerProperties } from "../settings/node.js";
 import { flag } from "../settings/values.js";
 
@@ -26,8 +27,8 @@ export interface AddonLayout {
   id: string;
   inputs: Shape;
   properties: Values;
-  /** The add-on that it is applied after. Without one, it waits for the nodes of all pools. */
-  after?: string;
+  /** The nodes that it is applied after. The default is to wait for the nodes of all pools. */
+  after?: string[];
 }
 
 export interface Layout {
@@ -35,6 +36,8 @@ export interface Layout {
   /** A layout without a pool of masters adds workers to a cluster that was made elsewhere. */
   pools: PoolLayout[];
   addons: AddonLayout[];
+  /** The outline of the pools and add-ons that came from the inputs. */
+  renderedFor?: string;
 }
 
 export const getInput = (name: string): Values => ({ get_input: name });
@@ -64,7 +67,7 @@ function withIngress(layout: PoolLayout, id: string, description: string): PoolL
   return { ...layout, inputs, ingress: { id, enabled: getInput(id) } };
 }
 
-function manifests(id: string, input: string, description: string, after?: string): AddonLayout {
+function manifests(id: string, input: string, description: string, after?: string[]): AddonLayout {
   const { manifests, prune_unasked } = addonProperties;
   const inputs = { [input]: variantOf(manifests, { description, type: undefined }), prune_unasked };
   return { id, inputs, after, properties: { manifests: getInput(input), ...wired({ prune_unasked }) } };
@@ -95,7 +98,7 @@ const builtins = ADDONS.flatMap(({ name, switch: given }): AddonLayout[] => {
 });
 const own = [
   manifests("addons", "addon_manifests", "What the cluster needs first, such as operators and their definitions."),
-  manifests("apps", "app_manifests", "What builds on addon_manifests, and is applied after them.", "addons"),
+  manifests("apps", "app_manifests", "What builds on addon_manifests, and is applied after them.", ["addons"]),
 ];
 
 /** The blueprints in the package, by their file names. */
@@ -130,13 +133,14 @@ const merged = (shapes: Shape[]): Shape => Object.fromEntries(shapes.flatMap((sh
 
 const { network } = SECTIONS.Network;
 const clusterSections: Record<string, Shape> = {
+  Pools: { worker_pools, rendered_for },
   ...SECTIONS,
   Network: {
     ...SECTIONS.Network,
     network: setting(network.meta({ enum: NETWORKS.map(({ name }) => name) }), network.definition),
     ...merged(NETWORKS.map(({ inputs = {} }) => inputs)),
   },
-  "Add-ons": merged(ADDONS.map(({ inputs = {} }) => inputs)),
+  "Add-ons": { addons, ...merged(ADDONS.map(({ inputs = {} }) => inputs)) },
 };
 
 export const clusterProperties = merged(Object.values(clusterSections));
@@ -151,11 +155,12 @@ export function takenBy(layout: Layout, shape: Shape): Shape {
 
 /** A blueprint's inputs, by their headings. */
 export function sectionsOf(layout: Layout): Record<string, Shape> {
-  return {
-    Pools: merged(layout.pools.map(({ inputs }) => inputs)),
-    ...Object.fromEntries(Object.entries(clusterSections).map(([title, shape]) => [title, takenBy(layout, shape)])),
-    "Add-ons": merged([...layout.addons.map(({ inputs }) => inputs), takenBy(layout, clusterSections["Add-ons"]!)]),
-  };
+  const parts: Record<string, { inputs: Shape }[]> = { Pools: layout.pools, "Add-ons": layout.addons };
+  const sections = Object.entries(clusterSections).map(([title, shape]): [string, Shape] => [
+    title,
+    merged([...(parts[title] ?? []).map(({ inputs }) => inputs), takenBy(layout, shape)]),
+  ]);
+  return Object.fromEntries(sections);
 }
 
 export const inputsOf = (layout: Layout): Shape => merged(Object.values(sectionsOf(layout)));

@@ -17,11 +17,11 @@ function poolNodes({ name, type, hostId, nodeId, machines, properties }: PoolLay
   return [node(hostId, "Host", { pool: name, machines }, []), node(nodeId, type, properties, after, hostId)];
 }
 
-function nodesOf(layout: Layout): Entry[] {
+export function nodesOf(layout: Layout): Entry[] {
   const masters = layout.pools.filter(({ type }) => type === "Master");
   const workers = layout.pools.filter(({ type }) => type === "Worker");
   const ids = (pools: PoolLayout[]): string[] => pools.map(({ nodeId }) => nodeId);
-  const properties = wired(takenBy(layout, clusterProperties));
+  const properties = { ...wired(takenBy(layout, clusterProperties)), rendered_for: layout.renderedFor };
   const type = "cloudify.nodes.kubeadm.Cluster";
   if (!makesCluster(layout))
     return [
@@ -37,7 +37,7 @@ function nodesOf(layout: Layout): Entry[] {
     ...workers.flatMap(({ name, ingress }) =>
       ingress ? [node(ingress.id, "Ingress", { pool: name, enabled: ingress.enabled }, ["ready"])] : [],
     ),
-    ...layout.addons.map(({ id, properties, after = "ready" }) => node(id, "Addon", properties, [after])),
+    ...layout.addons.map(({ id, properties, after = ["ready"] }) => node(id, "Addon", properties, after)),
   ];
 }
 

@@ -1,7 +1,7 @@
 /** Describes settings in JSON Schema, for editors and the dashboard, and in Cloudify's DSL. */
 import * as z from "zod";
 import type { Setting, Shape } from "../settings/define.js";
-import { type Layout, sectionsOf } from "./layout.js";
+import { inputsOf, type Layout, sectionsOf } from "./layout.js";
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
 
@@ -39,7 +39,9 @@ export function inputsSchema(layout: Layout): JsonSchema {
     $schema: "http://json-schema.org/draft-07/schema#",
     type: "object",
     properties: Object.fromEntries(inputs),
-    required: inputs.filter(([, schema]) => schema.default === undefined).map(([name]) => name),
+    required: Object.entries(inputsOf(layout)).flatMap(([name, { definition }]) =>
+      definition.default === undefined && !definition.derived ? name : [],
+    ),
     additionalProperties: false,
   };
 }
@@ -54,7 +56,8 @@ export function declarations(shape: Shape): Record<string, object> {
   const declare = (setting: Setting): object => {
     const { type: jsonType = "any", minimum, default: value } = schemaOf(setting);
     const type = setting.definition.type ?? DSL_TYPES[String(jsonType)] ?? jsonType;
-    const constraints = value === undefined && minimum !== undefined ? [{ greater_or_equal: minimum }] : undefined;
+    const constraints =
+      setting.definition.derived && minimum !== undefined ? [{ greater_or_equal: minimum }] : undefined;
     return { description: describe(setting), type: type === "any" ? undefined : type, default: value, constraints };
   };
   return Object.fromEntries(Object.entries(shape).map(([name, setting]) => [name, declare(setting)]));

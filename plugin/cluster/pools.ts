@@ -1,14 +1,14 @@
 /** The pools of a deployment: one for each Host node of its blueprint. */
 import * as z from "zod";
-import type { Context, NodeInfo } from "../context.js";
+import type { Context, NodeInfo, Properties } from "../context.js";
 import type { Settings } from "../settings/cluster.js";
+import { isMapping } from "../settings/kubeadm-documents.js";
 import { type Machine, parseMachines } from "../settings/machine.js";
-import { poolInput, type NodeSettings, parseNodeSettings, poolName } from "../settings/node.js";
+import { type NamedPool, type NodeSettings, parseNodeSettings, poolInput, poolName } from "../settings/node.js";
 import { parseSettings } from "../settings/parse.js";
 import type { Role } from "./record.js";
 
-export interface Pool {
-  name: string;
+export interface Pool extends NamedPool {
   role: Role;
   /** As listed, spares included. */
   machines: Machine[];
@@ -24,6 +24,7 @@ export const isA = (node: NodeInfo, type: string): boolean =>
 
 export async function readPools(ctx: Context, settings: Settings): Promise<Pool[]> {
   const { nodes, instances } = await ctx.deployment();
+  const { worker_pools }: Properties = settings;
   const roleNodes = nodes.filter((node) => isA(node, "Master") || isA(node, "Worker"));
   const guests = new Map(instances.filter((i) => roleNodes.some((n) => n.id === i.nodeId)).map((i) => [i.hostId, i]));
   return nodes
@@ -32,12 +33,13 @@ export async function readPools(ctx: Context, settings: Settings): Promise<Pool[
       const { pool: name, machines } = parseSettings(hostSchema, node.properties);
       const hosts = instances.filter((instance) => instance.nodeId === node.id);
       const guest = roleNodes.find(({ id }) => hosts.some((host) => guests.get(host.id)?.nodeId === id));
+      const pool = { name, listed: isMapping(worker_pools) && Object.hasOwn(worker_pools, name) };
       return {
-        name,
+        ...pool,
         role: guest && isA(guest, "Master") ? "master" : "worker",
-        machines: parseMachines(machines, settings.ssh, poolInput({ name }, "hosts")),
+        machines: parseMachines(machines, settings.ssh, poolInput(pool, "hosts")),
         hosts: hosts.map(({ id }) => ({ id, instance: guests.get(id)?.id, state: guests.get(id)?.state })),
-        settings: parseNodeSettings(guest?.properties ?? {}, { name }),
+        settings: parseNodeSettings(guest?.properties ?? {}, pool),
       };
     });
 }

@@ -1,4 +1,4 @@
-/** Keeps a Node's labels and taints in step with its pool. An annotation remembers which of them are ours. */
+/** Keeps a Node's labels and taints in step with its pool and its own entry. An annotation remembers which of them are ours. */
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import type { Taint } from "../settings/node.js";
@@ -22,10 +22,12 @@ export interface LabelsAndTaints {
 
 export function wantedLabelsAndTaints({ cluster, pool, member }: ClusterNode): LabelsAndTaints {
   const hasWorkers = membersOf(cluster.record, "worker").length > 0;
+  const own = pool.machines.find(({ address }) => address === member.address);
   const reserved = pool.role === "master" && hasWorkers && !member.adopted;
-  const taints = [...(reserved ? [MASTER_TAINT] : []), ...pool.settings.taints];
+  const taints = [...(reserved ? [MASTER_TAINT] : []), ...pool.settings.taints, ...(own?.taints ?? [])];
   const labels = {
     ...pool.settings.labels,
+    ...own?.labels,
     [POOL_LABEL]: pool.name,
     ...(member.gpus > 0 ? { [GPU_LABEL]: "true" } : {}),
   };

@@ -12,6 +12,7 @@ import { pastedJoinCommand } from "../kubeadm/ticket.js";
 function refuseWhatNeedsKubeconfig(cluster: Cluster): void {
   const inputs = cluster.pools.flatMap(({ settings: { labels, userKubeconfig }, ...pool }) => [
     ...(Object.keys(labels).length > 0 ? [poolInput(pool, "labels")] : []),
+    ...(pool.machines.some((machine) => machine.labels) ? [`the labels in ${poolInput(pool, "hosts")}`] : []),
     ...(userKubeconfig ? [poolInput(pool, "user_kubeconfig")] : []),
   ]);
   if (inputs.length === 0) return;

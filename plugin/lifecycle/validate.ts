@@ -3,6 +3,7 @@ import { checkInputs } from "../kubeadm/input-faults.js";
 import { suppliedFiles } from "../kubeadm/supplied-files.js";
 import { validateConfiguration } from "../kubeadm/validate.js";
 import { networkObjects } from "../networks/setup.js";
+import { checkRendered } from "../settings/lists.js";
 import { checkPools } from "./assign.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { stableEndpoint } from "../endpoints/endpoints.js";
@@ -10,6 +11,7 @@ import { stableEndpoint } from "../endpoints/endpoints.js";
 /** Refuses settings that would fail later, such as a file that is missing, and warns of doubtful ones. */
 export async function validateSettings(cluster: Cluster): Promise<void> {
   const { settings, record, ctx } = cluster;
+  checkRendered(settings);
   checkPools(cluster);
   checkInputs(cluster);
   await Promise.all([

@@ -33,6 +33,11 @@ export const ingressProperties = {
 };
 
 export const addonProperties = {
+  name: setting(text, { default: "", description: "The add-on's name in the list addons." }),
+  namespace: setting(matching(/^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)?$/, "must be the name of a namespace"), {
+    default: "",
+    description: "The namespace of the objects that name none. It is created if it is missing, and never deleted.",
+  }),
   enabled: setting(flag, { default: true, description: "Whether it is applied." }),
   builtin: setting(text, { default: "", description: "The name of an add-on that kubewright renders itself." }),
   manifests: setting(z.array(manifest), {

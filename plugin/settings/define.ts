@@ -5,6 +5,8 @@ export interface Definition {
   description: string;
   /** Also the value of a deployment that was stored before the input existed. Without one, the input is required. */
   default?: unknown;
+  /** For an input without a default: what kubewright uses if it is omitted, in a few words. */
+  derived?: string;
   /** It is fixed at install, and an update refuses another value. Only for text, a number or a switch. */
   frozen?: true;
   /** The shipped blueprints that take it. The default is those that make a cluster, and so not workers.yaml. */

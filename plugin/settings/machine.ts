@@ -1,9 +1,10 @@
 /** Machines and SSH settings, as users write them. */
-import { closest, distance } from "fastest-levenshtein";
 import ipaddr from "ipaddr.js";
 import * as z from "zod";
 import { KubewrightError } from "../errors.js";
-import { explainEmpty } from "./parse.js";
+import { labelItems, labelsIn, taintItems, taintsIn, wellFormed } from "./labels.js";
+import type { Taint } from "./node.js";
+import { explainEmpty, strictMapping } from "./parse.js";
 import { isAddress } from "./ranges.js";
 import { flag, OR_TEXT } from "./values.js";
 
@@ -35,29 +36,6 @@ const login = {
   agent: flag.optional().describe("Whether to offer the keys of the SSH agent."),
 };
 
-const INLINE: Record<string, string> = {
-  key: "key",
-  private_key: "key",
-  passphrase: "passphrase",
-  password: "password",
-  sudo_password: "sudo_password",
-};
-
-function strict<Shape extends z.ZodRawShape>(shape: Shape) {
-  const known = Object.keys(shape);
-  const explain = (key: string): string => {
-    const kind = INLINE[key];
-    if (kind) {
-      return `${key} cannot be given inline, since inputs are stored and shown: use ${kind}_file, or name a secret in ${kind}_secret`;
-    }
-    const guess = closest(key, known);
-    return `${key} is not a setting (${distance(key, guess) <= 3 ? `did you mean ${guess}?` : `known: ${known.join(", ")}`})`;
-  };
-  return z.strictObject(shape, {
-    error: (issue) => (issue.code === "unrecognized_keys" ? issue.keys.map(explain).join("; ") : undefined),
-  });
-}
-
 const ADDRESS = "must be a host name or IP address, or user@address:port";
 const address = text
   .refine((value) => splitAddress(value) !== undefined, ADDRESS)
@@ -72,20 +50,22 @@ const settings = {
   known_hosts_file: optional("The only file of host keys to read and write."),
   strict_host_keys: flag.optional().describe("Whether to refuse a machine whose host key is not on record."),
   bastion: z
-    .preprocess(asMapping, strict({ address, ...login }))
+    .preprocess(asMapping, strictMapping({ address, ...login }))
     .meta(OR_TEXT)
     .optional()
     .describe("A machine to connect through. The address none turns off one that ssh or ProxyJump names."),
 };
 
-export const sshSchema = strict(settings);
+export const sshSchema = strictMapping(settings);
 export type SshSettings = z.output<typeof sshSchema>;
 export type Login = Pick<SshSettings, keyof typeof login>;
 
-const entry = strict({
+const entry = strictMapping({
   address,
   node_address: optional("The address that other nodes reach it at.", text.refine(isAddress, "must be an IP address")),
   node_name: optional("The name of its Node. The default is its host name."),
+  labels: labelItems.check(wellFormed("labels")).optional().describe("Labels for its Node, which win over the pool's."),
+  taints: taintItems.check(wellFormed("taints")).optional().describe("Taints for its Node, besides the pool's."),
   ...settings,
 });
 const entrySchema = z.preprocess(asMapping, entry);
@@ -98,6 +78,8 @@ export interface Machine {
   address: string;
   nodeAddress?: string;
   nodeName?: string;
+  labels?: Record<string, string>;
+  taints?: Taint[];
   ssh: SshSettings;
 }
 
@@ -150,27 +132,32 @@ function parseMachine(entry: unknown, position: number, defaults: SshSettings, i
         input: [input, position - 1, ...path].join("."),
         message,
       })),
-      message: `${input}, entry ${position}${shown}: ${faults.join("; ")}.`,
+      message: `${input}, entry ${position}${shown}: ${[...new Set(faults)].join("; ")}.`,
       advice: "Write an address, user@address:port, or a mapping with address and any settings of ssh.",
     });
   }
-  const { address, node_address, node_name, ...own } = parsed.data;
+  const { address, node_address, node_name, labels, taints, ...own } = parsed.data;
   const written = splitAddress(address)!;
   const ownPort = written.port ?? own.port;
   return {
     address: joinAddress(written.host, ownPort),
     ...(node_address && { nodeAddress: node_address }),
     ...(node_name && { nodeName: node_name }),
+    ...(labels && { labels: labelsIn(labels) }),
+    ...(taints && { taints: taintsIn(taints) }),
     ssh: overrideLogin(defaults, { ...own, user: written.user ?? own.user, port: ownPort }),
   };
 }
 
-/** Reads a list of machines, one machine, or addresses separated by commas or spaces. */
-export function parseMachines(value: unknown, defaults: SshSettings, input: string): Machine[] {
-  const machines = [value ?? []]
+/** The entries of a list of machines, of one machine, or of addresses separated by commas or spaces. */
+export function machineEntries(value: unknown): unknown[] {
+  return [value ?? []]
     .flat()
-    .flatMap((entry: unknown) => (typeof entry === "string" ? entry.split(/[\s,]+/).filter(Boolean) : [entry]))
-    .map((entry, index) => parseMachine(entry, index + 1, defaults, input));
+    .flatMap((entry: unknown) => (typeof entry === "string" ? entry.split(/[\s,]+/).filter(Boolean) : [entry]));
+}
+
+export function parseMachines(value: unknown, defaults: SshSettings, input: string): Machine[] {
+  const machines = machineEntries(value).map((entry, index) => parseMachine(entry, index + 1, defaults, input));
   const seen = new Set<string>();
   for (const machine of machines) {
     const key = joinAddress(splitAddress(machine.address)!.host.toLowerCase(), machine.ssh.port ?? 22);

@@ -1,9 +1,10 @@
 /** The properties of a Host, Master or Worker: what applies to every machine of one pool. */
 import * as z from "zod";
-import { setting } from "./define.js";
+import { type Setting, setting } from "./define.js";
+import { labelItems, labelsIn, malformed, taintItems, taintsIn } from "./labels.js";
 import { machineList } from "./machine.js";
 import { parseSettings } from "./parse.js";
-import { atLeast, flag, flags, scalar } from "./values.js";
+import { atLeast, flag, flags } from "./values.js";
 
 export interface Taint {
   key: string;
@@ -20,41 +21,6 @@ export interface NodeSettings {
   faults: { input: string; message: string }[];
 }
 
-const NAME = "[A-Za-z0-9](?:[\\w.-]{0,61}[A-Za-z0-9])?";
-const KEY = `(?:[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?/)?${NAME}`;
-const LABEL = new RegExp(`^(${KEY})=(${NAME})?$`);
-const TAINT = new RegExp(`^(${KEY})(?:=(${NAME})?)?:(NoSchedule|PreferNoSchedule|NoExecute)$`);
-
-const LABEL_FORM = "key=value";
-const TAINT_FORM = "key=value:NoSchedule, or with PreferNoSchedule or NoExecute";
-
-/** A list or mapping is checked here. The items of a string are checked by `parseNodeSettings`. */
-function items(pattern: RegExp, example: string, join: (key: string, value: string) => string): z.ZodType<string[]> {
-  const strict = z
-    .union([
-      z.array(z.string()),
-      z
-        .record(z.string(), scalar.nullable())
-        .transform((mapping) => Object.entries(mapping).map(([key, value]) => join(key, value ?? ""))),
-    ])
-    .check(({ value, issues }) => {
-      for (const item of value.filter((candidate) => !pattern.test(candidate))) {
-        issues.push({
-          code: "custom",
-          input: item,
-          message: `"${item}" is not of the form ${example}`,
-          continue: true,
-        });
-      }
-    });
-  return z.union([z.string().transform((text) => text.split(/[\s,]+/).filter(Boolean)), strict]);
-}
-
-const labels = items(LABEL, LABEL_FORM, (key, value) => `${key}=${value}`);
-const taints = items(TAINT, TAINT_FORM, (key, value) => `${key}${value.includes(":") ? "=" : ":"}${value}`);
-const [TEXT, LIST] = [{ type: "string" }, { type: "array", items: { type: "string" } }];
-const MAPPING = { type: "object", additionalProperties: { type: ["string", "number", "boolean", "null"] } };
-
 export const poolName = z.string().regex(/^[a-z0-9]([a-z0-9_-]{0,38}[a-z0-9])?$/, "must be a short name in lower case");
 
 export const hostProperties = {
@@ -67,15 +33,18 @@ export const hostProperties = {
   agent_config: setting(z.unknown(), { default: { install_method: "none" }, description: "No agent is installed." }),
 };
 
-export const countOf = (least: number) =>
-  setting(atLeast(least), { description: "How many of the pool's machines to install." });
+export const countOf = (least: number): Setting<number> =>
+  setting(atLeast(least), {
+    description: "How many of the pool's machines to use. Real Cloudify needs it, or a rendered blueprint.",
+    derived: "all hosts",
+  });
 
 export const masterProperties = {
-  labels: setting(labels.meta({ anyOf: [MAPPING, LIST, TEXT] }), {
+  labels: setting(labelItems, {
     default: {},
     description: 'Labels for the pool\'s nodes, as a mapping or as "a=b c=d".',
   }),
-  taints: setting(taints.meta({ anyOf: [LIST, MAPPING, TEXT] }), {
+  taints: setting(taintItems, {
     default: [],
     description: 'Taints for the pool\'s nodes, each written as "key=value:NoSchedule".',
   }),
@@ -92,38 +61,26 @@ export const workerProperties = {
 
 const schema = z.object(workerProperties);
 
-export function parseNodeSettings(properties: unknown, pool: NamedPool): NodeSettings {
-  const given = parseSettings(schema, properties, (key) => poolInput(pool, key));
-  const settings: NodeSettings = {
-    labels: {},
-    taints: [],
-    kubeletArgs: given.kubelet_args,
-    userKubeconfig: given.user_kubeconfig,
-    faults: [],
-  };
-  const refuse = (key: string, item: string, form: string): void =>
-    void settings.faults.push({
-      input: poolInput(pool, key),
-      message: `"${item}" is not of the form ${form}`,
-    });
-  for (const item of given.labels) {
-    const [, key, value = ""] = LABEL.exec(item) ?? [];
-    if (key) settings.labels[key] = value;
-    else refuse("labels", item, LABEL_FORM);
-  }
-  for (const item of given.taints) {
-    const [, key, value, effect] = TAINT.exec(item) ?? [];
-    if (key && effect) settings.taints.push({ key, ...(value ? { value } : {}), effect });
-    else refuse("taints", item, TAINT_FORM);
-  }
-  return settings;
-}
-
 export interface NamedPool {
   name: string;
+  /** It is an entry of `worker_pools`. */
+  listed?: boolean;
 }
 
-/** The input that gives one of a pool's settings, such as worker_hosts. */
-export function poolInput({ name }: NamedPool, key: string): string {
-  return `${name.replace(/s$/, "")}_${key}`;
+/** The input that gives one of a pool's settings, such as worker_hosts or worker_pools.db.hosts. */
+export function poolInput({ name, listed }: NamedPool, key: string): string {
+  return listed ? `worker_pools.${name}.${key}` : `${name.replace(/s$/, "")}_${key}`;
+}
+
+export function parseNodeSettings(properties: unknown, pool: NamedPool): NodeSettings {
+  const given = parseSettings(schema, properties, (key) => poolInput(pool, key));
+  return {
+    labels: labelsIn(given.labels),
+    taints: taintsIn(given.taints),
+    kubeletArgs: given.kubelet_args,
+    userKubeconfig: given.user_kubeconfig,
+    faults: (["labels", "taints"] as const).flatMap((kind) =>
+      malformed(kind, given[kind]).map((message) => ({ input: poolInput(pool, kind), message })),
+    ),
+  };
 }

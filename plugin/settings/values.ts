@@ -15,7 +15,9 @@ export const flag = z.preprocess(
   z.boolean("must be true or false"),
 );
 
-export const atLeast = (least: number): z.ZodType<number> => z.coerce.number().int().min(least);
+const fromDigits = (value: unknown): unknown => (typeof value === "string" && value.trim() ? Number(value) : value);
+export const atLeast = (least: number): z.ZodType<number> =>
+  z.preprocess(fromDigits, z.int(`must be a whole number, ${least} or more`).min(least));
 
 /** Metadata that tells the JSON Schema that a list or mapping may also be written as one string. */
 export const OR_TEXT = { orText: true };

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { cpSync, readdirSync, readFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, it } from "mocha";
 import { CLI, ROOT, succeeds, Workplace } from "./cloudify.js";
@@ -18,6 +18,21 @@ describe("Cloudify's own engine", () => {
   it("accepts every shipped blueprint", async () => {
     assert.ok(shipped.includes("blueprints/cluster.yaml"));
     for (const file of shipped) await place.cfy("blueprints", "validate", file);
+  });
+
+  it("makes the same instances of a rendered blueprint as the inputs ask for", async () => {
+    const [inputs, blueprint] = [join(place.folder, "pools.yaml"), join(place.folder, "rendered.yaml")];
+    const worker_pools = {
+      db: { hosts: ["c", "d", "e"], count: 2, labels: { disk: "ssd" } },
+      edge: { hosts: "f", ingress: true },
+    };
+    const addons = [{ name: "shop", namespace: "shop", manifests: [{ file: "shop.yaml" }] }];
+    writeFileSync(inputs, JSON.stringify({ master_hosts: ["a"], worker_hosts: ["b"], worker_pools, addons }));
+    writeFileSync(blueprint, await succeeds(place.run(process.execPath, [CLI, "blueprints", "render", "-i", inputs])));
+    await place.cfy("init", blueprint, "-b", "pools", "-i", inputs);
+    const listed = await place.cfy("node-instances", "-b", "pools");
+    const count = (id: string) => listed.split(`"node_id": "${id}"`).length - 1;
+    assert.deepEqual(["master", "worker", "db_worker", "edge_worker", "addon_shop"].map(count), [1, 1, 2, 1, 1]);
   });
 
   it("accepts them with its stock types too", async function () {

@@ -23,6 +23,7 @@ export async function applySet(cluster: Cluster, set: AppliedSet): Promise<void>
 
   if (wanted.length > 0) {
     await noteInUse(cluster, id, true);
+    await ensureNamespace(cluster, set);
     // Until they are pruned, the dropped objects stay listed, so that an interrupted run loses none.
     await applyPatiently(cluster, id, [inventoryObject(id, [...wanted, ...state.prunable]), ...state.objects]);
   }
@@ -37,6 +38,12 @@ export async function applySet(cluster: Cluster, set: AppliedSet): Promise<void>
       : sh`kubectl -n kube-system delete configmap ${inventoryName(id)} --ignore-not-found`;
   await onMaster(cluster, `prune ${id}`, lines([deleteObjects(prunable), settle]));
   if (wanted.length === 0) await noteInUse(cluster, id, false);
+}
+
+async function ensureNamespace(cluster: Cluster, { namespace, objects }: AppliedSet): Promise<void> {
+  if (!namespace || objects.some(({ kind, metadata }) => kind === "Namespace" && metadata.name === namespace)) return;
+  const script = sh`kubectl get namespace ${namespace} >/dev/null 2>&1 || kubectl create namespace ${namespace}`;
+  await onMaster(cluster, `create the namespace ${namespace}`, script);
 }
 
 async function noteInUse(cluster: Cluster, id: string, inUse: boolean): Promise<void> {

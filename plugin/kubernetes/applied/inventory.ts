@@ -25,6 +25,8 @@ export interface AppliedSet {
   id: string;
   /** With none, the set is removed. */
   objects: KubeObject[];
+  /** Created if it is missing. It is not one of the objects, because several sets may share it. */
+  namespace?: string;
   /** Rendered by kubewright from the settings, so that its objects can be made again and hold no data. */
   ours?: boolean;
   /** The user has agreed in advance that dropped objects are deleted, for an engine that cannot ask. */

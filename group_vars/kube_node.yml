@@ -1,0 +1,2 @@
+ansible_user: child
+node_labels: { disk: ssd }
