@@ -16,6 +16,8 @@ dsl_definitions:
   embedded_engine:
     # The name of the plugin's own interface. Its node types are under cloudify.nodes, in the same name.
     name: kubeadm
+    # Renders a shipped blueprint for a deployment's inputs, since Cloudify's DSL has no loops.
+    renderer: scripts/blueprint/render.ts
     # Operations whose result is meant to hold a key, and so is not masked.
     unmasked_operations: [kubeadm.kubeconfig]
     # By node type, the properties that say how to log in somewhere. They must name secrets, and hold none.

@@ -20,11 +20,23 @@ export function registerCluster(program: Command): void {
     .option("-f, --force", "replace the file if it exists");
   declare(
     program,
+    "apply",
+    async () => (await import("./apply.js")).apply,
+    "inputs",
+    "deployment",
+    "yes",
+    "drain",
+    "run",
+  )
+    .description("Make the cluster what an inputs file says: install, update, scale and upgrade")
+    .addHelpText("after", "\nExample:\n  kubewright apply -i inputs.yaml");
+  declare(
+    program,
     "plan [blueprint]",
     async () => (await import("./plan.js")).plan,
     "deployment",
     "inputs",
-  ).description("Show what an install or update would do (exit 0: nothing, 2: changes)");
+  ).description("Show what apply -i would do; with a blueprint, an install or update (exit 0: nothing, 2: changes)");
   declare(program, "install <blueprint>", install("install"), "deployment", "inputs", "run")
     .description("Create a deployment and install it, or finish its install")
     .option("-b, --blueprint-id <id>", "the name to store the blueprint under (default: the deployment's)")
@@ -45,7 +57,11 @@ export function registerCluster(program: Command): void {
     .option("--server <url>", "the API address to put in it");
   declare(program, "scale <group> <count>", operate("scale"), "drain", "deployment", "parameters", "yes", "run")
     .description("Add or remove machines: +2, -1, or the number to end with")
-    .option("--machine <address>", "the machine to remove; repeatable (default: the newest)", collect)
+    .option(
+      "--machine <machine>",
+      "the machine to remove, by address or node name; repeatable (default: the newest)",
+      collect,
+    )
     // Commander would take -1 for an option. The action checks both operands.
     .allowUnknownOption();
   declare(program, "heal [machine]", operate("heal"), "deployment", "parameters", "yes", "run")
@@ -63,7 +79,7 @@ export function registerCluster(program: Command): void {
     .option("--to <version>", "the version to upgrade to")
     .option("-i, --inputs <file|key=value>", "inputs to take kubernetes_version and bundle_file from", collect);
   workflow("maintain", shortForm("maintain"), "drain").description("Drain, patch and reboot the machines in turn");
-  workflow("backup", shortForm("backup"))
+  workflow("backup", operate("backup"))
     .description("Save etcd and the PKI in an encrypted archive")
     .option("--file <file>", "the archive to write")
     .option("--passphrase-file <file>", "a file that holds its passphrase")

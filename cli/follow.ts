@@ -2,7 +2,6 @@
 import { setImmediate } from "node:timers/promises";
 import type { Properties } from "../plugin/context.js";
 import { describeProblem } from "../plugin/errors.js";
-import { readInputs } from "../orchestrator/inputs/read.js";
 import { hasEnded, type Event, type Execution } from "../orchestrator/store/resources.js";
 import type { RunOptions } from "../orchestrator/manager/executions.js";
 import type { User } from "../orchestrator/workflows/consent.js";
@@ -11,6 +10,7 @@ import { onInterrupt, type Session } from "./session.js";
 import { asYaml, colors, duration, indent, printable } from "./text.js";
 
 const EXIT_CANCELLED = 130;
+export const CONSENT_ADVICE = "Run it again on a terminal and type the deployment's name, or pass --yes.";
 
 export async function follow(
   session: Session,
@@ -22,7 +22,7 @@ export async function follow(
   let interrupts = 0;
   let view: View | undefined;
   const user: User = {
-    advice: "Run it again on a terminal and type the deployment's name, or pass --yes.",
+    advice: CONSENT_ADVICE,
     async confirm(losses) {
       const shown = view;
       if (!shown) return session.confirm(deploymentId, losses);
@@ -72,8 +72,7 @@ export function runWorkflow(
 /** What -p gives, read with the types that the workflow declares. */
 export function parametersFor(session: Session, id: string, name: string): Properties {
   const workflow = session.manager.deployments.get(id).workflows.find((each) => each.name === name);
-  const definitions = { ...workflow?.operation_inputs, ...workflow?.parameters };
-  return readInputs(session.flags.parameters ?? [], definitions, { allowUnknown: true }).values;
+  return session.parameters({ ...workflow?.operation_inputs, ...workflow?.parameters });
 }
 
 /** The parameters that --force and --drain-timeout stand for. */
@@ -87,17 +86,26 @@ export function succeeded({ status }: Execution): boolean {
 
 /** The command's last words and its exit code. */
 export function conclude(session: Session, execution: Execution, summary?: () => string): void {
-  const { workflow_id: workflow, deployment_id: id, status, problems } = execution;
-  const took = duration((Date.parse(execution.ended_at ?? "") - Date.parse(execution.started_at)) / 1000);
-  if (succeeded(execution)) {
-    const headline = colors.green(`${workflow} of ${id} finished in ${took}.`);
-    return session.result(execution, () => [headline, summary?.()].filter(Boolean).join("\n"));
+  if (!succeeded(execution)) {
+    session.result(execution, () => "");
+    return reportFailure(session, execution);
   }
-  session.result(execution, () => "");
+  const headline = colors.green(
+    `${execution.workflow_id} of ${execution.deployment_id} finished in ${timeOf(execution)}.`,
+  );
+  session.result(execution, () => [headline, summary?.()].filter(Boolean).join("\n"));
+}
+
+function timeOf({ started_at, ended_at }: Execution): string {
+  return duration((Date.parse(ended_at ?? "") - Date.parse(started_at)) / 1000);
+}
+
+export function reportFailure(session: Session, execution: Execution): void {
+  const { workflow_id: workflow, deployment_id: id, status, problems } = execution;
   const lines = problems.map(
     (problem) => `${colors.red(`error [${problem.code}]:`)} ${printable(describeProblem(session.locate(problem)))}`,
   );
-  const ending = `${workflow} of ${id} ${status === "failed" ? "failed" : "was cancelled"} after ${took}.`;
+  const ending = `${workflow} of ${id} ${status === "failed" ? "failed" : "was cancelled"} after ${timeOf(execution)}.`;
   const next = status === "failed" ? "" : " Run the same command again to finish it.";
   process.stderr.write(`${[...lines, ending + next].join("\n")}\n`);
   process.exitCode = status === "failed" ? 1 : EXIT_CANCELLED;

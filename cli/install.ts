@@ -4,9 +4,10 @@ import { basename, resolve } from "node:path";
 import type { Properties } from "../plugin/context.js";
 import { KubewrightError } from "../plugin/errors.js";
 import { expandHome } from "../plugin/home.js";
-import { parseBlueprint } from "../orchestrator/dsl/parse.js";
+import { findBlueprint, parseBlueprint } from "../orchestrator/dsl/parse.js";
 import { preparePlan } from "../orchestrator/dsl/prepare.js";
 import type { Deployment, Execution } from "../orchestrator/store/resources.js";
+import { renderedPlan } from "../orchestrator/manager/blueprints.js";
 import type { ReviseRequest } from "../orchestrator/manager/reinstatement.js";
 import { conclude, describeOutputs, drainFlags, parametersFor, runWorkflow, succeeded } from "./follow.js";
 import { misuse, type Session } from "./session.js";
@@ -29,7 +30,7 @@ interface RestorePlan {
 export async function install(session: Session, file: string): Promise<void> {
   const target = await readTarget(session, file);
   const { id, existing } = target;
-  if (!existing?.was_installed) await store(session, target, "redo-changed");
+  if (!existing?.was_installed) await storeDeployment(session, target, "redo-changed");
   else {
     await refuseOtherDefinition(session, target);
     if (existing.installation_status === "active") {
@@ -75,8 +76,10 @@ function needsUpdate(session: Session, { id, file }: Target, how: string, change
 }
 
 /** A pair may hold a credential, so only files are repeated. */
-function inputFlags({ flags }: Session): string {
-  return (flags.inputs ?? []).map((source) => ` -i ${existsSync(expandHome(source)) ? source : "..."}`).join("");
+export function inputFlags({ flags }: Session): string {
+  return (flags.inputs ?? [])
+    .map((source) => ` -i ${source === "-" || existsSync(expandHome(source)) ? source : "..."}`)
+    .join("");
 }
 
 export async function uninstall(session: Session, operand?: string): Promise<void> {
@@ -101,7 +104,7 @@ export async function uninstall(session: Session, operand?: string): Promise<voi
 
 export async function adopt(session: Session, file: string): Promise<void> {
   const target = await readTarget(session, file);
-  const undo = await store(session, target, "recount");
+  const undo = await storeDeployment(session, target, "recount");
   const execution = await undoneOnFailure(undo, async () => {
     const { manager } = session;
     // The counts in the inputs apply only at install: the cluster may have been scaled since.
@@ -140,7 +143,7 @@ export async function restore(session: Session, file?: string): Promise<void> {
   const target = file === undefined ? undefined : await readTarget(session, file);
   const id = target?.id ?? session.deploymentId();
 
-  const undo = target ? await store(session, target, "keep") : () => undefined;
+  const undo = target ? await storeDeployment(session, target, "keep") : () => undefined;
   const run = async (): Promise<Execution> =>
     runWorkflow(session, id, "restore", { ...parametersFor(session, id, "restore"), ...workflowFlags(session) });
   if (flags.plan) return conclude(session, await run().finally(undo));
@@ -190,7 +193,8 @@ async function readTarget(session: Session, file: string): Promise<Target> {
   const id = defaultDeploymentId(session, file);
   const existing = deployments.list().find((deployment) => deployment.id === id);
   const given = existing && !session.flags.inputs ? existing.inputs : session.inputs(plan);
-  const { inputs } = preparePlan(plan, given, session.locations);
+  const rendered = renderedPlan(findBlueprint(file), given);
+  const { inputs } = preparePlan(rendered ?? plan, given, session.locations);
   const shape = (nodes: { id: string; type: string }[]): string =>
     nodes
       .map((node) => `${node.id} ${node.type}`)
@@ -201,12 +205,19 @@ async function readTarget(session: Session, file: string): Promise<Target> {
     file,
     existing,
     inputs,
-    isSameBlueprint: !existing || shape(deployments.nodes(id)) === shape(plan.nodes),
+    isSameBlueprint:
+      !existing ||
+      (rendered && existing.shipped_blueprint === basename(findBlueprint(file))) ||
+      shape(deployments.nodes(id)) === shape(plan.nodes),
   };
 }
 
 /** Creates or revises the deployment, and returns the way back. */
-async function store(session: Session, target: Target, instances: ReviseRequest["instances"]): Promise<() => void> {
+export async function storeDeployment(
+  session: Session,
+  target: Omit<Target, "isSameBlueprint">,
+  instances: ReviseRequest["instances"],
+): Promise<() => void> {
   const { blueprints, deployments } = session.manager;
   const { id, file, existing, inputs } = target;
   const blueprintId = session.flags.blueprintId ?? existing?.blueprint_id ?? id;

@@ -68,6 +68,20 @@ export async function upgrade(session: Session): Promise<void> {
   conclude(session, execution);
 }
 
+/** With --json, `file` names the archive. */
+export async function backup(session: Session): Promise<void> {
+  const id = session.deploymentId();
+  const execution = await runWorkflow(session, id, "backup", {
+    ...parametersFor(session, id, "backup"),
+    ...workflowFlags(session),
+  });
+  const written = session.manager.deployments
+    .instances(id)
+    .map(({ runtime_properties }) => runtime_properties.last_backup as { execution: string; file: string } | undefined)
+    .find((each) => each?.execution === execution.id);
+  conclude(session, Object.assign(execution, { file: written?.file }));
+}
+
 export function shortForm(workflow: string): Action {
   return async (session) => {
     const id = session.deploymentId();

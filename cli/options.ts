@@ -68,7 +68,10 @@ export function drainTimeout(): Option {
 const SHARED = {
   deployment: () => [new Option("-d, --deployment-id <id>", "the deployment; optional where there is only one")],
   inputs: () => [
-    new Option("-i, --inputs <file|key=value>", "inputs; repeatable, and later ones win").argParser(collect),
+    new Option(
+      "-i, --inputs <file|key=value>",
+      "inputs, or - for standard input; repeatable, and later ones win",
+    ).argParser(collect),
   ],
   parameters: () => [new Option("-p, --parameters <file|key=value>", "parameters; repeatable").argParser(collect)],
   yes: () => [new Option("-y, --yes", "agree to whatever it destroys, without being asked")],

@@ -1,14 +1,15 @@
 import { existsSync } from "node:fs";
 import { parseBlueprint } from "../orchestrator/dsl/parse.js";
 import type { Preview } from "../orchestrator/store/resources.js";
+import { canApply } from "./apply-goal.js";
+import { planApply } from "./apply.js";
 import { defaultDeploymentId } from "./install.js";
+import { describeChanges, describeLosses, EXIT_CHANGES } from "./preview.js";
 import type { Session } from "./session.js";
 import { requireHealthy } from "./status.js";
-import { colors, printable } from "./text.js";
-
-const EXIT_CHANGES = 2;
 
 export async function plan(session: Session, operand?: string): Promise<void> {
+  if (operand === undefined && session.flags.inputs && canApply(session)) return planApply(session);
   const { manager } = session;
   const deploymentId = operand === undefined ? session.deploymentId() : defaultDeploymentId(session, operand);
   const blueprintFile = operand ?? (await editedBlueprint(session, deploymentId));
@@ -38,22 +39,14 @@ function hasChanges({ changes, changed_inputs, blueprint_edits }: Preview): bool
 }
 
 function describePreview(preview: Preview, file: string | undefined): string {
-  const { kind, changes, losses, changed_inputs, blueprint_edits: edits } = preview;
-  const byMachine = new Map<string, string[]>();
-  for (const { machine, node_id, changes: lines } of changes) {
-    byMachine.set(machine ?? node_id, [...(byMachine.get(machine ?? node_id) ?? []), ...lines]);
-  }
+  const { kind, changed_inputs, blueprint_edits: edits } = preview;
   const update = `kubewright deployments update${file && edits.length > 0 ? ` -b ${file}` : ""}`;
   const command = kind === "install" ? "kubewright install" : update;
   return [
     ...(changed_inputs.length > 0 ? [`Changed inputs: ${changed_inputs.join(", ")}`] : []),
     ...(edits.length > 0 ? [`Changed in the blueprint: ${edits.join(", ")}`] : []),
-    ...[...byMachine].flatMap(([machine, lines]) => [
-      colors.bold(printable(machine)),
-      ...lines.map((line) => `  - ${printable(line)}`),
-    ]),
-    ...(losses.length > 0 ? [colors.red("Lost for good, once you confirm it")] : []),
-    ...losses.map((loss) => `  - ${printable(loss)}`),
+    ...describeChanges(preview),
+    ...describeLosses(preview),
     hasChanges(preview) ? `Nothing was changed. \`${command}\` applies this.` : "No changes.",
   ].join("\n");
 }

@@ -1,8 +1,9 @@
 /** The commands that show or store a resource, and run nothing. */
 import { basename } from "node:path";
 import { KubewrightError } from "../plugin/errors.js";
-import { parseBlueprint } from "../orchestrator/dsl/parse.js";
+import { findBlueprint, parseBlueprint } from "../orchestrator/dsl/parse.js";
 import { preparePlan } from "../orchestrator/dsl/prepare.js";
+import { renderedPlan } from "../orchestrator/manager/blueprints.js";
 import { hasEnded, type Event, type Parameter } from "../orchestrator/store/resources.js";
 import { addressOf } from "./machines.js";
 import { eventLine } from "./progress.js";
@@ -35,7 +36,10 @@ function filterOf(session: Session): string | undefined {
 
 export async function validateBlueprint(session: Session, file: string): Promise<void> {
   const plan = await parseBlueprint(file);
-  if (session.flags.inputs) preparePlan(plan, session.inputs(plan), session.locations);
+  if (session.flags.inputs) {
+    const inputs = session.inputs(plan);
+    preparePlan(renderedPlan(findBlueprint(file), inputs) ?? plan, inputs, session.locations);
+  }
   const { warnings, unsupported } = plan;
   for (const warning of [...warnings, ...unsupported]) session.warn(warning);
   const caveat = unsupported.length > 0 ? ", but the embedded engine cannot install it" : "";
@@ -86,8 +90,8 @@ export function listDeployments(session: Session): void {
 export function createDeployment(session: Session, id: string): void {
   const { blueprints, deployments } = session.manager;
   const { id: blueprintId, plan } = blueprints.get(session.flags.blueprintId ?? "");
-  const { inputs } = preparePlan(plan, session.inputs(plan), session.locations);
-  session.result(deployments.create(id, { blueprintId, inputs }), () => `Created the deployment ${id}.`);
+  const request = { blueprintId, inputs: session.inputs(plan), locations: session.locations };
+  session.result(deployments.create(id, request), () => `Created the deployment ${id}.`);
 }
 
 export function deleteDeployment(session: Session, id: string): void {

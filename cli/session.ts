@@ -2,8 +2,10 @@ import { createInterface } from "node:readline/promises";
 import type { Properties } from "../plugin/context.js";
 import { isKubewrightError, KubewrightError, messageOf, type Problem } from "../plugin/errors.js";
 import type { Plan } from "../orchestrator/dsl/plan.js";
+import { readStreamText } from "../orchestrator/dsl/text.js";
 import { readInputs } from "../orchestrator/inputs/read.js";
 import { Manager } from "../orchestrator/manager/manager.js";
+import { inventoryKind } from "./inventory/read.js";
 import type { Flags } from "./options.js";
 import { colors, printable } from "./text.js";
 
@@ -11,7 +13,11 @@ import { colors, printable } from "./text.js";
 export class Session {
   #manager: Manager | undefined;
   #hasPrinted = false;
+  readonly #agreed = new Set<string>();
+  #standardInput: string | undefined;
   locations: Record<string, string> = {};
+  /** Whether -i named a file, and not only pairs. It is known once `inputs` has run. */
+  hasInputsFile = false;
 
   constructor(readonly flags: Flags) {}
 
@@ -21,11 +27,14 @@ export class Session {
 
   async run(action: () => Promise<void> | void): Promise<void> {
     try {
+      if ([this.flags.inputs, this.flags.parameters].flat().includes("-")) {
+        this.#standardInput = await readStreamText(process.stdin, "Standard input");
+      }
       await action();
     } catch (error) {
       const problem = isKubewrightError(error) ? this.locate(error.problem) : undefined;
       const body = { message: messageOf(error), error_code: problem?.code ?? "internal-error", server_traceback: null };
-      if (this.flags.json && !this.#hasPrinted) this.result(body, () => "");
+      if (this.flags.json && !this.#hasPrinted) this.result({ ...body, problems: problem ? [problem] : [] }, () => "");
       throw problem ? new KubewrightError(problem, { cause: error }) : error;
     } finally {
       await this.#manager?.close();
@@ -55,10 +64,23 @@ export class Session {
   }
 
   inputs(plan: Pick<Plan, "inputs" | "data_types">, stored?: Properties): Properties {
-    const options = { dataTypes: plan.data_types, stored };
-    const { values, locations } = readInputs(this.flags.inputs ?? [], plan.inputs, options);
-    this.locations = locations;
-    return values;
+    const files = new Map<string, string>();
+    const onFile = (text: string, name: string): void => void files.set(name, text);
+    const options = { dataTypes: plan.data_types, stored, standardInput: this.#standardInput, onFile };
+    try {
+      const { values, locations } = readInputs(this.flags.inputs ?? [], plan.inputs, options);
+      this.locations = locations;
+      this.hasInputsFile = files.size > 0;
+      return values;
+    } catch (error) {
+      files.forEach(refuseInventory);
+      throw error;
+    }
+  }
+
+  parameters(definitions: Plan["inputs"]): Properties {
+    const options = { allowUnknown: true, standardInput: this.#standardInput };
+    return readInputs(this.flags.parameters ?? [], definitions, options).values;
   }
 
   /** The named deployment, or the only one. */
@@ -71,7 +93,8 @@ export class Session {
     if (named !== undefined) return this.manager.deployments.get(named).id;
     const [only, ...others] = this.manager.deployments.list().map(({ id }) => id);
     if (only === undefined) {
-      const advice = "Make one with `kubewright install blueprints/cluster.yaml -i inputs.yaml`.";
+      const advice =
+        "`kubewright apply -i FILE` makes one. For a cluster that runs already, so does `kubewright plan -i FILE`.";
       throw new KubewrightError({
         code: "not-found",
         message: `There is no deployment in ${this.manager.home}.`,
@@ -89,10 +112,13 @@ export class Session {
 
   /** --yes stands for the deployment's name. Otherwise only a person at a terminal can give it. */
   async confirm(deploymentId: string, losses: string[]): Promise<string | undefined> {
-    if (this.flags.yes) return deploymentId;
+    // The workflows of an apply each ask for their part of its plan.
+    if (this.flags.yes || losses.every((loss) => this.#agreed.has(loss))) return deploymentId;
     if (!this.hasTerminal) return undefined;
     process.stderr.write(`${printable(losses.join("\n"))}\n`);
-    return this.ask(`Type the deployment's name (${deploymentId}) to go on: `);
+    const answer = await this.ask(`Type the deployment's name (${deploymentId}) to go on: `);
+    if (answer === deploymentId) for (const loss of losses) this.#agreed.add(loss);
+    return answer;
   }
 
   /** Undefined when standard input ends without an answer. */
@@ -104,6 +130,13 @@ export class Session {
     if (answer === undefined || !process.stdin.isTTY) process.stderr.write("\n");
     return answer?.trim();
   }
+}
+
+function refuseInventory(text: string, name: string): void {
+  const kind = inventoryKind(text);
+  const from = name === "stdin" ? "FILE" : name;
+  if (kind)
+    misuse(`${name} is ${kind}, and -i takes inputs.`, `Make them from it with \`kubewright init --from ${from}\`.`);
 }
 
 export function misuse(message: string, advice: string): never {

@@ -1,5 +1,6 @@
 import { KubewrightError } from "../plugin/errors.js";
 import type { StatusReport } from "../plugin/report.js";
+import type { Draft } from "../orchestrator/manager/inspection.js";
 import type { Session } from "./session.js";
 import { colors, duration, printable, table } from "./text.js";
 
@@ -18,9 +19,14 @@ export function hasCluster({ manager }: Session, id: string): boolean {
 }
 
 /** For a command that found nothing to change: that is good news only of a healthy cluster. */
-export async function requireHealthy(session: Session, id: string): Promise<void> {
+export async function requireHealthy(session: Session, id: string, draft?: Draft): Promise<void> {
   if (!hasCluster(session, id)) return;
-  const { healthy, machines, etcd } = (await session.manager.inspect(id, "kubeadm.status")) as StatusReport;
+  const { healthy, machines, etcd } = (await session.manager.inspect(
+    id,
+    "kubeadm.status",
+    {},
+    { draft },
+  )) as StatusReport;
   if (healthy) return;
   const faults = machines
     .filter(

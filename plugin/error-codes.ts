@@ -178,6 +178,7 @@ export type ErrorCode =
   | "state-disk-full"
   | "state-format"
   | "state-outdated"
+  | "still-differs"
   | "state-unusable"
   | "still-joined"
   | "sudo-password-needed"

@@ -15,6 +15,8 @@ export interface Problem<Code extends string = ErrorCode> {
   input?: string;
   /** Each input that is at fault, by a dotted path such as `ssh.key_file`, so that a form can mark them all. */
   faults?: { input: string; message: string }[];
+  /** What the checks of the machines found, for programs. */
+  findings?: { check: string; machine?: string; message: string; advice: string }[];
 }
 
 /** Failures that `ignore_failure` does not cover: a guard's refusal, which is a retry that has run out, and the lock's. */

@@ -5,6 +5,7 @@ import { KubewrightError } from "./errors.js";
 
 /** docs/state.md states this number. */
 const MOST_BYTES = 2 * 1024 * 1024;
+const VARIABLE = "KUBEWRIGHT_SECRET_";
 
 export function notText(what: string): KubewrightError {
   const advice = "Store it in base64. To put binary data on machines, name its file in the inputs instead.";
@@ -37,4 +38,16 @@ export async function readSecretValue(stream: Readable, name: string): Promise<s
 /** `echo` ends a value of one line with a newline that is no part of it. */
 export async function readSecretFromInput(): Promise<string> {
   return (await readSecretValue(process.stdin, "Standard input")).replace(/^([^\r\n]*)\r?\n$/, "$1");
+}
+
+/** The variable KUBEWRIGHT_SECRET_name. A shell allows no dot or dash in a variable's name, so `_` stands for those too. */
+export function secretFromEnvironment(name: string): string | undefined {
+  // A pipeline turns a secret that it does not have into an empty variable.
+  return process.env[VARIABLE + name] || process.env[VARIABLE + name.replace(/[.-]/g, "_")] || undefined;
+}
+
+export function secretsInEnvironment(): [name: string, value: string][] {
+  return Object.entries(process.env).flatMap(([variable, value]): [string, string][] =>
+    variable.startsWith(VARIABLE) && value ? [[variable.slice(VARIABLE.length), value]] : [],
+  );
 }

@@ -5,7 +5,7 @@ import type { Secrets } from "../../plugin/context.js";
 import { decrypt, encrypt, KEY_BYTES, NONCE_BYTES, TAG_BYTES } from "../../plugin/encryption.js";
 import { isKubewrightError, KubewrightError, messageOf } from "../../plugin/errors.js";
 import { stateHome } from "../../plugin/home.js";
-import { checkSecretValue } from "../../plugin/secret-value.js";
+import { checkSecretValue, secretFromEnvironment } from "../../plugin/secret-value.js";
 
 const FORMAT = 1;
 const SUFFIX = ".secret";
@@ -29,6 +29,10 @@ export class LocalSecrets implements Secrets {
   }
 
   async get(key: string): Promise<string | undefined> {
+    return secretFromEnvironment(key) ?? this.stored(key);
+  }
+
+  private async stored(key: string): Promise<string | undefined> {
     const text = await readFile(this.fileOf(key), "utf8").catch(ignore("ENOENT"));
     if (text === undefined) return undefined;
     try {
@@ -85,7 +89,7 @@ export class LocalSecrets implements Secrets {
     let failure: unknown;
     for (const name of await this.keys()) {
       try {
-        if ((await this.get(name)) !== undefined) return;
+        if ((await this.stored(name)) !== undefined) return;
       } catch (error) {
         failure ??= error;
       }

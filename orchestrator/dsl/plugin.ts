@@ -7,6 +7,7 @@ import type { Definitions } from "./plan.js";
 
 interface Plugin {
   name: string;
+  renderer: string;
   unmasked_operations: string[];
   logins: Record<string, string[]>;
   workflow_parameters: Record<string, Definitions>;

@@ -3,9 +3,22 @@ import { closeSync, openSync, readSync } from "node:fs";
 import { KubewrightError, messageOf } from "../../plugin/errors.js";
 import { LIMITS } from "./limits.js";
 
-/** Reads UTF-8, or what a byte order mark names, and gives text with plain line ends. */
 export function readText(path: string, name: string): string {
-  const bytes = readBounded(path, name);
+  return decode(readBounded(path, name), name);
+}
+
+export async function readStreamText(stream: AsyncIterable<Buffer>, name: string): Promise<string> {
+  const chunks: Buffer[] = [];
+  let length = 0;
+  for await (const chunk of stream) {
+    if ((length += chunk.length) > LIMITS.fileBytes) throw tooLarge(name);
+    chunks.push(chunk);
+  }
+  return decode(Buffer.concat(chunks), name);
+}
+
+/** Takes UTF-8, or what a byte order mark names, and gives text with plain line ends. */
+function decode(bytes: Buffer, name: string): string {
   try {
     return new TextDecoder(getBOMEncoding(bytes) ?? "utf-8", { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
   } catch {
@@ -36,12 +49,11 @@ function readBounded(path: string, name: string): Buffer {
   } finally {
     if (file !== undefined) closeSync(file);
   }
-  if (length > LIMITS.fileBytes) {
-    throw new KubewrightError({
-      code: "limit-exceeded",
-      message: `${name} is larger than 2 MiB.`,
-      advice: "Keep large content in files of its own, and name those files.",
-    });
-  }
+  if (length > LIMITS.fileBytes) throw tooLarge(name);
   return buffer.subarray(0, length);
+}
+
+function tooLarge(name: string): KubewrightError {
+  const advice = "Keep large content in files of its own, and name those files.";
+  return new KubewrightError({ code: "limit-exceeded", message: `${name} is larger than 2 MiB.`, advice });
 }

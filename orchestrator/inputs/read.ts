@@ -28,6 +28,10 @@ export interface ReadOptions {
   allowUnknown?: boolean;
   /** A deployment's inputs. A dotted pair keeps what lies beside its key in them. */
   stored?: Values;
+  /** The text of the source `-`. */
+  standardInput?: string;
+  /** Gets the text of each file before it is read. */
+  onFile?: (text: string, name: string) => void;
 }
 
 /** Later sources override earlier ones, input by input. Defaults and constraints are left to `preparePlan`. */
@@ -51,8 +55,12 @@ class Reader {
   ) {}
 
   read(source: string): void {
+    const { standardInput } = this.options;
+    if (source === "-" && standardInput !== undefined) return this.readFile(standardInput, "stdin", process.cwd());
     const path = resolve(expandHome(source));
-    if (existsSync(path)) return this.readFile(path, source);
+    // A pipe, as from `-i <(...)`, has no folder of its own.
+    const folder = /^\/(?:dev|proc)\/(?!shm\/)/.test(path) ? process.cwd() : dirname(path);
+    if (existsSync(path)) return this.readFile(readText(path, source), source, folder);
     const pairs = pairsInArgument(source, (key) => own(this.definitions, this.pathOf(key)[0]!) !== undefined);
     if (pairs) return pairs.forEach((pair) => this.setPair(pair, process.cwd(), undefined));
     if (/^\s*\{|:\s/.test(source)) return this.readYaml(source, INLINE, process.cwd());
@@ -63,10 +71,8 @@ class Reader {
     });
   }
 
-  private readFile(path: string, name: string): void {
-    const text = readText(path, name);
-    // A pipe, as from `-i <(...)`, has no folder of its own.
-    const folder = /^\/(?:dev|proc)\/(?!shm\/)/.test(path) ? process.cwd() : dirname(path);
+  private readFile(text: string, name: string, folder: string): void {
+    this.options.onFile?.(text, name);
     const listed = pairsInFile(text);
     if (!listed) return this.readYaml(text, name, folder);
     for (const line of listed.strays) {

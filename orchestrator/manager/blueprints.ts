@@ -2,19 +2,38 @@ import { load } from "js-yaml";
 import { createHash, randomUUID } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { pathToFileURL } from "node:url";
+import type { Properties } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
 import { packageRoot } from "../../plugin/home.js";
-import { findBlueprint, parseBlueprint } from "../dsl/parse.js";
+import { findBlueprint, parseBlueprint, parseBlueprintSync } from "../dsl/parse.js";
 import type { Plan } from "../dsl/plan.js";
+import { PLUGIN } from "../dsl/plugin.js";
 import { explainFault } from "../store/faults.js";
 import type { BlueprintRecord } from "../store/records.js";
 import { sealPlan } from "../store/sealing.js";
 import type { Store } from "../store/store.js";
+import { shippedModule } from "../workflows/scripts.js";
 import { storeFiles } from "./blueprint-files.js";
 import { checkNewId } from "./ids.js";
 import type { Blueprint, ShippedBlueprint } from "../store/resources.js";
 
 const shippedFolder = (): string => join(packageRoot(), "blueprints");
+
+const { default: render } = (await import(pathToFileURL(shippedModule(PLUGIN.renderer)).href)) as {
+  default: (fileName: string, inputs: Properties) => string | undefined;
+};
+
+/** The plan of a shipped blueprint, with the nodes that these inputs ask for. Any other blueprint has none. */
+export function renderedPlan(file: string, inputs: Properties): Plan | undefined {
+  const text = realpathSync(dirname(file)) === shippedFolder() ? render(basename(file), inputs) : undefined;
+  return text === undefined ? undefined : parseBlueprintSync(file, { text });
+}
+
+export function renderedFor(blueprint: BlueprintRecord, inputs: Properties): BlueprintRecord {
+  const file = shippedFile(blueprint);
+  return { ...blueprint, plan: (file && renderedPlan(file, inputs)) || blueprint.plan };
+}
 
 let digest: string | undefined;
 

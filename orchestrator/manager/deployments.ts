@@ -1,6 +1,7 @@
 import type { Properties } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
 import { mapValues } from "../dsl/values.js";
+import type { InstanceRecord } from "../store/records.js";
 import type { Store } from "../store/store.js";
 import { countOf, Layout } from "../workflows/layout.js";
 import { isLive } from "../workflows/lifecycle.js";
@@ -9,17 +10,22 @@ import { discardFiles } from "./blueprints.js";
 import { settled, whileLocked } from "./exclusion.js";
 import { checkNewId } from "./ids.js";
 import { describeWorkflows } from "./parameters.js";
-import { newDeployment, prepare } from "./preparation.js";
+import { newDeployment, prepare, type PrepareOptions } from "./preparation.js";
 import { reinstate, type ReviseRequest } from "./reinstatement.js";
 import { hasEnded, type Deployment, type Node, type NodeInstance } from "../store/resources.js";
+
+export interface CreateRequest extends Pick<PrepareOptions, "locations"> {
+  blueprintId: string;
+  inputs?: Properties;
+}
 
 export class Deployments {
   constructor(private readonly store: Store) {}
 
   /** Inputs are checked, not converted: strings from a command line go through `coerce` first. */
-  create(id: string, { blueprintId, inputs = {} }: { blueprintId: string; inputs?: Properties }): Deployment {
+  create(id: string, { blueprintId, inputs = {}, locations }: CreateRequest): Deployment {
     const { store } = this;
-    const revision = prepare(store, store.blueprints.get(blueprintId), inputs);
+    const revision = prepare(store, store.blueprints.get(blueprintId), inputs, { locations });
     store.db.now(() => {
       checkNewId("deployment", id, store.deployments.find(id) !== undefined);
       store.putDeployment(newDeployment(id, revision), new Layout(revision.plan).create(id));
@@ -34,10 +40,23 @@ export class Deployments {
       const state = DeploymentState.load(store, id, "durable");
       const { deployment: old, instances: oldInstances } = state;
       const blueprint = request.blueprintId === undefined ? old.blueprint : store.blueprints.get(request.blueprintId);
-      const next = prepare(store, blueprint, request.inputs ?? old.inputs);
+      const next = prepare(store, blueprint, request.inputs ?? old.inputs, {
+        keepsNodes: request.blueprintId === undefined,
+      });
       const { instances, warnings } = reinstate(state, next, request.instances, request.counts);
       state.revise(request.instances === "recount" ? { ...next, pending_scales: [] } : next, instances);
       return { warnings, undo: () => whileLocked(store, id, () => store.putDeployment(old, oldInstances)) };
+    });
+  }
+
+  /** For a deployment that was installed from another home. Its instances count as started, but for those on `unfinishedHosts`. */
+  markInstalled(id: string, unfinishedHosts: string[]): void {
+    whileLocked(this.store, id, () => {
+      const state = DeploymentState.load(this.store, id, "durable");
+      const instances = state.instances.map((instance): InstanceRecord => {
+        return { ...instance, state: unfinishedHosts.includes(instance.host_id ?? "") ? "initializing" : "started" };
+      });
+      state.revise({ installed: true, pending_scales: [] }, instances);
     });
   }
 
@@ -63,6 +82,7 @@ export class Deployments {
       }),
       installation_status: isActive ? "active" : "inactive",
       blueprint_file: blueprint.source_file ?? null,
+      shipped_blueprint: blueprint.shipped ? blueprint.main_file_name : null,
       was_installed: installed,
       deployment_status: latest && !hasEnded(latest) ? "in_progress" : isGood ? "good" : "requires_attention",
       latest_execution: latest?.id ?? null,

@@ -81,8 +81,10 @@ export class Driver {
     const signal = AbortSignal.timeout(FINISH_TIMEOUT_MS);
     const run = this.#run.with({ signal });
     const instances = this.state.instances.filter((instance) => this.state.topology.implements(instance, FINISH));
+    // As text, so that the names of secrets in it are not replaced by their values.
+    const kwargs = { inputs: JSON.stringify(this.state.deployment.inputs) };
     const walked = tryWalk(run, instances, { order: "any", keepGoing: true }, (instance, halt) =>
-      run.operation(instance, FINISH, { halt, failFast: true, isCheck: true }),
+      run.operation(instance, FINISH, { kwargs, halt, failFast: true, isCheck: true }),
     );
     const late = new Promise((_resolve, reject) => signal.addEventListener("abort", () => reject(new Interrupted())));
     await Promise.race([walked, late]).catch(() => run.warn(`${FINISH} did not end in time.`));

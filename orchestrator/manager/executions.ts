@@ -13,7 +13,7 @@ import { update } from "../workflows/update.js";
 import { currentVersion, discardFiles } from "./blueprints.js";
 import { Driver } from "./driver.js";
 import { lockDeployment, settled } from "./exclusion.js";
-import { losses } from "./inspection.js";
+import { losses, type Draft } from "./inspection.js";
 import { migrateDeployment } from "./migration.js";
 import { findWorkflow, resolveParameters } from "./parameters.js";
 import { prepareUpdate } from "./preparation.js";
@@ -46,6 +46,8 @@ export interface UpdateRequest extends RunOptions {
   skipInstall?: boolean;
   skipUninstall?: boolean;
   ignoreFailure?: boolean;
+  /** Instances that are neither compared nor updated, because they are about to be removed. */
+  skipInstances?: string[];
 }
 
 /** `start`, `update` and `resume` return once the execution has begun. It goes on in this process. */
@@ -79,9 +81,17 @@ export class Executions {
         skip_install,
         skip_uninstall,
         ignore_failure,
+        skip_instances: request.skipInstances,
       };
       return newExecution(state, "update", parameters, dryRun);
     });
+  }
+
+  /** What `start` would ask the user to agree to. */
+  losses(deployment_id: string, workflow_id: string, given: Properties, draft?: Draft): Promise<string[]> {
+    const { deployment, instances } = DeploymentState.load(this.store, deployment_id, "scratch");
+    const parameters = resolveParameters(deployment.plan, findWorkflow(deployment.plan, workflow_id, instances), given);
+    return losses(this.store, { deployment_id, workflow_id, parameters }, draft);
   }
 
   async resume(id: string, options: RunOptions = {}): Promise<Execution> {

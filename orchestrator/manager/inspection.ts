@@ -11,7 +11,7 @@ import { Failure } from "../workflows/failure.js";
 import { Layout } from "../workflows/layout.js";
 import { isLive } from "../workflows/lifecycle.js";
 import { lossesOf } from "../workflows/losses.js";
-import { blueprintEdits, changedInputs, type Revision } from "../workflows/revision.js";
+import { blueprintEdits, changedInputs, compare, type Revision } from "../workflows/revision.js";
 import { Run } from "../workflows/run.js";
 import { DeploymentState } from "../workflows/state.js";
 import { describeChanges, findChanges, notCompared } from "../workflows/update.js";
@@ -23,18 +23,29 @@ import type { Differences, LogLevel, Preview } from "../store/resources.js";
 const IDENTIFIERS = /^(?:address|name|role|pool|state|result|version|endpoint|file|\w*[iI]nstance)$/;
 const PLAN = "kubewright.workflow.plan";
 
+/** A shipped blueprint and all its inputs, to use in place of the stored ones. The deployment need not exist. */
+export interface Draft {
+  blueprintFile: string;
+  inputs: Properties;
+}
+
 export interface InspectOptions {
   signal?: AbortSignal;
   onLog?: (level: LogLevel, message: string) => void;
+  draft?: Draft;
 }
 
-export interface PlanRequest extends InspectOptions {
+export interface PlanRequest extends Omit<InspectOptions, "draft"> {
   /** If it is missing or has not been installed, the plan is that of a first install. */
   deploymentId?: string;
   blueprintId?: string;
   /** A blueprint that is not stored. */
   blueprintFile?: string;
   inputs?: Properties;
+  /** Instances that are not compared. */
+  skipInstances?: string[];
+  /** By scaling group, how many a later scale will add. Their machines are checked too. */
+  scaleOut?: Record<string, number>;
 }
 
 export async function inspect(
@@ -44,8 +55,7 @@ export async function inspect(
   kwargs: Properties,
   options: InspectOptions = {},
 ): Promise<unknown> {
-  migrateDeployment(store, id);
-  const state = DeploymentState.load(store, id, "scratch");
+  const state = await scratchState(store, id, options.draft);
   const instance = state.instances.find((each) => state.topology.implements(each, operation));
   if (!instance) {
     const message = `No node of the deployment "${id}" has the operation ${operation}.`;
@@ -58,6 +68,19 @@ export async function inspect(
   const run = scratchRun(state, "inspect", options);
   const result = await run.operation(instance, operation, { kwargs, failFast: true }).catch(asOneError);
   return maskReport(state, operation, result);
+}
+
+async function scratchState(store: Store, id: string, draft?: Draft): Promise<DeploymentState> {
+  const isStored = !draft || store.deployments.find(id) !== undefined;
+  if (isStored) migrateDeployment(store, id);
+  const state = isStored ? DeploymentState.load(store, id, "scratch") : undefined;
+  if (!draft) return state!;
+  const blueprint = await readBlueprint(store, "draft", draft.blueprintFile);
+  discardFiles(store, blueprint);
+  const next = prepare(store, blueprint, draft.inputs);
+  if (!state) return new DeploymentState(store, newDeployment(id, next), new Layout(next.plan).create(id), "scratch");
+  state.revise(next, compare(state.deployment, state.instances, next).kept);
+  return state;
 }
 
 export async function plan(store: Store, request: PlanRequest): Promise<Preview> {
@@ -76,7 +99,13 @@ export async function plan(store: Store, request: PlanRequest): Promise<Preview>
       const changes = await planInstall(store, deploymentId, next, options);
       return { kind: "install", changes, losses: [], unchecked: [], changed_inputs: [], blueprint_edits: [], warnings };
     }
-    const findings = await findChanges(scratchRun(state, "check_drift", options), next);
+    const layout = new Layout(state.deployment.plan);
+    const coming = Object.entries(request.scaleOut ?? {}).flatMap(([group, count]) =>
+      layout.grow(deploymentId, state.instances, group, count),
+    );
+    state.revise({}, [...state.instances, ...coming]);
+    const parameters = { skip_instances: [...(request.skipInstances ?? []), ...coming.map(({ id }) => id)] };
+    const findings = await findChanges(scratchRun(state, "check_drift", options).with({ parameters }), next);
     const changes = describeChanges(state.topology, findings);
     if (changes.length === 0 && findings.unchecked.length > 0) {
       throw notCompared(`${deploymentId} could not be compared with the inputs.`, findings.unchecked);
@@ -85,7 +114,7 @@ export async function plan(store: Store, request: PlanRequest): Promise<Preview>
       kind: "update",
       changes,
       unchecked: findings.unchecked,
-      blueprint_edits: blueprintEdits(state.deployment.blueprint.plan, blueprint.plan),
+      blueprint_edits: blueprintEdits(state.deployment.blueprint.plan, next.blueprint.plan),
       losses: findings.losses,
       changed_inputs: findings.changedInputs,
       warnings: [...new Set([...findings.warnings, ...warnings])],
@@ -101,20 +130,25 @@ export async function differences(store: Store, id: string, file: string, inputs
   const old = store.deployments.get(id);
   const blueprint = await readBlueprint(store, id, file);
   try {
+    const next = prepare(store, blueprint, inputs);
     return {
-      changed_inputs: changedInputs(old, prepare(store, blueprint, inputs)),
-      blueprint_edits: blueprintEdits(old.blueprint.plan, blueprint.plan),
+      changed_inputs: changedInputs(old, next),
+      blueprint_edits: blueprintEdits(old.blueprint.plan, next.blueprint.plan),
     };
   } finally {
     discardFiles(store, blueprint);
   }
 }
 
-/** What the execution would destroy, or take out of service, if it began now. */
-export function losses(store: Store, execution: ExecutionRecord): Promise<string[]> {
-  const state = DeploymentState.load(store, execution.deployment_id, "scratch");
-  const definition = state.deployment.plan.workflows[execution.workflow_id];
-  const run = scratchRun(state, "inspect", {}).with({ parameters: execution.parameters });
+/** What a workflow would destroy, or take out of service, if it began now. */
+export async function losses(
+  store: Store,
+  { deployment_id, workflow_id, parameters }: Pick<ExecutionRecord, "deployment_id" | "workflow_id" | "parameters">,
+  draft?: Draft,
+): Promise<string[]> {
+  const state = await scratchState(store, deployment_id, draft);
+  const definition = state.deployment.plan.workflows[workflow_id];
+  const run = scratchRun(state, "inspect", {}).with({ parameters });
   return lossesOf(run, (definition && builtinName(definition)) ?? "").catch(asOneError);
 }
 

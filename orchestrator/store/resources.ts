@@ -58,6 +58,8 @@ export interface Deployment {
   was_installed?: boolean;
   /** The file that its blueprint was read from, unless that was shipped or came in an archive. */
   blueprint_file: string | null;
+  /** The file name of its blueprint, if that is one of the package's. */
+  shipped_blueprint: string | null;
   deployment_status: "good" | "in_progress" | "requires_attention";
   latest_execution: string | null;
   latest_execution_status: ExecutionStatus | null;

@@ -2,7 +2,7 @@ import { createHmac, randomBytes } from "node:crypto";
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { decrypt, encrypt, KEY_BYTES } from "../../plugin/encryption.js";
 import { isKubewrightError, KubewrightError } from "../../plugin/errors.js";
-import { checkSecretValue } from "../../plugin/secret-value.js";
+import { checkSecretValue, secretFromEnvironment, secretsInEnvironment } from "../../plugin/secret-value.js";
 import type { Secret, SecretInfo } from "./resources.js";
 import type { Database } from "./database.js";
 import { explainingFaults } from "./faults.js";
@@ -58,10 +58,15 @@ export class SecretStore {
   }
 
   has(key: string): boolean {
-    return this.#inline.has(key) || this.#table.find(key) !== undefined;
+    return secretFromEnvironment(key) !== undefined || this.#inline.has(key) || this.#table.find(key) !== undefined;
   }
 
+  /** What operations read. The environment's value wins over the stored one, and is never stored. */
   value(key: string): string | undefined {
+    return secretFromEnvironment(key) ?? this.#stored(key);
+  }
+
+  #stored(key: string): string | undefined {
     const record = this.#table.find(key);
     return record ? this.#open(key, record.sealed) : this.#inline.get(key);
   }
@@ -73,9 +78,8 @@ export class SecretStore {
 
   /** The names and values of all that can be decrypted. */
   readable(): [name: string, value: string][] {
-    return this.#table
-      .ids()
-      .flatMap((name): [string, string][] => (this.#opens(name) ? [[name, this.value(name) ?? ""]] : []));
+    const stored = this.#table.ids().filter((name) => this.#opens(name));
+    return [...stored.map((name): [string, string] => [name, this.#stored(name) ?? ""]), ...secretsInEnvironment()];
   }
 
   list(): SecretInfo[] {
@@ -84,6 +88,11 @@ export class SecretStore {
 
   delete(key: string): void {
     this.#table.get(key);
+    this.#table.delete(key);
+  }
+
+  /** A secret that is not stored is no error. */
+  discard(key: string): void {
     this.#table.delete(key);
   }
 
@@ -133,7 +142,7 @@ export class SecretStore {
 
   #opens(name: string): boolean {
     try {
-      return this.value(name) !== undefined;
+      return this.#stored(name) !== undefined;
     } catch (error) {
       if (isKubewrightError(error, "secret-unreadable")) return false;
       throw error;

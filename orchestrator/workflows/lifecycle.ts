@@ -48,7 +48,7 @@ function uninstallSteps(instance: InstanceRecord): Step[] {
 }
 
 /** Whether something of the instance may exist outside the store. */
-export function isLive({ state }: InstanceRecord): boolean {
+export function isLive({ state }: Pick<InstanceRecord, "state">): boolean {
   return state !== "uninitialized" && state !== "deleted";
 }
 

@@ -132,7 +132,7 @@ export class DeploymentState {
     if (value !== undefined) this.masker.learn(key, value);
     if (this.mode === "scratch") this.#scratchSecrets.set(key, value);
     else if (value !== undefined) this.store.secrets.create(key, value, { updateIfExists: true });
-    else if (this.store.secrets.has(key)) this.store.secrets.delete(key);
+    else this.store.secrets.discard(key);
   }
 }
 

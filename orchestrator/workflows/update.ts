@@ -9,6 +9,7 @@ import { installInstances, isLive, lifecycle, relate, uninstallInstances } from 
 import { lossesOfRemoval } from "./losses.js";
 import { compare, type Difference, type Revision } from "./revision.js";
 import type { Run } from "./run.js";
+import { namesIn } from "./selection.js";
 import { DeploymentState } from "./state.js";
 import type { Instances, Topology } from "./topology.js";
 
@@ -27,6 +28,8 @@ interface Findings extends Difference {
   losses: string[];
   /** A `check_drift` that cannot compare some part logs an error, and goes on with the rest. */
   unchecked: string[];
+  /** The instances that an update installs. */
+  due: Instances;
 }
 
 /** Asks every started instance how it differs from the new plan, on a scratch copy of the deployment. */
@@ -36,7 +39,7 @@ export async function findChanges(run: Run, next: Revision): Promise<Findings> {
   const copies = structuredClone([...difference.kept, ...difference.added]);
   const state = new DeploymentState(store, { ...deployment, ...next }, copies, "scratch", masker);
   const preview = run.with({ state, workflow: "check_drift" });
-  const started = copies.filter((instance) => instance.state === "started");
+  const started = unskipped(run, copies).filter((instance) => instance.state === "started");
   const drift = new Map<string, Drift[]>();
 
   const { failed } = await tryWalk(preview, started, { order: "any", keepGoing: true }, async (instance, halt) => {
@@ -57,7 +60,13 @@ export async function findChanges(run: Run, next: Revision): Promise<Findings> {
     ...(await lossesOfRemoval(run.with({ state: unchanged }), uninstalled)),
     ...lossesIn(started.flatMap(({ id }) => drift.get(id) ?? [])),
   ];
-  return { ...difference, drift, losses: [...new Set(losses)], unchecked: [...preview.errors] };
+  const due = unskipped(run, [...difference.kept.filter(isUnfinished), ...difference.added]);
+  return { ...difference, drift, due, losses: [...new Set(losses)], unchecked: [...preview.errors] };
+}
+
+function unskipped({ parameters }: Run, instances: Instances): Instances {
+  const skipped = new Set(namesIn(parameters.skip_instances));
+  return instances.filter(({ id }) => !skipped.has(id));
 }
 
 function lossesIn(drift: Drift[]): string[] {
@@ -76,11 +85,10 @@ export function describeChanges(topology: Topology, findings: Findings): Preview
     machine: topology.machineOf(instance) ?? undefined,
     ...drift,
   });
-  const due = [...findings.kept.filter(isUnfinished), ...findings.added];
   return [
     ...findings.removed.map((instance) => about(instance, { changes: [`uninstall ${instance.node_id}`] })),
     ...findings.kept.flatMap((instance) => findings.drift.get(instance.id)?.map((one) => about(instance, one)) ?? []),
-    ...due.map((instance) => about(instance, { changes: [`install ${instance.node_id}`] })),
+    ...findings.due.map((instance) => about(instance, { changes: [`install ${instance.node_id}`] })),
   ];
 }
 
@@ -110,7 +118,8 @@ export async function update(run: Run, next: Revision): Promise<void> {
   if (!isRunning) return;
 
   await updateDrifted(run, findings);
-  if (parameters.skip_install !== true) await installInstances(run, state.instances.filter(isUnfinished), AS_SCALE);
+  if (parameters.skip_install !== true)
+    await installInstances(run, unskipped(run, state.instances).filter(isUnfinished), AS_SCALE);
   await relink(run, previous, "establish", findings.kept);
   if (state.instances.every((instance) => instance.state === "started")) state.revise({ pending_scales: [] });
   if (findings.unchecked.length === 0) return;
@@ -129,7 +138,7 @@ export function notCompared(summary: string, causes: string[]): KubewrightError 
 async function updateDrifted(run: Run, { drift }: Findings): Promise<void> {
   const { topology } = run.state;
   const affected = new Set<InstanceRecord>();
-  const started = run.state.instances.filter(({ state }) => state === "started");
+  const started = unskipped(run, run.state.instances).filter(({ state }) => state === "started");
   await walk(run, started, { order: "targets-first" }, async (instance, halt) => {
     const follows = topology.linksOf(instance).some(({ targets }) => targets.some((target) => affected.has(target)));
     if (follows || drift.has(instance.id)) affected.add(instance);

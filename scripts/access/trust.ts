@@ -1,5 +1,7 @@
 import * as z from "zod";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
+import { isNamed } from "../../plugin/cluster/named.js";
+import { membersOf } from "../../plugin/cluster/record.js";
 import type { Context } from "../../plugin/context.js";
 import { parseSettings } from "../../plugin/settings/parse.js";
 import { trustMachine } from "../../plugin/ssh/trust.js";
@@ -12,6 +14,7 @@ export default async function trust(ctx: Context): Promise<void> {
     ctx.inputs,
   );
   const listed = cluster.pools.flatMap((pool) => pool.machines);
-  const trusted = await trustMachine(ctx, cluster.machine(machine), fingerprint || undefined, listed);
+  const named = [...membersOf(cluster.record), ...cluster.record.replaced].find((each) => isNamed(each, [machine]));
+  const trusted = await trustMachine(ctx, cluster.machine(named?.address ?? machine), fingerprint || undefined, listed);
   ctx.logger.info(`${machine} is now known by the host key ${trusted}`);
 }

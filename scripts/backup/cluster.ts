@@ -24,6 +24,8 @@ export default async function backup(ctx: Context): Promise<{ file: string }> {
   }
   logger.info(`Taking a snapshot on ${node.member.address}`);
   const manifest = await withSnapshot(node, (snapshot) => fetchArchive(node, snapshot, { ...archive, file }));
+  const written = { execution: ctx.executionId, file };
+  await ctx.updateTarget(cluster.instanceId, (properties) => void (properties.last_backup = written));
   logger.info(`Wrote and verified ${file}, with ${(manifest.snapshot.bytes / 1e6).toFixed(1)} MB of etcd's data`);
   return { file };
 }

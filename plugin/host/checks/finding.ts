@@ -6,6 +6,8 @@ export interface Finding {
   check: (typeof waivableChecks)[number] | "ssh" | "ownership" | "bundle" | "credentials" | "kubelet" | "etcd";
   /** Absent when the fault is in the inputs. */
   machine?: string;
+  /** The input that is at fault, where one is. */
+  input?: string;
   message: string;
   advice: string;
 }

@@ -5,7 +5,8 @@ import type { Finding } from "./finding.js";
 
 export function findingOf(check: Finding["check"], error: unknown, advice: string): Finding {
   if (!isKubewrightError(error)) return { check, message: messageOf(error), advice };
-  return { check, message: `${error.problem.message} (${error.problem.code})`, advice: error.problem.advice ?? advice };
+  const { problem } = error;
+  return { check, input: problem.input, message: `${problem.message} (${problem.code})`, advice: problem.advice ?? advice };
 }
 
 /** Warns of the findings that are waived, and throws one report of all the others. */
@@ -30,6 +31,11 @@ function report(findings: Finding[]): KubewrightError {
   return new KubewrightError({
     code: "preflight-failed",
     step: "preflight",
+    findings,
+    faults: findings.map(({ input = "", machine, message, advice }) => ({
+      input,
+      message: `${input || !machine ? "" : `${machine}: `}${message} ${advice}`,
+    })),
     message: [`${entries.length} ${entries.length === 1 ? "problem" : "problems"} found.`, ...entries].join("\n"),
     advice: `No machine was changed.${waivable ? " To waive a check, list its name in ignore_checks." : ""}`,
   });
