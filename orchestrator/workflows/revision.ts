@@ -1,8 +1,9 @@
 /** How a deployment's instances follow a new plan. */
 import { isDeepStrictEqual } from "node:util";
 import { KubewrightError } from "../../plugin/errors.js";
+import { asCall } from "../dsl/calls.js";
 import type { Plan, PlanNode, Values } from "../dsl/plan.js";
-import { mapValues } from "../dsl/values.js";
+import { mapValues, own } from "../dsl/values.js";
 import type { DeploymentRecord } from "../store/records.js";
 import { countOf, Layout } from "./layout.js";
 import type { Instances } from "./topology.js";
@@ -61,8 +62,10 @@ export function compare(old: DeploymentRecord, instances: Instances, next: Revis
   };
 }
 
-export function changedInputs(old: Pick<Revision, "inputs">, next: Pick<Revision, "inputs">): string[] {
-  return Object.keys(next.inputs).filter((name) => !sameJson(old.inputs[name], next.inputs[name]));
+/** An input that the blueprint has gained is no change while it has its default. */
+export function changedInputs(old: Pick<Revision, "inputs">, { inputs, plan }: Revision): string[] {
+  const before = (name: string): unknown => (name in old.inputs ? old.inputs[name] : plan.inputs[name]?.default);
+  return Object.keys(inputs).filter((name) => !sameJson(before(name), inputs[name]));
 }
 
 /** Compares blueprints before they have their inputs. */
@@ -70,11 +73,19 @@ export function blueprintEdits(old: Plan, next: Plan): string[] {
   const differing = (before: object, after: object): string[] =>
     Object.keys({ ...before, ...after }).filter((key) => !sameJson((before as Values)[key], (after as Values)[key]));
   const [before, after] = [old, next].map(({ nodes }) => new Map(nodes.map((node) => [node.id, node])));
+  // A newer kubewright may wire a property of an imported blueprint to a new input, and leave its value as it was.
+  const orNewDefault = (value: unknown): unknown => {
+    const { name, args } = asCall(value) ?? {};
+    const isNew = name === "get_input" && typeof args === "string" && !own(old.inputs, args);
+    return isNew ? (own(next.inputs, args)?.default ?? value) : value;
+  };
   const nodeEdits = [...new Set([...before!.keys(), ...after!.keys()])].flatMap((id) => {
     const [was, is] = [before!.get(id), after!.get(id)];
     if (!was || !is) return [id];
     const parts = differing(was, is).filter((part) => part !== "properties");
-    return [...differing(was.properties, is.properties), ...parts].map((name) => `${id}.${name}`);
+    return [...differing(was.properties, mapValues(is.properties, orNewDefault)), ...parts].map(
+      (name) => `${id}.${name}`,
+    );
   });
   // A reworded description is no edit: it may come from an import that a newer kubewright ships.
   const [was, is] = [old, next].map(({ scaling_groups, outputs, capabilities }) => ({

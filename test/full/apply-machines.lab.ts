@@ -10,24 +10,34 @@ const [a, b] = [h.addressOf(A), h.addressOf(B)];
 describe("apply, as the machines change", () => {
   h.useHosts([MASTER, A, B]);
   const ssh = { user: h.SSH_USER, key_secret: "ssh-key" };
-  const site = new h.Site({ masters: [MASTER], workers: [A] }, { ssh, master_count: undefined, worker_count: undefined });
+  const site = new h.Site(
+    { masters: [MASTER], workers: [A] },
+    { ssh, master_count: undefined, worker_count: undefined },
+  );
   process.env.KUBEWRIGHT_SECRET_ssh_key = readFileSync(h.SSH_KEY, "utf8");
   after(() => site.dispose());
 
   const apply = (...more: string[]) => site.run("apply", "-i", site.inputsFile, ...more);
   const plan = (...more: string[]) => site.attempt("plan", "-i", site.inputsFile, ...more);
   const steps = async (): Promise<unknown> => (JSON.parse((await plan("--json")).stdout) as { steps: unknown }).steps;
-  const nodes = (...words: string[]) => h.kubectl(MASTER, "get", "nodes", ...words, "-o", "jsonpath={.items[*].metadata.name}");
+  const nodes = (...words: string[]) =>
+    h.kubectl(MASTER, "get", "nodes", ...words, "-o", "jsonpath={.items[*].metadata.name}");
 
   it("1: installs from standard input, and stores no secret of the environment", async () => {
-    const { status, stdout, output } = await site.spawn(["apply", "-i", "-", "--json"], { input: readFileSync(site.inputsFile, "utf8") }).done;
+    const { status, stdout, output } = await site.spawn(["apply", "-i", "-", "--json"], {
+      input: readFileSync(site.inputsFile, "utf8"),
+    }).done;
     assert.equal(status, 0, output);
     assert.equal((JSON.parse(stdout) as { applied: boolean }).applied, true);
     assert.doesNotMatch((await site.run("secrets", "list")).stdout, /ssh/);
   });
 
   it("2: refuses what cannot be made so", async () => {
-    const refusals = { "kubernetes_version=1.33.4": /version-skew/, "pod_cidr=10.99.0.0/16": /frozen-setting/, "worker_count=2": /no-spare/ };
+    const refusals = {
+      "kubernetes_version=1.33.4": /version-skew/,
+      "pod_cidr=10.99.0.0/16": /frozen-setting/,
+      "worker_count=2": /no-spare/,
+    };
     for (const [pair, code] of Object.entries(refusals)) {
       const { status, output } = await plan("-i", pair);
       assert.equal(status, 1, output);
@@ -63,7 +73,13 @@ describe("apply, as the machines change", () => {
     await site.run("scale", "db", "-1", "--machine", h.nameOf(B), "--yes");
     assert.deepEqual(await steps(), [{ workflow: "scale", pool: "db", from: 0, to: 1, machines: [b] }]);
     const passphrase = site.write("passphrase", "a long passphrase");
-    const { file } = await site.json<{ file: string }>("backup", "--passphrase-file", passphrase, "--file", `${site.folder}/b`);
+    const { file } = await site.json<{ file: string }>(
+      "backup",
+      "--passphrase-file",
+      passphrase,
+      "--file",
+      `${site.folder}/b`,
+    );
     assert.ok(existsSync(file));
   });
 

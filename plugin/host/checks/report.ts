@@ -6,7 +6,12 @@ import type { Finding } from "./finding.js";
 export function findingOf(check: Finding["check"], error: unknown, advice: string): Finding {
   if (!isKubewrightError(error)) return { check, message: messageOf(error), advice };
   const { problem } = error;
-  return { check, input: problem.input, message: `${problem.message} (${problem.code})`, advice: problem.advice ?? advice };
+  return {
+    check,
+    input: problem.input,
+    message: `${problem.message} (${problem.code})`,
+    advice: problem.advice ?? advice,
+  };
 }
 
 /** Warns of the findings that are waived, and throws one report of all the others. */
