@@ -121,7 +121,7 @@ function shellWords(line: string): string[] | undefined {
 
 /** Ansible reads a value as a Python literal if it is one. Its lists, mappings and strings are also YAML. */
 function literal(text: string): unknown {
-  if (text.includes("{{") || !/^[[{"']/.test(text)) return text.replace(/^(\d+)\s+#.*/, "$1");
+  if (text.includes("{{") || !/^[[{"']/.test(text)) return text;
   try {
     return yaml.load(text, { schema: AS_TYPED });
   } catch {
@@ -153,7 +153,7 @@ export function readIni(text: string, name: string): Groups {
       if (!["hosts", "vars", "children"].includes(part)) refuse("[GROUP], [GROUP:vars] or [GROUP:children]");
       inventory.group(group);
     } else if (part === "vars") {
-      Object.assign(inventory.group(group).vars, Object.fromEntries([assignment(line)]));
+      Object.assign(inventory.group(group).vars, Object.fromEntries([assignment(line.replace(/^([^"']*?)\s+#.*/, "$1"))]));
     } else {
       const [first = "", ...rest] = shellWords(line) ?? refuse("both quotes of each pair");
       if (!/^[\w.:[\]%@-]+$/.test(first) || /^\[[^:]*$|:$/.test(first)) refuse("[GROUP], or a host and its variables");

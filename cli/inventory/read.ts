@@ -7,7 +7,7 @@ import { fromGroups } from "./kubespray.js";
 import { fromOutputs, isTerraformOutput } from "./terraform.js";
 
 const isIni = (text: string): boolean =>
-  !/^\s*[{]/.test(text) && text.split("\n").some((line) => SECTION.test(line.trim())) && !/^[\w-]+:(\s|$)/m.test(text);
+  !/^\s*\{/.test(text) && text.split("\n").some((line) => SECTION.test(line.trim())) && !/^[\w-]+:(\s|$)/m.test(text);
 
 function isYamlInventory(document: unknown): document is Values {
   const groups = Object.values(mappingOr(document));

@@ -27,7 +27,7 @@ etcd1 ansible_host=192.0.2.9
 bastion ansible_host=192.0.2.100 ansible_user=jump
 
 [all:vars]
-ansible_user = debian
+ansible_user = debian  # has sudo
 ansible_become_password=hunter2
 
 [kube_control_plane]
