@@ -153,7 +153,10 @@ export function readIni(text: string, name: string): Groups {
       if (!["hosts", "vars", "children"].includes(part)) refuse("[GROUP], [GROUP:vars] or [GROUP:children]");
       inventory.group(group);
     } else if (part === "vars") {
-      Object.assign(inventory.group(group).vars, Object.fromEntries([assignment(line.replace(/^([^"']*?)\s+#.*/, "$1"))]));
+      Object.assign(
+        inventory.group(group).vars,
+        Object.fromEntries([assignment(line.replace(/^([^"']*?)\s+#.*/, "$1"))]),
+      );
     } else {
       const [first = "", ...rest] = shellWords(line) ?? refuse("both quotes of each pair");
       if (!/^[\w.:[\]%@-]+$/.test(first) || /^\[[^:]*$|:$/.test(first)) refuse("[GROUP], or a host and its variables");

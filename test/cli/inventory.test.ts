@@ -58,6 +58,8 @@ all:
 `;
 
 describe("inputs from an Ansible inventory", () => {
+  const box = new Sandbox();
+
   for (const [form, text] of Object.entries({ INI, YAML })) {
     it(`have the machines of one in ${form}, and say what is left out`, () => {
       const { inputs, leftOut } = from(text);
@@ -84,7 +86,6 @@ describe("inputs from an Ansible inventory", () => {
   });
 
   it("follow group_vars and host_vars in Ansible's order, and leave out what kubewright cannot take", () => {
-    const box = new Sandbox();
     const cluster = {
       kube_version: "v1.33.4",
       kube_network_plugin: "kube-ovn",

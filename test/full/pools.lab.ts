@@ -6,7 +6,9 @@ import { addressOf, eventually, kubectl, nameOf, on, Site, useHosts } from "../l
 
 const [MASTER, DB] = [96, 97];
 
-const object = (kind: string, name: string, apiVersion = "v1") => ({ object: { apiVersion, kind, metadata: { name } } });
+const object = (kind: string, name: string, apiVersion = "v1") => ({
+  object: { apiVersion, kind, metadata: { name } },
+});
 const role = object("ClusterRole", "shop-reader", "rbac.authorization.k8s.io/v1");
 const prices = { name: "prices", namespace: "shop", manifests: [object("ConfigMap", "prices"), role] };
 const stock = { name: "stock", namespace: "shop", manifests: [object("ConfigMap", "stock")] };
@@ -21,7 +23,15 @@ const INPUTS = { master_count: undefined, worker_count: undefined, worker_pools:
 
 const node = (path: string) => kubectl(MASTER, "get", "node", nameOf(DB), `-o=jsonpath=${path}`);
 const configMaps = () =>
-  kubectl(MASTER, "get", "configmaps", "-n", "shop", "--field-selector=metadata.name!=kube-root-ca.crt", "-o=jsonpath={.items[*].metadata.name}");
+  kubectl(
+    MASTER,
+    "get",
+    "configmaps",
+    "-n",
+    "shop",
+    "--field-selector=metadata.name!=kube-root-ca.crt",
+    "-o=jsonpath={.items[*].metadata.name}",
+  );
 const taints = async () => (await node("{.spec.taints[*].key}")).split(" ").sort();
 
 async function checkCluster(): Promise<void> {
@@ -30,7 +40,9 @@ async function checkCluster(): Promise<void> {
   assert.equal(await configMaps(), "prices stock");
   await kubectl(MASTER, "get", "clusterrole", "shop-reader");
   await kubectl(MASTER, "get", "ingressclass", "traefik-db");
-  await eventually(async () => assert.match(await on(MASTER, `curl -s http://${addressOf(DB)}/`), /404 page not found/));
+  await eventually(async () =>
+    assert.match(await on(MASTER, `curl -s http://${addressOf(DB)}/`), /404 page not found/),
+  );
 }
 
 describe("pools and add-ons in the inputs", () => {
@@ -43,7 +55,16 @@ describe("pools and add-ons in the inputs", () => {
 
     it("are refused with a blueprint that was not rendered for them", async () => {
       const counts = JSON.stringify({ master_count: 1, worker_count: 0 });
-      const install = place.start(["install", "blueprints/cluster.yaml", "-b", "plain", "-i", site.inputsFile, "-i", counts]);
+      const install = place.start([
+        "install",
+        "blueprints/cluster.yaml",
+        "-b",
+        "plain",
+        "-i",
+        site.inputsFile,
+        "-i",
+        counts,
+      ]);
       assert.match(await fails(install), /pool db[^]*blueprints render/);
     });
 
@@ -69,7 +90,10 @@ describe("pools and add-ons in the inputs", () => {
     it("follow an update that drops an add-on, and a host's own labels and taints", async () => {
       site.setInputs({ worker_pools: { db: { ...db, hosts: [addressOf(DB)] } }, addons: [stock] });
       await site.run("deployments", "update", "-i", site.inputsFile, "--yes");
-      assert.deepEqual([await node("{.metadata.labels.rack}"), await taints(), await configMaps()], ["r1", ["db"], "stock"]);
+      assert.deepEqual(
+        [await node("{.metadata.labels.rack}"), await taints(), await configMaps()],
+        ["r1", ["db"], "stock"],
+      );
       assert.equal(await kubectl(MASTER, "get", "clusterrole", "shop-reader", "--ignore-not-found"), "");
       await plan();
     });

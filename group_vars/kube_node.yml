@@ -1,2 +1,0 @@
-ansible_user: child
-node_labels: { disk: ssd }
