@@ -62,7 +62,7 @@ export async function up({ masters, workers, spares, kubernetes, hosts }: UpOpti
   }
   await status({});
   if (!hosts) return;
-  console.log(`\nNext: kubewright lab exec -- kubewright install blueprints/cluster.yaml -d lab -i ${INPUTS_FILE}`);
+  console.log(`\nNext: kubewright lab exec -- kubewright apply -d lab -i ${INPUTS_FILE}`);
 }
 
 export async function down(options: { purge?: boolean }): Promise<void> {

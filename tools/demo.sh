@@ -28,7 +28,7 @@ home=$(dirname "$inputs")/demo
 echo "$before" | grep -q '^node1 ' || rm -rf "$home"
 export KUBEWRIGHT_HOME="${KUBEWRIGHT_HOME:-$home}"
 
-step 2/3 install blueprints/cluster.yaml -d demo -i "$inputs"
+step 2/3 apply -d demo -i "$inputs"
 echo
 lab ssh 1 -- sudo kubectl get nodes
 step 3/3 verify -d demo

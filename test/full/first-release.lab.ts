@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFile, execFileSync } from "node:child_process";
-import { appendFileSync } from "node:fs";
+import { appendFileSync, mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { after, before, describe, it } from "mocha";
@@ -29,6 +29,10 @@ describe("a cluster that the first release built from a blueprint of the user's"
   const archive = ["--file", join(site.folder, "first.kwb"), "--passphrase-file", passphrase];
   const typedLabels = () => h.kubectl(MASTER, "get", "nodes", "-l", "rev=1.10,rack=010,country=no", "-o", "name");
   const nodes = (...hosts: number[]) => hosts.map((host) => `node/${h.nameOf(host)}`).join("\n");
+  const fromEmptyHome = (...words: string[]) => {
+    const env = { KUBEWRIGHT_HOME: mkdtempSync(join(site.folder, "empty-")) };
+    return site.spawn([...words, "-d", site.deployment, "-i", site.inputsFile], { env }).done;
+  };
   let processes: Record<string, string>;
 
   before("install and back up with the first release", async () => {
@@ -41,6 +45,14 @@ describe("a cluster that the first release built from a blueprint of the user's"
     processes = await h.processIdentities([MASTER, A], ["etcd", "kube-apiserver", "kube-proxy"]);
   });
   after(() => site.dispose());
+
+  it("is found from an empty home, whose plan has the labels and no install", async () => {
+    const { status, stdout, output } = await fromEmptyHome("plan", "--json");
+    assert.equal(status, 2, output);
+    const { steps } = JSON.parse(stdout) as { steps: { workflow: string }[] };
+    assert.deepEqual(new Set(steps.map(({ workflow }) => workflow)), new Set(["update"]));
+    assert.match(stdout, /rev=1\.10/);
+  });
 
   it("is healthy in status, which lists its machines, and keeps its history and secrets", async () => {
     const { healthy, machines } = await h.eventually(() => site.json<StatusReport>("status"), 60);
@@ -90,6 +102,13 @@ describe("a cluster that the first release built from a blueprint of the user's"
 
     await shell('echo lab | script -qec "dist/bin/kubewright.js $*" /dev/null', ...scaleIn, "--force");
     assert.deepEqual(await h.readyNodes(MASTER), [MASTER, A].map(h.nameOf));
+  });
+
+  it("is what its file says after an apply from an empty home", async () => {
+    for (const words of [["apply", "--yes"], ["plan"]]) {
+      const { status, output } = await fromEmptyHome(...words);
+      assert.equal(status, 0, output);
+    }
   });
 
   it("fails install and plan once its machines are wiped, and can still be uninstalled", async () => {
