@@ -224,12 +224,22 @@ function faultsOf(value: Inputs): { input: string; message: string }[] {
   return faults;
 }
 
+/**
+ * Earlier releases built clusters on these networks whatever `kubeadm_config` said of IPv6 and kube-proxy. Such a
+ * cluster must keep the inputs that it was built with, so they do not follow. Other networks list their own `faults`.
+ */
+function earlierNetworkFault({ network, existing, pod_cidr, kube_proxy }: Inputs): string | undefined {
+  if (existing || !["weave", "routed"].includes(network)) return undefined;
+  if (pod_cidr.includes(":")) return `pod_cidr must be IPv4 for the ${network} network`;
+  return kube_proxy ? undefined : `kube_proxy is needed by the ${network} network`;
+}
+
 function revise(inputs: Inputs, input: keyof Inputs, value: unknown): Inputs | string {
   const { data, error } = fields.shape[input].safeParse(value);
   if (error) return `that input ${error.issues[0]?.message}`;
   const revised = { ...inputs, [input]: data };
   const [fault] = faultsOf(revised);
-  return fault ? `${fault.input} ${fault.message}` : revised;
+  return fault ? `${fault.input} ${fault.message}` : (earlierNetworkFault(revised) ?? revised);
 }
 
 export const clusterSchema = fields

@@ -17,12 +17,10 @@ const daemonSet = (container: object): KubeObject =>
   object("DaemonSet", "agent", "kube-system", { spec: { template: { spec: { containers: [container] } } } });
 
 describe("a network", () => {
-  const withoutProxy = [{ kind: "ClusterConfiguration", proxy: { disabled: true } }];
   const REFUSED: [object, RegExp][] = [
     [{ network: "waeve" }, /no network "waeve"[^]*weave, routed/],
     [{ pod_cidr: "fd00::/48" }, /pod_cidr: must be IPv4/],
     [{ network: "routed", kube_proxy: false }, /kube_proxy: is needed by the routed network/],
-    [{ kubeadm_config: withoutProxy }, /kube_proxy: is needed by the weave network/],
     [{ network: "manifest" }, /network_manifest: needs exactly one/],
     [{ network: "routed", weave: { mtu: 1 } }, /weave\.mtu/],
   ];

@@ -7,6 +7,7 @@ import { clusterConfiguration, initDocuments, joinConfiguration } from "../../pl
 import { valueAt } from "../../plugin/settings/kubeadm-documents.js";
 import { checkInputs } from "../../plugin/kubeadm/input-faults.js";
 import { kubeletFiles } from "../../plugin/kubeadm/node-files.js";
+import { networkObjects } from "../../plugin/networks/setup.js";
 import { readKubeadmSources } from "../../plugin/settings/kubeadm-config.js";
 import { foreignResolver, kubeletDifferences } from "../../plugin/update/services.js";
 import { contextWith, Sandbox } from "../host/fixture.js";
@@ -222,6 +223,25 @@ describe("kubeadm_config on a running cluster", () => {
     assert.equal(serviceRange(node), "10.152.183.0/24,fd00::/112");
     assert.throws(() => checkInputs(master(dual, {}, { ...running, frozenExact: true }).cluster), /dual stack/);
   });
+
+  const BEYOND_THE_NETWORK: [object, RegExp][] = [
+    [init({ skipPhases: ["addon/kube-proxy"] }), /turning kube-proxy off .* is needed by the \w+ network/],
+    [cluster({ proxy: { disabled: true } }), /turning kube-proxy off .* is needed by the \w+ network/],
+    [cluster({ networking: { podSubnet: "fd00::/48" } }), /podSubnet .* must be IPv4/],
+  ];
+  for (const network of ["weave", "routed"]) {
+    for (const [document, message] of BEYOND_THE_NETWORK) {
+      it(`keeps ${JSON.stringify(document)} on an older ${network} cluster, and refuses it on a new one`, async () => {
+        const node = master([document], { network }, { ...running, frozen: frozenOf(settingsWith({ network })) });
+        checkInputs(node.cluster);
+        await networkObjects(node.cluster);
+        assert.match(node.warnings.join(), message);
+        const { pod_cidr, kube_proxy } = node.cluster.settings;
+        assert.deepEqual([pod_cidr, kube_proxy], [settingsWith().pod_cidr, true]);
+        assert.throws(() => checkInputs(master([document], { network }).cluster), { code: "bad-setting", message });
+      });
+    }
+  }
 });
 
 describe("a mistyped label or taint in a string", () => {
