@@ -1,5 +1,4 @@
 /** Inputs written as `key=value`, on the command line or one to a line in a file. */
-import dotenv from "dotenv";
 import type { Definition } from "../dsl/plan.js";
 import { isText, parseCollection } from "./coerce.js";
 
@@ -8,8 +7,6 @@ export interface Pair {
   key: string;
   text: string;
   line: number;
-  /** Whether `text` stood in quotes, which makes it text whatever it spells. */
-  isQuoted?: boolean;
 }
 
 const PAIR = /^\s*(?:export\s+)?([\w.-]+)\s*=(.*)$/s;
@@ -27,27 +24,27 @@ export function pairsInArgument(argument: string, isName: (key: string) => boole
   return pairs;
 }
 
-/** Undefined if the file does not start with a pair; `strays` are the lines that cannot be read as pairs. */
+/** Undefined if the file does not start with a pair; `strays` are the lines that are not pairs. */
 export function pairsInFile(content: string): { pairs: Pair[]; strays: number[] } | undefined {
   const pairs: Pair[] = [];
   const strays: number[] = [];
   for (const [index, line] of content.split("\n").entries()) {
     if (/^\s*(?:#|$)/.test(line)) continue;
-    const [, key, written = ""] = PAIR.exec(line) ?? [];
-    const text = dotenv.parse(line)[key ?? ""];
-    if (key === undefined && pairs.length === 0) return undefined;
-    const isQuoted = /^\s*["'`]/.test(written) && !written.trim().startsWith(text || "\n");
-    // dotenv ends a value at any #, also in the middle of a word.
-    const isCut = !isQuoted && text !== "" && written.trim().startsWith(`${text}#`);
-    if (key === undefined || text === undefined || isCut) strays.push(index + 1);
-    else pairs.push({ key, text, isQuoted, line: index + 1 });
+    const [, key, text] = PAIR.exec(line) ?? [];
+    if (key !== undefined && text !== undefined) pairs.push({ key, text: withoutComment(text), line: index + 1 });
+    else if (pairs.length === 0) return undefined;
+    else strays.push(index + 1);
   }
   return { pairs, strays };
 }
 
+/** This is not dotenv's format, which would cut `x#y` short and read the `\n` of "C:\new" as a line break. */
+function withoutComment(text: string): string {
+  return /^\s*("[^"]*"|'[^']*')\s*(?:#.*)?$/.exec(text)?.[1] ?? text.replace(/\s#.*/, "");
+}
+
 /** With no declared type, only what can be read back unchanged stops being text: 22 does, 1.30 and 007 do not. */
-export function valueOfPair({ text, isQuoted }: Pair, definition: Definition): unknown {
-  if (isQuoted) return text;
+export function valueOfPair({ text }: Pair, definition: Definition): unknown {
   const trimmed = text.trim();
   const quoted = /^"([^"]*)"$|^'([^']*)'$/.exec(trimmed);
   if (quoted) return quoted[1] ?? quoted[2];

@@ -76,10 +76,7 @@ class Reader {
     const listed = pairsInFile(text);
     if (!listed) return this.readYaml(text, name, folder);
     for (const line of listed.strays) {
-      this.complain(
-        `${name}:${line}`,
-        "The file has key=value lines, and this is not one. Use one form throughout, and put a value that has # in quotes.",
-      );
+      this.complain(`${name}:${line}`, "The file has key=value lines, and this is not one. Use one form throughout.");
     }
     const seen = new Map<string, string>();
     for (const pair of listed.pairs) {

@@ -117,10 +117,13 @@ describe("reading inputs", () => {
     }
   });
 
-  it("reads a file of pairs as dotenv does, and never cuts a value short", async () => {
+  it("takes each value in a file of pairs as it is written", async () => {
     const { values } = await readFile(`export hosts="22" # quoted\nversion='a#b'\nssh.port=22\nports= # none`);
     assert.deepEqual(values, { hosts: "22", version: "a#b", ssh: { port: 22 }, ports: [] });
-    await assert.rejects(readFile("count=1\nversion=a#b"), refusal("invalid-input", /in.yaml:2: .*# in quotes/));
+    for (const written of ["x#y", "#y", "`a`", String.raw`C:\new\root`, "$HOME"]) {
+      for (const value of [written, `"${written}"`, `'${written}' # a comment`])
+        assert.deepEqual((await readFile(`version=${value}\r\n`)).values, { version: written }, value);
+    }
   });
 
   it("names what came along when the text was pasted", async () => {
