@@ -6,6 +6,8 @@ export interface NodeInfo {
   id: string;
   /** From the root type to the node's own. */
   typeHierarchy: string[];
+  /** The Compute node that contains this one, or itself. */
+  hostId?: string | null;
   properties: Properties;
 }
 

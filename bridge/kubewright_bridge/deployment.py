@@ -60,6 +60,7 @@ class Deployment:
             self._described[node["id"]] = {
                 "id": node["id"],
                 "typeHierarchy": node["type_hierarchy"],
+                "hostId": node.get("host_id"),
                 "properties": self._properties(node),
             }
         return self._described[node["id"]]

@@ -85,6 +85,7 @@ function nodeInfo(state: DeploymentState, id: string, instance: InstanceRecord |
   return {
     id,
     typeHierarchy: node.type_hierarchy,
+    hostId: node.host_id ?? null,
     get properties() {
       return properties();
     },

@@ -36,7 +36,7 @@ export async function readPools(ctx: Context, settings: Settings): Promise<Pool[
       const pool = { name, listed: isMapping(worker_pools) && Object.hasOwn(worker_pools, name) };
       return {
         ...pool,
-        role: guest && isA(guest, "Master") ? "master" : "worker",
+        role: roleNodes.some((each) => isA(each, "Master") && each.hostId === node.id) ? "master" : "worker",
         machines: parseMachines(machines, settings.ssh, poolInput(pool, "hosts")),
         hosts: hosts.map(({ id }) => ({ id, instance: guests.get(id)?.id, state: guests.get(id)?.state })),
         settings: parseNodeSettings(guest?.properties ?? {}, pool),

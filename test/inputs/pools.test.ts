@@ -137,14 +137,15 @@ describe("the blueprint for a set of inputs", () => {
 });
 
 describe("a pool", () => {
-  function poolOf(pool: string, type: string, properties = {}, inputs = {}) {
+  function poolOf(pool: string, type: string, properties = {}, inputs = {}, isEmpty = false) {
     const node = (id: string, own: object) => ({
       id,
+      hostId: "Host",
       typeHierarchy: [`cloudify.nodes.kubeadm.${id}`],
       properties: own,
     });
     const nodes = [node("Host", { pool, machines: ["a"] }), node(type, properties)];
-    const instances = nodes.map(({ id }) => ({ id, nodeId: id, hostId: "Host" }));
+    const instances = isEmpty ? [] : nodes.map(({ id }) => ({ id, nodeId: id, hostId: "Host" }));
     const ctx = { deployment: () => Promise.resolve({ nodes, instances }) } as Context;
     return readPools(ctx, settingsWith(inputs)).then(([first]) => first!);
   }
@@ -154,6 +155,9 @@ describe("a pool", () => {
       [(await poolOf("control", "Master")).role, (await poolOf("masters", "Worker")).role],
       ["master", "worker"],
     ));
+
+  it("has that role without any instance", async () =>
+    assert.equal((await poolOf("control", "Master", {}, {}, true)).role, "master"));
 
   it("is named in errors as the inputs have it", () =>
     assert.rejects(
