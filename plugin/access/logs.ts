@@ -8,7 +8,7 @@ import { blocksOf } from "../bundle/archive.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { hasControl, onMaster } from "../kubernetes/kubectl.js";
 import { membersOf } from "../cluster/record.js";
-import { readSecret } from "../secrets/cluster-secrets.js";
+import { readTokens } from "../secrets/cluster-secrets.js";
 import { isKubewrightError } from "../errors.js";
 import { KUBELET_ARGS_FILE } from "../kubeadm/node-files.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
@@ -69,8 +69,7 @@ async function gather(
 export async function supportArchive(cluster: Cluster): Promise<{ archive: Buffer; missing: string[] }> {
   const { ctx, record, settings, pools } = cluster;
   const named = await secretsNamedIn([settings, pools.map((pool) => pool.machines)], ctx.secrets);
-  const own = await Promise.all([readSecret(cluster, "bootstrap_token"), readSecret(cluster, "network_token")]);
-  const scrub = scrubber([...named, ...own.filter((value) => value !== undefined)]);
+  const scrub = scrubber([...named, ...(await readTokens(cluster))]);
   const files = new Map([["record.json", scrub(JSON.stringify(record, null, 2))]]);
   const missing: string[] = [];
 

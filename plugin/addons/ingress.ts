@@ -108,8 +108,8 @@ async function onPool(cluster: Cluster, pool: string, step: string, script: Scri
   const nodes = cluster.nodes().filter(({ member }) => member.pool === pool);
   await Promise.all(
     nodes.map(async ({ host }) => {
-      const silence = await host.probe();
-      if (silence) host.logger.warn(`${host.address}: could not ${step}: ${silence}`);
+      const sshFault = await host.probe();
+      if (sshFault) host.logger.warn(`${host.address}: could not ${step}: ${sshFault}`);
       else await host.run(step, script);
     }),
   );

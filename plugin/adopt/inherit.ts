@@ -5,7 +5,7 @@ import type { Frozen } from "../cluster/record.js";
 import type { KubeadmDocument } from "../settings/kubeadm-documents.js";
 import type { Settings } from "../settings/cluster.js";
 import { formatEndpoint, parseEndpoint } from "../settings/ranges.js";
-import { manifest } from "../networks/manifest.js";
+import { networkOf } from "../networks/networks.js";
 
 const schema = z.object({
   apiVersion: z.string(),
@@ -36,15 +36,16 @@ export function inherit(documents: KubeadmDocument[], origin: Origin, requested:
   const { podSubnet = requested.pod_cidr, serviceSubnet, dnsDomain } = config.networking;
   const external = config.etcd?.external?.endpoints ?? [];
   const given = requested.external_etcd.endpoints;
+  const network = networkOf(origin);
   const problems = [
     `${podSubnet}${serviceSubnet}`.includes(",") && "The cluster is dual-stack, which kubewright does not manage.",
     external.length > 0 &&
       given.length === 0 &&
       `The cluster's etcd is external (${external.join(", ")}): describe it in external_etcd.`,
     external.length === 0 && given.length > 0 && "The cluster's etcd runs on its masters: remove external_etcd.",
-    origin.network === "manifest" &&
-      Boolean(manifest.faults?.(requested).network_manifest) &&
-      "The cluster's network is a manifest: name it in network_manifest.",
+    ...Object.entries((network.suppliedByUser && network.faults?.(requested)) ?? {}).map(
+      ([input, why]) => why && `The cluster's network is "${network.name}", for which ${input} ${why}.`,
+    ),
   ].filter((problem) => problem !== false);
 
   const endpoint = parseEndpoint(config.controlPlaneEndpoint);

@@ -141,8 +141,8 @@ export function quorumLost(): KubewrightError {
 export async function explainNoQuorum(cluster: Cluster, except?: string): Promise<KubewrightError> {
   const ask = async (master: Member): Promise<{ silent: boolean; why?: string }> => {
     const host = cluster.host(master.address);
-    const silence = await host.probe();
-    if (silence) return { silent: true, why: `${master.address}: ${silence}` };
+    const sshFault = await host.probe();
+    if (sshFault) return { silent: true, why: `${master.address}: ${sshFault}` };
     const script = sh`${localEtcdctl}; ${listMembers}; ${localKubectl(master)}; ${checkApi} >/dev/null`;
     const { code, stdout } = await host.attempt("ask etcd", script);
     const why = whyUnasked(stdout, code === 0);

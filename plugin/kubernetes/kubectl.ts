@@ -76,13 +76,13 @@ export async function attemptOnMaster(
     for (const candidate of candidates) {
       const { host, prelude } = candidate;
       try {
-        const silence = candidates.length > 1 && age(candidate) > 5000 ? await host.probe() : undefined;
-        const result = silence ? undefined : await host.attempt(step, lines([prelude, script]), { timeoutSeconds });
+        const sshFault = candidates.length > 1 && age(candidate) > 5000 ? await host.probe() : undefined;
+        const result = sshFault ? undefined : await host.attempt(step, lines([prelude, script]), { timeoutSeconds });
         if (result && (result.code === 0 || !PASSING.test(result.stderr))) {
           answeredAt.set(host.address, Date.now());
           return { ...result, host: host.address };
         }
-        failures.set(host.address, silence ?? lastLines(redact(result?.stderr ?? ""), 1));
+        failures.set(host.address, sshFault ?? lastLines(redact(result?.stderr ?? ""), 1));
       } catch (error) {
         if (!isKubewrightError(error)) throw error;
         failures.set(host.address, error.problem.message);

@@ -98,18 +98,18 @@ export function leaseOnMachines(first: Host, ...others: Host[]): LeaseStore {
   };
 }
 
-/** The machines that keep the files: the masters that answer, or else some workers. `silences` says why others do not. */
-export async function findLeaseKeepers(cluster: Cluster): Promise<{ hosts: Host[]; silences: string[] }> {
-  const silences: string[] = [];
+/** The machines that keep the files: the masters that answer, or else some workers. `sshFaults` says why others do not. */
+export async function findLeaseKeepers(cluster: Cluster): Promise<{ hosts: Host[]; sshFaults: string[] }> {
+  const sshFaults: string[] = [];
   async function answering(role: Role): Promise<Host[]> {
     const areFounders = role === "master" && !cluster.record.initialised;
     const keepers = membersOf(cluster.record, role).filter(({ joined }) => areFounders || joined);
     const addresses = keepers.map(({ address }) => address);
     const hosts = addresses.sort().map((address) => cluster.host(address));
     const found = await Promise.all(hosts.map((host) => host.probe()));
-    silences.push(...found.flatMap((silence, index) => (silence ? [`${addresses[index]}: ${silence}`] : [])));
+    sshFaults.push(...found.flatMap((sshFault, index) => (sshFault ? [`${addresses[index]}: ${sshFault}`] : [])));
     return hosts.filter((_, index) => !found[index]);
   }
   const masters = await answering("master");
-  return { hosts: masters.length > 0 ? masters : (await answering("worker")).slice(0, WORKER_COPIES), silences };
+  return { hosts: masters.length > 0 ? masters : (await answering("worker")).slice(0, WORKER_COPIES), sshFaults };
 }

@@ -88,16 +88,16 @@ async function withStore(cluster: Cluster, policy: Policy, use: (store: LeaseSto
   }
   const {
     hosts: [first, ...others],
-    silences,
+    sshFaults,
   } = await findLeaseKeepers(cluster);
   if (first) return use(leaseOnMachines(first, ...others));
-  // With no silences either, no machine is in the cluster yet, or any more.
-  if (silences.length === 0 || goesOnUnreachable(cluster)) return;
+  // With no sshFaults either, no machine is in the cluster yet, or any more.
+  if (sshFaults.length === 0 || goesOnUnreachable(cluster)) return;
   // A changed host key or a refused login has an error of its own.
   await cluster.nodes()[0]?.host.probe({ strict: true });
   throw new KubewrightError({
     code: "cluster-lock-failed",
-    message: ["The cluster cannot be locked, because none of its machines answers.", ...silences.slice(0, 5)].join(
+    message: ["The cluster cannot be locked, because none of its machines answers.", ...sshFaults.slice(0, 5)].join(
       "\n  ",
     ),
     advice:

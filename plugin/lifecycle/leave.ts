@@ -19,7 +19,7 @@ export function clusterGoes({ cluster }: ClusterNode): boolean {
  * For a machine that does not answer SSH. Returns once the cluster sees it as down too, which takes most of a minute.
  * It refuses a machine that the cluster still hears from, because that one would go on running pods.
  */
-export async function awaitDeath(node: ClusterNode, silence: string): Promise<void> {
+export async function awaitDeath(node: ClusterNode, sshFault: string): Promise<void> {
   const { cluster, member } = node;
   if (await hasControl(cluster)) {
     const kubeNode = await findNode(node);
@@ -37,15 +37,15 @@ export async function awaitDeath(node: ClusterNode, silence: string): Promise<vo
   throw new KubewrightError({
     code: "unreachable-but-ready",
     host: member.address,
-    message: `SSH fails (${silence}), but the cluster is not known to see the machine as down. It was not given up.`,
+    message: `SSH fails (${sshFault}), but the cluster is not known to see the machine as down. It was not given up.`,
     advice: "Mend the way to it, or power it off, then run the command again.",
   });
 }
 
 async function isDead(node: ClusterNode): Promise<boolean> {
-  const silence = await node.host.probe();
-  if (silence) await awaitDeath(node, silence);
-  return silence !== undefined;
+  const sshFault = await node.host.probe();
+  if (sshFault) await awaitDeath(node, sshFault);
+  return sshFault !== undefined;
 }
 
 /** Checks that the node may leave, and drains it. `start` undoes this. */

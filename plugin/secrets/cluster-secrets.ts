@@ -22,6 +22,12 @@ export function readSecret(cluster: Cluster, name: Name): Promise<string | undef
   return cluster.ctx.secrets.get(secretName(cluster, name));
 }
 
+/** The values of the cluster's tokens, which must not appear in anything that is passed on. */
+export async function readTokens(cluster: Cluster): Promise<string[]> {
+  const tokens = NAMES.filter((name) => name.endsWith("_token")).map((name) => readSecret(cluster, name));
+  return (await Promise.all(tokens)).filter((value) => value !== undefined);
+}
+
 export function writeSecret(cluster: Cluster, name: Name, value: string): Promise<void> {
   return cluster.ctx.secrets.set(secretName(cluster, name), value);
 }
