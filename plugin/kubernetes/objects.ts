@@ -6,7 +6,8 @@ import { MiB } from "../settings/sources.js";
 import { type Script, sh } from "../ssh/shell.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { onMaster, printJson } from "./kubectl.js";
-import { expansionFault, KUBECTL_SCHEMA } from "./yaml.js";
+import { KUBECTL_SCHEMA } from "../yaml-scalars.js";
+import { expansionFault } from "./aliases.js";
 
 export interface KubeObject {
   apiVersion: string;

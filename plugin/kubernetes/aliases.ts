@@ -1,18 +1,4 @@
-/** YAML as kubectl reads it: the booleans and integers of YAML 1.1 but for base 60, merges, and no timestamps. */
-import { scalar, toNumber } from "../yaml-scalars.js";
-import yaml from "js-yaml";
-
-const TRUE = /^(?:y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON)$/;
-const FALSE = /^(?:n|N|no|No|NO|false|False|FALSE|off|Off|OFF)$/;
-const INTEGER = /^[-+]?(?:0b[01][01_]*|0o[0-7][0-7_]*|0x[\da-fA-F][\da-fA-F_]*|\d[\d_]*)$/;
-
-export const KUBECTL_SCHEMA = yaml.CORE_SCHEMA.extend({
-  implicit: [
-    scalar("bool", new RegExp(`${TRUE.source}|${FALSE.source}`), (text) => TRUE.test(text)),
-    scalar("int", INTEGER, toNumber),
-    scalar("merge", /^<<$/, (text) => text),
-  ],
-});
+/** Limits what the aliases of a manifest may expand to. */
 
 /** How deep a document may nest, with its aliases expanded. It is also js-yaml's own limit for what is written out. */
 const MAX_DEPTH = 100;
