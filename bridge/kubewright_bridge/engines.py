@@ -79,7 +79,7 @@ class ManagerEngine:
         self.deployment_id: str = ctx.deployment.id
 
     def nodes(self) -> list[Json]:
-        fields = ["id", "type_hierarchy", "properties", "relationships"]
+        fields = ["id", "host_id", "type_hierarchy", "properties", "relationships"]
         return list(self.client.nodes.list(deployment_id=self.deployment_id, _include=fields, _get_all_results=True))
 
     def operations(self, node_id: str) -> Json:
