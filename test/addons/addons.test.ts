@@ -119,7 +119,10 @@ describe("a manifest's scalars", () => {
     const spec = "[0400, 0o400, 0x10, -7, 0, 1.5, yes, Off, 'yes', 12:30, 2026-01-01, {<<: {a: 1}}]";
     const [read] = parseObjects(`{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: ${spec}}`, "a.yaml");
     assert.deepEqual(read?.spec, [256, 256, 16, -7, 0, 1.5, true, false, "yes", "12:30", "2026-01-01", { a: 1 }]);
-    const [more] = parseObjects("{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: [y, N, 1e3, -.5, 08, 1.2.3, 5m]}", "a.yaml");
+    const [more] = parseObjects(
+      "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: [y, N, 1e3, -.5, 08, 1.2.3, 5m]}",
+      "a.yaml",
+    );
     assert.deepEqual(more?.spec, [true, false, 1000, -0.5, 8, "1.2.3", "5m"]);
   });
 });

@@ -22,7 +22,7 @@ describe("a network", () => {
     [{ pod_cidr: "fd00::/48" }, /pod_cidr: must be IPv4/],
     [{ network: "routed", kube_proxy: false }, /kube_proxy: is needed by the routed network/],
     [{ network: "manifest" }, /network_manifest: needs exactly one/],
-    [{ network: "routed", weave: { mtu: 1 } }, /weave\.mtu/],
+    [{ network: "routed", weave: { mtu: 1 } }, /weave\.mtu: must be a whole number, 576 or more/],
   ];
   for (const [inputs, message] of REFUSED) {
     it(`refuses ${JSON.stringify(inputs)}`, () =>
