@@ -198,11 +198,11 @@ node_types:
         type: string
         default: kubernetes
       virtual_ip:
-        description: A free address on the masters' network, which keepalived keeps on a healthy master. It is fixed at install.
+        description: A free address on the masters' network, which keepalived keeps on a healthy master.
         type: string
         default: ""
       control_plane_endpoint:
-        description: The host:port of your own load balancer for the API, in place of virtual_ip. It is fixed at install.
+        description: The host:port of your own load balancer for the API, in place of virtual_ip.
         type: string
         default: ""
       extra_sans:
@@ -228,6 +228,10 @@ node_types:
       kubeadm_config:
         description: "Documents that are merged over those that kubeadm is given. Each is a mapping, YAML text or {file: PATH}."
         default: []
+      balancer_image:
+        description: The haproxy that workers run if there are several masters, and no virtual_ip or control_plane_endpoint.
+        type: string
+        default: docker.io/library/haproxy:3.2.19-alpine
       snapshots:
         description: Regular etcd snapshots, which stay on each master.
         type: dict

@@ -158,11 +158,11 @@ inputs:
     type: string
     default: kubernetes
   virtual_ip:
-    description: A free address on the masters' network, which keepalived keeps on a healthy master. It is fixed at install.
+    description: A free address on the masters' network, which keepalived keeps on a healthy master.
     type: string
     default: ""
   control_plane_endpoint:
-    description: The host:port of your own load balancer for the API, in place of virtual_ip. It is fixed at install.
+    description: The host:port of your own load balancer for the API, in place of virtual_ip.
     type: string
     default: ""
   extra_sans:
@@ -188,6 +188,10 @@ inputs:
   kubeadm_config:
     description: "Documents that are merged over those that kubeadm is given. Each is a mapping, YAML text or {file: PATH}."
     default: []
+  balancer_image:
+    description: The haproxy that workers run if there are several masters, and no virtual_ip or control_plane_endpoint.
+    type: string
+    default: docker.io/library/haproxy:3.2.19-alpine
   snapshots:
     description: Regular etcd snapshots, which stay on each master.
     type: dict
@@ -256,6 +260,7 @@ node_templates:
       controller_manager_args: {get_input: controller_manager_args}
       scheduler_args: {get_input: scheduler_args}
       kubeadm_config: {get_input: kubeadm_config}
+      balancer_image: {get_input: balancer_image}
       snapshots: {get_input: snapshots}
       batch_size: {get_input: batch_size}
       secret_prefix: {get_input: secret_prefix}

@@ -22,7 +22,14 @@ export function register(program: Command): void {
       const { megabytes, progressOn } = await import("../plugin/bundle/progress.js");
       const { networkOf } = await import("../plugin/networks/networks.js");
       const { addonImages } = await import("../plugin/addons/addons.js");
-      const image = [...(networkOf(options).images?.() ?? []), ...options.addon.flatMap(addonImages), ...options.image];
+      const { ENDPOINTS } = await import("../plugin/endpoints/endpoints.js");
+      const balancers = ENDPOINTS.flatMap((kind) => kind.workerImages?.() ?? []);
+      const image = [
+        ...(networkOf(options).images?.() ?? []),
+        ...balancers,
+        ...options.addon.flatMap(addonImages),
+        ...options.image,
+      ];
       const recipe = parseRecipe({ ...options, image });
       const cancel = new AbortController();
       for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => cancel.abort(new Error("Cancelled.")));

@@ -48,6 +48,7 @@ export type ErrorCode =
   | "counts-differ"
   | "drain-blocked"
   | "drain-refused"
+  | "endpoint-cannot-move"
   | "endpoint-unreachable"
   | "engine-died"
   | "etcd-not-ours"

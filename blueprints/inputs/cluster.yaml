@@ -10,7 +10,7 @@ ssh: {user: ubuntu, key_file: ~/.ssh/id_ed25519}
 # Keep the quotes: YAML reads an unquoted 1.30 as 1.3.
 kubernetes_version: "1.37.4"
 
-# The ranges and the endpoint cannot change later. Without a virtual_ip, masters cannot be added.
+# The ranges cannot change later. A virtual_ip gives the API an address that outlives each master.
 pod_cidr: 10.32.0.0/12
 # virtual_ip: 10.0.0.10
 

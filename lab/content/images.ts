@@ -6,6 +6,7 @@ import { run } from "../system/programs.js";
 import { CONTROL_PLANE } from "./binaries.js";
 import { DEBIAN_ROOT, debianFile, withLibraries } from "./debian.js";
 import { MEDIA_TYPES, RegistryStorage } from "./registry.js";
+import { haproxyFiles } from "./haproxy.js";
 
 export const BUSYBOX_IMAGE = "docker.io/library/busybox:lab";
 
@@ -56,6 +57,7 @@ export async function packSharedImages(served: string, addons: string, etcdVersi
   await pack(served, [
     { name: BUSYBOX_IMAGE, config: { Cmd: ["sh"] } },
     { name: `registry.k8s.io/etcd:${etcdTag(etcdVersion)}`, files: await withLibraries(Object.fromEntries(etcdTools)) },
+    { name: IMAGES.haproxy, files: await haproxyFiles() },
     {
       name: IMAGES.traefik,
       files: program(addons, "traefik"),

@@ -41,7 +41,7 @@ export async function publish({ folder, repository }: Content): Promise<void> {
 }
 
 async function buildShared(components: Components): Promise<Content> {
-  const folder = await cached(`served-traefik-${VERSIONS.traefik}`, async (folder) => {
+  const folder = await cached(`served-traefik-${VERSIONS.traefik}-haproxy-${VERSIONS.haproxy}`, async (folder) => {
     const repository = join(folder, "www", DISTRIBUTION);
     // apt saves a package with an epoch under a name with %3a in it, which a web server would decode.
     const saved = Object.entries({ ...(await treeOf(DEBIAN_DEBS)), ...(await treeOf(OPTIONAL_DEBS)) });

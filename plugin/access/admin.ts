@@ -3,6 +3,10 @@ import type { Cluster } from "../cluster/cluster.js";
 import { readSecret, secretName } from "../secrets/cluster-secrets.js";
 import { KubewrightError } from "../errors.js";
 import { toYaml } from "../settings/kubeadm-documents.js";
+import { isBalanced } from "../endpoints/endpoints.js";
+import { masterToPublish } from "../kubeadm/cluster-endpoint.js";
+import { withServer } from "../kubernetes/kubeconfig.js";
+import { apiUrl } from "../settings/ranges.js";
 
 /** With `server`, the API is reached at another URL, and verified by a name that every API certificate has. */
 export async function adminKubeconfig(cluster: Cluster, server = ""): Promise<string> {
@@ -22,7 +26,12 @@ export async function adminKubeconfig(cluster: Cluster, server = ""): Promise<st
       advice: cluster.settings.existing ? "Ask the cluster's owner for one." : "Run install first.",
     });
   }
-  if (!server) return text;
+  if (!server && !isBalanced(cluster)) return text;
+  if (!server) {
+    // The published master may have failed since the last workflow.
+    const answering = await masterToPublish(cluster, { patienceSeconds: 0 }).catch(() => undefined);
+    return answering ? withServer(text, apiUrl(answering.host, answering.port)) : text;
+  }
   const config = yaml.load(text) as { clusters: { cluster: object }[] };
   for (const entry of config.clusters) Object.assign(entry.cluster, { server, "tls-server-name": "kubernetes" });
   return toYaml([config]);

@@ -6,8 +6,8 @@ import type { Shape } from "../settings/define.js";
 export interface Addon {
   /** An Addon node chooses it with `builtin: NAME`, and `kubewright bundle --addon NAME` adds its images. */
   name: string;
-  /** The input that turns it on. The blueprints get an Addon node of the same name. */
-  switch?: { input: string; description: string };
+  /** The input that turns it on. The blueprints get an Addon node for it, whose id is `node` or else builtin_INPUT. */
+  switch?: { input: string; description: string; node?: string };
   /** Further inputs, which become properties of the Cluster. Read them with `readInputs`. */
   inputs?: Shape;
   images: string[];

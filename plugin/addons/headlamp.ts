@@ -47,7 +47,11 @@ const objects: KubeObject[] = [
 
 export const headlamp: Addon = {
   name,
-  switch: { input: "dashboard", description: "Whether to run Headlamp, a web interface for the cluster." },
+  switch: {
+    input: "dashboard",
+    node: "dashboard",
+    description: "Whether to run Headlamp, a web interface for the cluster.",
+  },
   images: [IMAGES.headlamp],
   objects: () => objects,
 };

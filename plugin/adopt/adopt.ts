@@ -1,6 +1,6 @@
 /** The steps of adopt that follow the discovery of the cluster. */
 import type { ClusterNode } from "../cluster/cluster.js";
-import { FROZEN, type Member } from "../cluster/record.js";
+import { unchangeable, type Member } from "../cluster/record.js";
 import { KubewrightError } from "../errors.js";
 import { writeFile } from "../host/system/files.js";
 import { markerFile, markerPath } from "../host/system/marker.js";
@@ -69,7 +69,9 @@ export function reportDiscovery({ draft, members, warnings }: Discovery): void {
   const { ctx, requested, settings, record } = draft;
   for (const { address, role, name } of members) ctx.logger.info(`${address} is the ${role} ${name}`);
   for (const warning of warnings) ctx.logger.warn(warning);
-  const differing = [...FROZEN, "kubernetes_version" as const].filter((key) => settings[key] !== requested[key]);
+  const differing = [...unchangeable(record), "kubernetes_version" as const].filter(
+    (key) => settings[key] !== requested[key],
+  );
   if (differing.length > 0) {
     const values = differing.map((key) => `${key}: "${settings[key]}"`).join(", ");
     ctx.logger.warn(`The cluster keeps its own settings. Put them in the inputs: ${values}`);

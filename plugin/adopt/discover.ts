@@ -1,14 +1,15 @@
 /** Builds a draft of the cluster's record from what the machines and the API say. It changes nothing. */
 import { randomUUID } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import semver from "semver";
 import { Cluster } from "../cluster/cluster.js";
 import { locateExisting } from "../lifecycle/existing.js";
 import { acceptRevision } from "../kubernetes/lock.js";
 import { isReady, type KubeNode, listNodes, nodeOf } from "../kubernetes/nodes.js";
-import { type ClusterRecord, emptyRecord, type Frozen, type Member, membersOf } from "../cluster/record.js";
+import { emptyRecord, type Frozen, type Member, membersOf } from "../cluster/record.js";
 import type { Context, Properties } from "../context.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";
-import { API_PORT, parseEndpoint } from "../settings/ranges.js";
+import { API_PORT, parseEndpoint, type Endpoint } from "../settings/ranges.js";
 import { inherit } from "./inherit.js";
 import { findMembers, type MemberList } from "./members.js";
 import { inspectListedMachines, isReachable, type ListedMachine, markersOf, type ReachableMachine } from "./inspect.js";
@@ -123,7 +124,11 @@ async function discoverCluster(
     isComplete ? withSavedFacts(member, savedMembers) : withInterruptedUpgrade(member, nodes, lease),
   );
   const network = marker?.network ?? "none";
-  const keepsVirtualIp = masters.some((master) => master.keepsVirtualIp);
+  // During a move, keepalived may already run while the cluster still has another endpoint.
+  const named = valueAt(documentOf(stored.documents, "ClusterConfiguration"), "controlPlaneEndpoint");
+  const keepsVirtualIp = masters.some(({ virtualIps }) =>
+    virtualIps.includes(parseEndpoint(String(named))?.host ?? ""),
+  );
   const found = inherit(stored.documents, { network, keepsVirtualIp }, cluster.requested);
   if (!("frozen" in found) || found.problems.length > 0) throw refuse([...found.problems, ...list.problems]);
   // An inventory does not say which deployment made it, so where another has added workers, none is taken on trust.
@@ -134,10 +139,18 @@ async function discoverCluster(
   const applied = isComplete || isShared ? {} : await readApplied(draft, pools);
   await draft.change((record) => {
     const { version } = found;
-    const frozen = (isComplete && saved.record.frozen) || withoutOwnEndpoint(found.frozen, list.members, saved?.record);
+    const ours = marker !== undefined && !stored.inherited;
+    const published = ours && publishedMaster(found.frozen, list.members, saved?.record.frozen ?? cluster.requested);
+    const frozen = (isComplete && saved.record.frozen) || {
+      ...found.frozen,
+      ...(published && { control_plane_endpoint: "" }),
+    };
     const { appliedSets, ingressPorts, ingressPools } = cluster.record;
     const { lock, machines } = record;
     Object.assign(record, { appliedSets, ingressPorts, ingressPools }, saved?.record, applied, { lock, machines });
+    if (published && !isComplete) Object.assign(record, { balanced: true, endpoint: published });
+    // The workflow that did not save its state may have stopped halfway through a move.
+    if (saved?.record.frozen && !isDeepStrictEqual(frozen, saved.record.frozen)) record.endpointMoved = true;
     // An unfinished restore turns guards off, so it counts only if nothing has happened since.
     if (!isComplete && record.restore?.pending.length) delete record.restore;
     const { replaced, inherited = marker ? undefined : stored.documents } = stored;
@@ -154,11 +167,9 @@ async function discoverCluster(
 }
 
 /** Where the inputs have given no endpoint, the one in kubeadm's configuration is a master that kubewright chose. */
-function withoutOwnEndpoint(frozen: Frozen, members: Member[], saved?: ClusterRecord): Frozen {
-  const host = parseEndpoint(frozen.control_plane_endpoint)?.host;
-  const isOurs =
-    saved?.frozen?.control_plane_endpoint === "" && members.some(({ nodeAddress }) => nodeAddress === host);
-  return isOurs ? { ...frozen, control_plane_endpoint: "" } : frozen;
+function publishedMaster(found: Frozen, members: Member[], given: Frozen): Endpoint | undefined {
+  const endpoint = given.control_plane_endpoint ? undefined : parseEndpoint(found.control_plane_endpoint);
+  return members.some(({ nodeAddress }) => nodeAddress === endpoint?.host) ? endpoint : undefined;
 }
 
 /** An upgrade that was killed has not released the Lease, and has left the node that it was working on cordoned. */

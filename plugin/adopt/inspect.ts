@@ -13,7 +13,7 @@ import { INITIALISING, JOINED, type Membership, membershipIn, printMembership } 
 import { caHash, parseFiles, PKI, printFiles } from "../kubeadm/pki.js";
 import type { Machine } from "../settings/machine.js";
 import { sh } from "../ssh/shell.js";
-import { keepsVirtualIp } from "../endpoints/virtual-ip.js";
+import { printVirtualIps } from "../endpoints/virtual-ip.js";
 import type { Pool } from "../cluster/pools.js";
 
 interface Listing {
@@ -37,8 +37,8 @@ export interface ReachableMachine extends Listing {
   stopped: boolean;
   /** Where its own API server listens, if it has one. */
   api?: { address: string; port: number };
-  /** Whether it has our keepalived configuration. */
-  keepsVirtualIp: boolean;
+  /** The addresses in our keepalived configuration. */
+  virtualIps: string[];
   /** Whether our `kubeadm init` has begun on it and has not finished. */
   initialising?: boolean;
 }
@@ -53,7 +53,7 @@ const script = sh`${printMembership}
   if [ -e ${fileListPath} ]; then echo prepared yes; fi
   systemctl -q is-enabled kubelet 2>/dev/null || systemctl -q is-active kubelet || echo stopped yes
   if [ -e ${INITIALISING} ] && [ ! -e ${JOINED} ]; then echo initialising yes; fi
-  if ${keepsVirtualIp}; then echo keepalived yes; fi
+  ${printVirtualIps}
   sed -nE 's/^ *- "?--(advertise-address|secure-port)=([^"]*).*/\1 \2/p' /etc/kubernetes/manifests/kube-apiserver.yaml 2>/dev/null || true`;
 
 const whole = (pem = ""): string | undefined => (pem.includes("END CERTIFICATE") ? pem : undefined);
@@ -90,7 +90,7 @@ export async function inspectMachine(
       stopped: answers.has("stopped"),
       api: address ? { address, port: answers.number("secure-port") } : undefined,
       initialising: answers.has("initialising"),
-      keepsVirtualIp: answers.has("keepalived"),
+      virtualIps: answers.all("virtual_ip"),
     };
   } catch (error) {
     if (!isKubewrightError(error)) throw error;

@@ -7,6 +7,7 @@ import { setting, type Shape, variantOf } from "../settings/define.js";
 import { addons, rendered_for, worker_pools } from "../settings/lists.js";
 import { countOf, hostProperties, masterProperties, workerProperties } from "../settings/node.js";
 import { flag } from "../settings/values.js";
+import { ENDPOINTS } from "../endpoints/endpoints.js";
 
 type Values = Record<string, unknown>;
 
@@ -92,9 +93,9 @@ const gpu = withIngress(
 
 const builtins = ADDONS.flatMap(({ name, switch: given }): AddonLayout[] => {
   if (!given) return [];
-  const { input, description } = given;
+  const { input, description, node = `builtin_${input}` } = given;
   const inputs = { [input]: setting(flag, { default: false, description }) };
-  return [{ id: input, inputs, properties: { builtin: name, enabled: getInput(input) } }];
+  return [{ id: node, inputs, properties: { builtin: name, enabled: getInput(input) } }];
 });
 const own = [
   manifests("addons", "addon_manifests", "What the cluster needs first, such as operators and their definitions."),
@@ -140,6 +141,7 @@ const clusterSections: Record<string, Shape> = {
     network: setting(network.meta({ enum: NETWORKS.map(({ name }) => name) }), network.definition),
     ...merged(NETWORKS.map(({ inputs = {} }) => inputs)),
   },
+  "Control plane": merged([SECTIONS["Control plane"], ...ENDPOINTS.map(({ inputs = {} }) => inputs)]),
   "Add-ons": { addons, ...merged(ADDONS.map(({ inputs = {} }) => inputs)) },
 };
 

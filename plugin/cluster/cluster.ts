@@ -35,6 +35,18 @@ export class Cluster {
     return inForce(this.requested, this.record);
   }
 
+  /** The cluster as it would be with these changes to its record, which are not stored. */
+  withRecord(changes: Partial<ClusterRecord>): Cluster {
+    return new Cluster(
+      this.ctx,
+      this.instanceId,
+      this.requested,
+      this.pools,
+      { ...this.record, ...changes },
+      this.cancel,
+    );
+  }
+
   async refresh(): Promise<void> {
     this.record = recordIn(await this.ctx.readTarget(this.instanceId));
   }

@@ -35,7 +35,13 @@ export interface Member extends Identity {
 
 export { FROZEN };
 
-export type Frozen = Pick<Settings, (typeof FROZEN)[number]>;
+/** The endpoint is kept beside the frozen settings, because a new one takes effect only when an update has moved the nodes. */
+export const RECORDED = [...FROZEN, "virtual_ip" as const, "control_plane_endpoint" as const];
+
+export type Frozen = Pick<Settings, (typeof RECORDED)[number]>;
+
+/** The settings that no update changes on this cluster. The endpoint of an adopted cluster is its owner's. */
+export const unchangeable = ({ inherited }: ClusterRecord): (keyof Frozen)[] => (inherited ? RECORDED : FROZEN);
 
 export interface Turn {
   execution: string;
@@ -89,6 +95,10 @@ export interface ClusterRecord {
   version?: string;
   packageVersion?: string;
   endpoint?: Endpoint;
+  /** It has or had several masters and no shared address, so each worker runs a balancer. */
+  balanced?: boolean;
+  /** The endpoint is not the one that the cluster was installed with. */
+  endpointMoved?: boolean;
   caCertificate?: string;
   caHashes: string[];
   networkApplied?: boolean;
@@ -166,7 +176,7 @@ export function joinedMasters(record: ClusterRecord): Member[] {
 }
 
 export function frozenOf(settings: Frozen): Frozen {
-  return Object.fromEntries(FROZEN.map((key) => [key, settings[key]])) as Frozen;
+  return Object.fromEntries(RECORDED.map((key) => [key, settings[key]])) as Frozen;
 }
 
 /** An older record has the inputs' ranges and endpoint, even where `kubeadm_config` gave the cluster others. */
@@ -178,8 +188,10 @@ export function frozenInForce(record: ClusterRecord, requested: Settings): Parti
 export function frozenWarnings(record: ClusterRecord, requested: Settings): string[] {
   if (!record.frozen) return [];
   const frozen = frozenInForce(record, requested);
-  return FROZEN.filter((key) => frozen[key] !== requested[key]).map(
-    (key) =>
-      `${key} cannot change on a running cluster: "${requested[key]}" is not applied, and "${frozen[key]}" stays in use.`,
-  );
+  return unchangeable(record)
+    .filter((key) => frozen[key] !== requested[key])
+    .map(
+      (key) =>
+        `${key} cannot change on a running cluster: "${requested[key]}" is not applied, and "${frozen[key]}" stays in use.`,
+    );
 }

@@ -5,10 +5,12 @@ import { KubewrightError } from "../errors.js";
 import { apiUrl } from "../settings/ranges.js";
 import { lastLines } from "../ssh/redact.js";
 import { sh } from "../ssh/shell.js";
+import { isBalanced } from "../endpoints/endpoints.js";
+import { readyMaster } from "../kubeadm/cluster-endpoint.js";
 
 /** Refuses a machine that could not join again. Any HTTP status counts as an answer. */
 export async function awaitEndpoint({ cluster, host }: ClusterNode, seconds = 120): Promise<{ wasAway: boolean }> {
-  const { endpoint } = cluster.record;
+  const endpoint = isBalanced(cluster) ? await readyMaster(cluster, { except: host.address }) : cluster.record.endpoint;
   if (!endpoint) return { wasAway: false };
   const url = apiUrl(endpoint.host, endpoint.port);
   const script = sh`if command -v curl >/dev/null; then curl --noproxy '*' -gksS --max-time 20 -o /dev/null ${`${url}/livez`}

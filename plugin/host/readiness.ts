@@ -8,6 +8,8 @@ import { checkContainerd, checkPlatform, checkSoftware } from "./checks/platform
 import { findingOf, refuseUnlessWaived } from "./checks/report.js";
 import { type Facts, readFacts } from "./checks/facts.js";
 import type { HostSpec } from "./system/spec.js";
+import { sh } from "../ssh/shell.js";
+import { checkForeignFiles, printForeignConfigs } from "./checks/foreign-files.js";
 
 export interface Target {
   host: Host;
@@ -44,4 +46,17 @@ async function faultsOf(ctx: Context, { host, spec, ownRuntime, check }: Target)
     ...(await checkPackages(ctx, host, facts, spec, { ownRuntime })),
     ...(check?.(facts) ?? []),
   ];
+}
+
+/** Checks that running nodes can get what `spec.needs` asks for. Where `isOurs` succeeds, we wrote the configuration. */
+export async function checkCanProvide(ctx: Context, targets: Target[], isOurs = sh`false`): Promise<void> {
+  const findings = targets.map(async ({ host, spec }) => {
+    if (spec.needs.packages.length === 0) return [];
+    const facts = await readFacts(host, spec.needs.packages);
+    const configs = await host.run("look for files in the way", sh`${isOurs} && exit 0; ${printForeignConfigs(spec)}`);
+    const packages = await checkPackages(ctx, host, facts, spec, { ownRuntime: true });
+    const faults = [...checkSoftware(facts, spec), ...packages, ...checkForeignFiles(configs)];
+    return faults.map((finding) => ({ ...finding, machine: host.address }));
+  });
+  refuseUnlessWaived(ctx, (await Promise.all(findings)).flat(), targets[0]?.spec.settings.ignore_checks ?? []);
 }

@@ -11,6 +11,9 @@ import { containerdWillDo, type Wanted } from "./packages/needs.js";
 import type { Survey } from "./packages/survey.js";
 import type { HostSpec, Program } from "./system/spec.js";
 import { leastContainerd } from "../settings/containerd-version.js";
+import { lines } from "../ssh/shell.js";
+import { configureSelinux } from "./system/selinux.js";
+import { openFirewall } from "./system/firewall.js";
 
 /** Installs what is wanted and not there, from the spec's source, and returns what the machine has afterwards. */
 export async function installSoftware(
@@ -80,4 +83,11 @@ export async function ensureContainerd(ctx: Context, host: Host, spec: HostSpec)
 /** Fetches the role's images, as the installed kubeadm names them: call it once kubeadm has the spec's version. */
 export async function fetchImages(ctx: Context, host: Host, spec: HostSpec): Promise<void> {
   await loadImages(ctx, host, spec, await claimAndSurvey(host, spec));
+}
+
+/** Gives a running node what `spec.needs` asks for. It restarts nothing. */
+export async function provideNeeds(ctx: Context, host: Host, spec: HostSpec): Promise<void> {
+  const wanted = { programs: [], containerd: false, packages: spec.needs.packages };
+  await installSoftware(ctx, host, spec, await claimAndSurvey(host, spec), wanted);
+  await host.run("open the firewall", lines([configureSelinux(spec), openFirewall(spec)]));
 }

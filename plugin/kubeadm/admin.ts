@@ -4,8 +4,10 @@ import { ADMIN_CONF } from "../kubernetes/kubectl.js";
 import { frozenOf } from "../cluster/record.js";
 import { secretName, writeSecret } from "../secrets/cluster-secrets.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
-import { readKubeconfig } from "../kubernetes/kubeconfig.js";
+import { readKubeconfig, withServer } from "../kubernetes/kubeconfig.js";
 import { caHash } from "./pki.js";
+import { isBalanced, stableEndpoint } from "../endpoints/endpoints.js";
+import { apiUrl } from "../settings/ranges.js";
 
 const EXPORT = "export KUBECONFIG=$HOME/admin.conf";
 
@@ -33,15 +35,23 @@ export async function publishMaster(
 ): Promise<void> {
   const script = lines([!readOnly && installAdminKubeconfig, sh`cat ${ADMIN_CONF}`]);
   const kubeconfig = await host.run(`${readOnly ? "read" : "install"} the admin kubeconfig`, script);
-  const { endpoint, caCertificate } = readKubeconfig(kubeconfig);
+  const { endpoint: own, caCertificate } = readKubeconfig(kubeconfig);
+  // With balancers, each master's kubeconfig names that master, and one of them is published for all.
+  const balanced = isBalanced(cluster);
+  const endpoint = (balanced && stableEndpoint(cluster)) || own;
   const hash = caHash(caCertificate);
-  await writeSecret(cluster, "kubeconfig", kubeconfig);
+  await writeSecret(
+    cluster,
+    "kubeconfig",
+    balanced ? withServer(kubeconfig, apiUrl(endpoint.host, endpoint.port)) : kubeconfig,
+  );
   await writeSecret(cluster, "kubernetes_master_ip", endpoint.host);
   await writeSecret(cluster, "kubernetes_master_port", String(endpoint.port));
   await writeSecret(cluster, "bootstrap_hash", hash);
   const { settings } = cluster;
   await cluster.change((record) => {
     Object.assign(record, { initialised: true, endpoint, caCertificate, caHashes: [hash] });
+    if (balanced) record.balanced = true;
     if (!record.frozen) Object.assign(record, { frozen: frozenOf(settings), frozenExact: true });
     record.version ??= settings.kubernetes_version;
     record.masterLabels = pool.settings.labels;

@@ -4,7 +4,7 @@ import ipaddr from "ipaddr.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { MASTER_TAINT } from "../kubernetes/labels.js";
 import { dnsAddress } from "../cluster/published.js";
-import { FROZEN, type Role } from "../cluster/record.js";
+import { unchangeable, type Role } from "../cluster/record.js";
 import { CRI_SOCKET } from "../host/runtime/containerd.js";
 import { type ConfigFault, documentOf, isBlank, sameEndpoint, turnsOff } from "../settings/kubeadm-inputs.js";
 import { V1BETA4 } from "../settings/kubeadm-v1beta3.js";
@@ -200,8 +200,9 @@ function fieldOf(document: unknown, field: string): unknown {
   return valueAt(found, "value");
 }
 
-function frozenFaults({ requested, settings }: View): ConfigFault[] {
-  return FROZEN.filter((input) => requested.followed.inputs.includes(input))
+function frozenFaults({ record, requested, settings }: View): ConfigFault[] {
+  return unchangeable(record)
+    .filter((input) => requested.followed.inputs.includes(input))
     .filter((input) => requested[input] !== settings[input] && !sameEndpoint(requested[input], settings[input]))
     .map((input) => ({
       message: `It sets ${input} to "${requested[input]}", which cannot change on a running cluster. Put "${settings[input]}" back.`,

@@ -7,6 +7,8 @@ import { joinedMasters, type Member } from "../cluster/record.js";
 import { KubewrightError } from "../errors.js";
 import { requireApi } from "./control-plane.js";
 import { resetNode } from "./reset.js";
+import { isBalanced } from "../endpoints/endpoints.js";
+import { syncEndpoint } from "./cluster-endpoint.js";
 
 export function lastMaster({ address }: Member): KubewrightError {
   return new KubewrightError({
@@ -32,6 +34,7 @@ export async function forget(node: ClusterNode): Promise<void> {
   if (member.role === "master") await removeEtcdMember(cluster, member);
   await note(node, { joined: false });
   if (await hasControl(cluster)) await deleteNode(cluster, member);
+  if (member.role === "master" && isBalanced(cluster)) await syncEndpoint(cluster, { repairing: true });
 }
 
 /** Call it after `forget`. The Node is deleted once more, because the kubelet may have registered it again. */

@@ -4,7 +4,7 @@ import type { Cluster } from "../cluster/cluster.js";
 import { membersOf } from "../cluster/record.js";
 import type { HostSpec } from "../host/system/spec.js";
 import { networkOf } from "../networks/networks.js";
-import { stableEndpoint } from "../endpoints/endpoints.js";
+import { stableEndpoint, endpointKindOf } from "../endpoints/endpoints.js";
 import { hostNeeds, RESET_PATHS } from "./node-kinds.js";
 import type { Pool } from "../cluster/pools.js";
 
@@ -32,7 +32,10 @@ export function hostSpec(cluster: Cluster, pool: Pool, version = cluster.setting
     kubeadmImagesConfig: toYaml([
       { kind, apiVersion, kubernetesVersion: `v${version}`, imageRepository, etcd, dns, proxy },
     ]),
-    extraImages: (!settings.existing && networkOf(settings).images?.(settings)) || [],
+    extraImages: [
+      ...((!settings.existing && networkOf(settings).images?.(settings)) || []),
+      ...((pool.role === "worker" && endpointKindOf(cluster).workerImages?.(settings)) || []),
+    ],
     podCidr: settings.pod_cidr,
     serviceCidr: settings.service_cidr,
     dnsDomain: settings.dns_domain,

@@ -19,10 +19,14 @@ import { validateOn } from "./validate.js";
 import { endpointFiles, kubeletFiles } from "./node-files.js";
 import { suppliedFiles } from "./supplied-files.js";
 import { checkMayLeave, forget, resetMaster } from "./forget.js";
+import { isBalanced } from "../endpoints/endpoints.js";
+import { prepareEndpointForMaster, readyMaster, syncEndpoint } from "./cluster-endpoint.js";
+import { pointAtEndpoint } from "./node-endpoint.js";
 
 /** Writes the files that must exist before kubeadm runs. kubeadm reloads systemd and starts the kubelet itself. */
 export async function installNodeFiles(node: ClusterNode): Promise<Script> {
-  const endpoint = await endpointFiles(node);
+  // A worker gets its files once it has joined, since some releases of kubeadm refuse a static pod that is there before.
+  const endpoint = node.member.role === "master" ? await endpointFiles(node) : [];
   const files = [...kubeletFiles(node), ...endpoint, ...(await suppliedFiles(node.cluster, node.member.role))];
   return lines([
     writeChanged(files.map((file) => ({ ...file, restart: undefined }))),
@@ -55,9 +59,13 @@ export async function join(node: ClusterNode, { again = false } = {}): Promise<v
       if (member.role === "master") await resetMaster(node);
     }
     if (cluster.record.fenced?.includes(member.name)) await syncFence(cluster);
-    await runJoin(node, ticket);
+    if (member.role === "master") await prepareEndpointForMaster(cluster);
+    await runJoin(node, isBalanced(cluster) ? { ...ticket, endpoint: await readyMaster(cluster) } : ticket);
   }
   await note(node, { joined: true, imagesDue: undefined });
+  if (!isBalanced(cluster)) return;
+  if (member.role === "worker") await pointAtEndpoint(node);
+  else await syncEndpoint(cluster, { repairing: cluster.ctx.workflow === "heal" });
 }
 
 async function runJoin(node: ClusterNode, ticket: Ticket): Promise<void> {

@@ -17,6 +17,7 @@ export function hostNeeds(cluster: ClusterView, role: Role, ingressPorts: string
   const all = kindsOf(cluster).map((kind) => kind.needs?.(cluster.settings, role) ?? {});
   return {
     ports: [...all.flatMap(({ ports = [] }) => ports), ...ingressPorts],
+    localPorts: all.flatMap(({ localPorts = [] }) => localPorts),
     firewall: all.flatMap(({ firewall = [] }) => firewall),
     packages: all.flatMap(({ packages = [] }) => packages),
     configFiles: all.flatMap(({ configFiles = [] }) => configFiles),

@@ -13,6 +13,7 @@ import { Answers } from "../host/system/answers.js";
 import { type ManagedFile, printState, stateFolder, stateOf, syncFiles } from "../host/system/files.js";
 import { renderKubeconfig } from "../kubernetes/kubeconfig.js";
 import { type Script, sh } from "../ssh/shell.js";
+import { endpointFor } from "../endpoints/endpoints.js";
 
 const HEADER = "# Written by kubewright.";
 const TOKEN_SECONDS = 86_400;
@@ -121,18 +122,23 @@ export const printUserKubeconfigs: Script = sh`${forUsers(
   if systemctl -q is-active ${TIMER}; then echo viewer_timer active; fi`;
 
 /** With the word TOKEN in the token's place. */
-function template({ record: { endpoint, caCertificate = "" }, settings }: Cluster): string {
+function template({ cluster, member }: ClusterNode): string {
+  const {
+    settings,
+    record: { caCertificate = "" },
+  } = cluster;
+  const endpoint = endpointFor(cluster, member);
   return `${HEADER}\n${endpoint && renderKubeconfig(settings.cluster_name, endpoint, caCertificate, { token: "TOKEN" })}`;
 }
 
-function program(cluster: Cluster, node: string): ManagedFile {
-  const { viewer, issuer } = namesOf(cluster);
+function program(node: ClusterNode, nodeName: string): ManagedFile {
+  const { viewer, issuer } = namesOf(node.cluster);
   const request = {
     apiVersion: "authentication.k8s.io/v1",
     kind: "TokenRequest",
-    spec: { expirationSeconds: TOKEN_SECONDS, boundObjectRef: { apiVersion: "v1", kind: "Node", name: node } },
+    spec: { expirationSeconds: TOKEN_SECONDS, boundObjectRef: { apiVersion: "v1", kind: "Node", name: nodeName } },
   };
-  const [before, after] = template(cluster).split(/(?<=token: )TOKEN/);
+  const [before, after] = template(node).split(/(?<=token: )TOKEN/);
   const write = 'umask 077; mkdir -p "$1/.kube"; cat >"$file.new"; mv -f "$file.new" "$file"';
   const script = sh`${kubeletKubectl}
 answer=$(${printJson(request)} | kubectl --as ${`system:serviceaccount:${namespace}:${issuer}`} create --raw ${`/api/v1/namespaces/${namespace}/serviceaccounts/${viewer}/token`} -f -)
@@ -176,11 +182,17 @@ export async function writeUserKubeconfigs(node: ClusterNode): Promise<void> {
   await onMaster(cluster, "let the kubelet renew the viewer's token", grant(cluster, kubeNode));
   // Each API server takes a moment to learn of the grant.
   const script = sh`mkdir -p ${stateFolder}; printenv SUDO_USER >${USER_NOTE} || :
-    ${syncFiles([program(cluster, kubeNode), ...UNITS])}
+    ${syncFiles([program(node, kubeNode), ...UNITS])}
     for _ in $(seq 60); do if ${PROGRAM} 2>/dev/null; then written=yes; break; fi; sleep 1; done
     [ -n "\${written:-}" ] || ${PROGRAM}
     systemctl enable -q --now ${TIMER}`;
   await host.run("write the users' kubeconfig", script);
+}
+
+/** For a node whose way to the API has changed. One that has yet to get its kubeconfigs gets them when it starts. */
+export async function rewriteUserKubeconfigs(node: ClusterNode): Promise<void> {
+  const { code } = await node.host.attempt("look for the users' kubeconfig", sh`[ -e ${TIMER_FILE} ]`);
+  if (code === 0) await writeUserKubeconfigs(node);
 }
 
 export async function withdrawUserKubeconfigs(node: ClusterNode): Promise<void> {
@@ -194,8 +206,8 @@ export async function withdrawUserKubeconfigs(node: ClusterNode): Promise<void> 
 }
 
 /** Whether the files and the timer are as they should be. `printed` is the output of `printUserKubeconfigs`. */
-export function userKubeconfigsAreCurrent(cluster: Cluster, nodeName: string, printed: Answers): boolean {
-  const wanted = createHash("sha256").update(template(cluster)).digest("hex");
-  const renews = printed.has("viewer_timer") && printed.text("viewer_program") === stateOf(program(cluster, nodeName));
+export function userKubeconfigsAreCurrent(node: ClusterNode, nodeName: string, printed: Answers): boolean {
+  const wanted = createHash("sha256").update(template(node)).digest("hex");
+  const renews = printed.has("viewer_timer") && printed.text("viewer_program") === stateOf(program(node, nodeName));
   return renews && printed.all("kubeconfig").every((sum) => sum === wanted);
 }

@@ -48,3 +48,8 @@ export function readKubeconfig(text: string): {
     });
   }
 }
+
+/** The same kubeconfig with another server. The rest of the text stays as it is. */
+export function withServer(kubeconfig: string, server: string): string {
+  return kubeconfig.replace(/^( *server:) .*$/gm, (_line, key: string) => `${key} ${server}`);
+}

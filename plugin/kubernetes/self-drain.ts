@@ -12,7 +12,7 @@ import { isReady, type KubeNode } from "./nodes.js";
 import { isEvictable, type Pod, podName, podsOnPath } from "./pods.js";
 import { pollFor } from "../async/wait.js";
 
-const KUBELET_CONF = "/etc/kubernetes/kubelet.conf";
+export const KUBELET_CONF = "/etc/kubernetes/kubelet.conf";
 
 /** Makes `kubectl` in a script speak as this machine's kubelet. */
 export const kubeletKubectl: Script = sh`kubectl() { NO_PROXY='*' command kubectl --kubeconfig ${KUBELET_CONF} --cache-dir /var/cache/kubewright --request-timeout 10s "$@"; }`;

@@ -68,13 +68,11 @@ export function checkPools(cluster: Cluster): void {
       input: "master_count",
     });
   }
-  if (masters > 1 && !stableEndpoint(cluster)) {
+  if (masters > 1 && cluster.record.inherited && !stableEndpoint(cluster)) {
     throw new KubewrightError({
       code: "no-stable-endpoint",
-      message: "Several masters need one address that outlives each of them, and this cluster has none.",
-      advice: cluster.record.initialised
-        ? "The endpoint is fixed at install. Back up, and restore into a deployment with virtual_ip or control_plane_endpoint."
-        : "Set virtual_ip to a free address on the masters' network, or control_plane_endpoint to your load balancer.",
+      message: "This adopted cluster has no controlPlaneEndpoint, so kubeadm cannot add a master to it.",
+      advice: "Back up, and restore into a deployment with virtual_ip or control_plane_endpoint.",
     });
   }
 }

@@ -13,6 +13,8 @@ import { applyLabelsAndTaints } from "../kubernetes/labels.js";
 import { awaitHeartbeat, awaitNode, findNode, isReady, type KubeNode } from "../kubernetes/nodes.js";
 import { awaitReady, canBeReady, releaseDnsEarly } from "../kubernetes/readiness.js";
 import { drainAsKubelet, uncordonAsKubelet } from "../kubernetes/self-drain.js";
+import { endpointCanDrift } from "../kubeadm/cluster-endpoint.js";
+import { pointAtEndpoint } from "../kubeadm/node-endpoint.js";
 
 /** Waits for a kubelet that has just been started. Its Node may still be Ready from before, so a heartbeat must come. */
 export async function awaitKubelet(node: ClusterNode, seconds = 180): Promise<KubeNode> {
@@ -44,6 +46,8 @@ export async function startNode(node: ClusterNode): Promise<void> {
   if (wasStopped) await host.run("start the kubelet", sh`systemctl enable -q --now containerd kubelet`);
   if (await hasControl(cluster)) {
     await learnCa(cluster);
+    // The masters may have changed while it was stopped.
+    if (wasStopped && endpointCanDrift(cluster)) await pointAtEndpoint(node);
     if (wasStopped) await awaitKubelet(node);
     const [kubeNode] = await Promise.all([applyLabelsAndTaints(node), attachToNetwork(node)]);
     if (cordonedByUs(kubeNode)) await uncordon(cluster, kubeNode.metadata.name);

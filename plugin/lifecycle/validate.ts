@@ -6,7 +6,8 @@ import { networkObjects } from "../networks/setup.js";
 import { checkRendered } from "../settings/lists.js";
 import { checkPools } from "./assign.js";
 import type { Cluster } from "../cluster/cluster.js";
-import { stableEndpoint } from "../endpoints/endpoints.js";
+import { ENDPOINTS } from "../endpoints/endpoints.js";
+import { readInputs } from "../kinds/inputs.js";
 
 /** Refuses settings that would fail later, such as a file that is missing, and warns of doubtful ones. */
 export async function validateSettings(cluster: Cluster): Promise<void> {
@@ -14,13 +15,11 @@ export async function validateSettings(cluster: Cluster): Promise<void> {
   checkRendered(settings);
   checkPools(cluster);
   checkInputs(cluster);
+  for (const { inputs = {} } of ENDPOINTS) readInputs(inputs, settings);
   await Promise.all([
     suppliedFiles(cluster, "master"),
     settings.existing || networkObjects(cluster),
     validateAddons(cluster),
     record.initialised && ctx.workflow !== "restore" && validateConfiguration(cluster),
   ]);
-  if (!record.initialised && !settings.existing && !stableEndpoint(cluster)) {
-    ctx.logger.warn("Without virtual_ip or control_plane_endpoint, masters cannot be added to this cluster later.");
-  }
 }

@@ -9,6 +9,7 @@ import type { Settings } from "../settings/cluster.js";
 import { addressIn } from "../settings/ranges.js";
 import { quote, sh } from "../ssh/shell.js";
 import { needsIpv4AndKubeProxy, type Network } from "./network.js";
+import { endpointFor } from "../endpoints/endpoints.js";
 
 const name = "kubewright-routes";
 const ROUTES_UNIT = `${name}.service`;
@@ -123,7 +124,8 @@ async function storeToken(cluster: Cluster): Promise<string> {
 
 async function files({ cluster, member }: ClusterNode): Promise<ManagedFile[]> {
   const { settings, record } = cluster;
-  const { endpoint, caCertificate } = record;
+  const { caCertificate } = record;
+  const endpoint = endpointFor(cluster, member);
   if (!endpoint || !caCertificate) return [];
   if (!record.networkApplied && !(settings.existing && (await hasControl(cluster)))) return [];
   const token = (await readSecret(cluster, "network_token")) ?? (await storeToken(cluster));

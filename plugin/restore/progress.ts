@@ -6,6 +6,7 @@ import { KubewrightError } from "../errors.js";
 import { withLock } from "../kubernetes/lock.js";
 import { verifyHealed } from "../verify/dns.js";
 import { cannotFence, fenceReturnedMasters } from "./old-masters.js";
+import { syncEndpoint } from "../kubeadm/cluster-endpoint.js";
 
 /** This instance's node and the plan, or `undefined` if the restore has nothing left to do there. */
 export async function pendingRestore(ctx: Context): Promise<{ node: ClusterNode; plan: RestorePlan } | undefined> {
@@ -40,6 +41,9 @@ export async function finishRestore(node: ClusterNode, plan: RestorePlan): Promi
   for (const address of await fenceReturnedMasters(cluster)) cluster.ctx.logger.warn(cannotFence(address));
   const restored = cluster.nodes().filter((other) => !plan.vacant.includes(other.hostId));
   // The restored data may have cluster DNS on machines that are gone.
-  await withLock(cluster, () => verifyHealed(cluster, restored));
+  await withLock(cluster, async () => {
+    await syncEndpoint(cluster);
+    await verifyHealed(cluster, restored);
+  });
   await markDone(cluster, "pending", hostId);
 }

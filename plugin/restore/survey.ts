@@ -55,7 +55,21 @@ function recordFor(cluster: Cluster, saved: ClusterRecord): ClusterRecord {
   };
   const replaced = isSeparateCopy(cluster, saved) ? [] : saved.replaced;
   const base = record.initialised ? record : { ...saved, machines: record.machines, replaced };
-  return structuredClone({ ...base, id, version, packageVersion, inherited, networkApplied, addons, frozen });
+  const severalMasters = cluster.pools.some(({ role, hosts }) => role === "master" && hosts.length > 1);
+  const needsBalancers = severalMasters && !inherited && !virtual_ip && !control_plane_endpoint;
+  // The data and the workers may each still be set up for balancers.
+  const balanced = [needsBalancers, record.balanced, saved.balanced].includes(true) ? { balanced: true } : {};
+  return structuredClone({
+    ...base,
+    ...balanced,
+    id,
+    version,
+    packageVersion,
+    inherited,
+    networkApplied,
+    addons,
+    frozen,
+  });
 }
 
 async function sourceOf(

@@ -122,12 +122,10 @@ const controlPlane = {
   }),
   virtual_ip: setting(virtualIp, {
     default: "",
-    frozen: true,
     description: "A free address on the masters' network, which keepalived keeps on a healthy master.",
   }),
   control_plane_endpoint: setting(endpoint, {
     default: "",
-    frozen: true,
     description: "The host:port of your own load balancer for the API, in place of virtual_ip.",
   }),
   extra_sans: setting(words, {

@@ -11,6 +11,8 @@ import { lines, sh } from "../ssh/shell.js";
 import { because, valueAt } from "./compare.js";
 import { type Step, stepIf } from "./drift.js";
 import { wantedDocuments } from "./render.js";
+import { isBalanced } from "../endpoints/endpoints.js";
+import { membersOf } from "../cluster/record.js";
 
 export const API_CERTIFICATE = `${PKI}/apiserver.crt`;
 const DRAFTS = "/run/kubewright/pki";
@@ -46,6 +48,7 @@ export function certificateSteps(node: ClusterNode, pem: string | undefined): St
     ...[...asked, "kubernetes", "kubernetes.default", "kubernetes.default.svc", `kubernetes.default.svc.${dns_domain}`],
     ...[
       addressIn(service_cidr, 1),
+      ...everPublished(cluster),
       parseEndpoint((document.controlPlaneEndpoint as string | undefined) ?? "")?.host ?? "",
     ],
   ].map(canonical);
@@ -57,6 +60,20 @@ export function certificateSteps(node: ClusterNode, pem: string | undefined): St
   const reasons = [...missing.map((name) => `add ${name}`), ...surplus.map((name) => `remove ${name}`)];
   const names = [...new Set([...asked, ...(member.adopted ? present : [])])];
   return stepIf(because("issue a new API certificate", reasons), () => issue(node, names, missing[0] ?? "kubernetes"));
+}
+
+/** Keeps the names that the certificate has, since nodes may still use them. */
+export async function addCertificateName(node: ClusterNode, name: string): Promise<void> {
+  const present = namesIn(await node.host.run("read the API certificate", sh`cat ${API_CERTIFICATE}`));
+  if (!present.includes(canonical(name))) await issue(node, [...present, canonical(name)], name);
+}
+
+/** kubeadm puts the published master's address in a certificate, and another master may have been published since. */
+function everPublished(cluster: ClusterNode["cluster"]): string[] {
+  if (!isBalanced(cluster)) return [];
+  const listed = cluster.pools.flatMap(({ role, machines }) => (role === "master" ? machines : []));
+  const known = [...membersOf(cluster.record, "master"), ...cluster.record.replaced];
+  return [...listed, ...known].map(({ address, nodeAddress }) => nodeAddress ?? address);
 }
 
 async function issue(node: ClusterNode, certSANs: string[], proof: string): Promise<void> {

@@ -13,6 +13,7 @@ import { because, differences, type Document, parseDocument, valueAt } from "./c
 import { type Step, stepIf } from "./drift.js";
 import { render, wantedDocuments } from "./render.js";
 import { readSystemObjects, workingMaster } from "./stored.js";
+import { applyProxyOverrides, proxyOverrides } from "../kubeadm/kube-proxy.js";
 
 type Addon = "proxy" | "dns";
 
@@ -89,29 +90,16 @@ function addonSteps(
   const anew = missing.length > 0 || !wasOn || reasons.length > 0;
   if (addon === "proxy") {
     const args = valueAt(live["daemonset/kube-proxy"], `${CONTAINER}.args`);
-    reasons.push(...differences({ args }, { args: proxyArgs(cluster) }));
+    reasons.push(...differences({ args }, { args: proxyOverrides(cluster).args }));
   }
   return stepIf(missing.length > 0 || !wasOn ? [`create ${name}`] : because(`restart ${name}`, reasons), async () => {
     const phase = sh`kubeadm init phase addon ${name} --config ${CONFIG_FILE}`;
     if (anew) await runKubeadm(master, `apply ${name}`, lines([writeConfig(wantedDocuments(master)), phase]));
-    if (addon === "proxy") await applyProxyArgs(cluster, { restart: true });
+    if (addon === "proxy") await applyProxyOverrides(cluster, { restart: true });
     await note();
     if (addon === "proxy") await awaitRollouts(cluster, made);
     else if (canBeReady(cluster)) await awaitDns(cluster);
   });
-}
-
-const proxyArgs = ({ settings }: Cluster): string[] =>
-  Object.entries(settings.kube_proxy_args).map(([name, value]) => `--${name}=${value}`);
-
-/** kubeadm has no setting for these, and drops them whenever it writes the DaemonSet. */
-export async function applyProxyArgs(cluster: Cluster, { restart = false } = {}): Promise<void> {
-  const args = proxyArgs(cluster);
-  if (!addonsWanted(cluster).proxy || (args.length === 0 && !restart)) return;
-  const metadata = restart ? { annotations: { "kubectl.kubernetes.io/restartedAt": new Date().toISOString() } } : {};
-  const patch = { spec: { template: { metadata, spec: { containers: [{ name: "kube-proxy", args }] } } } };
-  const script = sh`printf %s ${JSON.stringify(patch)} | kubectl -n kube-system patch daemonset kube-proxy --patch-file /dev/stdin`;
-  await onMaster(cluster, "set kube-proxy's arguments", script);
 }
 
 async function awaitRollouts(cluster: Cluster, objects: KubeObject[]): Promise<void> {

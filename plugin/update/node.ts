@@ -70,7 +70,10 @@ export async function machineSteps(node: ClusterNode): Promise<Step[]> {
   if (!member.joined || !(await canUpdate(node))) return [];
   const isMaster = member.role === "master";
   const supplied = await suppliedFiles(cluster, member.role);
-  const others = [...(member.adopted ? [] : await endpointFiles(node)), ...(await networkFiles(node))];
+  const others = [
+    ...(member.adopted || member.role === "worker" ? [] : await endpointFiles(node)),
+    ...(await networkFiles(node)),
+  ];
   const script = lines([
     diffFiles([...supplied, ...kubeletFiles(node), ...others]),
     printFiles("/", [KUBELET_CONFIG, ...(isMaster ? [API_CERTIFICATE, ...STATIC_PODS.map(manifestOf)] : [])]),

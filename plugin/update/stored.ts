@@ -3,7 +3,7 @@ import yaml from "js-yaml";
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { localKubectl, onMaster } from "../kubernetes/kubectl.js";
 import type { KubeObject } from "../kubernetes/objects.js";
-import { FROZEN, frozenOf } from "../cluster/record.js";
+import { RECORDED, frozenOf } from "../cluster/record.js";
 import { Sharing } from "../async/sharing.js";
 import { KubewrightError } from "../errors.js";
 import { clusterConfiguration, masterSans } from "../kubeadm/config.js";
@@ -71,7 +71,7 @@ export function checkFixed(live: Document, wanted: Document): void {
 /** An older record has the inputs' ranges and endpoint, even where `kubeadm_config` gave the cluster others. */
 function recordSteps(cluster: Cluster): Step[] {
   const { record, settings } = cluster;
-  const stale = FROZEN.filter((input) => record.frozen && record.frozen[input] !== settings[input]);
+  const stale = RECORDED.filter((input) => record.frozen && record.frozen[input] !== settings[input]);
   const changes = stale.map((input) => `note that ${input} is ${settings[input]}, as kubeadm_config set it`);
   return stepIf(changes, () => cluster.change((each) => void (each.frozen = frozenOf(settings))));
 }
@@ -92,6 +92,8 @@ export async function storedSteps(master: ClusterNode): Promise<Step[]> {
     (yaml.loadAll(rendered["defaulted.yaml"] ?? "") as Document[]).find(
       (each) => each?.kind === "ClusterConfiguration",
     ) ?? {};
+  // The endpoint has steps of its own, except in an adopted cluster, where it cannot move.
+  if (!cluster.record.inherited) before.controlPlaneEndpoint = after.controlPlaneEndpoint;
   checkFixed(before, after);
 
   const unasked = [...ownSans(cluster), ...cluster.nodes("master").flatMap(masterSans)];

@@ -17,6 +17,6 @@ export async function viewerSteps(node: ClusterNode, printed: Answers): Promise<
     return stepIf(present ? ["remove the users' kubeconfig"] : [], () => withdrawUserKubeconfigs(node));
   }
   const kubeNode = (await apiAnswers(cluster)) ? await findNode(node) : undefined;
-  if (!kubeNode || userKubeconfigsAreCurrent(cluster, kubeNode.metadata.name, printed)) return [];
+  if (!kubeNode || userKubeconfigsAreCurrent(node, kubeNode.metadata.name, printed)) return [];
   return stepIf(["write the users' kubeconfig"], () => writeUserKubeconfigs(node));
 }

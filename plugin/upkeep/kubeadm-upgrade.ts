@@ -11,7 +11,7 @@ import { runKubeadm } from "../kubeadm/run.js";
 import { findNode } from "../kubernetes/nodes.js";
 import { sh } from "../ssh/shell.js";
 import { awaitMaster } from "../update/downtime.js";
-import { applyProxyArgs } from "../update/network.js";
+import { applyProxyOverrides } from "../kubeadm/kube-proxy.js";
 
 /** Names the execution in which kubeadm last upgraded this node. */
 const UPGRADED = `${STATE}/upgraded`;
@@ -49,7 +49,7 @@ export async function runKubeadmUpgrade(node: ClusterNode, version: string, pack
   // kubeadm has renewed the certificates.
   await publishMaster(node);
   await awaitMaster(node);
-  await applyProxyArgs(cluster);
+  await applyProxyOverrides(cluster);
 }
 
 export async function awaitKubeletVersion(node: ClusterNode, version: string): Promise<void> {

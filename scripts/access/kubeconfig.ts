@@ -4,7 +4,7 @@ import { secretName } from "../../plugin/secrets/cluster-secrets.js";
 import type { Context } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
 
-/** Returns the admin's kubeconfig. It needs no machine. */
+/** Returns the admin's kubeconfig. It works while no machine answers. */
 export default async function kubeconfig(ctx: Context): Promise<{ kubeconfig: string }> {
   const cluster = await clusterOf(ctx);
   if (ctx.workflow !== "inspect") {

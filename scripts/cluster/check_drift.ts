@@ -10,8 +10,10 @@ import {
   checkSecretPrefix,
   clusterSteps,
 } from "../../plugin/update/cluster.js";
-import { changesOf } from "../../plugin/update/drift.js";
 import { checkSomeMemberAnswers } from "../../plugin/update/turn.js";
+import { driftWithLosses } from "../../plugin/update/drift.js";
+import { endpointSteps } from "../../plugin/update/endpoint.js";
+import { orphanSteps } from "../../plugin/update/orphans.js";
 
 /** Refuses the settings that no update may apply, and compares the others with what the cluster has stored. */
 export default async function checkDrift(ctx: Context): Promise<Drift[] | undefined> {
@@ -32,8 +34,9 @@ export default async function checkDrift(ctx: Context): Promise<Drift[] | undefi
   }
   const claims = planClaims(cluster);
   if (claims.length > 0) await checkClaims(cluster, claims);
+  const steps = await Promise.all([endpointSteps(cluster), clusterSteps(cluster), orphanSteps(cluster)]);
   const drift = [
-    { changes: changesOf(await clusterSteps(cluster)) },
+    driftWithLosses(steps.flat()) ?? { changes: [] },
     ...claims.map(({ machine, pool }) => ({ machine: machine.address, changes: [`join the pool ${pool.name}`] })),
   ].filter(({ changes }) => changes.length > 0);
   return drift.length > 0 ? drift : undefined;

@@ -15,6 +15,8 @@ import { awaitDeath } from "../../plugin/lifecycle/leave.js";
 import { prepareMachine } from "../../plugin/lifecycle/prepare.js";
 import type { Machine } from "../../plugin/settings/machine.js";
 import { sh } from "../../plugin/ssh/shell.js";
+import { isBalanced } from "../../plugin/endpoints/endpoints.js";
+import { syncEndpoint } from "../../plugin/kubeadm/cluster-endpoint.js";
 
 /** Starts the runtime, prepares a rebuilt machine again, or replaces a dead one with a spare. */
 export default async function heal(ctx: Context): Promise<void> {
@@ -49,7 +51,11 @@ async function replace(node: ClusterNode, unreachable: string): Promise<void> {
   await awaitDeath(node, unreachable);
   await nameLostPods(node);
   await withLock(cluster, async () => {
-    const next = await oneMasterAtATime(node, () => swapInSpare(node, () => forget(node)));
+    const next = await oneMasterAtATime(node, async () => {
+      // The secrets must name a master that answers, also if there is no spare.
+      if (member.role === "master" && isBalanced(cluster)) await syncEndpoint(cluster, { repairing: true });
+      return swapInSpare(node, () => forget(node));
+    });
     cluster.ctx.logger.info(`Replacing ${member.address} with the spare ${next.member.address}`);
     if (await hasControl(cluster)) await syncFence(cluster);
     await prepareMachine(next);

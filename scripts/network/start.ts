@@ -3,8 +3,8 @@ import type { Context } from "../../plugin/context.js";
 import { addonsWanted } from "../../plugin/kubeadm/config.js";
 import { isTakingOver, withLock } from "../../plugin/kubernetes/lock.js";
 import { applyNetwork, attachToNetwork, networkSet } from "../../plugin/networks/setup.js";
-import { applyProxyArgs } from "../../plugin/update/network.js";
 import { verifyHealed } from "../../plugin/verify/dns.js";
+import { applyProxyOverrides } from "../../plugin/kubeadm/kube-proxy.js";
 
 /** Applies the pod network. */
 export default async function start(ctx: Context): Promise<void> {
@@ -12,7 +12,7 @@ export default async function start(ctx: Context): Promise<void> {
   await cluster.change((record) => void (record.addons ??= addonsWanted(cluster)));
   if (isTakingOver(cluster)) return;
   await withLock(cluster, async () => {
-    await applyProxyArgs(cluster);
+    await applyProxyOverrides(cluster);
     await applyNetwork(cluster, await networkSet(cluster));
     await cluster.change((record) => void (record.networkApplied = true));
     await Promise.all(cluster.nodes("master").map(attachToNetwork));

@@ -18,6 +18,9 @@ import {
 } from "../../plugin/restore/first-master.js";
 import { finishRestore, pendingRestore } from "../../plugin/restore/progress.js";
 import { sh } from "../../plugin/ssh/shell.js";
+import { isBalanced } from "../../plugin/endpoints/endpoints.js";
+import { syncEndpoint } from "../../plugin/kubeadm/cluster-endpoint.js";
+import { API_PORT } from "../../plugin/settings/ranges.js";
 
 /** Starts the control plane on the restored data, or joins the master that has done so. */
 export default async function restore(ctx: Context): Promise<void> {
@@ -48,6 +51,8 @@ async function startFirstMaster(node: ClusterNode, plan: RestorePlan): Promise<v
   const { cluster, host } = node;
   const fromArchive = plan.source === "archive";
   host.logger.info(fromArchive ? "Restoring the snapshot" : "Rebuilding etcd from this member's data");
+  const endpoint = { host: node.member.nodeAddress, port: API_PORT };
+  if (isBalanced(cluster)) await cluster.change((record) => void (record.endpoint = endpoint));
   await (fromArchive ? buildControlPlane(node, plan) : rebuildEtcd(node, plan));
   await awaitControlPlane(node, { seconds: 600, steady: 3 });
   await publishMaster(node);
@@ -55,6 +60,7 @@ async function startFirstMaster(node: ClusterNode, plan: RestorePlan): Promise<v
   await syncFence(cluster);
   await dropStaleNodes(node, plan);
   if (fromArchive) await finishControlPlane(node);
+  await syncEndpoint(cluster, { repairing: true });
   await host.run("remove the upload", sh`rm -rf --one-file-system ${STAGE}`);
   await cluster.change(({ restore }) => void (restore && (restore.seeded = true)));
   host.logger.info("The API serves the restored data");

@@ -9,6 +9,8 @@ import { attachToNetwork } from "../../plugin/networks/setup.js";
 import { finishRestore, pendingRestore } from "../../plugin/restore/progress.js";
 import { apiUrl } from "../../plugin/settings/ranges.js";
 import { sh } from "../../plugin/ssh/shell.js";
+import { endpointCanDrift } from "../../plugin/kubeadm/cluster-endpoint.js";
+import { pointAtEndpoint } from "../../plugin/kubeadm/node-endpoint.js";
 
 /** Points a running worker at the restored control plane, or joins it anew. */
 export default async function restore(ctx: Context): Promise<void> {
@@ -32,6 +34,6 @@ async function repointKubelet(node: ClusterNode): Promise<void> {
   const script = sh`sed -i ${`s#^\\( *server:\\) .*#\\1 ${apiUrl(host, port)}#`} /etc/kubernetes/kubelet.conf
     systemctl start containerd; systemctl restart kubelet`;
   await node.host.run("restart the kubelet", script);
-  await attachToNetwork(node);
+  await (endpointCanDrift(node.cluster) ? pointAtEndpoint(node) : attachToNetwork(node));
   await awaitKubelet(node, 300);
 }

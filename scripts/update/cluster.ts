@@ -3,9 +3,15 @@ import { withLock } from "../../plugin/kubernetes/lock.js";
 import type { Context } from "../../plugin/context.js";
 import { clusterSteps } from "../../plugin/update/cluster.js";
 import { applySteps } from "../../plugin/update/drift.js";
+import { endpointSteps } from "../../plugin/update/endpoint.js";
+import { orphanSteps } from "../../plugin/update/orphans.js";
 
-/** Stores and publishes the settings, for the nodes that join later. */
+/** Moves the endpoint, stores the settings for the nodes that join later, and removes add-ons that no node has. */
 export default async function update(ctx: Context): Promise<void> {
   const cluster = await clusterOf(ctx);
-  await withLock(cluster, async () => applySteps(await clusterSteps(cluster)));
+  await withLock(cluster, async () => {
+    await applySteps(await endpointSteps(cluster));
+    await applySteps(await clusterSteps(cluster));
+    await applySteps(await orphanSteps(cluster));
+  });
 }

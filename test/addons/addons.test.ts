@@ -30,6 +30,7 @@ describe("an add-on's manifests", () => {
     const list = { apiVersion: "v1", kind: "List", items: [map, object("Secret", "a")] };
     assert.deepEqual(await read({ manifests: [{ object: list }] }), {
       id: "addon-my-apps",
+      namespace: "",
       objects: list.items,
       ours: false,
       pruneUnasked: false,

@@ -32,7 +32,8 @@ describe("the pinned versions", () => {
   });
 
   it("are those of the manual", () => {
-    for (const image of Object.values(IMAGES)) assert.ok(read("docs/addons.md").includes(image), image);
+    for (const image of Object.values(IMAGES))
+      assert.ok((read("docs/addons.md") + read("docs/endpoint.md")).includes(image), image);
     assert.ok(read("docs/networks.md").includes(weave.images!()[0]!));
   });
 

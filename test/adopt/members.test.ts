@@ -28,7 +28,7 @@ function ours(n: number, changes: Partial<ReachableMachine> = {}): ReachableMach
     caHash: "ca",
     prepared: true,
     stopped: false,
-    keepsVirtualIp: false,
+    virtualIps: [],
     ...changes,
   };
 }

@@ -33,9 +33,8 @@ describe("scaling and healing workers", () => {
     await clusterIs(A, B);
   });
 
-  it("refuses more workers than spares, and more masters without a stable endpoint", async () => {
+  it("refuses more workers than spares", async () => {
     assert.match((await site.fail("scale", "workers", "+3")).output, /no-spare/);
-    assert.match((await site.fail("scale", "masters", "+1")).output, /no-stable-endpoint/);
     assert.equal(await h.on(C, "ls /etc/kubewright 2>/dev/null || true"), "");
   });
 

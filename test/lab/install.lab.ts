@@ -34,7 +34,6 @@ chmod +x /usr/local/sbin/kubeadm`,
     await h.on(MASTER, "rm /usr/local/sbin/kubeadm");
     for (const host of ALL) assert.match(await h.on(host, "iptables -t nat -S KUBE-SERVICES"), /10\.152\.183\.1\/32/);
     assert.match(output, /kubeadm init failed \(attempt 1 of 3\).*the disk hiccuped/);
-    assert.match(output, /masters cannot be added/);
     assert.match(output, /Verified that pods work on 3 nodes/);
     await allReady();
   });

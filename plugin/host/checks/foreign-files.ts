@@ -15,6 +15,11 @@ export function printFirstFile(path: Script): Script {
   fi`;
 }
 
+/** An rpm package may bring a sample configuration, which is nobody's until it is edited. */
+export const printForeignConfigs = (spec: HostSpec): Script => sh`for path in ${spec.needs.configFiles}; do
+  if [ -s "$path" ] && { ! command -v rpm >/dev/null || rpm -Vf "$path" 2>&1 | grep -qF "$path"; }; then echo "foreign $path"; fi
+done`;
+
 /** `etcdData` is the folder that this machine's etcd member would use, if it is to have one. */
 export function printForeignFiles(spec: HostSpec, etcdData?: string): Script {
   const etcd = [...(etcdData ? [etcdData] : []), ...(etcdData === ETCD_DATA ? [] : [`${ETCD_DATA}/member`])];
@@ -33,10 +38,7 @@ look etcd ${etcd}
 look foreign ${[...EMPTIED, ...spec.resetPaths]} /etc/kubernetes/*.conf
 # A reset spares the state of a network that has its configuration here, such as podman's.
 [ -n "$(${printCniConfigs})" ] || look foreign /var/lib/cni
-# An rpm package may bring a sample configuration, which is nobody's until it is edited.
-for path in ${spec.needs.configFiles}; do
-  if [ -s "$path" ] && { ! command -v rpm >/dev/null || rpm -Vf "$path" 2>&1 | grep -qF "$path"; }; then echo "foreign $path"; fi
-done`;
+${printForeignConfigs(spec)}`;
 }
 
 export function checkForeignFiles(output: string): Finding[] {

@@ -11,6 +11,8 @@ export interface FirewallRule {
 export interface HostNeeds {
   /** Ports that must be free, and open in the firewall, such as "80/tcp" or "8000-8010/udp". */
   ports: string[];
+  /** Ports that must be free, and that only the machine itself connects to. */
+  localPorts: string[];
   firewall: FirewallRule[];
   /** Packages of the distribution. Each has a program of the same name. */
   packages: string[];
