@@ -72,6 +72,51 @@ export function whole({ names }: Goal, inputs: Properties): Properties {
   return { ...Object.fromEntries(names.map((name) => [name, null])), ...inputs };
 }
 
+/** A running cluster, what is asked of it, and the inputs that describe it in between. */
+interface Comparison {
+  goal: Goal;
+  cluster: FoundCluster;
+  pools: PoolChange[];
+  scaling: Scaling;
+  /** Members that leave and are down. They would stop an update, an upgrade and a new master, so they go first. */
+  dead: LocatedMember[];
+  /** The goal's inputs at the running version, for a cluster that has these members. */
+  inputsWith(members: LocatedMember[], countOf?: (pool: string) => number): Properties;
+}
+
+const sizeOf = (pool: string, members: LocatedMember[]): number => members.filter((each) => each.pool === pool).length;
+
+async function compare(session: Session, goal: Goal, cluster: FoundCluster): Promise<Comparison> {
+  const { id, blueprint, file, existing } = goal;
+  const running = { ...goal.inputs, kubernetes_version: cluster.version };
+  const inputsWith: Comparison["inputsWith"] = (members, countOf = (pool) => sizeOf(pool, members)) =>
+    withMembers(running, blueprint, members, existing!.inputs, countOf);
+  const wanted = readPools(goal.inputs, blueprint);
+  const down = new Set(cluster.members.flatMap(({ address, joined }) => (joined ? [] : address)));
+  if (changesOfPools(wanted, cluster, down, id).some(({ leaving }) => leaving.length > 0)) {
+    const draft = { blueprintFile: file, inputs: inputsWith(cluster.members) };
+    const { machines } = (await session.manager.inspect(id, "kubeadm.status", {}, { draft })) as StatusReport;
+    for (const { address, state } of machines) if (state === "blocked") down.add(address);
+  }
+  const pools = changesOfPools(wanted, cluster, down, id);
+  const dead = pools.flatMap(({ leaving }) => leaving.filter(({ address }) => down.has(address)));
+  return { goal, cluster, pools, scaling: new Scaling(session, id, pools), dead, inputsWith };
+}
+
+/** `namesVersion`: only a version that the inputs name finishes an upgrade that was stopped on purpose. */
+function upgradeFor({ inputs }: Goal, { version: from, members }: FoundCluster, namesVersion: boolean) {
+  const { kubernetes_version: to } = parseSettings(z.object({ kubernetes_version: kubernetesVersion }), inputs);
+  checkSkew(from, to);
+  const hasLaggards = members.some(({ version = to }) => version !== to);
+  const isHalfway =
+    (namesVersion && hasLaggards && from === to) || members.some((each) => each.unfinished === "upgrade");
+  if (from === to && !isHalfway) return undefined;
+  const { install_from, bundle_file } = inputs;
+  const step: Step = { workflow: "upgrade", from, to, inputs: { kubernetes_version: to, install_from, bundle_file } };
+  // Machines cannot be compared while they are between two versions, nor with the bundle of another version.
+  return { step, version: to, goesFirst: isHalfway || Boolean(bundle_file) };
+}
+
 async function planChanges(
   session: Session,
   goal: Goal,
@@ -79,104 +124,77 @@ async function planChanges(
   namesVersion: boolean,
 ): Promise<ApplyPlan> {
   const { manager } = session;
-  const { id, blueprint, file } = goal;
-  const { kubernetes_version: version } = parseSettings(
-    z.object({ kubernetes_version: kubernetesVersion }),
-    goal.inputs,
-  );
-  checkSkew(cluster.version, version);
-  const stored = manager.deployments.get(id);
-  const running = { ...goal.inputs, kubernetes_version: cluster.version };
-  const inputsWith = (members: LocatedMember[], countOf: (pool: string) => number): Properties =>
-    withMembers(running, blueprint, members, stored.inputs, countOf);
-  const sizeOf = (pool: string, members = cluster.members): number =>
-    members.filter((each) => each.pool === pool).length;
-  const draft = { blueprintFile: file, inputs: inputsWith(cluster.members, sizeOf) };
+  const upgrade = upgradeFor(goal, cluster, namesVersion);
+  const comparison = await compare(session, goal, cluster);
+  const { pools, scaling, dead } = comparison;
+  const removals = pools.flatMap((pool) => scaling.remove(pool, (member) => dead.includes(member)));
+  const { preview, steps: middle } = upgrade?.goesFirst
+    ? { preview: { ...NOTHING, kind: "update" as const }, steps: [] }
+    : await planUpdateAndScale(session, comparison);
+  const steps = [...removals, ...middle, ...(upgrade ? [upgrade.step] : [])];
 
-  const wanted = readPools(goal.inputs, blueprint);
-  let pools = changesOfPools(wanted, cluster, new Set(), id);
-  const down = new Set<string>();
-  if (pools.some(({ leaving }) => leaving.length > 0)) {
-    const { machines } = (await manager.inspect(id, "kubeadm.status", {}, { draft })) as StatusReport;
-    for (const { address, state } of machines) if (state === "blocked") down.add(address);
-    for (const { address, joined } of cluster.members) if (!joined) down.add(address);
-    pools = changesOfPools(wanted, cluster, down, id);
-  }
-  const scaling = new Scaling(session, id, pools);
-  // A dead machine would stop an update, an upgrade and a new master, so it goes before them.
-  const first = pools.flatMap((pool) => scaling.remove(pool, (member) => down.has(member.address)));
-  const leaving = pools.flatMap((pool) => pool.leaving);
-  const remaining = cluster.members.filter((member) => !(leaving.includes(member) && down.has(member.address)));
-
-  const isBehind = cluster.members.some((member) => member.version && member.version.replace(/^v/, "") !== version);
-  const isHalfway =
-    (namesVersion && isBehind && version === cluster.version) ||
-    cluster.members.some(({ unfinished }) => unfinished === "upgrade");
-  const upgrades = version !== cluster.version || isHalfway;
-  // Machines cannot be compared with a bundle of another version, nor while they are between two versions.
-  const upgradesFirst = isHalfway || (upgrades && Boolean(goal.inputs.bundle_file));
-  const source = {
-    kubernetes_version: version,
-    install_from: goal.inputs.install_from,
-    bundle_file: goal.inputs.bundle_file,
-  };
-  const upgrade: Step = { workflow: "upgrade", from: cluster.version, to: version, inputs: source };
-
-  let preview: Preview = { ...NOTHING, kind: "update" };
-  let steps: Step[];
-  if (upgradesFirst) steps = [...first, upgrade];
-  else {
-    const isStored = (pool: PoolChange): boolean => pool.name in stored.scaling_groups;
-    const grownSize = (members: LocatedMember[]) => (name: string) =>
-      sizeOf(name, members) + (pools.find((pool) => pool.name === name)?.joining.length ?? 0);
-    const inKeptPools = cluster.members.filter((member) => wanted.some(({ name }) => name === member.pool));
-    const dropped = Object.keys(stored.scaling_groups).filter((group) => !wanted.some(({ name }) => name === group));
-    const previewed = inputsWith(inKeptPools, grownSize(inKeptPools));
-    const skip = scaling.instancesOn(leaving);
-    preview = await manager.plan({
-      deploymentId: id,
-      blueprintFile: file,
-      inputs: whole(goal, previewed),
-      skipInstances: skip,
-      scaleOut: Object.fromEntries(pools.filter(isStored).map(({ name, joining }) => [name, joining.length])),
-    });
-    const joining = new Set(pools.flatMap((pool) => pool.joining));
-    const droppedNodes = dropped.flatMap((pool) => [`${pool}_host`, `${pool}_worker`, `${pool}_ingress`]);
-    const needsUpdate = preview.changes.some(
-      ({ machine = "", node_id }) => !joining.has(machine) && !droppedNodes.includes(node_id),
-    );
-    const between = inputsWith(remaining, grownSize(remaining));
-    // The pools that go stay until the new machines have joined, so that their pods have somewhere to run.
-    steps = [
-      ...first,
-      needsUpdate
-        ? { workflow: "update", inputs: between, skip, purpose: "Update what differs, and install what is new." }
-        : { workflow: "store", inputs: between },
-      ...pools.flatMap((pool) => scaling.add(pool, pool.joining, !isStored(pool))),
-      ...pools
-        .toReversed()
-        .flatMap((pool) => (pool.isRemoved ? [] : scaling.remove(pool, (member) => !down.has(member.address)))),
-      dropped.length > 0
-        ? { workflow: "update", inputs: running, skip: [], purpose: `Remove the pool ${dropped.join(", ")}.` }
-        : { workflow: "store", inputs: running },
-      ...pools.flatMap((pool) => scaling.add(pool, pool.moving)),
-      ...(upgrades ? [upgrade] : []),
-    ];
-  }
-
-  // The upgrade's own checks need every machine, so with a dead one they run only once that has gone.
-  const checksUpgrade = upgrades && first.length === 0;
-  if (checksUpgrade) await manager.inspect(id, "kubeadm.upgrade", { version, plan: true }, { draft });
-  const losses = [...preview.losses];
+  const draft = { blueprintFile: goal.file, inputs: comparison.inputsWith(cluster.members) };
+  const losses: string[] = [...preview.losses];
   for (const step of steps) {
-    if (step.workflow === "scale" && step.to < step.from) {
-      const parameters = { ...step.parameters, count: sizeOf(step.pool) - step.machines.length };
-      losses.push(...(await manager.executions.losses(id, "scale", parameters, draft)));
-    }
+    if (step.workflow !== "scale" || step.to > step.from) continue;
+    const count = sizeOf(step.pool, cluster.members) - step.machines.length;
+    losses.push(...(await manager.executions.losses(goal.id, "scale", { ...step.parameters, count }, draft)));
   }
-  if (checksUpgrade)
-    losses.push(...(await manager.executions.losses(id, "upgrade", { version, ...drainFlags(session) }, draft)));
-  return { ...preview, losses: [...new Set(losses)], goal, steps, isPartial: upgradesFirst };
+  // The upgrade's checks need every machine, so with a dead one they run only once that has gone.
+  if (upgrade && dead.length === 0) {
+    const parameters = { version: upgrade.version, ...drainFlags(session) };
+    await manager.inspect(goal.id, "kubeadm.upgrade", { ...parameters, plan: true }, { draft });
+    losses.push(...(await manager.executions.losses(goal.id, "upgrade", parameters, draft)));
+  }
+  return { ...preview, losses: [...new Set(losses)], goal, steps, isPartial: upgrade?.goesFirst ?? false };
+}
+
+/** Machines and pools that go stay until the new ones have joined, so that their pods have somewhere to run. */
+async function planUpdateAndScale(
+  { manager }: Session,
+  comparison: Comparison,
+): Promise<{ preview: Preview; steps: Step[] }> {
+  const { goal, cluster, pools, scaling, dead } = comparison;
+  const groups = Object.keys(goal.existing!.scaling_groups);
+  const kept = pools.filter(({ isRemoved }) => !isRemoved);
+  const dropped = groups.filter((group) => !kept.some(({ name }) => name === group));
+  const joiningIn = (name: string): string[] => pools.find((pool) => pool.name === name)?.joining ?? [];
+  const skip = scaling.instancesOn(pools.flatMap(({ leaving }) => leaving));
+
+  const inKeptPools = cluster.members.filter(({ pool }) => !dropped.includes(pool));
+  const previewed = comparison.inputsWith(inKeptPools, (name) => sizeOf(name, inKeptPools) + joiningIn(name).length);
+  const preview = await manager.plan({
+    deploymentId: goal.id,
+    blueprintFile: goal.file,
+    inputs: whole(goal, previewed),
+    skipInstances: skip,
+    scaleOut: Object.fromEntries(groups.map((name) => [name, joiningIn(name).length])),
+  });
+
+  // An update installs a new pool with its machines, and leaves the count of any other to `scale`.
+  const alive = cluster.members.filter((member) => !dead.includes(member));
+  const between = comparison.inputsWith(alive, (name) =>
+    groups.includes(name) ? sizeOf(name, alive) : joiningIn(name).length,
+  );
+  const droppedLater = dropped.filter((name) => sizeOf(name, alive) > 0);
+  const nodesDroppedLater = droppedLater.flatMap((name) => [`${name}_host`, `${name}_worker`, `${name}_ingress`]);
+  const joining = pools.flatMap((pool) => pool.joining);
+  const needsUpdate = preview.changes.some(
+    ({ machine = "", node_id }) => !joining.includes(machine) && !nodesDroppedLater.includes(node_id),
+  );
+  const store = (inputs: Properties, purpose: string | false, skip: string[] = []): Step =>
+    purpose ? { workflow: "update", inputs, skip, purpose } : { workflow: "store", inputs };
+  const steps = [
+    store(between, needsUpdate && "Update what differs, and install what is new.", skip),
+    ...kept.flatMap((pool) => scaling.add(pool, pool.joining, !groups.includes(pool.name))),
+    ...kept.toReversed().flatMap((pool) => scaling.remove(pool, (member) => !dead.includes(member))),
+    store(
+      { ...goal.inputs, kubernetes_version: cluster.version },
+      droppedLater.length > 0 && `Remove the pool ${droppedLater.join(", ")}.`,
+    ),
+    ...kept.flatMap((pool) => scaling.add(pool, pool.moving)),
+  ];
+  return { preview, steps };
 }
 
 /** Makes the steps of `scale`, each from the size that the steps before it leave. */

@@ -85,7 +85,7 @@ async function runStep(session: Session, goal: Goal, step: Step): Promise<Execut
   const { id, file } = goal;
   const store = (inputs: Goal["inputs"], instances: "keep" | "redo-changed"): Promise<unknown> => {
     const existing = deployments.list().find((deployment) => deployment.id === id);
-    return storeDeployment(session, { id, file, existing, inputs }, instances);
+    return storeDeployment(session, { id, file, existing, inputs, isQuiet: true }, instances);
   };
   switch (step.workflow) {
     case "install":

@@ -50,7 +50,7 @@ function appliedInputs(session: Session, goal: Goal, cluster: FoundCluster): Pro
   const saved = JSON.parse(cluster.inputs ?? "{}") as Properties;
   const hostInputs = readPools(goal.inputs, goal.blueprint).map(({ input }) => input.split(".")[0]);
   const settings = Object.entries({ ...saved, ...cluster.frozen, kubernetes_version: cluster.version }).filter(
-    ([name, value]) => goal.names.includes(name) && !["ssh", ...hostInputs].includes(name) && isHere(value),
+    ([name, value]) => goal.names.includes(name) && !["ssh", ...hostInputs].includes(name) && isHere({ [name]: value }),
   );
   const earlier = withoutMissing(saved, isHere) as Properties;
   // A pool that is only planned is left for the update to install.

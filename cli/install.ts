@@ -20,6 +20,8 @@ interface Target {
   existing: Deployment | undefined;
   inputs: Properties;
   isSameBlueprint: boolean;
+  /** No warning of counts that differ, because a scale follows. */
+  isQuiet?: boolean;
 }
 
 interface RestorePlan {
@@ -226,7 +228,7 @@ export async function storeDeployment(
   await blueprints.upload(blueprintId, file, { replace: true });
   if (existing) {
     const revision = deployments.revise(id, { blueprintId, inputs, instances });
-    for (const warning of revision.warnings) session.warn(warning);
+    if (!target.isQuiet) for (const warning of revision.warnings) session.warn(warning);
     return () => revision.undo();
   }
   try {
