@@ -1,0 +1,91 @@
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterEach, beforeEach, describe, it } from "mocha";
+import { readGoal } from "../../cli/apply-goal.js";
+import { apply } from "../../cli/apply.js";
+import { findMachine } from "../../cli/machines.js";
+import { readStreamText } from "../../orchestrator/dsl/text.js";
+import { readInputs } from "../../orchestrator/inputs/read.js";
+import type { NodeInstance } from "../../orchestrator/store/resources.js";
+import { Readable } from "node:stream";
+import { Fixture } from "../engine/fixture.js";
+import { sessionOn } from "./session.js";
+
+describe("what apply reads from -i", () => {
+  let f: Fixture;
+  beforeEach(() => void (f = new Fixture()));
+  afterEach(() => f.close());
+
+  function file(text: string): string {
+    writeFileSync(join(f.folder, "inputs.yaml"), text);
+    return join(f.folder, "inputs.yaml");
+  }
+  const goalOf = (...inputs: string[]) => readGoal(sessionOn(f, { inputs }));
+  async function store(): Promise<void> {
+    await f.manager.blueprints.upload("b", "blueprints/cluster.yaml");
+    const worker_pools = { db: { hosts: ["c", "d"] } };
+    const inputs = { master_hosts: ["m"], worker_hosts: ["a", "b"], worker_pools, ingress: true };
+    f.manager.deployments.create("prod", { blueprintId: "b", inputs });
+  }
+
+  it("gives each pool of a shipped blueprint all its hosts", async () => {
+    await store();
+    const groups = Object.entries(f.manager.deployments.get("prod").scaling_groups);
+    const counts = groups.map(([name, { properties }]) => [name, properties.current_instances]);
+    assert.deepEqual(Object.fromEntries(counts), { masters: 1, workers: 2, db: 2 });
+  });
+
+  it("takes a file for the whole, and pairs alone for changes to what is stored", async () => {
+    await store();
+    const whole = goalOf(file("master_hosts: [m]"));
+    assert.deepEqual([whole.id, whole.inputs], ["prod", { master_hosts: ["m"] }]);
+    const { inputs } = goalOf("worker_count=1", "worker_pools.db.hosts=[c, d, e]");
+    assert.deepEqual([inputs.ingress, inputs.worker_count, inputs.kubernetes_version], [true, 1, undefined]);
+    assert.deepEqual(inputs.worker_pools, { db: { hosts: ["c", "d", "e"], count: 2 } });
+  });
+
+  it("refuses pairs alone where nothing is stored", () => {
+    assert.throws(() => goalOf("master_hosts=m"), { code: "usage", message: /whole inputs file/ });
+  });
+
+  it("picks the first shipped blueprint that has all the inputs", () => {
+    const extras = ["", "app_manifests: []", "gpu_hosts: [g]"];
+    assert.deepEqual(
+      extras.map((extra) => goalOf(file(`master_hosts: [m]\n${extra}`)).blueprint),
+      ["cluster.yaml", "addons.yaml", "gpu-pool.yaml"],
+    );
+  });
+
+  it("names an inventory as one, with the command to run", () => {
+    for (const text of ["[kube_control_plane]\nn1 ansible_host=192.0.2.1\n", "all:\n  hosts:\n    n1: {}\n"]) {
+      assert.throws(() => goalOf(file(text)), /is an Ansible inventory[^]*kubewright init --from .*inputs\.yaml/);
+    }
+  });
+
+  it("refuses a deployment that has a blueprint of its own", async () => {
+    await f.deploy();
+    await assert.rejects(apply(sessionOn(f, { inputs: ["setting=b"] })), /shipped blueprints[^]*deployments update/);
+  });
+
+  it("reads standard input as a file, up to the limit of one", async () => {
+    const standardInput = await readStreamText(Readable.from([Buffer.from("\uFEFF\r\na: 1\r\n", "utf16le")]), "stdin");
+    assert.deepEqual(readInputs(["-"], { a: {} }, { standardInput }), {
+      values: { a: 1 },
+      locations: { a: "stdin:2" },
+    });
+    await assert.rejects(readStreamText(Readable.from([Buffer.alloc(3 << 20)]), "stdin"), { code: "limit-exceeded" });
+  });
+});
+
+describe("a machine on the command line", () => {
+  it("is found by its address, its node name or its instance", () => {
+    const record = { format: 1, machines: { host_1: { address: "192.0.2.7", name: "web-1" } } };
+    const instances = [
+      { id: "cluster_1", host_id: null, runtime_properties: { record } },
+      { id: "host_1", host_id: "host_1", runtime_properties: { ip: "192.0.2.7" } },
+    ] as unknown as NodeInstance[];
+    for (const name of ["192.0.2.7", "Web-1", "host_1"]) assert.equal(findMachine(instances, name).id, "host_1");
+    assert.throws(() => findMachine(instances, "web-2"), { code: "not-found" });
+  });
+});
