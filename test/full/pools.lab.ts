@@ -4,7 +4,7 @@ import { after, describe, it } from "mocha";
 import { fails, Workplace } from "../cfy/cloudify.js";
 import { addressOf, eventually, kubectl, nameOf, on, Site, useHosts } from "../lab/harness/index.js";
 
-const [MASTER, DB] = [96, 97];
+const [MASTER, DB] = [98, 99];
 
 const object = (kind: string, name: string, apiVersion = "v1") => ({
   object: { apiVersion, kind, metadata: { name } },
