@@ -6,11 +6,11 @@ import { basename } from "node:path";
 
 /** Longest first, so that the run does not end with one long file alone. Files not named here follow. */
 const LONGEST_FIRST = [
-  ...["apply", "masters", "restore", "upgrade", "workers", "update", "machines", "release", "addons", "first-release"],
+  ...["apply", "growth", "masters", "restore", "upgrade", "workers", "update", "machines", "release", "addons", "first-release"],
   ...["install", "tutorial", "ssh", "dashboard", "cfy-local"],
 ];
 /** These run three masters, and take two places: on two cores, control planes starve each other of their leases. */
-const HEAVY = ["apply", "masters", "restore"];
+const HEAVY = ["apply", "growth", "masters", "restore"];
 const PLACES = Number(process.env.LAB_JOBS || 3);
 const MOCHA = [
   "node_modules/mocha/bin/mocha.js",
