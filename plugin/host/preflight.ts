@@ -1,7 +1,6 @@
 import type { Context } from "../context.js";
 import { hostFor } from "../ssh/host.js";
 import type { Machine } from "../settings/machine.js";
-import { bundleMisfit } from "./packages/bundle.js";
 import { checkCapacity } from "./checks/capacity.js";
 import { checkCniConfig } from "./checks/cni.js";
 import type { Finding } from "./checks/finding.js";
@@ -18,7 +17,7 @@ import { identify, type Identity } from "./checks/identity.js";
 import { proxyVariables } from "./system/proxy.js";
 import { readRegistries } from "./runtime/registries.js";
 import type { HostSpec } from "./system/spec.js";
-import { openBundle } from "../bundle/read.js";
+import { checkBundle } from "./checks/bundle.js";
 
 export { identify, type Identity };
 
@@ -48,8 +47,7 @@ export async function preflight(ctx: Context, candidates: Candidate[], existing:
   const findings = [
     ...checkRanges(spec),
     ...credentials,
-    ...(credentials.length > 0 ? [] : await checkRepositories(ctx, examined)),
-    ...(await checkBundle(spec, examined)),
+    ...(await Promise.all(examined.map((each) => checkSources(ctx, each, credentials.length === 0)))).flat(),
     ...results.filter((result) => "check" in result),
     ...judgeMachines(examined, existing),
   ];
@@ -100,29 +98,17 @@ async function checkCredentials(ctx: Context, spec: HostSpec): Promise<Finding[]
   );
 }
 
-/** Whether the machines that are to be prepared can get their packages. */
-async function checkRepositories(ctx: Context, examined: Examined[]): Promise<Finding[]> {
-  const findings = examined
-    .filter(
-      ({ facts, spec, rebuilt }) =>
-        (rebuilt === true || !isRunning(facts, spec)) && checkOwnership(facts, spec).length === 0,
-    )
-    .map(async ({ machine, facts, spec }) => {
-      const found = await checkPackages(ctx, hostFor(ctx, machine), facts, spec);
-      return found.map((finding) => ({ ...finding, machine: machine.address }));
-    });
-  return (await Promise.all(findings)).flat();
-}
-
-async function checkBundle(spec: HostSpec, examined: Examined[]): Promise<Finding[]> {
-  if (spec.settings.install_from !== "bundle") return [];
-  try {
-    const bundle = await openBundle(spec.settings.bundle_file);
-    return examined.flatMap(({ machine, facts }) => {
-      const misfit = bundleMisfit(bundle, facts, spec);
-      return misfit ? [{ check: "bundle" as const, machine: machine.address, ...misfit }] : [];
-    });
-  } catch (error) {
-    return [findingOf("bundle", error, "Make the archive again with `kubewright bundle`.")];
-  }
+/** Whether the machine can get its software. Only one that is to be prepared needs the repositories. */
+async function checkSources(
+  ctx: Context,
+  { machine, facts, spec, rebuilt }: Examined,
+  hasCredentials: boolean,
+): Promise<Finding[]> {
+  const installs =
+    hasCredentials && (rebuilt === true || !isRunning(facts, spec)) && checkOwnership(facts, spec).length === 0;
+  const packages = installs ? await checkPackages(ctx, hostFor(ctx, machine), facts, spec) : [];
+  return [...packages, ...(await checkBundle(facts, spec))].map((finding) => ({
+    ...finding,
+    machine: machine.address,
+  }));
 }

@@ -29,7 +29,7 @@ export function kubeadmReason(output: string): string {
 
 /** Runs a script of kubeadm commands so that it survives a dropped connection. Returns all that it printed. */
 export async function runKubeadm({ cluster, host, pool }: ClusterNode, step: string, script: Script): Promise<string> {
-  const environment = await proxyEnvironment(cluster.ctx, hostSpec(cluster, pool));
+  const environment = proxyEnvironment(hostSpec(cluster, pool));
   const cleanUp = sh`trap 'rm -f /run/kubewright/kubeadm.yaml' EXIT`;
   const { code, stdout, stderr } = await host.runDetached(step, lines([environment, cleanUp, script]), {
     timeoutSeconds: 1800,

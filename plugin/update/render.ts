@@ -41,7 +41,7 @@ export async function render(
     isClusterConfiguration(each) && pool.role === "worker" ? { ...each, certificatesDir: NO_PKI } : each,
   );
   const script = lines([
-    await proxyEnvironment(cluster.ctx, hostSpec(cluster, pool)),
+    proxyEnvironment(hostSpec(cluster, pool)),
     sh`folder=$(mktemp -d /run/kubewright-render.XXXXXX); trap 'rm -rf "$folder"' EXIT
       config=$folder/kubeadm.conf; out=$folder/out; mkdir "$out"
       printf %s ${toYaml(shown)} >"$config"

@@ -69,13 +69,13 @@ describe("a proxy", () => {
   const proxy = { http: "http://proxy.example:3128", no_proxy: [".corp"], username: "ada", password_secret: "pw" };
   const spec = specWith({ clusterAddresses: ["192.0.2.1", "192.0.2.100"] }, { proxy });
   const ctx = contextWith({ pw: "p@ss 'w$&\n" });
-  const seenByKubeadm = async (used: typeof spec) =>
-    box.run(sh`export HTTPS_PROXY=http://login; ${await proxyEnvironment(ctx, used)}; env | grep -i _proxy= | sort`);
+  const seenByKubeadm = (used: typeof spec) =>
+    box.run(sh`export HTTPS_PROXY=http://login; ${proxyEnvironment(used)}; env | grep -i _proxy= | sort`);
 
-  it("of the login environment never reaches kubeadm", async () => assert.equal(await seenByKubeadm(specWith()), ""));
+  it("of the login environment never reaches kubeadm", () => assert.equal(seenByKubeadm(specWith()), ""));
 
   it("reaches kubeadm with all of the cluster excepted, and without its password", async () => {
-    const environment = await seenByKubeadm(spec);
+    const environment = seenByKubeadm(spec);
     assert.match(environment, /^HTTPS_PROXY=http:\/\/proxy\.example:3128$/m);
     const excepted = /^NO_PROXY=(.*)/m.exec(environment)![1]!.split(",");
     for (const entry of [

@@ -10,7 +10,7 @@ type Variables = Record<string, string>;
 const environmentPath = "/etc/kubewright/proxy.env";
 const names = ["http_proxy", "https_proxy", "no_proxy", "all_proxy"].flatMap((name) => [name, name.toUpperCase()]);
 
-export function noProxy(spec: HostSpec): string[] {
+function noProxy(spec: HostSpec): string[] {
   const local = ["localhost", "127.0.0.1", "::1", ".svc", `.${spec.dnsDomain}`];
   const cluster = [...rangesOf(spec.podCidr), ...rangesOf(spec.serviceCidr), ...spec.clusterAddresses.toSorted()];
   return [...new Set([...local, ...cluster, ...spec.settings.proxy.no_proxy])].filter(Boolean);
@@ -46,8 +46,8 @@ function exported(variables: Variables): Script[] {
  * For kubeadm, which copies its proxy variables into the control plane's pods and kube-proxy's DaemonSet. So the
  * login environment's are dropped, and ours come without the password.
  */
-export function proxyEnvironment(_ctx: Context, spec: HostSpec): Promise<Script> {
-  return Promise.resolve(lines([sh`unset ${names}`, ...exported(variablesOf(spec))]));
+export function proxyEnvironment(spec: HostSpec): Script {
+  return lines([sh`unset ${names}`, ...exported(variablesOf(spec))]);
 }
 
 /** For apt, dnf, curl and ctr. Without a proxy in the inputs it changes nothing, so what the shell has set stays. */

@@ -6,7 +6,19 @@ import { basename } from "node:path";
 
 /** Longest first, so that the run does not end with one long file alone. Files not named here follow. */
 const LONGEST_FIRST = [
-  ...["apply", "growth", "masters", "restore", "upgrade", "workers", "update", "machines", "release", "addons", "first-release"],
+  ...[
+    "apply",
+    "growth",
+    "masters",
+    "restore",
+    "upgrade",
+    "workers",
+    "update",
+    "machines",
+    "release",
+    "addons",
+    "first-release",
+  ],
   ...["install", "tutorial", "ssh", "dashboard", "cfy-local"],
 ];
 /** These run three masters, and take two places: on two cores, control planes starve each other of their leases. */
