@@ -11,7 +11,7 @@ inputs:
   master_hosts:
     description: The pool's machines. Each is an address, or a mapping that also overrides ssh. Those beyond the count are spares.
   master_count:
-    description: How many of the pool's machines to use. Real Cloudify needs it, or a rendered blueprint.
+    description: How many of the pool's machines to use. Omit it to use all; real Cloudify then needs a rendered blueprint.
     type: integer
     constraints: [{greater_or_equal: 1}]
   master_labels:
@@ -27,7 +27,7 @@ inputs:
     description: The pool's machines. Each is an address, or a mapping that also overrides ssh. Those beyond the count are spares.
     default: []
   worker_count:
-    description: How many of the pool's machines to use. Real Cloudify needs it, or a rendered blueprint.
+    description: How many of the pool's machines to use. Omit it to use all; real Cloudify then needs a rendered blueprint.
     type: integer
     constraints: [{greater_or_equal: 0}]
   worker_labels:

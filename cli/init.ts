@@ -128,6 +128,8 @@ export function inputsFor(inventory: Inventory, flags: Values = {}): { inputs: V
     kubernetes_version,
     network,
   });
-  poolsIn(inputs);
+  const addresses = poolsIn(inputs).flatMap(({ machines }) => machines.map(({ address }) => address));
+  const twice = addresses.find((address, index) => addresses.indexOf(address) < index);
+  if (twice) misuse(`${twice} is in two pools.`, "List each machine once. With no workers, masters run workloads.");
   return { inputs, leftOut };
 }

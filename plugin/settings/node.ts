@@ -35,7 +35,8 @@ export const hostProperties = {
 
 export const countOf = (least: number): Setting<number> =>
   setting(atLeast(least), {
-    description: "How many of the pool's machines to use. Real Cloudify needs it, or a rendered blueprint.",
+    description:
+      "How many of the pool's machines to use. Omit it to use all; real Cloudify then needs a rendered blueprint.",
     derived: "all hosts",
   });
 

@@ -122,6 +122,9 @@ describe("inputs from an Ansible inventory", () => {
       ...PINNED,
     }));
 
+  it("do not list one machine under two names", () =>
+    assert.throws(() => from("[masters]\na\n[workers]\nb ansible_host=a"), /a is in two pools/));
+
   it("carry any quoted value unchanged", () =>
     fc.assert(
       fc.property(fc.stringMatching(/^[a-z][a-z #;='"\\]{0,12}$/), (user) => {
