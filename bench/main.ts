@@ -1,9 +1,7 @@
 /** Chooses the groups, installs what they need, and runs them, inside the lab's network if any needs hosts. */
 import { Command, InvalidArgumentError } from "commander";
 import { spawnSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
-import { availableParallelism, cpus, loadavg, tmpdir, totalmem } from "node:os";
-import { join } from "node:path";
+import { availableParallelism, cpus, loadavg, totalmem } from "node:os";
 import { insideLab } from "../lab/system/network.js";
 import { messageOf } from "../plugin/errors.js";
 import { counts, install, installHa } from "./clusters.js";
@@ -11,6 +9,7 @@ import { engine, help } from "./engine.js";
 import { preflight } from "./fleet.js";
 import { pythonTool, type BenchOptions, type Tool } from "./measure.js";
 import { printHeading } from "./table.js";
+import { withTemporaryFolder } from "../plugin/home.js";
 
 interface Group {
   run(options: BenchOptions): Promise<void>;
@@ -53,15 +52,12 @@ console.log(`${hardware}, Node.js ${process.versions.node}, load ${loadavg()[0]?
 console.log(`Times are medians of ${options.runs}, with their range.\n`);
 printHeading();
 for (const group of groups) {
-  const folder = mkdtempSync(join(tmpdir(), "kubewright-bench-"));
   const started = Date.now();
   try {
-    await group.run({ ...options, folder });
+    await withTemporaryFolder((folder) => group.run({ ...options, folder }));
     console.error(`  ${group.name} took ${Math.round((Date.now() - started) / 1000)} s`);
   } catch (error) {
     console.error(`The group ${group.name} failed: ${messageOf(error)}`);
     process.exitCode = 1;
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
   }
 }

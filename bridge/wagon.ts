@@ -1,12 +1,11 @@
 /** Builds what `cfy plugins upload` takes. It starts from dist/, so it works in the installed package too. */
 import { build } from "esbuild";
 import { execFile } from "node:child_process";
-import { cp, mkdir, mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { cp, mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { KubewrightError, messageOf } from "../plugin/errors.js";
-import { packageRoot } from "../plugin/home.js";
+import { packageRoot, withTemporaryFolder } from "../plugin/home.js";
 import { thirdPartyNotices } from "./notices.js";
 
 /** The CommonJS packages in the bundle expect these, which an ES module does not have. */
@@ -16,9 +15,8 @@ const COMMONJS_GLOBALS = [
   "const __dirname = import.meta.dirname, __filename = import.meta.filename;",
 ].join("\n");
 
-export async function buildPlugin(output: string): Promise<{ wagon: string; pluginYaml: string; blueprints: string }> {
-  const stage = await mkdtemp(join(tmpdir(), "kubewright-wagon-"));
-  try {
+export function buildPlugin(output: string): Promise<{ wagon: string; pluginYaml: string; blueprints: string }> {
+  return withTemporaryFolder(async (stage) => {
     await stagePackage(join(stage, "source"));
     const name = await createWagon(join(stage, "source"), join(stage, "out"));
     const built = { wagon: resolve(output, name), pluginYaml: resolve(output, "plugin.yaml") };
@@ -26,9 +24,7 @@ export async function buildPlugin(output: string): Promise<{ wagon: string; plug
     await cp(join(stage, "out", name), built.wagon);
     await writeFile(built.pluginYaml, await readFile(join(packageRoot(), "plugin.yaml")));
     return { ...built, blueprints: await writeBlueprints(resolve(output, "blueprints")) };
-  } finally {
-    await rm(stage, { recursive: true, force: true });
-  }
+  });
 }
 
 /** On a manager, a blueprint imports the uploaded plugin in place of the file. */

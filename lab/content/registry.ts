@@ -1,10 +1,11 @@
 /** Writes images straight into the storage layout of the Distribution registry. */
-import { mkdir, mkdtemp, rename, stat, writeFile } from "node:fs/promises";
+import { mkdir, rename, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { parseReference } from "../../plugin/bundle/reference.js";
 import { KubewrightError } from "../../plugin/errors.js";
-import { removeTree, replaceFile, sha256Of, type Tree, writeTree } from "../system/files.js";
+import { replaceFile, sha256Of, type Tree, writeTree } from "../system/files.js";
 import { run } from "../system/programs.js";
+import { withTemporaryFolder } from "../../plugin/home.js";
 
 export const MEDIA_TYPES = {
   manifest: "application/vnd.oci.image.manifest.v1+json",
@@ -81,11 +82,6 @@ export class RegistryStorage {
   /** Lends a temporary folder from which files can be moved into the storage. */
   async withScratch<T>(work: (folder: string) => Promise<T>): Promise<T> {
     await mkdir(this.root, { recursive: true });
-    const scratch = await mkdtemp(join(this.root, "scratch-"));
-    try {
-      return await work(scratch);
-    } finally {
-      await removeTree(scratch);
-    }
+    return withTemporaryFolder(work, this.root);
   }
 }

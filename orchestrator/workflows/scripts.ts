@@ -1,11 +1,11 @@
 /** Finds the code behind an operation: a blueprint's own script, or else one that ships with the package. */
-import { createHash, randomUUID } from "node:crypto";
-import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { existsSync, readFileSync } from "node:fs";
 import { join, normalize } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Operation } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
-import { packageRoot } from "../../plugin/home.js";
+import { packageRoot, writePrivately } from "../../plugin/home.js";
 import { currentScript } from "../../plugin/moved-scripts.js";
 import { operationsOf } from "../dsl/holders.js";
 import type { Plan, PlanOperation } from "../dsl/plan.js";
@@ -77,10 +77,8 @@ function linkToPackage(bundle: string): string {
   const linked = `${bundle}.${createHash("sha256").update(url).digest("hex").slice(0, 12)}.mjs`;
   if (!existsSync(linked)) {
     const reference = /(?<=\bfrom |\bimport[ (])"kubewright"/g;
-    const draft = `${linked}.${randomUUID()}`;
     const code = readFileSync(bundle, "utf8").replace(reference, () => JSON.stringify(url));
-    writeFileSync(draft, code, { mode: 0o600 });
-    renameSync(draft, linked);
+    writePrivately(linked, code);
   }
   return linked;
 }

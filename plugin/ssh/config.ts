@@ -1,12 +1,12 @@
 /** Asks OpenSSH's own client, with `ssh -G`, what its configuration says about a host. */
 import { execFile, type ExecFileException } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
-import { homedir, tmpdir, userInfo } from "node:os";
+import { writeFile } from "node:fs/promises";
+import { homedir, userInfo } from "node:os";
 import { join, resolve } from "node:path";
 import pLimit from "p-limit";
 import { KubewrightError, messageOf } from "../errors.js";
-import { expandHome } from "../home.js";
+import { expandHome, withTemporaryFolder } from "../home.js";
 import type { Address } from "../settings/machine.js";
 
 /** The values of a directive, by its name in lower case, as `ssh -G` prints them. */
@@ -138,15 +138,11 @@ export async function configuredUser(target: Address, configFile: string | undef
   if (!source || user !== userInfo().username) return user;
   // A copy, because Include would apply stricter rules to the file's permissions than -F does.
   const text = `${textOf(source.file)}\nHost *\n User not-${user}\n`;
-  const output = await cached([target.host, text], async () => {
-    const folder = await mkdtemp(join(tmpdir(), "kubewright-ssh-"));
-    try {
-      await writeFile(join(folder, "config"), text);
-      return await runSsh(["-F", join(folder, "config"), "--", target.host]);
-    } finally {
-      await rm(folder, { recursive: true });
-    }
-  });
+  const ask = async (folder: string): Promise<string> => {
+    await writeFile(join(folder, "config"), text);
+    return runSsh(["-F", join(folder, "config"), "--", target.host]);
+  };
+  const output = await cached([target.host, text], () => withTemporaryFolder(ask));
   return parse(output)("user")[0] === user ? user : undefined;
 }
 

@@ -1,22 +1,14 @@
 /** Checks and records host keys, in OpenSSH's known_hosts format. */
 import { spawnSync } from "node:child_process";
 import { createHash, createHmac } from "node:crypto";
-import {
-  appendFileSync,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type { ServerHostKeyAlgorithm } from "ssh2";
 import { KubewrightError, messageOf } from "../errors.js";
 import type { HostKeyPolicy, Route } from "./route.js";
 import { typeOf } from "./wire.js";
+import { writePrivately } from "../home.js";
 
 export interface KnownKey {
   file: string;
@@ -172,8 +164,5 @@ export function forgetHostKeys({ name, files: [file] }: HostKeyPolicy): void {
     const others = field.split(",").filter((host) => !host.startsWith("|1|") && host.toLowerCase() !== name);
     return others.length > 0 ? [`${others.join(",")}${rest}`] : [];
   });
-  withFile(file, () => {
-    writeFileSync(`${file}.${process.pid}`, kept.join("\n"), { mode: 0o600 });
-    renameSync(`${file}.${process.pid}`, file);
-  });
+  withFile(file, () => writePrivately(file, kept.join("\n")));
 }
