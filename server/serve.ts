@@ -5,8 +5,11 @@ import { createSecureContext } from "node:tls";
 import { KubewrightError, messageOf } from "../plugin/errors.js";
 import { Manager } from "../orchestrator/manager/manager.js";
 import { watchDeployments } from "./auto-heal/loop.js";
-import { AdminPassword } from "./auth/password.js";
-import { createServer, type Tls } from "./server.js";
+import { AuditLog } from "./auth/audit.js";
+import type { OidcSettings } from "./auth/oidc.js";
+import { randomPassword } from "./auth/password.js";
+import { BUILT_IN, Users } from "./auth/users.js";
+import { API, createServer, type Tls } from "./server.js";
 
 export interface ServeOptions {
   host: string;
@@ -14,19 +17,27 @@ export interface ServeOptions {
   tlsCert?: string;
   tlsKey?: string;
   newPassword?: boolean;
+  publicUrl?: string;
+  oidcIssuer?: string;
+  oidcClientId?: string;
+  oidcScope?: string;
+  oidcClaim?: string;
+  oidcViewers?: string[];
+  oidcOperators?: string[];
+  oidcAdmins?: string[];
 }
 
 /** Serves until SIGINT or SIGTERM. */
 export async function serve(options: ServeOptions): Promise<void> {
   const tls = await tlsOf(options);
+  const oidc = oidcOf(options, takeFromEnvironment("KUBEWRIGHT_OIDC_CLIENT_SECRET"));
   const manager = new Manager();
   const stop = new AbortController();
   try {
-    const password = new AdminPassword(manager.settings);
-    if (options.newPassword) return console.log(await password.generate());
-    await ensurePassword(password);
+    if (options.newPassword) return console.log(await setPassword(manager, randomPassword()));
+    await ensurePassword(manager);
 
-    const app = await createServer(manager, tls);
+    const app = await createServer(manager, { tls, oidc });
     await app.listen({ host: options.host, port: options.port }).catch((error: unknown) => {
       throw new KubewrightError({
         code: "cannot-listen",
@@ -46,13 +57,58 @@ export async function serve(options: ServeOptions): Promise<void> {
   }
 }
 
-async function ensurePassword(password: AdminPassword): Promise<void> {
-  const given = process.env.KUBEWRIGHT_ADMIN_PASSWORD;
-  // Blueprints' scripts inherit the environment.
-  delete process.env.KUBEWRIGHT_ADMIN_PASSWORD;
+/** Blueprints' scripts inherit the environment, so a credential must not stay in it. */
+function takeFromEnvironment(name: string): string | undefined {
+  const value = process.env[name];
+  delete process.env[name];
+  return value;
+}
+
+async function setPassword({ home, settings }: Manager, password: string): Promise<string> {
+  new AuditLog(home).recordCommand(`serve: new password for ${BUILT_IN}`);
+  await new Users(settings).setBuiltInPassword(password);
+  return password;
+}
+
+async function ensurePassword(manager: Manager): Promise<void> {
+  const users = new Users(manager.settings);
+  const given = takeFromEnvironment("KUBEWRIGHT_ADMIN_PASSWORD");
   // Setting a password ends the dashboard's sessions, which a mere restart must not.
-  if (given && !(await password.matches(given))) await password.set(given);
-  if (!password.exists) console.log(`The password of admin, shown only this once: ${await password.generate()}`);
+  if (given && !(await users.verify(BUILT_IN, given))) await setPassword(manager, given);
+  if (users.get(BUILT_IN).password) return;
+  console.log(`The password of admin, shown only this once: ${await setPassword(manager, randomPassword())}`);
+}
+
+export function oidcOf(options: Partial<ServeOptions>, clientSecret?: string): OidcSettings | undefined {
+  if (!Object.entries(options).some(([name, value]) => name.startsWith("oidc") && value)) return undefined;
+  const { oidcIssuer, oidcClientId: clientId, publicUrl, oidcScope = "openid profile email" } = options;
+  const { oidcViewers: viewer = [], oidcOperators: operator = [], oidcAdmins: admin = [] } = options;
+  if (!oidcIssuer || !clientId || !publicUrl || viewer.length + operator.length + admin.length === 0) {
+    throw new KubewrightError({
+      code: "bad-setting",
+      message: "Sign-in by OIDC needs --oidc-issuer, --oidc-client-id, --public-url and at least one group.",
+      advice: "Name groups with --oidc-admins, --oidc-operators or --oidc-viewers.",
+    });
+  }
+  return {
+    issuer: secureUrl("--oidc-issuer", oidcIssuer),
+    redirectUri: new URL(`${API}/oidc/callback`, secureUrl("--public-url", publicUrl)),
+    clientId,
+    clientSecret,
+    scope: oidcScope.split(" ").includes("openid") ? oidcScope : `openid ${oidcScope}`,
+    claim: options.oidcClaim ?? "groups",
+    groups: { viewer, operator, admin },
+  };
+}
+
+function secureUrl(option: string, text: string): URL {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url?.protocol === "https:" || (url?.protocol === "http:" && isLoopback(url.hostname.replace(/^\[|\]$/g, ""))))
+    return url;
+  throw new KubewrightError({
+    code: "tls-required",
+    message: `${option} must be an https URL, unless it is on loopback.`,
+  });
 }
 
 /** A name other than localhost can resolve to anything, so it counts as not loopback. */

@@ -2,17 +2,11 @@ import type { FastifyRequest } from "fastify";
 import ipaddr from "ipaddr.js";
 import pLimit from "p-limit";
 import { KubewrightError } from "../../plugin/errors.js";
-import type { AdminPassword } from "./password.js";
+import { requireRole, type Caller } from "./roles.js";
 import { checkOrigin, type Sessions } from "./sessions.js";
+import type { Tokens } from "./tokens.js";
+import type { User, Users } from "./users.js";
 
-declare module "fastify" {
-  interface FastifyContextConfig {
-    /** The route is served without a password. */
-    public?: boolean;
-  }
-}
-
-const USER = "admin";
 const TENANT = "default_tenant";
 const MAX_FAILURES = 10;
 const WINDOW_MS = 60_000;
@@ -23,21 +17,16 @@ export class Authentication {
   #failures: { client: string; at: number }[] = [];
 
   constructor(
-    private readonly password: AdminPassword,
-    readonly sessions: Sessions,
+    private readonly accounts: { users: Users; sessions: Sessions; tokens: Tokens },
     private readonly now = Date.now,
   ) {}
 
-  /** Throws unless the route is public or the request is the admin's. */
+  /** Throws unless the caller has the route's role. Any user may learn that an address has no route. */
   async admit(request: FastifyRequest): Promise<void> {
-    if (request.routeOptions.config.public) return;
-    const session = this.sessions.of(request);
-    if (session !== undefined) return checkOrigin(request, session);
-
-    const basic = /^Basic (\S+)$/i.exec(request.headers.authorization ?? "")?.[1];
-    if (!basic) throw unauthorized("The request has no user name and password.");
-    const [user = "", ...password] = Buffer.from(basic, "base64").toString().split(":");
-    await this.login(request.ip, user, password.join(":"));
+    const { role = request.is404 ? "viewer" : "admin" } = request.routeOptions.config;
+    if (role === "anyone") return;
+    request.caller = await this.#identify(request);
+    requireRole(request.caller, role);
 
     const { tenant = TENANT } = request.headers;
     if (tenant === TENANT) return;
@@ -48,8 +37,29 @@ export class Authentication {
     });
   }
 
+  async #identify(request: FastifyRequest): Promise<Caller> {
+    const { authorization = "", "authentication-token": cloudifyToken } = request.headers;
+    const token = /^Bearer (\S+)$/i.exec(authorization)?.[1] ?? cloudifyToken;
+    if (token !== undefined) {
+      const caller = this.accounts.tokens.callerOf(String(token));
+      if (!caller) throw unauthorized("The token is unknown, has expired or was revoked.", "Make a new one.");
+      return caller;
+    }
+    const session = this.accounts.sessions.of(request);
+    if (session) {
+      checkOrigin(request, session.token);
+      return session.user;
+    }
+    const basic = /^Basic (\S+)$/i.exec(authorization)?.[1];
+    if (!basic) throw unauthorized("Nobody is signed in.", "Give a user name and password, or an API token.");
+    const [name = "", ...password] = Buffer.from(basic, "base64").toString().split(":");
+    return this.login(request, name, password.join(":"));
+  }
+
   /** Checks a password, within the limit on failed attempts from one address. */
-  login(address: string, user: string, password: string): Promise<void> {
+  login(request: Pick<FastifyRequest, "ip" | "detail">, name: string, password: string): Promise<User> {
+    const { users } = this.accounts;
+    const address = request.ip;
     const client = clientOf(address);
     return this.#inTurn(async () => {
       this.#failures = this.#failures.filter(({ at }) => at > this.now() - WINDOW_MS);
@@ -60,9 +70,12 @@ export class Authentication {
           advice: "Try again in a minute.",
         });
       }
-      if ((await this.password.matches(password)) && user === USER) return;
+      const user = await users.verify(name, password);
+      if (user) return user;
       this.#failures.push({ client, at: this.now() });
-      throw unauthorized("The user name or the password is wrong.");
+      // What is not a user's name may be a password that was typed into the wrong field.
+      request.detail = users.find(name) ? `wrong password for ${name}` : "unknown user";
+      throw unauthorized("The user name or the password is wrong.", "An admin can set a new password.");
     });
   }
 }
@@ -73,10 +86,6 @@ function clientOf(address: string): string {
   return ipaddr.process(address).toByteArray().slice(0, 8).join(".");
 }
 
-function unauthorized(message: string): KubewrightError {
-  return new KubewrightError({
-    code: "unauthorized",
-    message,
-    advice: `The user is ${USER}. On the server, \`kubewright serve --new-password\` makes a new password.`,
-  });
+function unauthorized(message: string, advice: string): KubewrightError {
+  return new KubewrightError({ code: "unauthorized", message, advice });
 }

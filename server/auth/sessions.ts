@@ -3,47 +3,58 @@ import { createHash, createHmac, randomBytes, timingSafeEqual } from "node:crypt
 import * as z from "zod";
 import type { Settings } from "../../orchestrator/store/store.js";
 import { KubewrightError } from "../../plugin/errors.js";
-import type { AdminPassword } from "./password.js";
+import { BUILT_IN, type User, type Users } from "./users.js";
 
 export const SESSION_SECONDS = 12 * 3600;
 const PREFIX = "serve/session/";
-const Stored = z.object({ version: z.literal(1), expires: z.number(), password: z.string() });
+const Stored = z.object({
+  version: z.literal(1),
+  expires: z.number(),
+  password: z.string(),
+  user: z.string().default(BUILT_IN),
+});
 
 /** Sessions outlive a restart. Only a hash of each token is stored, so a copy of the state cannot sign in. */
 export class Sessions {
   constructor(
     private readonly settings: Settings,
-    private readonly password: Pick<AdminPassword, "generation">,
+    private readonly users: Users,
     private readonly now = Date.now,
   ) {}
 
-  open(): string {
-    for (const key of this.settings.keys(PREFIX)) if (!this.#isLive(key)) this.settings.delete(key);
+  open(user: User): string {
+    for (const key of this.settings.keys(PREFIX)) if (!this.#userAt(key)) this.settings.delete(key);
     const token = randomBytes(32).toString("base64url");
     const expires = this.now() + SESSION_SECONDS * 1000;
-    this.settings.set(keyOf(token), { version: 1, expires, password: this.password.generation });
+    this.settings.set(keyOf(token), { version: 1, expires, password: generationOf(user), user: user.name });
     return token;
   }
 
-  /** The token of the request's session, if that is open. */
-  of(request: FastifyRequest): string | undefined {
-    const token = request.server.parseCookie(request.headers.cookie ?? "")[cookieName(request)];
-    return token !== undefined && this.isOpen(token) ? token : undefined;
+  /** The request's session, if that is open. */
+  of(request: FastifyRequest): { token: string; user: User } | undefined {
+    const token = request.server.parseCookie(request.headers.cookie ?? "")[cookieName(request)] ?? "";
+    const user = this.userOf(token);
+    return user && { token, user };
   }
 
-  isOpen(token: string): boolean {
-    return this.#isLive(keyOf(token));
+  userOf(token: string): User | undefined {
+    return this.#userAt(keyOf(token));
   }
 
   close(token: string): void {
     this.settings.delete(keyOf(token));
   }
 
-  /** A new password ends every session that the old one opened. */
-  #isLive(key: string): boolean {
+  #userAt(key: string): User | undefined {
     const session = Stored.safeParse(this.settings.get(key)).data;
-    return session !== undefined && session.expires > this.now() && session.password === this.password.generation;
+    const user = session && session.expires > this.now() ? this.users.find(session.user) : undefined;
+    return user && session?.password === generationOf(user) ? user : undefined;
   }
+}
+
+/** It changes with the password, which ends every session that the old one opened. */
+function generationOf({ id, password }: User): string {
+  return password?.salt ?? id;
 }
 
 function keyOf(token: string): string {

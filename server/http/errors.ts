@@ -37,6 +37,21 @@ const CLOUDIFY_ERRORS: Record<string, [status: number, code: string]> = {
   "limit-exceeded": [400, "invalid_blueprint_error"],
 };
 
+const REFUSALS: Record<number, string> = {
+  413: "The request is too large.",
+  415: "The request must be JSON, or an archive where one is expected.",
+};
+
+function inPlainWords(issue: ZodError["issues"][number]): string {
+  if (issue.message.startsWith("must ") || issue.code === "custom") return issue.message;
+  if (issue.code === "invalid_type") return `must be given, as a value of the type ${issue.expected}`;
+  if (issue.code === "invalid_value") return `must be one of ${issue.values.map(String).join(", ")}`;
+  if (issue.code === "unrecognized_keys") return `cannot have ${issue.keys.join(", ")}`;
+  if (issue.code === "too_big") return `must be at most ${issue.maximum}`;
+  if (issue.code !== "too_small") return "is not valid";
+  return issue.origin === "string" ? "must not be empty" : `must be at least ${issue.minimum}`;
+}
+
 export function describeError(error: unknown): { status: number; body: ErrorBody } {
   const answer = (status: number, error_code: string, message: string, problem?: Problem) => ({
     status,
@@ -47,13 +62,17 @@ export function describeError(error: unknown): { status: number; body: ErrorBody
     return answer(status, code, error.message, error.problem);
   }
   if (error instanceof ZodError) {
-    const issues = error.issues.map(({ path, message }) => `${path.join(".") || "the request"}: ${message}`);
+    const issues = error.issues.map((issue) => `${issue.path.join(".") || "The request"} ${inPlainWords(issue)}.`);
     return answer(400, "bad_parameters_error", issues.join("\n"));
   }
   // Fastify's own refusals, such as a body that is too large, carry their status.
   const status = (error as { statusCode?: number } | null)?.statusCode ?? 500;
   if (status < 500)
-    return answer(status, status === 403 ? "forbidden_error" : "bad_parameters_error", messageOf(error));
+    return answer(
+      status,
+      status === 403 ? "forbidden_error" : "bad_parameters_error",
+      REFUSALS[status] ?? messageOf(error),
+    );
   return answer(500, "internal_server_error", "The server failed. Its standard error has the cause.");
 }
 

@@ -1,3 +1,4 @@
+import type { FastifyReply } from "fastify";
 import { isUtf8 } from "node:buffer";
 import * as z from "zod";
 import { KubewrightError } from "../../plugin/errors.js";
@@ -9,7 +10,7 @@ import { notOffered } from "./errors.js";
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 /** Inputs or parameters. The mapping is not copied, so that its numbers can still be had as they were typed. */
-export const Values = z.custom<Record<string, unknown>>(isMapping, "expected a mapping");
+export const Values = z.custom<Record<string, unknown>>(isMapping, "must be a mapping");
 
 /** `cfy` labels even an empty body as JSON. */
 export function parseJson(body: string | Buffer): unknown {
@@ -46,4 +47,11 @@ export function refuseOptions(request: Record<string, unknown>, names: string[])
     typeof value === "object" ? Object.keys(value ?? {}).length > 0 : Boolean(value) && value !== "false";
   const used = names.find((name) => isSet(request[name]));
   if (used) throw notOffered(`The option ${used}`);
+}
+
+/** Aborts when the client goes away. */
+export function whileConnected(reply: FastifyReply): AbortSignal {
+  const controller = new AbortController();
+  reply.raw.once("close", () => controller.abort());
+  return controller.signal;
 }

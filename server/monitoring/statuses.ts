@@ -34,7 +34,7 @@ interface Check {
  */
 export class Statuses {
   /** Called when a check has ended. */
-  readonly listeners = new Set<() => void>();
+  readonly listeners = new Set<(id: string, report: StatusReport | null) => void>();
   readonly #checks = new Map<string, Check>();
   readonly #underWay = new Set<string>();
   readonly #inTurn = pLimit(8);
@@ -83,7 +83,8 @@ export class Statuses {
     );
     this.#checks.set(id, { ...outcome, at: Date.now(), stage });
     this.#underWay.delete(id);
-    for (const listener of this.listeners) listener();
+    if (this.#closing.signal.aborted) return;
+    for (const listener of this.listeners) listener(id, outcome.report);
   }
 
   async #inspect(id: string): Promise<StatusReport> {

@@ -7,6 +7,7 @@ import * as z from "zod";
 import { KubewrightError } from "../../plugin/errors.js";
 import { parseBlueprint } from "../../orchestrator/dsl/parse.js";
 import type { Blueprint } from "../../orchestrator/store/resources.js";
+import { ADMIN, VIEWER } from "../auth/roles.js";
 import { ARCHIVE_LIMITS, extractArchive, tooLarge } from "../http/archive.js";
 import { notOffered } from "../http/errors.js";
 import { list, OWNERSHIP, project } from "../http/listing.js";
@@ -46,13 +47,13 @@ export const blueprintRoutes: Routes = (api, { blueprints }) => {
     }
   };
 
-  api.get("/blueprints", ({ query }) => list(blueprints.list().map(present), query));
-  api.get<ById>("/blueprints/:id", ({ params, query }) => project(present(blueprints.get(params.id)), query));
-  api.delete<ById>("/blueprints/:id", ({ params }, reply) => {
+  api.get("/blueprints", VIEWER, ({ query }) => list(blueprints.list().map(present), query));
+  api.get<ById>("/blueprints/:id", VIEWER, ({ params, query }) => project(present(blueprints.get(params.id)), query));
+  api.delete<ById>("/blueprints/:id", ADMIN, ({ params }, reply) => {
     blueprints.delete(params.id);
     return reply.code(204).send();
   });
-  api.put<ById>("/blueprints/:id", async (request, reply) => {
+  api.put<ById>("/blueprints/:id", ADMIN, async (request, reply) => {
     const { archive, options } = await readUpload(request);
     refuseOptions(options, ["blueprint_archive_url", "labels"]);
     if (!archive) throw notOffered("A blueprint without an archive");
@@ -60,7 +61,7 @@ export const blueprintRoutes: Routes = (api, { blueprints }) => {
     return reply.code(201).send(await store(request.params.id, options.application_file_name, unpack));
   });
 
-  api.post("/blueprint-uploads", async ({ query, body }, reply) => {
+  api.post("/blueprint-uploads", ADMIN, async ({ query, body }, reply) => {
     const { filename, main } = PageUpload.parse(query);
     const content = z.instanceof(Buffer).parse(body);
     const stem = stemOf(filename);
@@ -70,8 +71,8 @@ export const blueprintRoutes: Routes = (api, { blueprints }) => {
     return reply.code(201).send(await store(freeId(stem), isYaml ? `${stem}.yaml` : main, unpack));
   });
   const shipped = () => blueprints.shipped().map(({ name, description }) => ({ name, description }));
-  api.get("/shipped-blueprints", ({ query }) => list(shipped(), query));
-  api.post<ById>("/shipped-blueprints/:id", async ({ params: { id } }) => {
+  api.get("/shipped-blueprints", VIEWER, ({ query }) => list(shipped(), query));
+  api.post<ById>("/shipped-blueprints/:id", ADMIN, async ({ params: { id } }) => {
     const file = blueprints.shipped().find(({ name }) => name === id)?.file;
     if (!file) throw new KubewrightError({ code: "not-found", message: `No blueprint named ${id} is shipped.` });
     // Picking it again reuses the stored copy, until a newer kubewright ships a different one.

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { VIEWER } from "../auth/roles.js";
 import { Many, page, Paging } from "../http/listing.js";
 import { refuseOptions } from "../http/requests.js";
 import type { Routes } from "./route.js";
@@ -12,7 +13,7 @@ const Query = Paging.extend({
 }).loose();
 
 export const eventRoutes: Routes = (api, { events }) => {
-  api.get("/events", (request) => {
+  api.get("/events", VIEWER, (request) => {
     const query = Query.parse(request.query);
     refuseOptions(query, ["_range", "message.text", "execution_group_id"]);
     const filter = {

@@ -5,10 +5,14 @@ import { coerce } from "../../orchestrator/inputs/read.js";
 import type { Execution } from "../../orchestrator/store/resources.js";
 import { storeUpgradedVersion } from "./stored-version.js";
 import type { User } from "../../orchestrator/workflows/consent.js";
+import { ADMIN, callerOf, OPERATOR, VIEWER } from "../auth/roles.js";
+import { checkMayRun, givenParameters } from "../auth/workflow-roles.js";
 import { notOffered } from "../http/errors.js";
 import { Flag, list, OWNERSHIP, project } from "../http/listing.js";
 import { refuseOptions, Values } from "../http/requests.js";
+import { backupDefaults, withBackupDefaults } from "./backup-defaults.js";
 import type { ById, Routes } from "./route.js";
+import { recordStarter, starterOf } from "./starters.js";
 
 const Name = z.union([z.string(), z.number().transform(String)]).nullish();
 const Start = z.looseObject({
@@ -35,8 +39,10 @@ const Update = z.looseObject({
   confirm: Name,
 });
 
-function present(execution: Execution): object {
-  return { ...OWNERSHIP, scheduled_for: null, ...execution };
+/** For the audit record. Values are left out, since a command or an input may hold a credential. */
+function describe(workflow: string, deployment: string, given: Properties): string {
+  const names = Object.keys(given).join(", ");
+  return `${workflow} on ${deployment}${names && `, with ${names}`}`;
 }
 
 /** A request agrees to its losses by naming the deployment. `cfy` can do that only among its parameters or inputs. */
@@ -53,7 +59,19 @@ function splitConfirm(values: Properties, declared: object = {}): [confirm: unkn
   return [confirm, "confirm" in declared ? values : rest];
 }
 
-export const executionRoutes: Routes = (api, { executions, deployments, blueprints }) => {
+export const executionRoutes: Routes = (api, manager) => {
+  const { executions, deployments, blueprints } = manager;
+  const workflowOf = (id: string, name: string) => deployments.get(id).workflows.find((each) => each.name === name);
+  const present = (execution: Execution): object => {
+    const started_by = starterOf(manager, execution) ?? null;
+    return {
+      ...OWNERSHIP,
+      created_by: started_by ?? OWNERSHIP.created_by,
+      started_by,
+      scheduled_for: null,
+      ...execution,
+    };
+  };
   const watched = (execution: Execution): Execution => {
     if (execution.workflow_id !== "upgrade") return execution;
     executions
@@ -66,48 +84,62 @@ export const executionRoutes: Routes = (api, { executions, deployments, blueprin
   };
 
   // Filtered here and not by the manager: `cfy` asks for the executions of a deployment that it has just deleted.
-  api.get("/executions", ({ query }) => list(executions.list().map(present), query));
-  api.get<ById>("/executions/:id", ({ params, query }) => project(present(executions.get(params.id)), query));
-  api.post("/executions", async ({ body }, reply) => {
-    const request = Start.parse(body);
-    refuseOptions(request, ["force", "queue", "scheduled_time"]);
-    const { deployment_id: id, workflow_id } = request;
-    const workflow = deployments.get(id).workflows.find(({ name }) => name === workflow_id);
+  api.get("/executions", VIEWER, ({ query }) => list(executions.list().map(present), query));
+  api.get<ById>("/executions/:id", VIEWER, ({ params, query }) => project(present(executions.get(params.id)), query));
+  api.post("/executions", OPERATOR, async (request, reply) => {
+    const start = Start.parse(request.body);
+    refuseOptions(start, ["force", "queue", "scheduled_time"]);
+    const { deployment_id: id, workflow_id } = start;
+    const workflow = workflowOf(id, workflow_id);
     const declared = { ...workflow?.parameters, ...workflow?.operation_inputs };
-    const [confirm, parameters] = splitConfirm(request.parameters ?? {}, declared);
+    const [confirm, parameters] = splitConfirm(start.parameters ?? {}, declared);
+    request.detail = describe(workflow_id, id, parameters);
+    checkMayRun(callerOf(request), workflow_id, parameters);
     const execution = await executions.start(id, workflow_id, {
-      parameters,
-      user: userOf(request.confirm ?? confirm, `add -p confirm=${id}`),
-      allowCustomParameters: request.allow_custom_parameters,
-      dryRun: request.dry_run,
+      parameters: withBackupDefaults(manager, workflow, parameters),
+      user: userOf(start.confirm ?? confirm, `add -p confirm=${id}`),
+      allowCustomParameters: start.allow_custom_parameters,
+      dryRun: start.dry_run,
     });
+    recordStarter(manager, request, execution);
     return reply.code(201).send(present(watched(execution)));
   });
-  api.post<ById>("/executions/:id", async ({ params: { id }, body }) => {
-    const { action, confirm } = Action.parse(body);
+  api.post<ById>("/executions/:id", OPERATOR, async (request) => {
+    const { action, confirm } = Action.parse(request.body);
+    const { id, deployment_id, workflow_id, parameters } = executions.get(request.params.id);
+    request.detail = `${action} ${describe(workflow_id, deployment_id, {})}`;
     if (!action.endsWith("resume")) return present(executions.cancel(id, { force: action !== "cancel" }));
+    const workflow = workflowOf(deployment_id, workflow_id);
+    checkMayRun(
+      callerOf(request),
+      workflow_id,
+      givenParameters(parameters, workflow, backupDefaults(manager, workflow)),
+    );
     const user = userOf(confirm, "start the workflow again with that confirmation: it goes on where it stopped");
     return present(watched(await executions.resume(id, { user })));
   });
 
-  api.post<ById>("/deployment-updates/:id/update/initiate", async ({ params: { id }, body }) => {
-    const request = Update.parse(body);
-    if (request.preview) throw notOffered("A preview other than `kubewright plan`");
+  api.post<ById>("/deployment-updates/:id/update/initiate", ADMIN, async (request) => {
+    const { id } = request.params;
+    const update = Update.parse(request.body);
+    if (update.preview) throw notOffered("A preview other than `kubewright plan`");
     // skip_reinstall and skip_heal ask for what an update here does anyway.
-    refuseOptions(request, ["force_reinstall", "reinstall_list", "skip_drift_check", "install_first"]);
-    if (request.workflow_id && request.workflow_id !== "update") throw notOffered("An update by another workflow");
+    refuseOptions(update, ["force_reinstall", "reinstall_list", "skip_drift_check", "install_first"]);
+    if (update.workflow_id && update.workflow_id !== "update") throw notOffered("An update by another workflow");
     // Without an id, the deployment's own copy applies: the stored blueprint may have been replaced since.
-    const blueprintId = request.blueprint_id ?? undefined;
+    const blueprintId = update.blueprint_id ?? undefined;
     const { plan } = blueprints.get(blueprintId ?? deployments.get(id).blueprint_id);
-    const [confirm, inputs] = splitConfirm(coerce(request.inputs ?? {}, plan.inputs, plan.data_types), plan.inputs);
+    const [confirm, inputs] = splitConfirm(coerce(update.inputs ?? {}, plan.inputs, plan.data_types), plan.inputs);
+    request.detail = describe("update", id, inputs);
     const execution = await executions.update(id, {
       blueprintId,
-      user: userOf(request.force ? id : (request.confirm ?? confirm), `add -i confirm=${id}`),
+      user: userOf(update.force ? id : (update.confirm ?? confirm), `add -i confirm=${id}`),
       inputs,
-      skipInstall: request.skip_install,
-      skipUninstall: request.skip_uninstall,
-      ignoreFailure: request.ignore_failure,
+      skipInstall: update.skip_install,
+      skipUninstall: update.skip_uninstall,
+      ignoreFailure: update.ignore_failure,
     });
+    recordStarter(manager, request, execution);
     return { id: execution.id, execution_id: execution.id, deployment_id: id, state: "executing_workflow" };
   });
 };

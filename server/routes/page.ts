@@ -1,11 +1,25 @@
 import fastifyStatic from "@fastify/static";
-import type { FastifyInstance } from "fastify";
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { packageRoot } from "../../plugin/home.js";
+import { ANYONE } from "../auth/roles.js";
 
 /** Each view has a URL, and the same page answers them all. */
-const VIEWS = ["/", "/new", "/new/*", "/deployments/*", "/executions/*", "/secrets"];
+const VIEWS = [
+  "/",
+  "/new",
+  "/new/*",
+  "/deployments/*",
+  "/executions/*",
+  "/secrets",
+  "/users",
+  "/webhooks",
+  "/audit",
+  "/account",
+];
 const ASSETS = ["main.js", "main.css", "icon.svg"];
+const root = (): string => join(packageRoot(), "dist/dashboard");
 
 const POLICY = [
   "default-src 'none'",
@@ -30,8 +44,15 @@ export const SECURITY_HEADERS = {
 
 /** The page holds no data, so it needs no password. */
 export async function pageRoutes(app: FastifyInstance): Promise<void> {
-  await app.register(fastifyStatic, { root: join(packageRoot(), "dist/dashboard"), serve: false, dotfiles: "allow" });
-  const config = { public: true };
-  for (const view of VIEWS) app.get(view, { config }, (_, reply) => reply.sendFile("index.html"));
-  for (const asset of ASSETS) app.get(`/assets/${asset}`, { config }, (_, reply) => reply.sendFile(asset));
+  await app.register(fastifyStatic, { root: root(), serve: false, dotfiles: "allow" });
+  for (const view of VIEWS) app.get(view, ANYONE, (_, reply) => sendPage(reply));
+  for (const asset of ASSETS) app.get(`/assets/${asset}`, ANYONE, (_, reply) => reply.sendFile(asset));
+}
+
+export function wantsPage({ method, headers }: FastifyRequest): boolean {
+  return method === "GET" && (headers.accept ?? "").includes("text/html");
+}
+
+export async function sendPage(reply: FastifyReply): Promise<FastifyReply> {
+  return reply.type("text/html; charset=utf-8").send(await readFile(join(root(), "index.html")));
 }

@@ -1,4 +1,5 @@
 import { PassThrough } from "node:stream";
+import { VIEWER } from "../auth/roles.js";
 import type { Routes } from "./route.js";
 
 /** Events within this time are announced together. */
@@ -7,14 +8,14 @@ const GATHER_MS = 400;
 const HEARTBEAT_MS = 5000;
 
 /** Tells open pages when to read again. */
-export const streamRoute: Routes = (api, { events }, { statuses, authentication: { sessions } }) => {
-  api.get("/stream", { exposeHeadRoute: false }, (request, reply) => {
+export const streamRoute: Routes = (api, { events }, { statuses, sessions }) => {
+  api.get("/stream", { ...VIEWER, exposeHeadRoute: false }, (request, reply) => {
     const stream = new PassThrough();
     const session = sessions.of(request);
     let gathering: NodeJS.Timeout | undefined;
     const send = () => {
       gathering = undefined;
-      if (session !== undefined && !sessions.isOpen(session)) stream.end();
+      if (session && !sessions.userOf(session.token)) stream.end();
       else if (stream.writable && !stream.writableNeedDrain) stream.write("data: changed\n\n");
     };
     const changed = () => void (gathering ??= setTimeout(send, GATHER_MS));
