@@ -4,6 +4,7 @@ import "./styles/base.css";
 import "./styles/components.css";
 import "./styles/forms.css";
 import "./styles/pictures.css";
+import "./styles/phone.css";
 import { applyTheme } from "./theme.js";
 
 applyTheme();

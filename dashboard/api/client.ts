@@ -1,4 +1,4 @@
-import type { Problem } from "./resources.js";
+import type { Problem, Role, Session } from "./resources.js";
 
 export const API = "/api/v3.1";
 
@@ -13,12 +13,32 @@ export class ApiError extends Error {
   }
 }
 
-let csrfToken = "";
-let onSignedOut = (): void => undefined;
+const SIGNED_OUT: Session = { csrf_token: null, user: null, oidc: false };
+export const ROLES: Role[] = ["viewer", "operator", "admin"];
 
-export function openSession(token: string, onEnd: () => void): void {
-  csrfToken = token;
-  onSignedOut = onEnd;
+let session = SIGNED_OUT;
+let onSession: (session: Session) => void = () => undefined;
+
+export function watchSession(listener: (session: Session) => void): void {
+  onSession = listener;
+}
+
+export function enterSession(next: Session): void {
+  session = next;
+  onSession(next);
+}
+
+/** Tabs share one cookie, so another tab may have replaced or ended the session. */
+export async function refreshSession(): Promise<void> {
+  const before = session;
+  const next = await get<Session>("/session");
+  if (session === before && (before === SIGNED_OUT || JSON.stringify(next) !== JSON.stringify(before)))
+    enterSession(next);
+}
+
+/** This only decides what the page offers. The server checks each request. */
+export function hasRole(role: Role): boolean {
+  return session.user !== null && ROLES.indexOf(session.user.role) >= ROLES.indexOf(role);
 }
 
 /** A tag for templates that encodes each value, so that an id cannot change which path is meant. */
@@ -27,7 +47,8 @@ export function url(parts: TemplateStringsArray, ...values: (string | number)[])
 }
 
 export async function request<T>(method: string, path: string, body?: object): Promise<T> {
-  const headers = new Headers({ "X-CSRF-Token": csrfToken });
+  const used = session;
+  const headers = new Headers({ "X-CSRF-Token": used.csrf_token ?? "" });
   if (body) headers.set("Content-Type", body instanceof File ? "application/octet-stream" : "application/json");
   const content = body instanceof File ? body : JSON.stringify(body);
   let response: Response;
@@ -36,10 +57,13 @@ export async function request<T>(method: string, path: string, body?: object): P
     response = await fetch(API + path, { method, headers, body: content });
     text = await response.text();
   } catch {
-    throw new ApiError("The server does not answer.\nCheck that kubewright serve is running.", 0);
+    throw new ApiError("The server does not answer.\nCheck your connection, and that the server is running.", 0);
   }
   if (response.ok) return (text ? JSON.parse(text) : undefined) as T;
-  if (response.status === 401 && path !== "/session") onSignedOut();
+  const mayBeStale = response.status === 401 || response.status === 403;
+  if (mayBeStale && used.user && !(method === "GET" && path === "/session")) await refreshSession();
+  const isRenewed = session.csrf_token !== used.csrf_token && session.user?.name === used.user?.name;
+  if (response.status === 403 && isRenewed) return request(method, path, body);
   throw refusal(response.status, text);
 }
 

@@ -6,9 +6,20 @@ export type { MachineStatus, StatusReport } from "../../plugin/report.js";
 
 export type Values = Record<string, unknown>;
 
+export type Role = "viewer" | "operator" | "admin";
+
+export interface User {
+  name: string;
+  role: Role;
+  sign_in: "password" | "oidc";
+}
+
 export interface Session {
   /** Null when nobody is signed in. */
   csrf_token: string | null;
+  user: User | null;
+  /** Whether the server offers sign-in by OIDC. */
+  oidc: boolean;
 }
 
 export interface Problem extends PluginProblem<string> {
@@ -19,6 +30,7 @@ export interface Problem extends PluginProblem<string> {
 /** The declaration of an input or a parameter. */
 export interface Definition {
   type?: string;
+  item_type?: string;
   description?: string;
   default?: unknown;
   required?: boolean;
@@ -47,6 +59,8 @@ export interface Workflow {
   parameters: Definitions;
   operation_inputs: Definitions;
   is_available: boolean;
+  /** What an operator may give. Absent if only an admin may run the workflow. */
+  operator_parameters?: string[];
 }
 
 export interface Deployment {
@@ -55,8 +69,13 @@ export interface Deployment {
   inputs: Values;
   outputs: Record<string, { description?: string }>;
   workflows: Workflow[];
-  scaling_groups: Record<string, { members: string[]; properties: { current_instances: number } }>;
+  scaling_groups: Record<
+    string,
+    { members: string[]; properties: { current_instances: number; min_instances: number } }
+  >;
   installation_status: "active" | "inactive";
+  was_installed?: boolean;
+  created_at: string;
   latest_execution: string | null;
   latest_execution_status: ExecutionStatus | null;
 }
@@ -66,6 +85,7 @@ export interface Node {
   type: string;
   host_id: string | null;
   relationships: { target_id: string }[];
+  properties: Values;
 }
 
 export interface Instance {
@@ -87,6 +107,7 @@ export interface Execution {
   problems: Problem[];
   parameters: Values;
   is_dry_run: boolean;
+  started_by: string | null;
   finished_operations: number;
   total_operations: number;
   started_at: string;

@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useAction } from "../api/use-action.js";
 import { Failure } from "./notice.js";
 
@@ -67,5 +67,36 @@ export function FormDialog({ title, verb, destroys, onSubmit, onClose, children 
         </div>
       </form>
     </Modal>
+  );
+}
+
+interface DeleteProps {
+  name: string;
+  verb?: string;
+  onDelete: () => Promise<unknown>;
+  /** What the user should know first. */
+  children: ComponentChildren;
+}
+
+/** A button in a row or on a card, which asks before it deletes. */
+export function DeleteButton({ name, verb = "Delete", onDelete, children }: DeleteProps): VNode {
+  const [asking, setAsking] = useState(false);
+  return (
+    <>
+      <button class="button small caution" aria-label={`${verb} ${name}`} onClick={() => setAsking(true)}>
+        {verb}
+      </button>
+      {asking && (
+        <FormDialog
+          title={`${verb} ${name}?`}
+          verb={verb}
+          destroys
+          onSubmit={onDelete}
+          onClose={() => setAsking(false)}
+        >
+          {children}
+        </FormDialog>
+      )}
+    </>
   );
 }

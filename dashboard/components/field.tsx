@@ -1,5 +1,6 @@
 import { h, type ComponentChildren, type InputHTMLAttributes, type VNode } from "preact";
 import { useId } from "preact/hooks";
+import { inPageTerms } from "../api/wording.js";
 
 /** What ties a control to its label, hint and error. */
 export interface ControlProps {
@@ -13,15 +14,19 @@ interface FieldProps {
   tag?: string;
   hint?: string;
   error?: string;
+  /** The control gets the whole width, below its label. */
+  wide?: boolean;
   children: (control: ControlProps) => ComponentChildren;
 }
 
-export function Field({ label, tag, hint, error, children }: FieldProps): VNode {
+export function Field({ label, tag, hint, error, wide, children }: FieldProps): VNode {
   const id = useId();
   return (
-    <div class="field">
+    <div class={wide ? "field wide" : "field"}>
       <div>
-        <label for={id}>{label}</label>
+        <label for={id} id={`${id}-label`}>
+          {label}
+        </label>
         {tag && <span class="tag">{tag}</span>}
         <p class="hint" id={`${id}-hint`}>
           {hint}
@@ -35,7 +40,7 @@ export function Field({ label, tag, hint, error, children }: FieldProps): VNode 
         })}
         {error && (
           <p class="error prose" id={`${id}-error`} role="alert">
-            {error}
+            {inPageTerms(error)}
           </p>
         )}
       </div>
@@ -65,4 +70,24 @@ export function Search({
 }): VNode {
   const onInput = (event: Event) => onText((event.currentTarget as HTMLInputElement).value);
   return <input type="search" aria-label={label} placeholder="Search" value={value} onInput={onInput} />;
+}
+
+export function SelectField(props: {
+  label: string;
+  hint?: string;
+  value: string;
+  options: string[];
+  onText: (text: string) => void;
+}): VNode {
+  return (
+    <Field label={props.label} hint={props.hint}>
+      {(control) => (
+        <select {...control} value={props.value} onInput={(event) => props.onText(event.currentTarget.value)}>
+          {props.options.map((option) => (
+            <option key={option}>{option}</option>
+          ))}
+        </select>
+      )}
+    </Field>
+  );
 }

@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { ApiError } from "../api/client.js";
 import type { Resource } from "../api/use-resource.js";
+import { inPageTerms } from "../api/wording.js";
 import type { Tone } from "./badge.js";
 import { Icon } from "./icon.js";
 import { Heading, HOME } from "./layout.js";
@@ -16,12 +17,27 @@ export function Notice({ tone, children }: { tone: Tone; children: ComponentChil
 
 /** The first line of an error is its cause, and the rest says what to do. */
 export function Explanation({ text }: { text: string }): VNode {
-  const [cause, ...advice] = text.trim().split("\n");
+  const [cause, ...advice] = inPageTerms(text).trim().split("\n");
   return (
     <>
       <strong>{cause}</strong>
       {advice.length > 0 && <p class="prose">{advice.join("\n")}</p>}
     </>
+  );
+}
+
+export function Warnings({ warnings }: { warnings: string[] }): VNode | null {
+  if (warnings.length === 0) return null;
+  return (
+    <Notice tone="warn">
+      <ul class="losses" aria-label="Warnings" tabIndex={0}>
+        {[...new Set(warnings)].map((warning) => (
+          <li class="prose" key={warning}>
+            {inPageTerms(warning)}
+          </li>
+        ))}
+      </ul>
+    </Notice>
   );
 }
 

@@ -1,5 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { Resource } from "../api/use-resource.js";
+import { Pending } from "./notice.js";
 
 export interface Column<Row> {
   name: string;
@@ -74,8 +76,8 @@ export function Table<Row>(props: TableProps<Row>): VNode {
           {gap(first)}
           {visible.map((row, index) => (
             <tr key={rowKey(row)} aria-rowindex={first + index + 2} style={{ height: `${rowHeight}px` }}>
-              {columns.map(({ name, cell, detail }) => (
-                <td key={name}>
+              {columns.map(({ name, header, cell, detail }) => (
+                <td key={name} data-label={header === undefined ? name : undefined}>
                   {cell(row)}
                   {detail && <small>{detail(row)}</small>}
                 </td>
@@ -87,4 +89,18 @@ export function Table<Row>(props: TableProps<Row>): VNode {
       </table>
     </div>
   );
+}
+
+/** A card with the table of a list from the server, or with `empty` if that has no items. */
+export function ListCard<Row>({
+  list,
+  empty,
+  ...table
+}: Omit<TableProps<Row>, "rows"> & { list: Resource<Row[]>; empty: VNode }): VNode {
+  if (!list.data) return <Pending on={[list]} />;
+  return <div class="card">{list.data.length > 0 ? <Table {...table} rows={list.data} /> : empty}</div>;
+}
+
+export function actionsColumn<Row>(width: string, buttons: (row: Row) => ComponentChildren): Column<Row> {
+  return { name: "Actions", header: "", width, cell: (row) => <div class="row end">{buttons(row)}</div> };
 }

@@ -1,141 +1,288 @@
-import type { VNode } from "preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
-import type { Definition } from "../api/resources.js";
-import { Field, type ControlProps } from "../components/field.js";
+/** A field for each property of a schema. Objects, lists and maps hold further fields. */
+import type { ComponentChildren, VNode } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { Values } from "../api/resources.js";
+import { Field } from "../components/field.js";
+import { Scalar, type ValueProps } from "./scalars.js";
+import { controlFor, formsOf, isMapping, type Schema } from "./schema.js";
 import type { Form } from "./use-form.js";
-import { isRequired, kindOf, toText } from "./values.js";
+import type { Errors } from "./values.js";
 
-export interface Choice {
-  value: string;
-  label: string;
-}
+/** Keys that most users set, though they need not. Any other is folded away until it has a value. */
+const COMMON = new Set(
+  `master_count worker_hosts worker_count worker_pools ssh kubernetes_version network virtual_ip
+  user key_secret key_file hosts count chart file`.split(/\s+/),
+);
+/** Keys that a table of objects has a column for, beside the required ones. */
+const COLUMNS = ["user", "port", "chart", "file"];
 
-interface FieldsProps {
-  form: Form;
-  /** Fields with a default that are shown all the same. */
-  upFront: string[];
-  /** Values to pick from, beyond those that a constraint lists. */
-  choices?: Record<string, Choice[]>;
-}
-
-/** Inputs that have a default, but that most clusters set. */
-export const COMMON_INPUTS = ["ssh", "kubernetes_version", "network", "virtual_ip", "worker_hosts"];
-
-/** Placeholders for the first inputs that a new user has to write in YAML. */
-const EXAMPLES = new Map([
-  ["master_hosts", "[10.0.0.11]"],
-  ["worker_hosts", "[10.0.0.21, 10.0.0.22]"],
-  ["ssh", "{user: ubuntu, key_file: ~/.ssh/id_ed25519}"],
-]);
-
-/** A field for each definition, with the rare ones folded away. */
-export function Fields({ form, upFront, choices }: FieldsProps): VNode {
+export function Fields({ form, upFront = [] }: { form: Form; upFront?: string[] }): VNode {
   const root = useRef<HTMLDivElement>(null);
-  const errorCount = useRef(0);
   useLayoutEffect(() => {
-    // Typing clears errors one at a time, and must not move the focus.
-    const count = Object.keys(form.errors).length;
-    const first = count >= errorCount.current && root.current?.querySelector<HTMLElement>("[aria-invalid=true]");
-    errorCount.current = count;
-    if (!first || root.current?.querySelector("input:focus, textarea:focus, select:focus")) return;
-    first.closest("details")?.setAttribute("open", "");
-    first.focus();
-  }, [form.errors]);
-
-  const entries = Object.entries(form.definitions).filter(
-    ([, definition]) => !definition.hidden || isRequired(definition),
-  );
-  const isCommon = ([name, definition]: [string, Definition]) => isRequired(definition) || upFront.includes(name);
-  const rare = entries.filter((entry) => !isCommon(entry));
-  const field = ([name, definition]: [string, Definition]) => (
-    <Field
-      key={name}
-      label={definition.display_label ?? name}
-      tag={tagOf(definition, choices?.[name])}
-      hint={definition.description}
-      error={form.errors[name]}
-    >
-      {(control) => (
-        <Control
-          example={EXAMPLES.get(name)}
-          control={control}
-          definition={definition}
-          choices={choices?.[name] ?? validValues(definition)}
-          text={form.texts[name] ?? ""}
-          onText={(text) => form.set(name, text)}
-        />
-      )}
-    </Field>
-  );
+    root.current?.closest("form")?.querySelector<HTMLElement>("[aria-invalid=true]")?.focus();
+  }, [form.attempts]);
   return (
-    <div class="fields" ref={root}>
-      {entries.filter(isCommon).map(field)}
-      {rare.length > 0 && (
-        <details open={rare.some(([name]) => name in form.errors) || undefined}>
-          <summary>More settings ({rare.length})</summary>
-          <div class="fields">{rare.map(field)}</div>
-        </details>
+    <div ref={root}>
+      <Properties
+        schema={form.schema}
+        values={form.values}
+        onChange={form.set}
+        errors={form.errors}
+        upFront={upFront}
+      />
+    </div>
+  );
+}
+
+interface PropertiesProps {
+  schema: Schema;
+  values: Values;
+  onChange: (name: string, value: unknown) => void;
+  errors?: Errors;
+  upFront?: string[];
+}
+
+function Properties({ schema, values, onChange, errors = {}, upFront = [] }: PropertiesProps): VNode {
+  const { properties = {}, required = [] } = schema;
+  // A field must not move while it is being filled in.
+  const [setAtFirst] = useState(() => Object.keys(values));
+  const isCommon = (name: string) =>
+    COMMON.has(name) || [required, upFront, setAtFirst].some((names) => names.includes(name));
+  const errorsIn = (name: string): Errors =>
+    Object.fromEntries(
+      Object.entries(errors).flatMap(([path, text]) =>
+        path.startsWith(`${name}.`) ? [[path.slice(name.length + 1), text]] : [],
+      ),
+    );
+  const field = (name: string) => {
+    const property = properties[name] ?? {};
+    const { kind } = controlFor(property, values[name]);
+    return (
+      <Field
+        key={name}
+        label={property.title ?? name}
+        tag={[required.includes(name) && "required", kind === "yaml" && "YAML"].filter(Boolean).join(" · ")}
+        hint={property.description}
+        error={errors[name]}
+        wide={kind === "object" || kind === "list" || kind === "map"}
+      >
+        {(control) => (
+          <Value
+            name={name}
+            schema={property}
+            value={values[name]}
+            onValue={(value) => onChange(name, value)}
+            control={control}
+            errors={errorsIn(name)}
+          />
+        )}
+      </Field>
+    );
+  };
+  const names = Object.keys(properties);
+  const rare = names.some(isCommon) || names.length > 6 ? names.filter((name) => !isCommon(name)) : [];
+  const groupOf = (name: string) => properties[name]?.["x-group"] ?? "More settings";
+  return (
+    <div class="fields">
+      {names.filter((name) => !rare.includes(name)).map(field)}
+      {[...new Set(rare.map(groupOf))].map((group) => {
+        const members = rare.filter((name) => groupOf(name) === group);
+        const hasError = members.some((name) => name in errors || Object.keys(errorsIn(name)).length > 0);
+        return (
+          <Fold key={group} title={`${group} (${members.length})`} mustOpen={hasError}>
+            {members.map(field)}
+          </Fold>
+        );
+      })}
+    </div>
+  );
+}
+
+/** Its fields exist only while it is open. */
+function Fold({ title, mustOpen, children }: { title: string; mustOpen: boolean; children: ComponentChildren }): VNode {
+  const [wasOpened, setOpened] = useState(false);
+  return (
+    <details open={wasOpened || mustOpen} onToggle={(event) => setOpened(event.currentTarget.open)}>
+      <summary>{title}</summary>
+      {(wasOpened || mustOpen) && <div class="fields">{children}</div>}
+    </details>
+  );
+}
+
+/** A copy with one entry changed. An emptied entry goes, and with the last one the mapping. */
+function withEntry(mapping: unknown, key: string, value: unknown): Values | undefined {
+  const entries = Object.entries({ ...(mapping as Values), [key]: value }).filter(([, each]) => each !== undefined);
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
+function Value({ errors, ...props }: ValueProps & { errors?: Errors }): VNode {
+  const { schema, value, onValue, control } = props;
+  const { kind, form } = controlFor(schema, value);
+  const shaped = { ...props, schema: { ...schema, ...form, default: schema.default } };
+  if (kind !== "object" && kind !== "list" && kind !== "map") return <Scalar {...shaped} kind={kind} />;
+  const labelled = control["aria-label"] ? {} : { "aria-labelledby": `${control.id}-label` };
+  return (
+    <div class={`group ${kind}`} role="group" tabIndex={-1} {...control} {...labelled}>
+      {kind === "list" && <List {...shaped} />}
+      {kind === "map" && <Entries {...shaped} />}
+      {kind === "object" && (
+        <Properties
+          schema={form}
+          values={(value ?? {}) as Values}
+          onChange={(key, each) => onValue(withEntry(value, key, each))}
+          errors={errors}
+        />
       )}
     </div>
   );
 }
 
-function tagOf(definition: Definition, choices?: Choice[]): string {
-  const yaml = kindOf(definition) === "yaml" && !choices && !validValues(definition);
-  return [isRequired(definition) && "required", yaml && "YAML"].filter(Boolean).join(" · ");
+function Remove({ label, onClick }: { label: string; onClick: () => void }): VNode {
+  return (
+    <button class="button quiet" type="button" aria-label={`Remove ${label}`} onClick={onClick}>
+      Remove
+    </button>
+  );
 }
 
-function validValues(definition: Definition): Choice[] | undefined {
-  const values = definition.constraints?.find((constraint) => "valid_values" in constraint)?.valid_values;
-  if (!Array.isArray(values)) return undefined;
-  return values.map((value) => toText(value, definition)).map((value) => ({ value, label: value }));
-}
-
-interface ControlOptions {
-  example?: string;
-  control: ControlProps;
-  definition: Definition;
-  choices?: Choice[];
-  text: string;
-  onText: (text: string) => void;
-}
-
-const YES_OR_NO = ["true", "false"].map((value) => ({ value, label: value }));
-
-function Control({ example, control, definition, choices, text, onText }: ControlOptions): VNode {
-  const kind = kindOf(definition);
-  if (kind === "boolean" && typeof definition.default === "boolean") {
-    return (
-      <input
-        {...control}
-        type="checkbox"
-        checked={text === "true"}
-        onChange={(event) => onText(String(event.currentTarget.checked))}
-      />
-    );
-  }
-  const onInput = (event: Event) => onText((event.currentTarget as HTMLInputElement).value);
-  const options = kind === "boolean" ? YES_OR_NO : choices;
-  if (options) {
-    return (
-      <select {...control} value={text} onInput={onInput}>
-        {!options.some(({ value }) => value === text) && <option value={text}>{text || "Choose…"}</option>}
-        {options.map(({ value, label }) => (
-          <option key={value} value={value}>
-            {label}
-          </option>
-        ))}
-      </select>
-    );
-  }
-  const typed = {
-    ...control,
-    value: text,
-    onInput,
-    placeholder: toText(definition.default, definition) || (example && `e.g. ${example}`),
-    spellcheck: false,
+function List({ name, schema, value, onValue }: ValueProps): VNode {
+  const items = (value ?? schema.default ?? []) as unknown[];
+  const item = schema.items ?? {};
+  const object = formsOf(item).find(({ properties }) => properties);
+  const keys = Object.keys(object?.properties ?? {});
+  const columns = [...(object?.required ?? keys.slice(0, 1)), ...COLUMNS.filter((key) => keys.includes(key))].slice(
+    0,
+    3,
+  );
+  const isOfMachines = columns[0] === "address";
+  // A list of machines begins with an empty row, which shows what is wanted.
+  const rows = items.length === 0 && isOfMachines ? [""] : items;
+  const replace = (index: number, ...others: unknown[]) => {
+    const next = rows.toSpliced(index, 1, ...others);
+    onValue(next.length > 0 || (schema.default as unknown[] | undefined)?.length ? next : undefined);
   };
-  // Strings take several lines too: a TOML file is one, and an input element would drop its line breaks.
-  if (kind === "yaml" || kind === "text") return <textarea {...typed} rows={text.split("\n").length} />;
-  return <input {...typed} class="mono" autocomplete="off" />;
+  const paste = (index: number, event: ClipboardEvent) => {
+    const addresses = event.clipboardData?.getData("text").match(/[^\s,]+/g) ?? [];
+    if (!isOfMachines || rows[index] !== "" || addresses.length < 2) return;
+    event.preventDefault();
+    replace(index, ...addresses);
+  };
+  return (
+    <>
+      {object && rows.length > 0 && (
+        <div class="entry head" aria-hidden="true">
+          {columns.map((column) => (
+            <span key={column}>{column}</span>
+          ))}
+        </div>
+      )}
+      {rows.map((each, index) => {
+        const label = `${name} ${index + 1}`;
+        const props = {
+          name,
+          schema: item,
+          value: each ?? undefined,
+          onValue: (next: unknown) => replace(index, next ?? ""),
+          control: { "aria-label": label },
+        };
+        const hasColumns =
+          object &&
+          (each === "" || (isOfMachines && typeof each === "string") || controlFor(object, each).kind === "object");
+        return (
+          <div class="entry" key={index} onPaste={(event) => paste(index, event)}>
+            {hasColumns ? <Row {...props} schema={object} columns={columns} /> : <Value {...props} />}
+            <Remove label={label} onClick={() => replace(index)} />
+          </div>
+        );
+      })}
+      <button class="button small" type="button" aria-label={`Add to ${name}`} onClick={() => onValue([...rows, ""])}>
+        {isOfMachines ? "Add a machine" : "Add"}
+      </button>
+    </>
+  );
+}
+
+/** An object in a table. A machine that has only an address is written as that address. */
+function Row({ schema, value, onValue, control, columns }: ValueProps & { columns: string[] }): VNode {
+  const { properties = {} } = schema;
+  const values = isMapping(value) ? value : value ? { address: value } : {};
+  const [expanded, setExpanded] = useState(false);
+  const change = (key: string, each: unknown) => {
+    const next = withEntry(values, key, each);
+    onValue(Object.keys(next ?? {}).join() === "address" ? next?.address : next);
+  };
+  const rest = Object.entries(properties).filter(([key]) => !columns.includes(key));
+  const used = rest.filter(([key]) => key in values).length;
+  return (
+    <>
+      {columns.map((key) => (
+        <Value
+          key={key}
+          name={key}
+          schema={properties[key] ?? {}}
+          value={values[key]}
+          onValue={(each) => change(key, each)}
+          control={{ "aria-label": `${key} of ${control["aria-label"]}` }}
+        />
+      ))}
+      <button
+        class="button quiet"
+        type="button"
+        aria-label={`More for ${control["aria-label"]}`}
+        aria-expanded={expanded}
+        onClick={() => setExpanded(!expanded)}
+      >
+        More{used > 0 && ` (${used})`}
+      </button>
+      {expanded && (
+        <div class="group object">
+          <Properties
+            schema={{ properties: Object.fromEntries(rest) }}
+            values={values}
+            onChange={change}
+            upFront={["node_name", "labels"]}
+          />
+        </div>
+      )}
+    </>
+  );
+}
+
+/** Named entries, such as labels or pools. */
+function Entries({ name, schema, value, onValue }: ValueProps): VNode {
+  const entries = (value ?? schema.default ?? {}) as Values;
+  const entry = schema.additionalProperties as Schema;
+  const blank = controlFor(entry, undefined).kind === "object" ? {} : "";
+  const add = (event: Event) => {
+    event.preventDefault();
+    const input = event.currentTarget as HTMLInputElement;
+    const key = input.value.trim();
+    input.value = "";
+    if (key && !Object.hasOwn(entries, key)) onValue(withEntry(entries, key, blank));
+  };
+  return (
+    <>
+      {Object.entries(entries).map(([key, each]) => (
+        <div class="entry" key={key}>
+          <code>{key}</code>
+          <Value
+            name={key}
+            schema={entry}
+            value={each}
+            onValue={(next) => onValue(withEntry(entries, key, next ?? blank))}
+            control={{ "aria-label": `${key} in ${name}` }}
+          />
+          <Remove label={`${key} from ${name}`} onClick={() => onValue(withEntry(entries, key, undefined))} />
+        </div>
+      ))}
+      <input
+        class="mono"
+        aria-label={`New name in ${name}`}
+        placeholder="To add one, type its name and press Enter"
+        autocomplete="off"
+        onChange={add}
+        onKeyDown={(event) => event.key === "Enter" && add(event)}
+      />
+    </>
+  );
 }

@@ -1,57 +1,97 @@
-import { useMemo, useState } from "preact/hooks";
-import type { ApiError } from "../api/client.js";
-import type { Definitions, Values } from "../api/resources.js";
-import { initialTexts, readTexts, type Texts } from "./values.js";
+import { useEffect, useState } from "preact/hooks";
+import { ApiError } from "../api/client.js";
+import type { Values } from "../api/resources.js";
+import { loadDraft, saveDraft } from "./drafts.js";
+import { Unparsed, type Schema } from "./schema.js";
+import { check, fieldOf, isSame, readDocument, tidy, type Errors } from "./values.js";
 
 export interface Form {
-  definitions: Definitions;
-  texts: Texts;
-  errors: Texts;
-  set: (name: string, text: string) => void;
-  /** The values that the user changed; or nothing, and errors in place. */
+  schema: Schema;
+  /** An input at its default is absent. */
+  values: Values;
+  errors: Errors;
+  /** Counts the times that errors were reported, so that the first can take the focus. */
+  attempts: number;
+  /** The YAML as it was typed, until a field is changed. */
+  yaml?: { text: string; error?: string };
+  set: (name: string, value: unknown) => void;
+  setYaml: (text: string) => void;
+  /** The values that differ from the current ones; or nothing, and errors in place. */
   read: () => Values | undefined;
-  /** Shows a refusal at the field that it is about, or throws it again if it is about none. */
+  /** Shows a refusal at the fields that it is about, and throws what is about none. */
   place: (error: ApiError) => void;
-  /** Drops the draft. */
   reset: () => void;
 }
 
-/** A generated form. What the user types is kept under `key` for the life of the tab, so a reload loses nothing. */
-export function useForm(key: string, definitions: Definitions, current?: Values, preset?: Texts): Form {
-  const storageKey = `kubewright-draft-1:${key}`;
-  const initial = useMemo(() => initialTexts(definitions, current), [definitions, current]);
-  const [draft, setDraft] = useState(() => ({
-    ...preset,
-    ...(JSON.parse(sessionStorage.getItem(storageKey) ?? "{}") as Texts),
-  }));
-  const [errors, setErrors] = useState<Texts>({});
-  const texts = { ...initial, ...draft };
+interface Options {
+  /** The values in use. */
+  current?: Values;
+  /** Values to begin with, which count as changes. */
+  preset?: Values;
+  /** Fields that are no inputs, and so are not in the YAML. */
+  extra?: string[];
+}
+
+export function useForm(name: string, schema: Schema, { current = {}, preset = {}, extra = [] }: Options = {}): Form {
+  // Null stands for a field that was emptied.
+  const [draft, setDraft] = useState(() => loadDraft(name));
+  const [report, setReport] = useState({ errors: {} as Errors, attempts: 0 });
+  const [yaml, setTyped] = useState<Form["yaml"]>();
+  useEffect(() => saveDraft(name, draft), [draft]);
+
+  const properties = schema.properties ?? {};
+  const all = { ...current, ...preset, ...draft };
+  const values = Object.fromEntries(Object.entries(all).filter(([key, value]) => value !== null && key in properties));
+  const show = (errors: Errors) => setReport(({ attempts }) => ({ errors, attempts: attempts + 1 }));
+  const change = (changes: Values) => {
+    setDraft((old) => ({ ...old, ...changes }));
+    const remains = ([path]: [string, string]) => !(path.replace(/\..*/, "") in changes);
+    setReport((old) => ({ ...old, errors: Object.fromEntries(Object.entries(old.errors).filter(remains)) }));
+  };
   return {
-    definitions,
-    texts,
-    errors,
-    set(name, text) {
-      setDraft((old) => {
-        const next = { ...old, [name]: text };
-        sessionStorage.setItem(storageKey, JSON.stringify(next));
-        return next;
-      });
-      setErrors(({ [name]: _mended, ...others }) => others);
+    schema,
+    values,
+    ...report,
+    yaml,
+    set(key, value) {
+      if (!extra.includes(key)) setTyped(undefined);
+      change({ [key]: value ?? null });
+    },
+    setYaml(text) {
+      const document = readDocument(text, schema);
+      if (document instanceof Unparsed) return setTyped(document);
+      setTyped({ text });
+      const changed = Object.keys(properties).filter(
+        (key) => !extra.includes(key) && !isSame(document[key], values[key]),
+      );
+      change(Object.fromEntries(changed.map((key) => [key, document[key] ?? null])));
     },
     read() {
-      const result = readTexts(definitions, texts, initial);
-      setErrors(result.errors);
-      return Object.keys(result.errors).length === 0 ? result.values : undefined;
+      const tidied = tidy(values, schema) as Values;
+      const errors = check(tidied, schema);
+      show(errors);
+      if (yaml?.error || Object.keys(errors).length > 0) return undefined;
+      const changed = Object.keys(properties).filter((key) => !isSame(tidied[key], current[key]));
+      return Object.fromEntries(changed.map((key) => [key, tidied[key] ?? properties[key]?.default ?? null]));
     },
     place(error) {
-      const name = error.problem?.input?.split(/[.[]/)[0];
-      if (name === undefined || !(name in definitions)) throw error;
-      setErrors({ [name]: error.message });
+      const { faults = [{ input: error.problem?.input ?? "", message: error.message }] } = error.problem ?? {};
+      const errors: Errors = {};
+      const others: string[] = [];
+      for (const { input, message } of faults) {
+        const path = fieldOf(input, schema, values);
+        if (path === undefined) others.push(message);
+        else errors[path] = [errors[path], message].filter(Boolean).join("\n");
+      }
+      if (others.length === faults.length) throw error;
+      show(errors);
+      if (others.length > 0) throw new ApiError(others.join("\n"), error.status);
     },
     reset() {
-      sessionStorage.removeItem(storageKey);
+      saveDraft(name, {});
       setDraft({});
-      setErrors({});
+      setTyped(undefined);
+      show({});
     },
   };
 }

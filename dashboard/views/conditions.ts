@@ -1,5 +1,13 @@
 /** How states read on the page. */
-import type { Deployment, ExecutionStatus, MachineStatus, Status, StatusReport } from "../api/resources.js";
+import type {
+  Deployment,
+  Execution,
+  ExecutionStatus,
+  LogEvent,
+  MachineStatus,
+  Status,
+  StatusReport,
+} from "../api/resources.js";
 import type { Condition, Tone } from "../components/badge.js";
 
 export const EXECUTION: Record<ExecutionStatus, Condition> = {
@@ -27,7 +35,10 @@ const MACHINE_TONES: Record<MachineStatus["state"], Tone> = {
 };
 
 export function machineCondition(machine: MachineStatus): Condition {
-  if (!isMember(machine) && machine.state !== "blocked") return { tone: "idle", label: machine.state };
+  const { role, reachable } = machine;
+  if (role === "replaced") return reachable ? { tone: "warn", label: "back" } : { tone: "idle", label: "gone" };
+  if (role === "spare" && reachable === false) return { tone: "warn", label: "unreachable" };
+  if (role === "spare" && machine.state !== "blocked") return { tone: "idle", label: "available" };
   return { tone: MACHINE_TONES[machine.state], label: machine.state };
 }
 
@@ -64,4 +75,22 @@ export function activeCount(report: StatusReport, role: MachineStatus["role"]): 
 /** `renew_certificates` reads "Renew certificates". */
 export function titleOf(name: string): string {
   return name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
+}
+
+export function executionTitle({ workflow_id, parameters }: Pick<Execution, "workflow_id" | "parameters">): string {
+  const { scalable_entity_name: pool, count, delta, operation_kwargs: kwargs } = parameters;
+  const { plan, version } = (kwargs ?? {}) as { plan?: boolean; version?: string };
+  if (typeof pool === "string") {
+    if (typeof count === "number") return `Scale ${pool} to ${count}`;
+    return `Scale ${pool} ${Number(delta) < 0 ? "in" : "out"} by ${Math.abs(Number(delta))}`;
+  }
+  const target = workflow_id === "upgrade" && version ? ` to ${version}` : "";
+  return `${titleOf(workflow_id)}${target}${plan ? " (plan only)" : ""}`;
+}
+
+/** What an execution left for the user to see to, such as a machine that it could not wipe. */
+export function warningsOf(events: LogEvent[] = []): string[] {
+  return events
+    .filter(({ level, message }) => level === "warning" && !message.startsWith("Confirmed: "))
+    .map(({ machine, message }) => (machine && !message.includes(machine) ? `${machine}: ${message}` : message));
 }

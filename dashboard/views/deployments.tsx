@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { url } from "../api/client.js";
+import { hasRole, url } from "../api/client.js";
 import type { Deployment, Execution, Status } from "../api/resources.js";
 import { useList } from "../api/use-resource.js";
 import { Badge } from "../components/badge.js";
@@ -8,7 +8,7 @@ import { Empty, Heading } from "../components/layout.js";
 import { Pending } from "../components/notice.js";
 import { Table, type Column } from "../components/table.js";
 import { Ago } from "../components/time.js";
-import { activeCount, EXECUTION, health, titleOf } from "./conditions.js";
+import { activeCount, EXECUTION, executionTitle, health } from "./conditions.js";
 
 interface Row {
   deployment: Deployment;
@@ -37,7 +37,7 @@ const COLUMNS: Column<Row>[] = [
       last ? (
         <div class="row">
           <div>
-            <a href={url`/executions/${last.id}`}>{titleOf(last.workflow_id)}</a>
+            <a href={url`/executions/${last.id}`}>{executionTitle(last)}</a>
             <small>
               <Ago time={last.started_at} />
             </small>
@@ -54,14 +54,14 @@ export function Deployments(): VNode {
   const deployments = useList<Deployment>(
     "/deployments?_sort=id&_include=id,blueprint_id,installation_status,latest_execution,latest_execution_status",
   );
-  const executions = useList<Execution>("/executions?_include=id,workflow_id,status,started_at");
+  const executions = useList<Execution>("/executions?_include=id,workflow_id,parameters,status,started_at");
   const statuses = useList<Status & { deployment_id: string }>("/cluster-statuses");
   const rows = deployments.data?.map((deployment) => ({
     deployment,
     status: statuses.data?.find((status) => status.deployment_id === deployment.id),
     last: executions.data?.find(({ id }) => id === deployment.latest_execution),
   }));
-  const create = (
+  const create = hasRole("admin") && (
     <a class="button primary" href="/new">
       <Icon name="plus" /> New deployment
     </a>
@@ -83,8 +83,12 @@ export function Deployments(): VNode {
             />
           ) : (
             <Empty
-              title="Build your first cluster"
-              text="Pick a blueprint, list machines that this server can reach by SSH, and look over the plan before anything changes."
+              title={create ? "Build your first cluster" : undefined}
+              text={
+                create
+                  ? "Pick a blueprint, list machines that this server can reach by SSH, and look over the plan before anything changes."
+                  : "There is no deployment yet. An admin can create one."
+              }
             >
               {create}
             </Empty>

@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Preview } from "../api/resources.js";
 import { Losses } from "../components/confirm.js";
 import { Card, Empty } from "../components/layout.js";
-import { Notice } from "../components/notice.js";
+import { Warnings } from "../components/notice.js";
 
 /** Machines that get the same changes share an entry, so that a plan for 300 stays short. */
 function group({ changes }: Preview): [string, string[]][] {
@@ -25,11 +25,7 @@ export function Plan({ preview, children }: { preview: Preview; children?: Compo
   const inputs = preview.kind === "update" ? preview.changed_inputs : [];
   return (
     <div class="stack" ref={root} role="status">
-      {[...preview.warnings, ...preview.unchecked].map((warning) => (
-        <Notice key={warning} tone="warn">
-          <p class="prose">{warning}</p>
-        </Notice>
-      ))}
+      <Warnings warnings={[...preview.warnings, ...preview.unchecked]} />
       {preview.losses.length > 0 && <Losses losses={preview.losses} />}
       <Card title="Plan" tools={children}>
         {!hasChanges(preview) ? (

@@ -1,22 +1,31 @@
 import type { VNode } from "preact";
 import { useLayoutEffect } from "preact/hooks";
-import { request } from "../api/client.js";
+import { API, enterSession, request, url } from "../api/client.js";
 import type { Session } from "../api/resources.js";
 import { useAction } from "../api/use-action.js";
 import { Heading } from "../components/layout.js";
-import { Failure } from "../components/notice.js";
+import { Explanation, Failure, Notice } from "../components/notice.js";
 import { TextField } from "../components/field.js";
 
-const HINT = "Made when kubewright serve first starts, or set with KUBEWRIGHT_ADMIN_PASSWORD.";
+const HINT = "The password of admin is shown when the server first starts.";
+const OIDC_FAILURES = new Map([
+  ["no-role", "None of your groups has a role here.\nAsk an admin to add you to one."],
+  [
+    "failed",
+    "The identity provider did not confirm who you are.\nTry again. If that fails too, the server's log has the cause.",
+  ],
+]);
 
-export function SignIn({ onSignedIn }: { onSignedIn: (session: Session) => void }): VNode {
+export function SignIn({ oidc }: { oidc: boolean }): VNode {
   const action = useAction();
   useLayoutEffect(() => document.querySelector<HTMLElement>("[type=password]")?.focus(), []);
   const submit = (event: SubmitEvent) => {
     event.preventDefault();
     const credentials = Object.fromEntries(new FormData(event.currentTarget as HTMLFormElement));
-    action.run(() => request<Session>("POST", "/session", credentials).then(onSignedIn));
+    action.run(() => request<Session>("POST", "/session", credentials).then(enterSession));
   };
+  const failure = OIDC_FAILURES.get(new URLSearchParams(location.search).get("sign-in") ?? "");
+  const here = failure ? "/" : location.pathname + location.search;
   return (
     <main class="sign-in">
       <p class="brand">
@@ -25,6 +34,16 @@ export function SignIn({ onSignedIn }: { onSignedIn: (session: Session) => void 
       </p>
       <form class="card padded stack" method="post" onSubmit={submit}>
         <Heading title="Sign in" />
+        {failure && (
+          <Notice tone="bad">
+            <Explanation text={failure} />
+          </Notice>
+        )}
+        {oidc && (
+          <a class="button" href={API + url`/oidc/start?to=${here}`} target="_top">
+            Use single sign-on
+          </a>
+        )}
         <TextField label="User" name="username" defaultValue="admin" autocomplete="username" required />
         <TextField
           label="Password"

@@ -1,18 +1,18 @@
 /** Previews, and the install that begins with one. */
 import type { FastifyReply } from "fastify";
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import * as z from "zod";
+import { own } from "../../orchestrator/dsl/values.js";
 import { coerce } from "../../orchestrator/inputs/read.js";
 import { checkNewId } from "../../orchestrator/manager/ids.js";
+import { SHIPPED } from "../../plugin/blueprint/layout.js";
+import { inputsSchema } from "../../plugin/blueprint/schema.js";
 import type { Properties } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
-import { packageRoot } from "../../plugin/home.js";
 import { ADMIN, callerOf, OPERATOR, VIEWER } from "../auth/roles.js";
 import { checkMayRun } from "../auth/workflow-roles.js";
 import { Values, whileConnected } from "../http/requests.js";
 import { withBackupDefaults } from "./backup-defaults.js";
-import type { Routes } from "./route.js";
+import type { ById, Routes } from "./route.js";
 import { recordStarter } from "./starters.js";
 
 const inputs = Values.default({});
@@ -46,9 +46,13 @@ export const planRoutes: Routes = (api, manager) => {
     return preview;
   };
 
-  api.get("/input-schema", VIEWER, async (_, reply) =>
-    reply.type("application/json").send(await readFile(join(packageRoot(), "inputs.schema.json"))),
-  );
+  // A blueprint of the user's that is built on the plugin is taken to mean the same by an input of the same name.
+  api.get<ById>("/blueprints/:id/input-schema", VIEWER, ({ params }) => {
+    const { plan, main_file_name } = blueprints.get(params.id);
+    const usesPlugin = plan.nodes.some((node) => node.type_hierarchy.includes("cloudify.nodes.kubeadm.Cluster"));
+    const layout = own(SHIPPED, main_file_name) ?? SHIPPED["cluster.yaml"];
+    return usesPlugin && layout ? inputsSchema(layout) : {};
+  });
   api.post("/plans", ADMIN, ({ body }, reply) => {
     const { deployment_id: deploymentId, blueprint_id: blueprintId, inputs: given } = PlanRequest.parse(body);
     const converted = convert(blueprintId ?? deployments.get(deploymentId ?? "").blueprint_id, given);

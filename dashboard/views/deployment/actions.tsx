@@ -1,30 +1,32 @@
 import type { VNode } from "preact";
 import { useLocation } from "preact-iso/router";
 import { useState } from "preact/hooks";
-import { get, request, url } from "../../api/client.js";
+import { get, hasRole, list, request, url } from "../../api/client.js";
+import type { Deployment, Instance } from "../../api/resources.js";
 import { useAction } from "../../api/use-action.js";
 import { Dialog, FormDialog } from "../../components/dialog.js";
+import { download } from "../../components/download.js";
 import { Icon } from "../../components/icon.js";
 import { Failure } from "../../components/notice.js";
-import { isRunning } from "../conditions.js";
-import { hasBegun, offers, workflowUrl, type DeploymentView } from "./view.js";
+import { dropDrafts } from "../../forms/drafts.js";
+import { isRunning, titleOf } from "../conditions.js";
+import { draftName, hasBegun, offers, workflowUrl, type DeploymentView } from "./view.js";
 
-export function Actions({ deployment, instances, status }: DeploymentView): VNode {
+const EVERYDAY = ["scale", "heal", "upgrade", "backup", "verify"] as const;
+
+export function Actions(view: DeploymentView): VNode {
+  const { deployment, status } = view;
   const idle = !isRunning(deployment.latest_execution_status);
+  const begun = hasBegun(view);
   return (
     <>
-      {status?.available && <DownloadKubeconfig id={deployment.id} />}
-      {offers(deployment, "scale") && (
-        <a class="button" href={workflowUrl(deployment, "scale")}>
-          <Icon name="scale" /> Scale
+      {status?.available && hasRole("admin") && <DownloadKubeconfig id={deployment.id} />}
+      {EVERYDAY.filter((name) => begun && offers(deployment, name)).map((name) => (
+        <a key={name} class="button" href={workflowUrl(deployment, name)}>
+          <Icon name={name} /> {titleOf(name)}
         </a>
-      )}
-      {offers(deployment, "heal") && (
-        <a class="button" href={workflowUrl(deployment, "heal")}>
-          <Icon name="heal" /> Heal
-        </a>
-      )}
-      {idle && !hasBegun(instances) && <DeleteDeployment id={deployment.id} />}
+      ))}
+      {idle && !begun && hasRole("admin") && <DeleteDeployment deployment={deployment} />}
       {idle && deployment.installation_status !== "active" && offers(deployment, "install") && (
         <a class="button primary" href={workflowUrl(deployment, "install")}>
           <Icon name="play" /> Install
@@ -36,13 +38,9 @@ export function Actions({ deployment, instances, status }: DeploymentView): VNod
 
 function DownloadKubeconfig({ id }: { id: string }): VNode {
   const action = useAction();
-  const download = async () => {
+  const fetchIt = async () => {
     const { kubeconfig } = await get<{ kubeconfig: string }>(url`/deployments/${id}/kubeconfig`);
-    const link = document.createElement("a");
-    link.href = URL.createObjectURL(new Blob([kubeconfig], { type: "application/octet-stream" }));
-    link.download = `${id}.kubeconfig`;
-    link.click();
-    URL.revokeObjectURL(link.href);
+    download(`${id}.kubeconfig`, kubeconfig);
   };
   return (
     <>
@@ -50,7 +48,7 @@ function DownloadKubeconfig({ id }: { id: string }): VNode {
         class="button"
         aria-label="Download the kubeconfig"
         disabled={action.busy}
-        onClick={() => action.run(download)}
+        onClick={() => action.run(fetchIt)}
       >
         <Icon name="download" /> Kubeconfig
       </button>
@@ -63,10 +61,17 @@ function DownloadKubeconfig({ id }: { id: string }): VNode {
   );
 }
 
-function DeleteDeployment({ id }: { id: string }): VNode {
+function DeleteDeployment({ deployment }: { deployment: Deployment }): VNode {
+  const { id } = deployment;
   const { route } = useLocation();
   const [asking, setAsking] = useState(false);
-  const remove = () => request("DELETE", url`/deployments/${id}`).then(() => route("/"));
+  const remove = async () => {
+    // The engine counts a failed first check as a live instance, so the page decides, by the latest states.
+    const instances = await list<Instance>(url`/node-instances?deployment_id=${id}`);
+    await request("DELETE", url`/deployments/${id}?force=${String(!hasBegun({ deployment, instances }))}`);
+    dropDrafts(draftName(deployment));
+    route("/");
+  };
   return (
     <>
       <button class="button caution" onClick={() => setAsking(true)}>

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { request, url } from "../../api/client.js";
+import { hasRole, request, url } from "../../api/client.js";
 import type { AutoHeal } from "../../api/resources.js";
 import { useAction } from "../../api/use-action.js";
 import { useResource } from "../../api/use-resource.js";
@@ -23,7 +23,13 @@ export function AutoHealSwitch({ id }: { id: string }): VNode | null {
         class="check"
         title={`Heals a machine that has been unhealthy for ${duration(setting.grace_seconds * 1000)}`}
       >
-        <input type="checkbox" role="switch" checked={setting.enabled} onClick={toggle} />
+        <input
+          type="checkbox"
+          role="switch"
+          disabled={!hasRole("operator")}
+          checked={setting.enabled}
+          onClick={toggle}
+        />
         Automatic heal
       </label>
     </>

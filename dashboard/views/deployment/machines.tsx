@@ -1,9 +1,10 @@
 import type { VNode } from "preact";
 import type { Instance, MachineStatus } from "../../api/resources.js";
+import { inPageTerms } from "../../api/wording.js";
 import { Badge, type Condition } from "../../components/badge.js";
 import { Search } from "../../components/field.js";
 import { Card, Empty } from "../../components/layout.js";
-import { Table, type Column } from "../../components/table.js";
+import { actionsColumn, Table, type Column } from "../../components/table.js";
 import { Ago } from "../../components/time.js";
 import { useQuery } from "../../components/use-query.js";
 import { AutoHealSwitch } from "./auto-heal.js";
@@ -16,6 +17,8 @@ interface Row extends Partial<Pick<MachineStatus, "name" | "version" | "reason" 
   condition: Condition;
   /** The instance to heal, if the machine needs it. */
   ailing?: string;
+  /** The instance to scale in, if the machine is a node. */
+  member?: string;
 }
 
 const ROLES = ["master", "worker", "spare", "replaced"];
@@ -29,6 +32,8 @@ function reportedRows(machines: MachineStatus[]): Row[] {
     .map((machine) => ({
       ...machine,
       condition: machineCondition(machine),
+      reason: machine.reason === "spare" ? "" : inPageTerms(machine.reason),
+      member: isMember(machine) ? machine.hostInstance : undefined,
       ailing: isMember(machine) && ["blocked", "waiting"].includes(machine.state) ? machine.hostInstance : undefined,
     }));
 }
@@ -52,19 +57,19 @@ export function Machines({ deployment, instances, status }: DeploymentView): VNo
       .toLowerCase()
       .includes(search.toLowerCase()),
   );
+  const mayShrink = (pool: string) => {
+    const { current_instances = 0, min_instances = 0 } = deployment.scaling_groups[pool]?.properties ?? {};
+    return offers(deployment, "scale") && current_instances > min_instances;
+  };
   const columns: Column<Row>[] = [
     { name: "Machine", width: "20%", cell: ({ address }) => <strong>{address}</strong>, detail: ({ name }) => name },
     { name: "Role", width: "13%", cell: ({ role }) => role, detail: ({ role, pool }) => pool !== `${role}s` && pool },
     { name: "Version", width: "11%", cell: ({ version }) => version ?? "–" },
     { name: "Status", width: "136px", cell: ({ condition }) => <Badge {...condition} /> },
     { name: "Reason", cell: ({ reason }) => <span title={reason}>{reason}</span> },
-    {
-      name: "Actions",
-      header: "",
-      width: "76px",
-      cell: ({ address, ailing }) =>
-        ailing &&
-        offers(deployment, "heal") && (
+    actionsColumn("160px", ({ address, pool = "", ailing, member }) => (
+      <>
+        {ailing && offers(deployment, "heal") && (
           <a
             class="button small"
             aria-label={`Heal ${address}`}
@@ -72,8 +77,22 @@ export function Machines({ deployment, instances, status }: DeploymentView): VNo
           >
             Heal
           </a>
-        ),
-    },
+        )}
+        {member && mayShrink(pool) && (
+          <a
+            class="button small quiet"
+            aria-label={`Remove ${address}`}
+            href={workflowUrl(deployment, "scale", {
+              scalable_entity_name: pool,
+              delta: "-1",
+              include_instances: member,
+            })}
+          >
+            Remove
+          </a>
+        )}
+      </>
+    )),
   ];
   const tools = (
     <>

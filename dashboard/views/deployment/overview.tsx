@@ -4,7 +4,7 @@ import type { Node, StatusReport } from "../../api/resources.js";
 import { useList } from "../../api/use-resource.js";
 import { Legend, type Condition } from "../../components/badge.js";
 import { Card, Facts, type Fact } from "../../components/layout.js";
-import { Explanation, Notice, Pending } from "../../components/notice.js";
+import { Explanation, Notice, Pending, Warnings } from "../../components/notice.js";
 import { age } from "../../components/time.js";
 import { activeCount, isRunning } from "../conditions.js";
 import { Machines } from "./machines.js";
@@ -16,12 +16,14 @@ const LEGEND: Condition[] = [
   { tone: "busy", label: "Changing" },
   { tone: "warn", label: "Waiting" },
   { tone: "bad", label: "Blocked" },
-  { tone: "idle", label: "Not started" },
+  { tone: "idle", label: "Off or not started" },
 ];
 
 export function Overview(view: DeploymentView): VNode {
   const { deployment, instances, status } = view;
-  const nodes = useList<Node>(url`/nodes?deployment_id=${deployment.id}&_include=id,type,host_id,relationships`);
+  const nodes = useList<Node>(
+    url`/nodes?deployment_id=${deployment.id}&_include=id,type,host_id,relationships,properties`,
+  );
   const report = status?.report ?? undefined;
   const running = isRunning(deployment.latest_execution_status);
   return (
@@ -31,15 +33,7 @@ export function Overview(view: DeploymentView): VNode {
           <Explanation text={`The cluster's state could not be read. ${status.error}`} />
         </Notice>
       )}
-      {report && report.warnings.length > 0 && (
-        <Notice tone="warn">
-          {report.warnings.map((warning) => (
-            <p class="prose" key={warning}>
-              {warning}
-            </p>
-          ))}
-        </Notice>
-      )}
+      <Warnings warnings={report?.warnings ?? []} />
       {report && <Facts facts={factsOf(report)} />}
       <Card title="Topology" tools={<Legend entries={LEGEND} />}>
         {nodes.data ? (
@@ -71,6 +65,10 @@ function factsOf(report: StatusReport): Fact[] {
       value: days === undefined ? undefined : `${days} days left`,
       tone: days !== undefined && days < 30 ? "warn" : undefined,
     },
-    { name: "Last backup", value: snapshot === undefined ? undefined : age(snapshot) },
+    {
+      name: "Last snapshot",
+      value: snapshot === undefined ? undefined : age(snapshot),
+      tone: report.backupOverdue ? "warn" : undefined,
+    },
   ];
 }

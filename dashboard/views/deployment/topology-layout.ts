@@ -72,11 +72,12 @@ function boxesOf({ nodes, instances, report, running }: Source): Box[] {
       const dense = tiles.length > NAMED_TILES;
       const body = dense ? Math.ceil(tiles.length / SIZE.squaresPerRow) * SIZE.square : tiles.length * SIZE.row;
       const roles = contained.length > 0 ? `${contained.map(typeOf).join(", ")} on ${typeOf(node)}` : typeOf(node);
+      const isOff = node.properties.enabled === false;
       return {
         id: node.id,
         title: contained[0]?.id ?? node.id,
-        kind: all.length === 1 ? roles : `${all.length} × ${roles}`,
-        tone: worst(all)?.tone ?? "idle",
+        kind: isOff ? "Off" : all.length === 1 ? roles : `${all.length} × ${roles}`,
+        tone: isOff ? "idle" : (worst(all)?.tone ?? "idle"),
         tiles,
         dense,
         width: dense ? SIZE.squaresPerRow * SIZE.square + 2 * SIZE.padding : node.host_id ? 176 : 124,

@@ -7,11 +7,11 @@ export function Topology(source: Source): VNode {
     const { width, height, boxes, edges } = arrange(source);
     const summary = boxes.map(({ title, kind }) => `${title}: ${kind}`).join("; ");
     return (
-      <div class="canvas">
+      <div class="canvas" role="group" aria-label="Diagram" tabIndex={0}>
         <svg
           class="topology"
           viewBox={`0 0 ${width} ${height}`}
-          style={{ maxWidth: `${width}px` }}
+          style={{ maxWidth: `${width}px`, minWidth: `${width * 0.75}px` }}
           role="img"
           aria-label={summary}
         >

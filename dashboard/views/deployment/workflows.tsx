@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import type { Workflow } from "../../api/resources.js";
-import { Card } from "../../components/layout.js";
+import { Card, Empty } from "../../components/layout.js";
 import { titleOf } from "../conditions.js";
-import { workflowUrl, type DeploymentView } from "./view.js";
+import { workflowsOf, workflowUrl, type DeploymentView } from "./view.js";
 
 /** The everyday workflows, in the order they are listed. Cloudify's workflows carry no description of their own. */
 export const PURPOSES: Record<string, string> = {
@@ -17,13 +17,20 @@ export const PURPOSES: Record<string, string> = {
   issue_kubeconfig: "Makes a kubeconfig for a named user, with an expiry.",
   reclaim: "Wipes replaced machines that have come back, and makes them spares.",
   adopt: "Rebuilds the cluster's record from its machines. Run install after it.",
+  trust: "Records the new host key of a machine that was rebuilt.",
+  stop: "Takes the cluster out of service: it drains the workers and stops Kubernetes on every machine. Start undoes it.",
+  start: "Puts stopped machines back in service.",
+  restart: "Stops the cluster and starts it again. Its workloads are down in between.",
+  check_status: "Checks that every part works, and changes nothing.",
+  check_drift: "Reports what differs from the inputs, and changes nothing.",
+  execute_operation: "Runs one operation of the blueprint on the instances that you choose.",
   install: "Builds whatever the deployment still lacks.",
   uninstall: "Destroys the cluster and all its data, and resets its machines.",
 };
 
 export function Workflows({ deployment }: DeploymentView): VNode {
-  // An update needs the new inputs, which the Inputs tab collects.
-  const workflows = deployment.workflows.filter(({ name }) => name !== "update");
+  const workflows = workflowsOf(deployment);
+  if (workflows.length === 0) return <Empty text="Running a workflow needs the role operator." />;
   const everyday = Object.keys(PURPOSES).flatMap((purpose) => workflows.filter(({ name }) => name === purpose));
   const others = workflows.filter((workflow) => !everyday.includes(workflow));
   const choices = (items: Workflow[]) => (

@@ -1,16 +1,17 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
-import { request, url } from "../../api/client.js";
+import { hasRole, request, url } from "../../api/client.js";
 import type { Execution, LogEvent } from "../../api/resources.js";
 import { useAction } from "../../api/use-action.js";
 import { useEvents } from "../../api/use-events.js";
 import { useResource } from "../../api/use-resource.js";
+import { inPageTerms } from "../../api/wording.js";
 import { Badge } from "../../components/badge.js";
 import { useConfirmedAction } from "../../components/confirm.js";
 import { Facts, Heading, HOME } from "../../components/layout.js";
-import { Explanation, Failure, Notice, Pending } from "../../components/notice.js";
+import { Explanation, Failure, Notice, Pending, Warnings } from "../../components/notice.js";
 import { Ago, duration, useNow } from "../../components/time.js";
-import { EXECUTION, isRunning, titleOf } from "../conditions.js";
+import { EXECUTION, executionTitle, isRunning, warningsOf } from "../conditions.js";
 import { Log } from "./log.js";
 import { laneNamer, lanesOf } from "./steps.js";
 import { Timeline } from "./timeline.js";
@@ -29,20 +30,21 @@ export function ExecutionPage({ id }: { id: string }): VNode {
   const losses = execution.problems.flatMap((problem) => problem.losses ?? []);
   const resume = () =>
     resuming.run((confirm) => request("POST", url`/executions/${id}`, { action: "resume", confirm }), losses);
-  const button = (name: string, label: string, style: string) => (
-    <button
-      key={name}
-      class={`button ${style}`}
-      disabled={action.busy}
-      onClick={() => action.run(() => request("POST", url`/executions/${id}`, { action: name }))}
-    >
-      {label}
-    </button>
-  );
+  const button = (name: string, label: string, style: string) =>
+    hasRole("operator") && (
+      <button
+        key={name}
+        class={`button ${style}`}
+        disabled={action.busy}
+        onClick={() => action.run(() => request("POST", url`/executions/${id}`, { action: name }))}
+      >
+        {label}
+      </button>
+    );
   return (
     <div class="stack" key={id}>
       <Heading
-        title={titleOf(execution.workflow_id)}
+        title={executionTitle(execution)}
         trail={[HOME, { href: url`/deployments/${deployment}`, label: deployment }]}
         badge={
           <span role="status">
@@ -52,7 +54,7 @@ export function ExecutionPage({ id }: { id: string }): VNode {
       >
         {status === "started" && button("cancel", "Cancel", "caution")}
         {status === "cancelling" && button("force-cancel", "Cancel without waiting", "caution")}
-        {(status === "failed" || status === "cancelled") && (
+        {(status === "failed" || status === "cancelled") && hasRole("operator") && (
           <button class="button primary" disabled={resuming.busy} onClick={resume}>
             Resume
           </button>
@@ -66,6 +68,7 @@ export function ExecutionPage({ id }: { id: string }): VNode {
       <Failure error={action.error ?? resuming.error} />
       {resuming.question}
       {status === "failed" && <Problems execution={execution} />}
+      <Warnings warnings={warningsOf(events.data)} />
       <Summary execution={execution} />
       {events.data ? <Activity execution={execution} events={events.data} /> : <Pending on={[events]} />}
     </div>
@@ -76,7 +79,7 @@ function Problems({ execution: { problems, error } }: { execution: Execution }):
   const notices = problems.map(({ host, step, message, advice, code }, index) => (
     <Notice key={index} tone="bad">
       <Explanation text={[host, step, message].filter(Boolean).join(": ")} />
-      {advice && <p class="prose">{advice}</p>}
+      {advice && <p class="prose">{inPageTerms(advice)}</p>}
       <code class="muted">{code}</code>
     </Notice>
   ));
@@ -111,7 +114,11 @@ function Summary({ execution }: { execution: Execution }): VNode {
           name: ended_at ? "Took" : "Running for",
           value: duration((ended_at ? Date.parse(ended_at) : now) - Date.parse(started_at)),
         },
-        { name: "Operations", value: `${finished_operations} of ${total_operations}` },
+        {
+          name: "Operations",
+          value: status === "terminated" ? finished_operations : `${finished_operations} of ${total_operations}`,
+        },
+        { name: "By", value: execution.started_by ?? undefined },
         { name: "Id", value: <code>{execution.id}</code> },
       ]}
     />

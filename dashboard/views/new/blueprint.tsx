@@ -4,6 +4,7 @@ import { request, url } from "../../api/client.js";
 import type { Blueprint, ShippedBlueprint } from "../../api/resources.js";
 import { useAction } from "../../api/use-action.js";
 import { useList } from "../../api/use-resource.js";
+import { DeleteButton } from "../../components/dialog.js";
 import { Card, Heading, HOME } from "../../components/layout.js";
 import { Failure, Pending, Submit } from "../../components/notice.js";
 import { TextField } from "../../components/field.js";
@@ -59,6 +60,9 @@ export function ChooseBlueprint(): VNode {
                   <strong>{id}</strong>
                   <span>{description}</span>
                 </a>
+                <DeleteButton name={id} onDelete={() => request("DELETE", url`/blueprints/${id}`)}>
+                  <p>The stored copy is removed. A blueprint that a deployment uses cannot be deleted.</p>
+                </DeleteButton>
               </li>
             ))}
           </ul>

@@ -1,79 +1,65 @@
 import type { VNode } from "preact";
 import { useLocation } from "preact-iso/router";
-import { useMemo, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { request, url, type ApiError } from "../../api/client.js";
-import type { Blueprint, Definitions, Execution, Preview, Values } from "../../api/resources.js";
+import type { Blueprint, Execution, Preview } from "../../api/resources.js";
 import { useAction } from "../../api/use-action.js";
-import { useResource } from "../../api/use-resource.js";
-import { Card, Heading, HOME } from "../../components/layout.js";
+import { Heading, HOME } from "../../components/layout.js";
 import { Notice, Pending, Submit } from "../../components/notice.js";
-import { COMMON_INPUTS, Fields } from "../../forms/fields.js";
+import { InputsEditor, NAME } from "../../forms/inputs-editor.js";
+import type { Schema } from "../../forms/schema.js";
+import { WithSecrets } from "../../forms/secrets.js";
 import { useForm } from "../../forms/use-form.js";
+import { useInputSchema } from "../../forms/use-input-schema.js";
+import { toText } from "../../forms/values.js";
 import { Plan } from "../plan.js";
 
-/** The deployment's name is a field of the same form, under a key that no input is likely to have. */
-const NAME = "(name)";
-
 const TRAIL = [HOME, { href: "/new", label: "New deployment" }];
+const NAME_FIELD = {
+  type: "string",
+  title: "Deployment name",
+  description: "Letters, digits, dots, dashes and underscores.",
+};
 
 export function NewDeployment({ blueprint: id }: { blueprint: string }): VNode {
-  const blueprint = useResource<Blueprint>(url`/blueprints/${id}`);
+  const resource = useInputSchema(id);
   return (
-    <>
+    <WithSecrets>
       <Heading title={`Deploy ${id}`} trail={TRAIL} />
-      {blueprint.data ? <InstallForm key={id} blueprint={blueprint.data} /> : <Pending on={[blueprint]} />}
-    </>
+      {resource.data ? <InstallForm key={id} {...resource.data} /> : <Pending on={[resource]} />}
+    </WithSecrets>
   );
 }
 
-async function install(id: string, blueprintId: string, inputs: Values): Promise<Execution> {
-  await request("PUT", url`/deployments/${id}`, { blueprint_id: blueprintId, inputs });
-  try {
-    return await request<Execution>("POST", "/executions", { deployment_id: id, workflow_id: "install" });
-  } catch (error) {
-    // The empty deployment would hold the name against the next attempt. The server keeps one that has begun.
-    await request("DELETE", url`/deployments/${id}`).catch(() => undefined);
-    throw error;
-  }
-}
-
-function InstallForm({ blueprint }: { blueprint: Blueprint }): VNode {
+function InstallForm({
+  blueprint,
+  schema: { properties, required = [] },
+}: {
+  blueprint: Blueprint;
+  schema: Schema;
+}): VNode {
   const { route } = useLocation();
-  const definitions = useMemo<Definitions>(
-    () => ({
-      [NAME]: {
-        type: "string",
-        display_label: "Deployment name",
-        description: "Letters, digits, dots, dashes and underscores.",
-      },
-      ...blueprint.plan.inputs,
-    }),
-    [blueprint],
-  );
-  const form = useForm(`new/${blueprint.id}`, definitions);
+  const schema = { properties: { [NAME]: NAME_FIELD, ...properties }, required: [NAME, ...required] };
+  const form = useForm(`new/${blueprint.id}`, schema, { extra: [NAME] });
   const action = useAction();
-  const [planned, setPlanned] = useState<{ texts: string; preview: Preview }>();
-  const texts = JSON.stringify(form.texts);
+  const [planned, setPlanned] = useState<{ state: string; preview: Preview }>();
+  const state = JSON.stringify(form.values);
 
-  const attempt = (task: (name: string, inputs: Values) => Promise<void>) => {
+  const send = <T,>(event: Event, path: string, then: (answer: T) => void) => {
+    event.preventDefault();
     action.clear();
+    setPlanned(undefined);
     const values = form.read();
     if (!values) return;
     const { [NAME]: name, ...inputs } = values;
-    action.run(() => task(name as string, inputs).catch((error: ApiError) => form.place(blameName(error))));
+    const body = { deployment_id: toText(name), blueprint_id: blueprint.id, inputs };
+    action.run(() => request<T>("POST", path, body).then(then, (error: ApiError) => form.place(blameName(error))));
   };
-  const plan = (event: Event) => {
-    event.preventDefault();
-    attempt(async (_name, inputs) => {
-      setPlanned(undefined);
-      setPlanned({ texts, preview: await request<Preview>("POST", "/plans", { blueprint_id: blueprint.id, inputs }) });
-    });
-  };
-  const start = () =>
-    attempt(async (name, inputs) => {
-      const execution = await install(name, blueprint.id, inputs);
+  const plan = (event: Event) => send<Preview>(event, "/install-plans", (preview) => setPlanned({ state, preview }));
+  const install = (event: Event) =>
+    send<Execution>(event, "/installs", ({ id }) => {
       form.reset();
-      route(url`/executions/${execution.id}`);
+      route(url`/executions/${id}`);
     });
 
   return (
@@ -85,18 +71,15 @@ function InstallForm({ blueprint }: { blueprint: Blueprint }): VNode {
           <p class="prose">{blueprint.plan.unsupported.join("\n")}</p>
         </Notice>
       )}
-      <Card title="Inputs">
-        <div class="padded">
-          <Fields form={form} upFront={COMMON_INPUTS} />
-        </div>
-      </Card>
-      <Submit action={action}>
-        <button class="button">Show the plan</button>
-        <button class="button primary" type="button" onClick={start}>
-          Install
-        </button>
-      </Submit>
-      {planned?.texts === texts && <Plan preview={planned.preview} />}
+      <InputsEditor form={form}>
+        <Submit action={action}>
+          <button class="button">Show the plan</button>
+          <button class="button primary" type="button" onClick={install}>
+            Install
+          </button>
+        </Submit>
+        {planned?.state === state && <Plan preview={planned.preview} />}
+      </InputsEditor>
     </form>
   );
 }
