@@ -1,5 +1,5 @@
 /** Between the text in a form's controls and the typed values that the API takes. */
-import { CORE_SCHEMA, dump, load, YAMLException } from "js-yaml";
+import { dump, load, YAMLException } from "js-yaml";
 import { AS_TYPED, yaml11 } from "../../plugin/yaml-scalars.js";
 import type { Values } from "../api/resources.js";
 import { controlFor, isCall, isMapping, Unparsed, type Schema } from "./schema.js";
@@ -17,7 +17,7 @@ export function isSame(a: unknown, b: unknown): boolean {
 export function toYaml(value: unknown, flowLevel = -1): string {
   if (value === undefined) return "";
   if (value instanceof Unparsed) return value.text;
-  return dump(JSON.parse(JSON.stringify(value)), { lineWidth: -1, schema: CORE_SCHEMA, flowLevel }).trimEnd();
+  return dump(JSON.parse(JSON.stringify(value)), { lineWidth: -1, schema: AS_MEANT, flowLevel }).trimEnd();
 }
 
 /** An inline manifest is read as kubectl would read it, where 0644 is a number. */

@@ -18,6 +18,8 @@ export function secretName({ settings }: Cluster, name: Name | typeof OWNER): st
   return settings.secret_prefix + name;
 }
 
+export const publishedSecrets = (prefix: string): string[] => [...NAMES, OWNER].map((name) => prefix + name);
+
 export function readSecret(cluster: Cluster, name: Name): Promise<string | undefined> {
   return cluster.ctx.secrets.get(secretName(cluster, name));
 }

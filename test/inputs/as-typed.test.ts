@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import fc from "fast-check";
 import { before, describe, it } from "mocha";
-import { readTexts } from "../../dashboard/forms/values.js";
+import { schemaOf } from "../../dashboard/forms/schema.js";
+import { readYaml } from "../../dashboard/forms/values.js";
 import { parseJson } from "../../server/http/requests.js";
 import { parseBlueprint } from "../../orchestrator/dsl/parse.js";
 import type { Definitions, Values } from "../../orchestrator/dsl/plan.js";
@@ -18,7 +19,7 @@ describe("text that YAML takes for something else", () => {
   const given = (...sources: string[]) => readInputs(sources, inputs).values;
   const inFile = (text: string) => inFolder({ in: text }, (folder) => given(join(folder, "in")));
   const inForm = (name: string, text: string) =>
-    coerce(readTexts({ [name]: inputs[name]! }, { [name]: text }, {}).values, inputs);
+    coerce({ [name]: readYaml(text, schemaOf(inputs).properties![name]!) }, inputs);
 
   it("stays as typed in a file, a pair, a request and the dashboard's form", async () => {
     const dotted = Object.entries(AS_TYPED).map(([key, text]) => `worker_labels.${key}=${text}`);

@@ -5,8 +5,8 @@ import { join } from "node:path";
 import type { FastifyInstance, InjectOptions } from "fastify";
 import { after, before, describe, it } from "mocha";
 import { Authentication } from "../../server/auth/authentication.js";
-import { AdminPassword } from "../../server/auth/password.js";
-import { tlsOf } from "../../server/serve.js";
+import { Users } from "../../server/auth/users.js";
+import { oidcOf, tlsOf } from "../../server/serve.js";
 import { createServer } from "../../server/server.js";
 import { Manager } from "../../orchestrator/manager/manager.js";
 import { tarGz } from "./archives.js";
@@ -39,7 +39,7 @@ describe("the REST API", () => {
   before(async () => {
     home = mkdtempSync(join(tmpdir(), "kubewright-api-"));
     manager = new Manager(home);
-    await new AdminPassword(manager.settings).set("pass:word");
+    await new Users(manager.settings).setBuiltInPassword("pass:word");
     app = await createServer(manager);
     assert.equal((await call("PUT /blueprints/b", tarGz({ "top/blueprint.yaml": BLUEPRINT }))).http, 201);
   });
@@ -135,10 +135,10 @@ describe("the REST API", () => {
 describe("the password", () => {
   it("may be guessed ten times a minute from one network, however the guesses are sent", async () => {
     let now = 0;
-    const password = { matches: async (text: string) => text === "right" } as unknown as AdminPassword;
-    const authentication = new Authentication(password, {} as never, () => now);
+    const users = { find: () => undefined, verify: async (_: string, text: string) => text === "right" };
+    const authentication = new Authentication({ users } as never, () => now);
     const attempt = (address: string, text: string) =>
-      authentication.login(address, "admin", text).then(
+      authentication.login({ ip: address }, "admin", text).then(
         () => "in",
         ({ code }) => code,
       );
@@ -154,11 +154,11 @@ describe("the password", () => {
 
   it("stops working as soon as another process replaces it", async () => {
     const settings = Object.assign(new Map<string, unknown>(), { keys: () => [] });
-    const [server, command] = [new AdminPassword(settings), new AdminPassword(settings)];
-    const old = await command.generate();
-    assert.equal(await server.matches(old), true);
-    await command.generate();
-    assert.equal(await server.matches(old), false);
+    const [server, command] = [new Users(settings), new Users(settings)];
+    await command.setBuiltInPassword("old");
+    assert.equal((await server.verify("admin", "old"))?.role, "admin");
+    await command.setBuiltInPassword("new");
+    assert.equal(await server.verify("admin", "old"), undefined);
   });
 });
 
@@ -169,5 +169,19 @@ describe("the address of serve", () => {
       await assert.rejects(tlsOf({ host }), { code: "tls-required" });
     }
     await assert.rejects(tlsOf({ host: "::1", tlsCert: "only.pem" }), { code: "tls-unusable" });
+  });
+});
+
+describe("the options for OIDC", () => {
+  const given = { oidcIssuer: "https://id.example.org", oidcClientId: "kw", publicUrl: "https://kw.example.org", oidcAdmins: ["ops"] };
+
+  it("must be complete, and use TLS beyond loopback", () => {
+    assert.equal(oidcOf({}), undefined);
+    assert.equal(oidcOf(given)?.redirectUri.href, "https://kw.example.org/api/v3.1/oidc/callback");
+    for (const name of Object.keys(given)) assert.throws(() => oidcOf({ ...given, [name]: undefined }), { code: "bad-setting" });
+    for (const url of ["http://id.example.org", "id.example.org"]) {
+      assert.throws(() => oidcOf({ ...given, oidcIssuer: url }), { code: "tls-required" });
+      assert.throws(() => oidcOf({ ...given, publicUrl: url }), { code: "tls-required" });
+    }
   });
 });

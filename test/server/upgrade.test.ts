@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { after, before, describe, it } from "mocha";
-import { AdminPassword } from "../../server/auth/password.js";
+import { Users } from "../../server/auth/users.js";
 import { createServer } from "../../server/server.js";
 import { KubewrightError } from "../../plugin/errors.js";
 import { blueprint, Fixture, operation } from "../engine/fixture.js";
@@ -9,7 +9,7 @@ describe("an upgrade through the REST API", () => {
   let f: Fixture;
   before(async () => {
     f = new Fixture();
-    await new AdminPassword(f.manager.settings).set("secret");
+    await new Users(f.manager.settings).setBuiltInPassword("secret");
     const base = blueprint();
     const upgrade = operation("upgrade", {}, { version: { default: "" }, plan: { default: false } });
     await f.install(undefined, {
