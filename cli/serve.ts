@@ -38,12 +38,13 @@ export function register(program: Command): void {
   const users = program.command("users").description("Manage the users of `serve`");
   const load = (name: "create" | "update" | "list" | "remove") => async () => (await import("./users.js"))[name];
   const role = () => new Option("--role <role>", "what the user may do").choices(ROLES);
-  declare(users, "create <name>", "Add a user; the password comes from standard input", load("create")).addOption(
-    role().makeOptionMandatory(),
-  );
-  declare(users, "update <name>", "Change a user's role or password", load("update"))
+  declare(users, "create <name>", load("create"))
+    .description("Add a user; the password comes from standard input")
+    .addOption(role().makeOptionMandatory());
+  declare(users, "update <name>", load("update"))
+    .description("Change a user's role or password")
     .addOption(role())
     .option("--password-stdin", "read a new password from standard input");
-  declare(users, "list", "List the users", load("list"));
-  declare(users, "delete <name>", "Remove a user, with their sessions and tokens", load("remove"));
+  declare(users, "list", load("list")).description("List the users");
+  declare(users, "delete <name>", load("remove")).description("Remove a user, with their sessions and tokens");
 }

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { ApiError } from "../api/client.js";
 import type { Values } from "../api/resources.js";
 import { loadDraft, saveDraft } from "./drafts.js";
@@ -37,7 +37,7 @@ export function useForm(name: string, schema: Schema, { current = {}, preset = {
   const [draft, setDraft] = useState(() => loadDraft(name));
   const [report, setReport] = useState({ errors: {} as Errors, attempts: 0 });
   const [yaml, setTyped] = useState<Form["yaml"]>();
-  useEffect(() => saveDraft(name, draft), [draft]);
+  useLayoutEffect(() => saveDraft(name, draft), [draft]);
 
   const properties = schema.properties ?? {};
   const all = { ...current, ...preset, ...draft };

@@ -17,7 +17,7 @@ export function isSame(a: unknown, b: unknown): boolean {
 export function toYaml(value: unknown, flowLevel = -1): string {
   if (value === undefined) return "";
   if (value instanceof Unparsed) return value.text;
-  return dump(JSON.parse(JSON.stringify(value)), { lineWidth: -1, schema: AS_MEANT, flowLevel }).trimEnd();
+  return dump(JSON.parse(JSON.stringify(value)), { lineWidth: -1, flowLevel }).trimEnd();
 }
 
 /** An inline manifest is read as kubectl would read it, where 0644 is a number. */

@@ -23,10 +23,17 @@ export function launch(): Promise<Browser> {
   return chromium.launch({ executablePath, args: FLAGS });
 }
 
-export async function signIn(page: Page, password: string): Promise<void> {
+export async function signIn(page: Page, password: string, user = "admin"): Promise<void> {
+  await page.getByLabel("User").fill(user);
   await page.getByLabel("Password").fill(password);
   await page.getByRole("button", { name: "Sign in" }).click();
   await page.getByRole("button", { name: "Sign out" }).waitFor();
+}
+
+/** Waits for the error that a form shows at a field. */
+export async function errorAt(page: Page, label: string, text: string | RegExp): Promise<void> {
+  const field = page.locator("label").getByText(label, { exact: true }).locator("../..");
+  await field.locator("> .control > [role=alert]").filter({ hasText: text }).waitFor();
 }
 
 export function badge(scope: Page | Locator, label: string): Locator {

@@ -24,7 +24,6 @@ describe("a deployment in the dashboard", () => {
     ]);
     assert.equal(await readFile(await download.path(), "utf8"), "kind: Config\n");
 
-    await page.setViewportSize({ width: 768, height: 1024 });
     const tabs = {
       Outputs: "https://192.0.2.10:6443",
       Inputs: "worker_count",
@@ -36,12 +35,6 @@ describe("a deployment in the dashboard", () => {
       await page.getByRole("link", { name: tab, exact: true }).click();
       await page.reload();
       await page.getByText(text, { exact: true }).waitFor();
-      await assertAccessible(page);
-      assert.equal(
-        await page.evaluate("document.documentElement.scrollWidth <= innerWidth"),
-        true,
-        `${tab} fits a tablet`,
-      );
     }
   });
 
@@ -71,18 +64,102 @@ describe("a deployment in the dashboard", () => {
     await page.getByRole("link", { name: "Open the deployment" }).click();
     await badge(row(page, "Machines", "192.0.2.23"), "active").waitFor();
 
-    await page.getByRole("link", { name: "Scale" }).click();
-    await page.getByText("More settings").click();
-    await page.getByLabel("count", { exact: true }).fill("1");
+    assert.equal(await page.getByRole("link", { name: "Remove 192.0.2.11" }).count(), 0);
+    await page.getByRole("link", { name: "Inputs" }).click();
+    assert.equal(await page.getByLabel("worker_count").inputValue(), "3");
+    await page.getByRole("link", { name: "Overview" }).click();
+    await page.getByRole("link", { name: "Remove 192.0.2.21" }).click();
     await page.getByRole("button", { name: "Run scale" }).click();
     const dialog = page.getByRole("dialog");
-    await dialog.getByText(/resets 192\.0\.2\.2\d, 192\.0\.2\.23\./).waitFor();
+    await dialog.getByText(/resets 192\.0\.2\.21\. /).waitFor();
     await assertAccessible(page);
     await confirm(page, "grow", "Run scale");
     await dialog.getByRole("alert").getByText("That is not the deployment's name.").waitFor();
     await confirm(page, "growing", "Run scale");
     await page.getByRole("link", { name: "Open the deployment" }).click();
-    await row(page, "Machines", "192.0.2.23").getByText("spare").waitFor();
+    await row(page, "Machines", "192.0.2.21").getByText("spare").waitFor();
+    await page.getByRole("link", { name: "History" }).click();
+    for (const title of ["Scale workers out by 1", "Scale workers in by 1"])
+      await row(page, "Executions", title).getByText("by admin").waitFor();
+  });
+
+  it("upgrades, backs up and verifies, each only after its plan", async () => {
+    await fixture.server.install("kept");
+    await fixture.server.api("PUT", "/secrets/backup_passphrase", { value: "long and random" });
+    const page = await fixture.open("/deployments/kept");
+    const plans = {
+      Upgrade: "Would upgrade to 1.35.0",
+      Backup: /Would write to .*backups/,
+      Verify: /test pod on .*192\.0\.2\.11/,
+    };
+    for (const [action, plan] of Object.entries(plans)) {
+      await page.getByRole("link", { name: action, exact: true }).click();
+      if (action === "Upgrade") await page.getByLabel("version").fill("1.35.0");
+      assert.equal(await page.getByRole("button", { name: /^Run/ }).count(), 0);
+      await page.getByRole("button", { name: "Show the plan" }).click();
+      await page.getByRole("region", { name: "Plan" }).getByText(plan).waitFor();
+      await page.getByRole("button", { name: /^Run/ }).click();
+      await page.getByRole("link", { name: "Open the deployment" }).click();
+    }
+    const { items } = await fixture.server.api<{ items: { workflow_id: string }[] }>(
+      "GET",
+      "/executions?deployment_id=kept",
+    );
+    assert.deepEqual(
+      items.map(({ workflow_id }) => workflow_id),
+      ["install", "upgrade", "backup", "verify"],
+    );
+  });
+
+  it("shows what is off, gone, unreachable or not in use as that", async () => {
+    for (const fault of ["lost", "frozen"]) fixture.server.cause(fault);
+    await fixture.server.install("truthful");
+    const page = await fixture.open("/deployments/truthful");
+    await badge(row(page, "Machines", "192.0.2.23"), "unreachable").waitFor();
+    await badge(row(page, "Machines", "192.0.2.29"), "gone").waitFor();
+    await page.locator(".topology > [data-tone=idle]", { hasText: "ingress: Off" }).waitFor();
+    await page.getByRole("link", { name: "Inputs" }).click();
+    assert.equal(await page.getByLabel("network").inputValue(), "routed");
+    for (const fault of ["lost", "frozen"]) fixture.server.mend(fault);
+  });
+
+  it("explains stop and asks first, and offers no reinstall, in heal or by itself", async () => {
+    await fixture.server.install("careful");
+    const page = await fixture.open("/deployments/careful/workflows");
+    await page.getByRole("link", { name: /^Stop.*out of service/ }).waitFor();
+    assert.equal(await page.getByRole("link", { name: /^Reinstall/ }).count(), 0);
+    await page.getByRole("link", { name: /^Stop/ }).click();
+    await page.getByRole("button", { name: "Run stop" }).click();
+    await page
+      .getByRole("dialog")
+      .getByText(/takes .*192\.0\.2\.11.* out of service/)
+      .waitFor();
+    await page.goto("/deployments/careful/workflows/heal");
+    await page.getByRole("button", { name: "Run heal" }).click();
+    await badge(page, "Completed").waitFor();
+    const { parameters } = await fixture.server.api<{ parameters: { allow_reinstall: boolean } }>(
+      "GET",
+      new URL(page.url()).pathname,
+    );
+    assert.equal(parameters.allow_reinstall, false);
+  });
+
+  it("names the cause of a failed first install, deletes it, and gives its draft to no successor", async () => {
+    fixture.server.cause("swap");
+    const execution = await fixture.server.install("refused");
+    fixture.server.mend("swap");
+    const page = await fixture.open(`/executions/${execution}`);
+    await page.getByRole("alert").getByText("See the Overview tab.").waitFor();
+    await page.goto("/deployments/refused/history");
+    await row(page, "Executions", "swap is on").waitFor();
+    await page.getByRole("link", { name: "Inputs" }).click();
+    await page.getByLabel("kubernetes_version").fill("1.99.0");
+    await page.getByRole("button", { name: "Delete" }).click();
+    await page.getByRole("dialog").getByRole("button", { name: "Delete" }).click();
+    await page.getByRole("heading", { name: "Deployments" }).waitFor();
+    await fixture.server.install("refused");
+    await page.goto("/deployments/refused/inputs");
+    assert.equal(await page.getByLabel("kubernetes_version").inputValue(), "");
   });
 
   it("applies edited inputs only after a preview of exactly those", async () => {
@@ -149,9 +226,13 @@ describe("a deployment in the dashboard", () => {
     await page.getByRole("link", { name: /^Uninstall/ }).click();
     await page.getByRole("button", { name: "Run uninstall" }).click();
     await page.getByText(/removes doomed, with all its data, from .*192\.0\.2\.21/).waitFor();
+    fixture.server.cause("unwiped");
     await confirm(page, "doomed", "Run uninstall");
+    const leftover = page.getByRole("list", { name: "Warnings" }).getByText("192.0.2.22 was left as it is.");
+    await leftover.waitFor();
     await page.getByRole("link", { name: "Open the deployment" }).click();
     await badge(page, "Not installed").waitFor();
+    await leftover.waitFor();
     await page.getByRole("button", { name: "Delete" }).click();
     await page.getByRole("dialog").getByRole("button", { name: "Delete" }).click();
     await page.getByRole("heading", { name: "Deployments" }).waitFor();

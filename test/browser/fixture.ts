@@ -6,10 +6,11 @@ import { PASSWORD, Server } from "./server.js";
 
 export interface Fixture {
   server: Server;
+  otherOrigins: string[];
   /** Opens a path in a browser context of its own, signed out. */
   visit: (path: string) => Promise<Page>;
   /** The same, and signs in. */
-  open: (path: string) => Promise<Page>;
+  open: (path: string, user?: string) => Promise<Page>;
 }
 
 /** One server for the suite. A test also fails on any script error, policy violation or request to another origin. */
@@ -18,6 +19,7 @@ export function useFixture(): Fixture {
   let complaints: string[];
   const fixture: Fixture = {
     server: undefined as unknown as Server,
+    otherOrigins: [],
     async visit(path) {
       const page = await browser.newPage({
         baseURL: fixture.server.url,
@@ -30,18 +32,25 @@ export function useFixture(): Fixture {
         "console",
         (message) => /Content.Security.Policy|Trusted/.test(message.text()) && complaints.push(message.text()),
       );
-      page.on("request", (request) => request.url().includes(fixture.server.url) || complaints.push(request.url()));
+      page.on(
+        "request",
+        (request) =>
+          [fixture.server.url, ...fixture.otherOrigins].some((url) => request.url().includes(url)) ||
+          complaints.push(request.url()),
+      );
       await page.goto(path);
       return page;
     },
-    async open(path) {
+    async open(path, user) {
       const page = await fixture.visit(path);
-      await signIn(page, PASSWORD);
+      await signIn(page, PASSWORD, user);
       return page;
     },
   };
   before(async () => {
     fixture.server = new Server();
+    // The server must find no SSH keys, configuration or agent of whoever runs the tests.
+    fixture.server.environment = { HOME: fixture.server.home, SSH_AUTH_SOCK: "" };
     await fixture.server.start();
     await fixture.server.uploadStandIn();
     browser = await launch();

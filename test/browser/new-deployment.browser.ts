@@ -1,7 +1,7 @@
 import { describe, it } from "mocha";
 import assert from "node:assert/strict";
 import type { Page } from "playwright-core";
-import { assertAccessible, badge, row } from "./chromium.js";
+import { assertAccessible, badge, errorAt, row } from "./chromium.js";
 import { useFixture } from "./fixture.js";
 import { standInArchive } from "./server.js";
 
@@ -63,30 +63,39 @@ describe("a new deployment in the dashboard", () => {
   it("shows each error at its field, the server's too, and unfolds a field that has one", async () => {
     await fixture.server.install("taken");
     const page = await fixture.open("/new/stand-in");
-    const errorAt = (label: string, text: string | RegExp) =>
-      page
-        .locator(".field", { has: page.getByLabel(label) })
-        .getByRole("alert")
-        .filter({ hasText: text })
-        .waitFor();
     await page.getByLabel("master_hosts").fill("[192.0.2.11");
     await page.getByText("More settings").click();
     await page.getByLabel("log_lines").fill("many");
     await page.getByText("More settings").click();
     await page.getByRole("button", { name: "Install" }).click();
-    await errorAt("Deployment name", "A value is required.");
-    await errorAt("master_hosts", "not valid YAML");
-    await errorAt("log_lines", "Enter a whole number.");
+    await errorAt(page, "Deployment name", "A value is required.");
+    await errorAt(page, "master_hosts", "not valid YAML");
+    await errorAt(page, "log_lines", "Enter a whole number.");
     await assertAccessible(page);
 
     await page.getByLabel("log_lines").fill("");
     await fillIn(page, "taken");
-    await page.getByRole("button", { name: "Install" }).click();
-    await errorAt("Deployment name", /already|exists/);
+    await page.getByRole("button", { name: "Show the plan" }).click();
+    await errorAt(page, "Deployment name", /already exists/);
+    await page.getByLabel("Deployment name").fill("not valid");
+    await page.getByRole("button", { name: "Show the plan" }).click();
+    await errorAt(page, "Deployment name", /cannot name/);
     await page.getByLabel("Deployment name").fill("free");
     await page.getByLabel("worker_count").fill("1001");
     await page.getByRole("button", { name: "Install" }).click();
-    await errorAt("worker_count", "1000");
+    await errorAt(page, "worker_count", "1000");
+  });
+
+  it("plans a new deployment beside one named plan, and leaves none behind when the network is cut", async () => {
+    await fixture.server.install("plan");
+    const page = await fixture.open("/new/stand-in");
+    await fillIn(page, "cut");
+    await page.getByRole("button", { name: "Show the plan" }).click();
+    await page.getByText("install Kubernetes 1.34.3").waitFor();
+    await page.route("**/installs", (route) => route.abort());
+    await page.getByRole("button", { name: "Install" }).click();
+    await page.getByText("The server does not answer.").waitFor();
+    await assert.rejects(fixture.server.api("GET", "/deployments/cut"), /404/);
   });
 
   it("keeps what was typed across a reload", async () => {
@@ -110,6 +119,9 @@ describe("a new deployment in the dashboard", () => {
     await page.getByRole("heading", { name: "Deploy stand-in-2" }).waitFor();
 
     await page.goBack();
+    await page.getByRole("button", { name: "Delete stand-in-2" }).click();
+    await page.getByRole("dialog").getByRole("button", { name: "Delete" }).click();
+    await page.getByRole("link", { name: "stand-in-2" }).waitFor({ state: "detached" });
     const lines = [
       "tosca_definitions_version: cloudify_dsl_1_5",
       "imports: [cloudify/types/types.yaml]",

@@ -38,6 +38,14 @@ describe("secrets in the dashboard", () => {
     await page.getByText("No secrets yet").waitFor();
   });
 
+  it("names what uses one before it is deleted", async () => {
+    await fixture.server.api("PUT", "/secrets/motto", { value: "Onward" });
+    await fixture.server.install("reader", { motto: { get_secret: "motto" } });
+    const page = await fixture.open("/secrets");
+    await page.getByRole("button", { name: "Delete motto" }).click();
+    await page.getByRole("dialog").getByText("It is used by the deployment reader.").waitFor();
+  });
+
   it("does not overwrite one by making it again", async () => {
     await fixture.server.api("PUT", "/secrets/kept", { value: "old" });
     const page = await fixture.open("/secrets");
@@ -46,7 +54,10 @@ describe("secrets in the dashboard", () => {
     await dialog.getByLabel("Name").fill("kept");
     await dialog.getByLabel("Value").fill("new");
     await dialog.getByRole("button", { name: "Save" }).click();
-    await dialog.getByRole("alert").filter({ hasText: "kept" }).waitFor();
+    await dialog
+      .getByRole("alert")
+      .filter({ hasText: /kept.*Choose another name/ })
+      .waitFor();
     assert.equal((await fixture.server.api("GET", "/secrets/kept")).value, "old");
   });
 });

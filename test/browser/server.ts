@@ -23,15 +23,22 @@ export async function standInArchive(): Promise<Buffer> {
 export class Server {
   readonly home = mkdtempSync(join(tmpdir(), "kubewright-dashboard-"));
   url = "";
+  /** More options of `serve`. */
+  options: string[] = [];
+  environment: Record<string, string> = {};
   #process: ChildProcess | undefined;
 
   /** After a stop, it starts on the same port again. */
   async start(password = PASSWORD): Promise<void> {
     const port = this.url ? new URL(this.url).port : "0";
-    const child = spawn(process.execPath, [join(packageRoot(), "dist/bin/kubewright.js"), "serve", "--port", port], {
-      env: { ...process.env, KUBEWRIGHT_HOME: this.home, KUBEWRIGHT_ADMIN_PASSWORD: password },
-      stdio: ["ignore", "pipe", "inherit"],
-    });
+    const child = spawn(
+      process.execPath,
+      [join(packageRoot(), "dist/bin/kubewright.js"), "serve", "--port", port, ...this.options],
+      {
+        env: { ...process.env, KUBEWRIGHT_HOME: this.home, KUBEWRIGHT_ADMIN_PASSWORD: password, ...this.environment },
+        stdio: ["ignore", "pipe", "inherit"],
+      },
+    );
     this.#process = child;
     for await (const line of createInterface(child.stdout)) {
       const url = /http:\/\/\S+/.exec(line)?.[0];

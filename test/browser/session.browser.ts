@@ -62,6 +62,20 @@ describe("the dashboard's session", () => {
     assert.equal((await page.request.get("/api/v3.1/secrets")).status(), 401);
   });
 
+  it("signs out in the first tab after a sign-in on a second", async () => {
+    const page = await fixture.open("/");
+    await page.request.post("/api/v3.1/session", { data: { username: "admin", password: PASSWORD } });
+    await page.getByRole("button", { name: "Sign out" }).click();
+    await page.getByRole("heading", { name: "Sign in" }).waitFor();
+    assert.equal((await page.request.get("/api/v3.1/secrets")).status(), 401);
+  });
+
+  it("answers an unknown address with the page", async () => {
+    const page = await fixture.open("/no/such/page");
+    await page.getByRole("heading", { name: "Page not found" }).waitFor();
+    assert.equal((await page.reload())?.status(), 404);
+  });
+
   it("remembers the chosen theme", async () => {
     const page = await fixture.open("/");
     await page.getByRole("button", { name: "Use the dark theme" }).click();

@@ -31,7 +31,10 @@ describe("monitoring", () => {
 
   async function received(count: number): Promise<string[]> {
     await until(() => receiver.alerts.length >= count);
-    return receiver.alerts.splice(0).map(({ event, status }) => `${event} ${status}`).sort();
+    return receiver.alerts
+      .splice(0)
+      .map(({ event, status }) => `${event} ${status}`)
+      .sort();
   }
 
   async function restart(whileDown?: () => Promise<unknown>): Promise<void> {
@@ -44,13 +47,17 @@ describe("monitoring", () => {
   async function report(changes: Partial<StatusReport>): Promise<void> {
     team.engine.on["hub.status"] = () => ({ ...WELL, ...changes });
     await restart();
-    while ((await team.call("viewer", "GET /deployments/d/status")).checked_at === null) await new Promise(setImmediate);
+    while ((await team.call("viewer", "GET /deployments/d/status")).checked_at === null)
+      await new Promise(setImmediate);
   }
 
   it("keeps a webhook's URL as a secret, and names the webhook as its user", async () => {
     assert.doesNotMatch(JSON.stringify(await team.call("admin", "GET /webhooks")), /t0ken/);
     assert.deepEqual((await team.call("admin", "GET /secrets/webhook.chat/users")).users, ["the webhook chat"]);
-    assert.equal((await team.call("admin", "PUT /webhooks/bad", { url: "ftp://127.0.0.1" })).message, "url must be an http or https URL.");
+    assert.equal(
+      (await team.call("admin", "PUT /webhooks/bad", { url: "ftp://127.0.0.1" })).message,
+      "url must be an http or https URL.",
+    );
   });
 
   it("tells of a failed workflow once, even if it failed while the server was down", async () => {
@@ -70,11 +77,22 @@ describe("monitoring", () => {
     const events = ["backup-overdue", "certificates-expiring", "quorum-lost"];
     const ill = { etcd: { members: 3, healthy: 1, quorum: false }, certificateDaysLeft: 29, backupOverdue: true };
     await report(ill);
-    assert.deepEqual(await received(3), events.map((event) => `${event} firing`));
+    assert.deepEqual(
+      await received(3),
+      events.map((event) => `${event} firing`),
+    );
     await report(ill);
-    await report({ etcd: undefined, certificateDaysLeft: undefined, backupOverdue: undefined, machines: [{ ...MASTER, state: "blocked" }] });
+    await report({
+      etcd: undefined,
+      certificateDaysLeft: undefined,
+      backupOverdue: undefined,
+      machines: [{ ...MASTER, state: "blocked" }],
+    });
     await report({});
-    assert.deepEqual(await received(3), events.map((event) => `${event} resolved`));
+    assert.deepEqual(
+      await received(3),
+      events.map((event) => `${event} resolved`),
+    );
   });
 
   it("tells of an automatic heal", async () => {
@@ -98,7 +116,10 @@ describe("monitoring", () => {
 
   it("offers metrics of deployments, machines, etcd, certificates and webhooks", async () => {
     await report({});
-    const { body } = await team.app.inject({ url: "/metrics", headers: { authorization: `Bearer ${team.tokens.viewer}` } });
+    const { body } = await team.app.inject({
+      url: "/metrics",
+      headers: { authorization: `Bearer ${team.tokens.viewer}` },
+    });
     const lines = [
       'executions{deployment="d",workflow="maintain",status="failed"} 2',
       'cluster_healthy{deployment="d"} 1',
@@ -108,7 +129,10 @@ describe("monitoring", () => {
       'certificate_remaining_seconds{deployment="d"} 25920000',
       'webhook_failing{webhook="pager"} 1',
     ];
-    assert.deepEqual(lines.filter((line) => !body.includes(`\nkubewright_${line}\n`)), []);
+    assert.deepEqual(
+      lines.filter((line) => !body.includes(`\nkubewright_${line}\n`)),
+      [],
+    );
     assert.doesNotMatch(body, /^kubewright_snapshot_age_seconds/m);
   });
 });

@@ -16,5 +16,10 @@ export async function startReceiver() {
     });
   });
   await once(server.listen(0, "127.0.0.1").unref(), "listening");
-  return { alerts, statuses, url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/hook/t0ken`, close: () => server.close() };
+  return {
+    alerts,
+    statuses,
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/hook/t0ken`,
+    close: () => server.close(),
+  };
 }

@@ -38,7 +38,10 @@ describe("roles", () => {
 
   it("admit to each route exactly those who should be", async () => {
     const expected = expectedRoles();
-    assert.deepEqual([...expected.keys()].filter((route) => !team.app.roles.has(route)), []);
+    assert.deepEqual(
+      [...expected.keys()].filter((route) => !team.app.roles.has(route)),
+      [],
+    );
     for (const route of team.app.roles.keys()) {
       const [method, path] = route.split(" ") as ["GET", string];
       const needed = expected.get(route.replace("HEAD", "GET")) ?? "admin";
@@ -63,7 +66,12 @@ describe("roles", () => {
   });
 
   it("let an operator run the everyday workflows, and name who did", async () => {
-    const runs = { scale: { scalable_entity_name: "pool" }, heal: {}, upgrade: { version: "1.34.3" }, maintain: { reboot: true, machines: ["fd00::1"] } };
+    const runs = {
+      scale: { scalable_entity_name: "pool" },
+      heal: {},
+      upgrade: { version: "1.34.3" },
+      maintain: { reboot: true, machines: ["fd00::1"] },
+    };
     for (const [workflow, parameters] of Object.entries(runs)) {
       const { status, created_by } = await team.run("operator", workflow, parameters);
       assert.deepEqual([status, created_by], ["terminated", "oidc:operator"], workflow);
@@ -92,8 +100,15 @@ describe("roles", () => {
     ];
     team.engine.trace = [];
     for (const [workflow_id, parameters] of refused) {
-      const started = await team.run("operator", workflow_id, parameters, { allow_custom_parameters: true, confirm: "d" });
-      const planned = await team.call("operator", "POST /workflow-plans", { deployment_id: "d", workflow_id, parameters });
+      const started = await team.run("operator", workflow_id, parameters, {
+        allow_custom_parameters: true,
+        confirm: "d",
+      });
+      const planned = await team.call("operator", "POST /workflow-plans", {
+        deployment_id: "d",
+        workflow_id,
+        parameters,
+      });
       assert.deepEqual([started.http, planned.http], [403, 403], `${workflow_id} ${JSON.stringify(parameters)}`);
     }
     assert.deepEqual(team.engine.trace, []);
@@ -121,8 +136,14 @@ describe("roles", () => {
     assert.equal((await team.run("operator", "backup")).problem.code, "missing-secret");
     manager.secrets.create("backup_passphrase", "long and random");
     const before = manager.executions.list().length;
-    const { steps } = await team.call("operator", "POST /workflow-plans", { deployment_id: "d", workflow_id: "backup" });
-    assert.deepEqual([steps, manager.executions.list().length], [[`true ${manager.home}/backups/ backup_passphrase`], before]);
+    const { steps } = await team.call("operator", "POST /workflow-plans", {
+      deployment_id: "d",
+      workflow_id: "backup",
+    });
+    assert.deepEqual(
+      [steps, manager.executions.list().length],
+      [[`true ${manager.home}/backups/ backup_passphrase`], before],
+    );
     assert.equal((await team.run("operator", "backup")).parameters.operation_kwargs.file, `${manager.home}/backups/`);
   });
 });
@@ -130,7 +151,8 @@ describe("roles", () => {
 describe("users and tokens", () => {
   const team = new Team();
   const ada = `ada:${PASSWORD}`;
-  const mayOperate = async (who: string) => (await team.call(who, "PUT /deployments/d/auto-heal", { enabled: false })).http;
+  const mayOperate = async (who: string) =>
+    (await team.call(who, "PUT /deployments/d/auto-heal", { enabled: false })).http;
 
   it("refuses a weak password, a bad or taken name, and any harm to admin", async () => {
     const attempts = [
@@ -141,7 +163,10 @@ describe("users and tokens", () => {
       team.call("admin", "PATCH /accounts/admin", { role: "viewer" }),
       team.call("admin", "DELETE /accounts/admin"),
     ];
-    assert.deepEqual((await Promise.all(attempts)).map(({ http }) => http), [400, 400, 409, 400, 400, 400]);
+    assert.deepEqual(
+      (await Promise.all(attempts)).map(({ http }) => http),
+      [400, 400, 409, 400, 400, 400],
+    );
     assert.equal((await attempts[3]).message, "role must be one of viewer, operator, admin.");
   });
 
@@ -201,13 +226,16 @@ describe("the audit record", () => {
     await team.call("s3cret:s3cret", "GET /deployments");
     const { id } = await team.run("admin", "maintain", { command: "login s3cret" });
     const { items } = await team.call("admin", "GET /audit?_include=user,action,detail,outcome");
-    assert.deepEqual(items.reverse().map((entry: object) => Object.values(entry).join(" | ")), [
-      "oidc:admin | PUT /secrets/s | done",
-      "oidc:admin | GET /secrets/s | done",
-      "oidc:viewer | GET /secrets/s | refused",
-      " | GET /deployments | unknown user | refused",
-      `oidc:admin | POST /executions | execution ${id}: maintain on d, with command | done`,
-    ]);
+    assert.deepEqual(
+      items.reverse().map((entry: object) => Object.values(entry).join(" | ")),
+      [
+        "oidc:admin | PUT /secrets/s | done",
+        "oidc:admin | GET /secrets/s | done",
+        "oidc:viewer | GET /secrets/s | refused",
+        " | GET /deployments | unknown user | refused",
+        `oidc:admin | POST /executions | execution ${id}: maintain on d, with command | done`,
+      ],
+    );
     assert.doesNotMatch(readFileSync(file(), "utf8"), /s3cret/);
     assert.equal(statSync(file()).mode & 0o777, 0o600);
   });

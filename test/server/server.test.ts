@@ -173,12 +173,18 @@ describe("the address of serve", () => {
 });
 
 describe("the options for OIDC", () => {
-  const given = { oidcIssuer: "https://id.example.org", oidcClientId: "kw", publicUrl: "https://kw.example.org", oidcAdmins: ["ops"] };
+  const given = {
+    oidcIssuer: "https://id.example.org",
+    oidcClientId: "kw",
+    publicUrl: "https://kw.example.org",
+    oidcAdmins: ["ops"],
+  };
 
   it("must be complete, and use TLS beyond loopback", () => {
     assert.equal(oidcOf({}), undefined);
     assert.equal(oidcOf(given)?.redirectUri.href, "https://kw.example.org/api/v3.1/oidc/callback");
-    for (const name of Object.keys(given)) assert.throws(() => oidcOf({ ...given, [name]: undefined }), { code: "bad-setting" });
+    for (const name of Object.keys(given))
+      assert.throws(() => oidcOf({ ...given, [name]: undefined }), { code: "bad-setting" });
     for (const url of ["http://id.example.org", "id.example.org"]) {
       assert.throws(() => oidcOf({ ...given, oidcIssuer: url }), { code: "tls-required" });
       assert.throws(() => oidcOf({ ...given, publicUrl: url }), { code: "tls-required" });

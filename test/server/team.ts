@@ -63,7 +63,12 @@ export class Team {
   async call(who: string, line: string, payload?: object) {
     const [method, path] = line.split(" ") as ["GET", string];
     const authorization = who.includes(":") ? `Basic ${btoa(who)}` : `Bearer ${this.tokens[who as Role] ?? who}`;
-    const { statusCode, body } = await this.app.inject({ method, url: API + path, payload, headers: { authorization } });
+    const { statusCode, body } = await this.app.inject({
+      method,
+      url: API + path,
+      payload,
+      headers: { authorization },
+    });
     return { http: statusCode, ...(body ? JSON.parse(body) : {}) };
   }
 

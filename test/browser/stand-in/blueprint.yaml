@@ -43,6 +43,7 @@ node_types:
   stand_in.Master: { derived_from: cloudify.nodes.Root }
   stand_in.Worker: { derived_from: cloudify.nodes.Root }
   stand_in.Network: { derived_from: cloudify.nodes.Root }
+  stand_in.Ingress: { derived_from: cloudify.nodes.Root, properties: { enabled: { default: { get_input: ingress } } } }
   stand_in.Ready: { derived_from: cloudify.nodes.Root }
 
 node_templates:
@@ -50,15 +51,21 @@ node_templates:
     type: stand_in.Cluster
     interfaces:
       cloudify.interfaces.lifecycle:
-        create: &nothing { implementation: *run, inputs: { script: operation.ts, step: nothing } }
+        create: { implementation: *run, inputs: { script: operation.ts, step: preflight } }
+        delete: { implementation: *run, inputs: { script: operation.ts, step: forget } }
         check_drift: { implementation: *run, inputs: { script: operation.ts, step: drift } }
-        update: *nothing
+        update: &nothing { implementation: *run, inputs: { script: operation.ts, step: nothing } }
       kubewright.workflow:
         plan: { implementation: *run, inputs: { script: operation.ts, step: plan } }
       kubeadm:
         status: { implementation: *run, inputs: { script: operation.ts, step: status } }
         kubeconfig: { implementation: *run, inputs: { script: operation.ts, step: kubeconfig } }
         restore: { implementation: *run, inputs: { script: operation.ts, step: restore, file: "" } }
+        upgrade: { implementation: *run, inputs: { script: operation.ts, step: upgrade, version: "", plan: false } }
+        backup:
+          implementation: *run
+          inputs: { script: operation.ts, step: backup, file: "", passphrase_secret: "", plan: false }
+        verify: *nothing
   master_host: &host
     type: stand_in.Host
     properties: { agent_config: { install_method: none } }
@@ -94,13 +101,17 @@ node_templates:
     relationships:
       - { type: cloudify.relationships.depends_on, target: network }
       - { type: cloudify.relationships.depends_on, target: worker }
+  ingress:
+    type: stand_in.Ingress
+    relationships: [{ type: cloudify.relationships.depends_on, target: ready }]
 
 groups:
   masters: { members: [master_host] }
   workers: { members: [worker_host] }
 
 policies:
-  masters: { type: cloudify.policies.scaling, targets: [masters], properties: { default_instances: 1 } }
+  masters:
+    { type: cloudify.policies.scaling, targets: [masters], properties: { default_instances: 1, min_instances: 1 } }
   workers:
     type: cloudify.policies.scaling
     targets: [workers]
@@ -108,11 +119,20 @@ policies:
 
 workflows:
   restore:
-    mapping: default_workflows.cloudify.plugins.workflows.execute_operation
+    mapping: &execute default_workflows.cloudify.plugins.workflows.execute_operation
     parameters:
       operation: { default: kubeadm.restore }
       operation_kwargs: { default: {} }
       allow_kwargs_override: { default: true }
+  upgrade:
+    mapping: *execute
+    parameters: { operation: { default: kubeadm.upgrade }, operation_kwargs: { default: {} } }
+  backup:
+    mapping: *execute
+    parameters: { operation: { default: kubeadm.backup }, operation_kwargs: { default: {} } }
+  verify:
+    mapping: *execute
+    parameters: { operation: { default: kubeadm.verify }, operation_kwargs: { default: {} } }
 
 outputs:
   endpoint: { description: Where the API is., value: "https://192.0.2.10:6443" }

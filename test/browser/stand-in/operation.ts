@@ -29,6 +29,14 @@ const STEPS: Record<string, (ctx: Context, settings: Settings) => unknown> = {
   nothing: () => undefined,
   drift: () => hasFault("dropped") && { changes: ["delete Secret shop/db"], losses: ["Secret shop/db is deleted."] },
   restore: (ctx) => ctx.logger.info(`Restoring ${String(ctx.inputs.file)}`),
+  upgrade: ({ inputs, logger }) =>
+    logger.info(`${inputs.plan ? "Would" : "Will"} upgrade to ${String(inputs.version)}`),
+  backup: ({ inputs, logger }) => logger.info(`${inputs.plan ? "Would" : "Will"} write to ${String(inputs.file)}`),
+  forget: (ctx) => hasFault("unwiped") && ctx.logger.warn("192.0.2.22 was left as it is."),
+  preflight() {
+    if (hasFault("swap"))
+      throw refusal("preflight", "1 problem found.\n  192.0.2.11: swap is on.", "See `kubewright status`.");
+  },
   plan: (_, { masters, workers, version }) =>
     [...masters, ...workers].map((machine) => ({ machine, changes: [`install Kubernetes ${version}`] })),
 
@@ -87,14 +95,31 @@ const STEPS: Record<string, (ctx: Context, settings: Settings) => unknown> = {
       });
     }
     for (const address of workers.filter((worker) => !machines.some((machine) => machine.address === worker))) {
-      machines.push({ address, role: "spare", pool: "workers", state: "waiting", reason: "" });
+      machines.push({
+        address,
+        role: "spare",
+        pool: "workers",
+        state: "waiting",
+        reason: "spare",
+        reachable: !hasFault("lost"),
+      });
     }
+    if (hasFault("lost"))
+      machines.push({
+        address: "192.0.2.29",
+        role: "replaced",
+        pool: "workers",
+        state: "maintenance",
+        reason: "",
+        reachable: false,
+      });
     return {
       healthy: machines.every(({ state }) => state !== "blocked"),
       version,
       endpoint: "192.0.2.10:6443",
       machines,
       etcd: { members: 1, healthy: 1, quorum: true },
+      settingsInUse: hasFault("frozen") ? { network: "routed" } : {},
       certificateDaysLeft: 364,
       warnings: motto ? [motto] : [],
     };
