@@ -12,6 +12,8 @@ export interface MachineStatus {
   state: MachineState;
   /** Empty when all is well. */
   reason: string;
+  /** Whether a spare or a replaced machine answers over SSH. */
+  reachable?: boolean;
   name?: string;
   version?: string;
   /** The Host instance, which `heal` and `scale` take. */
@@ -28,6 +30,10 @@ export interface StatusReport {
   etcd?: { members: number; healthy: number; quorum: boolean };
   certificateDaysLeft?: number;
   newestSnapshotAgeSeconds?: number;
+  /** Whether a scheduled backup is missing. Absent if none is scheduled, or no master can tell. */
+  backupOverdue?: boolean;
+  /** The values in use of those inputs that cannot change and ask for something else. */
+  settingsInUse?: Record<string, unknown>;
   warnings: string[];
 }
 

@@ -3,6 +3,7 @@ import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Values } from "../api/resources.js";
 import { Field } from "../components/field.js";
+import { Icon } from "../components/icon.js";
 import { Scalar, type ValueProps } from "./scalars.js";
 import { controlFor, formsOf, isMapping, type Schema } from "./schema.js";
 import type { Form } from "./use-form.js";
@@ -196,7 +197,7 @@ function List({ name, schema, value, onValue }: ValueProps): VNode {
         );
       })}
       <button class="button small" type="button" aria-label={`Add to ${name}`} onClick={() => onValue([...rows, ""])}>
-        {isOfMachines ? "Add a machine" : "Add"}
+        <Icon name="plus" /> Add
       </button>
     </>
   );
@@ -213,6 +214,7 @@ function Row({ schema, value, onValue, control, columns }: ValueProps & { column
   };
   const rest = Object.entries(properties).filter(([key]) => !columns.includes(key));
   const used = rest.filter(([key]) => key in values).length;
+  const more = used > 0 ? `More (${used})` : "More";
   return (
     <>
       {columns.map((key) => (
@@ -228,11 +230,11 @@ function Row({ schema, value, onValue, control, columns }: ValueProps & { column
       <button
         class="button quiet"
         type="button"
-        aria-label={`More for ${control["aria-label"]}`}
+        aria-label={`${more} for ${control["aria-label"]}`}
         aria-expanded={expanded}
         onClick={() => setExpanded(!expanded)}
       >
-        More{used > 0 && ` (${used})`}
+        {more}
       </button>
       {expanded && (
         <div class="group object">

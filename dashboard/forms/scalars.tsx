@@ -54,7 +54,7 @@ export function Scalar({ kind, ...props }: ValueProps & { kind: Kind }): VNode {
         aria-label={`New secret for ${name}`}
         onClick={() => secrets.create(onValue)}
       >
-        New…
+        New
       </button>
     </div>
   );

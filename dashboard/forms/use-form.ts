@@ -81,7 +81,7 @@ export function useForm(name: string, schema: Schema, { current = {}, preset = {
       for (const { input, message } of faults) {
         const path = fieldOf(input, schema, values);
         if (path === undefined) others.push(message);
-        else errors[path] = [errors[path], message].filter(Boolean).join("\n");
+        else if (!errors[path]?.includes(message)) errors[path] = [errors[path], message].filter(Boolean).join("\n");
       }
       if (others.length === faults.length) throw error;
       show(errors);

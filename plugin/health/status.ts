@@ -1,7 +1,8 @@
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { remainingStep } from "../cluster/published.js";
-import { frozenWarnings, joinedMasters } from "../cluster/record.js";
+import { FROZEN, frozenInForce, frozenWarnings, joinedMasters } from "../cluster/record.js";
 import { hasQuorum, hasStackedEtcd } from "../kubeadm/etcd.js";
+import { isSnapshotOverdue } from "../kubeadm/snapshot-timer.js";
 import { hasControl, unlessApiDown } from "../kubernetes/kubectl.js";
 import { type KubeNode, listNodes, nodeOf } from "../kubernetes/nodes.js";
 import { sparesOf } from "../lifecycle/assign.js";
@@ -50,12 +51,18 @@ export async function diagnose(node: ClusterNode): Promise<Diagnosis> {
   return { ...verdictOn(node, health, nodes), health, nodes };
 }
 
-function unclaimed(cluster: Cluster): MachineStatus[] {
+async function spare(cluster: Cluster, address: string, pool: string): Promise<MachineStatus> {
+  const reachable = !(await cluster.host(address).probe());
+  const reason = reachable ? "spare" : "spare, but it does not answer over SSH";
+  return { address, role: "spare", pool, state: "waiting", reason, reachable };
+}
+
+function unclaimed(cluster: Cluster): Promise<MachineStatus>[] {
   const { refusal } = cluster.record;
   return cluster.pools.flatMap((pool) => {
     const wanted = pool.hosts.filter(({ id }) => !cluster.record.machines[id]).length;
-    return sparesOf(cluster, pool).map(({ address }, index): MachineStatus => {
-      if (index >= wanted) return { address, role: "spare", pool: pool.name, state: "waiting", reason: "spare" };
+    return sparesOf(cluster, pool).map(async ({ address }, index): Promise<MachineStatus> => {
+      if (index >= wanted) return spare(cluster, address, pool.name);
       const reason = refusal?.replace(/\s*\n\s*/g, " ") ?? "not installed";
       return { address, role: pool.role, pool: pool.name, state: refusal ? "blocked" : "waiting", reason };
     });
@@ -65,10 +72,11 @@ function unclaimed(cluster: Cluster): MachineStatus[] {
 function replaced(cluster: Cluster): Promise<MachineStatus[]> {
   return Promise.all(
     cluster.record.replaced.map(async ({ address, pool, name }): Promise<MachineStatus> => {
-      const reason = (await cluster.host(address).probe())
-        ? "replaced, and still gone"
-        : "replaced, and back again; the reclaim workflow wipes it and makes it a spare";
-      return { address, role: "replaced", pool, name, state: "maintenance", reason };
+      const reachable = !(await cluster.host(address).probe());
+      const reason = reachable
+        ? "replaced, and back again; the reclaim workflow wipes it and makes it a spare"
+        : "replaced, and still gone";
+      return { address, role: "replaced", pool, name, state: "maintenance", reason, reachable };
     }),
   );
 }
@@ -89,13 +97,31 @@ function etcdStatus(cluster: Cluster, reachable: MachineHealth[]): StatusReport[
   return { members: joinedMasters(cluster.record).length, healthy: 0, quorum: false };
 }
 
+/** Each master has all of etcd's data, so a recent snapshot on any of them is enough. */
+async function isBackupOverdue(readings: { node: ClusterNode; health: HealthReading }[]): Promise<boolean | undefined> {
+  const answers = await Promise.all(
+    readings.map(async ({ node, health }) =>
+      node.member.role !== "master" || "unreachable" in health
+        ? undefined
+        : isSnapshotOverdue(node, health.snapshotAgeSeconds).catch(() => undefined),
+    ),
+  );
+  return answers.includes(false) ? false : answers.find(Boolean);
+}
+
+function settingsInUse({ record, requested }: Cluster): StatusReport["settingsInUse"] {
+  const frozen = record.frozen ? frozenInForce(record, requested) : requested;
+  return Object.fromEntries(FROZEN.filter((key) => frozen[key] !== requested[key]).map((key) => [key, frozen[key]]));
+}
+
 /** No pod is started on a node that this process has tested within `podMaxAgeSeconds`. */
 export async function statusOf(cluster: Cluster, podMaxAgeSeconds = 0): Promise<StatusReport> {
   const { record, requested } = cluster;
-  const [readings, kubeNodes, gone] = await Promise.all([
+  const [readings, kubeNodes, gone, free] = await Promise.all([
     readHealthOfEach(cluster.nodes()),
     readNodes(cluster),
     replaced(cluster),
+    Promise.all(unclaimed(cluster)),
   ]);
   const active = readings.filter(({ node, health }) => verdictOn(node, health, kubeNodes).state === "active");
   const testable = active.map(({ node }) => node);
@@ -120,9 +146,11 @@ export async function statusOf(cluster: Cluster, podMaxAgeSeconds = 0): Promise<
   // With expired certificates etcd cannot be asked, which says nothing about its quorum.
   const etcd = days < 0 ? undefined : etcdStatus(cluster, reachable);
   const unasked = reachable.find((health) => health.etcdUnasked)?.etcdUnasked;
-  const machines = [...members, ...unclaimed(cluster), ...gone];
+  const machines = [...members, ...free, ...gone];
+  const backupOverdue = await isBackupOverdue(readings);
   const warnings = [
     ...frozenWarnings(record, requested),
+    backupOverdue && "The scheduled etcd snapshot is overdue. See `journalctl -u kubewright-snapshot` on a master.",
     days < 30 && "Certificates expire within 30 days. Run: kubewright renew-certificates",
     record.version &&
       record.version !== requested.kubernetes_version &&
@@ -132,9 +160,7 @@ export async function statusOf(cluster: Cluster, podMaxAgeSeconds = 0): Promise<
       ([{ member }, { result, detail }]) =>
         result === "unknown" && `It is not known whether a pod can start on ${member.address}. ${detail}`,
     ),
-    ...gone
-      .filter(({ reason }) => reason.includes("back"))
-      .map(({ address }) => `The replaced machine ${address} has come back.`),
+    ...gone.filter(({ reachable }) => reachable).map(({ address }) => `The replaced machine ${address} has come back.`),
   ].filter((warning) => typeof warning === "string");
   const working = machines.filter(({ role }) => role === "master" || role === "worker");
   return {
@@ -149,6 +175,8 @@ export async function statusOf(cluster: Cluster, podMaxAgeSeconds = 0): Promise<
     etcd,
     certificateDaysLeft,
     newestSnapshotAgeSeconds: least(reachable.map((health) => health.snapshotAgeSeconds)),
+    backupOverdue,
+    settingsInUse: settingsInUse(cluster),
     warnings,
   };
 }

@@ -62,6 +62,21 @@ export async function checkSchedule({ cluster, host }: ClusterNode): Promise<voi
   });
 }
 
+/** Whether a run of the timer that was due over 15 minutes ago has left no snapshot. Undefined if it cannot be told. */
+export async function isSnapshotOverdue(node: ClusterNode, ageSeconds?: number): Promise<boolean | undefined> {
+  if (timerFiles(node).length === 0) return undefined;
+  const script = sh`since=$(stat -c %Y ${TIMER_FILE}) || { echo overdue; exit 0; }
+    now=$(date +%s)
+    newest=${ageSeconds === undefined ? sh`0` : sh`$((now - ${String(ageSeconds)}))`}
+    [ "$newest" -le "$since" ] || since=$newest
+    due=$(LC_ALL=C systemd-analyze calendar --base-time="@$since" -- ${node.cluster.settings.snapshots.schedule} |
+      awk '/Next elapse: [A-Z]/ { print $4, $5 }')
+    [ -n "$due" ] || exit 0
+    if [ $(($(date -d "$due" +%s) + 900)) -lt "$now" ]; then echo overdue; else echo current; fi`;
+  const answer = (await node.host.attempt("check the snapshot timer", script)).stdout.trim();
+  return answer === "" ? undefined : answer === "overdue";
+}
+
 /** Installs, changes or removes this master's timer. No part of Kubernetes restarts. */
 export async function syncTimer(node: ClusterNode): Promise<void> {
   const files = timerFiles(node);

@@ -50,8 +50,8 @@ export async function readCredential(kind: Kind, ssh: SshSettings, secrets: Secr
       missing(`The secret that ${setting} names does not exist.`, "Store it with: kubewright secrets create NAME");
   } else if (file !== undefined) {
     const advice = "Give the path of a file on the machine that runs kubewright.";
-    value = await readFile(expandHome(file), "utf8").catch((cause: unknown) =>
-      missing(`${setting} cannot be read: ${messageOf(cause)}.`, advice),
+    value = await readFile(expandHome(file), "utf8").catch((cause: NodeJS.ErrnoException) =>
+      missing(`${setting} cannot be read: ${cause.code === "ENOENT" ? `there is no file ${file}` : cause.message}.`, advice),
     );
   }
   if (value?.includes("\0")) missing(`What ${setting} names is in UTF-16, or is not text.`, "Save it as UTF-8.");
