@@ -39,6 +39,8 @@ describe("the form of the shipped cluster blueprint", () => {
     await page.getByRole("dialog").getByLabel("Value").fill(KEY);
     await page.getByRole("button", { name: "Save" }).click();
     await page.getByRole("dialog").waitFor({ state: "detached" });
+    await field(page, "New name in worker_pools").pressSequentially("db\n");
+    await field(page, "address of hosts 1").fill("192.0.2.31");
     await page.getByText(/^Pools \(/).click();
     await field(page, "New name in worker_labels").pressSequentially("rev\n");
     await field(page, "rev in worker_labels").fill("1.10");
@@ -52,6 +54,7 @@ describe("the form of the shipped cluster blueprint", () => {
       master_hosts: ["192.0.2.11"],
       worker_hosts: ["192.0.2.21", { address: "192.0.2.22", port: 2222 }],
       worker_labels: { rev: "1.10" },
+      worker_pools: { db: { hosts: ["192.0.2.31"] } },
       ssh: { key_secret: "login" },
       kubernetes_version: { get_secret: "version" },
       network: "routed",

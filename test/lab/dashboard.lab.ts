@@ -1,9 +1,12 @@
+import { dump } from "js-yaml";
 import { after, before, describe, it } from "mocha";
 import assert from "node:assert/strict";
-import { readFile } from "node:fs/promises";
+import { readdir, readFile } from "node:fs/promises";
+import { join } from "node:path";
 import type { Browser, Page } from "playwright-core";
 import { badge, launch, row, signIn } from "../browser/chromium.js";
 import { PASSWORD, Server } from "../browser/server.js";
+import { startReceiver } from "../server/receiver.js";
 import { addressOf, eventually, labInputs, nameOf, on, readyNodes, useHosts } from "./harness/index.js";
 
 const [MASTER, WORKER, SPARE] = [70, 71, 72];
@@ -52,16 +55,23 @@ describe("the dashboard, on a real cluster", function () {
       .filter({ has: page.getByText("cluster", { exact: true }) })
       .click();
     await page.getByLabel("Deployment name").fill("lab");
-    await page.getByText("More settings").click();
-    for (const [name, value] of Object.entries(
-      labInputs({ masters: [MASTER], workers: [WORKER], spareWorkers: [SPARE] }),
-    )) {
-      const control = page.getByLabel(name, { exact: true });
-      const text = typeof value === "string" ? value : JSON.stringify(value);
-      if (await control.evaluate((element) => element.tagName === "SELECT")) await control.selectOption(text);
-      else if (typeof value === "boolean") await control.setChecked(value);
-      else await control.fill(text);
-    }
+    const inputs = labInputs({ masters: [MASTER], workers: [WORKER], spareWorkers: [SPARE] });
+    const { master_hosts, worker_hosts, master_count, worker_count, ssh, network, ...ofTheLab } = inputs;
+    const login = ssh as { user: string; key_file: string };
+    const field = (label: string) => page.getByLabel(label, { exact: true });
+    await field("The inputs as YAML").fill(dump({ ...ofTheLab, snapshots: { schedule: "daily" } }));
+    await field("address of master_hosts 1").fill(addressOf(MASTER));
+    await field("address of worker_hosts 1").fill(addressOf(WORKER));
+    await field("Add to worker_hosts").click();
+    await field("address of worker_hosts 2").fill(addressOf(SPARE));
+    await field("worker_count").fill("1");
+    await field("user").fill(login.user);
+    await field("New secret for key_secret").click();
+    await page.getByRole("dialog").getByLabel("Name").fill("login");
+    await page.getByRole("dialog").getByLabel("Value").fill(await readFile(login.key_file, "utf8"));
+    await page.getByRole("button", { name: "Save" }).click();
+    await page.getByRole("dialog").waitFor({ state: "detached" });
+    await field("network").selectOption(String(network));
     await page.getByRole("button", { name: "Show the plan" }).click();
     await page
       .getByRole("region", { name: "Plan" })
@@ -72,7 +82,7 @@ describe("the dashboard, on a real cluster", function () {
     assert.deepEqual(await page.getByRole("alert").allInnerTexts(), []);
     await run("Install");
     await sees(WORKER, "active", "good");
-    await row(page, "Machines", addressOf(SPARE)).getByText("spare", { exact: true }).first().waitFor();
+    await badge(row(page, "Machines", addressOf(SPARE)), "available").waitFor();
     await eventually(async () => assert.deepEqual(await readyNodes(MASTER), [MASTER, WORKER].map(nameOf)));
   });
 
@@ -82,6 +92,31 @@ describe("the dashboard, on a real cluster", function () {
       page.getByRole("button", { name: "Download the kubeconfig" }).click(),
     ]);
     assert.ok((await readFile(await download.path(), "utf8")).includes(`https://${addressOf(MASTER)}:6443`));
+  });
+
+  it("backs up and verifies after their plans, and plans an upgrade", async () => {
+    await server.api("PUT", "/secrets/backup_passphrase", { value: "long and random" });
+    for (const [action, plan] of Object.entries({ Backup: "Would take a snapshot", Verify: "test pod", Upgrade: "Nothing to upgrade" })) {
+      await page.getByRole("link", { name: action, exact: true }).click();
+      await page.getByRole("button", { name: "Show the plan" }).click();
+      const answer = page.getByRole("region", { name: "Plan" }).or(page.getByRole("alert"));
+      assert.match(await answer.innerText(), new RegExp(plan));
+      if (action !== "Upgrade") await run(`Run ${action.toLowerCase()}`);
+    }
+    assert.match((await readdir(join(server.home, "backups"))).join(), /^lab-.*\.kwb$/);
+  });
+
+  it("tells a webhook when a scheduled snapshot is missing", async () => {
+    const receiver = await startReceiver();
+    await server.api("PUT", "/webhooks/chat", { url: receiver.url });
+    await page.getByRole("link", { name: "Overview" }).click();
+    const told = () => receiver.alerts.map(({ event, status }) => `${event} ${status}`);
+    const timer = "/etc/systemd/system/kubewright-snapshot.timer";
+    await on(MASTER, `touch -d '3 days ago' ${timer}`);
+    await eventually(async () => assert.deepEqual(told(), ["backup-overdue firing"]));
+    await on(MASTER, "systemctl daemon-reload && systemctl start kubewright-snapshot.service");
+    await eventually(async () => assert.deepEqual(told(), ["backup-overdue firing", "backup-overdue resolved"]));
+    receiver.close();
   });
 
   it("scales out onto the spare", async () => {
