@@ -80,7 +80,7 @@ function Properties({ schema, values, onChange, errors = {}, upFront = [] }: Pro
       </Field>
     );
   };
-  const names = Object.keys(properties);
+  const names = [...new Set([...required.filter((name) => name in properties), ...Object.keys(properties)])];
   const rare = names.some(isCommon) || names.length > 6 ? names.filter((name) => !isCommon(name)) : [];
   const groupOf = (name: string) => properties[name]?.["x-group"] ?? "More settings";
   return (
@@ -224,7 +224,7 @@ function Row({ schema, value, onValue, control, columns }: ValueProps & { column
           schema={properties[key] ?? {}}
           value={values[key]}
           onValue={(each) => change(key, each)}
-          control={{ "aria-label": `${key} of ${control["aria-label"]}` }}
+          control={{ "aria-label": `${key} of ${control["aria-label"]}`, placeholder: key }}
         />
       ))}
       <button

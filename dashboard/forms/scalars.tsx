@@ -11,7 +11,7 @@ export interface ValueProps {
   schema: Schema;
   value: unknown;
   onValue: (value: unknown) => void;
-  control: Partial<ControlProps> & { "aria-label"?: string };
+  control: Partial<ControlProps> & { "aria-label"?: string; placeholder?: string };
 }
 
 /** The names of the stored secrets, and the way to add one. */
@@ -91,7 +91,8 @@ function Text({ kind, name, schema, value, onValue, control }: ValueProps & { ki
   };
   const fallback = [[], {}].some((blank) => isSame(schema.default, blank)) ? "" : format(schema.default);
   const example = EXAMPLES.get(name);
-  const placeholder = fallback || (example && (name.endsWith("_file") ? example : `e.g. ${example}`));
+  const placeholder =
+    fallback || (example && (name.endsWith("_file") ? example : `e.g. ${example}`)) || control.placeholder;
   const common = { ...control, value: text, onInput, placeholder, readOnly: schema.readOnly, spellcheck: false };
   // An input element would drop line breaks.
   if (kind === "yaml" || schema["x-multiline"] || name === "content" || text.includes("\n")) {

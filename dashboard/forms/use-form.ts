@@ -3,7 +3,7 @@ import { ApiError } from "../api/client.js";
 import type { Values } from "../api/resources.js";
 import { loadDraft, saveDraft } from "./drafts.js";
 import { Unparsed, type Schema } from "./schema.js";
-import { check, fieldOf, isSame, readDocument, tidy, type Errors } from "./values.js";
+import { check, fieldOf, isSame, readDocument, tidy, unlisted, type Errors } from "./values.js";
 
 export interface Form {
   schema: Schema;
@@ -78,13 +78,14 @@ export function useForm(name: string, schema: Schema, { current = {}, preset = {
       const { faults = [{ input: error.problem?.input ?? "", message: error.message }] } = error.problem ?? {};
       const errors: Errors = {};
       const others: string[] = [];
-      for (const { input, message } of faults) {
+      for (const { input, message: text } of faults) {
+        const message = text.includes(input.replace(/.*\.(?=\D)/, "")) ? text : `${input}: ${text}`;
         const path = fieldOf(input, schema, values);
         if (path === undefined) others.push(message);
         else if (!errors[path]?.includes(message)) errors[path] = [errors[path], message].filter(Boolean).join("\n");
       }
       if (others.length === faults.length) throw error;
-      show(errors);
+      show({ ...unlisted(values, schema), ...errors });
       if (others.length > 0) throw new ApiError(others.join("\n"), error.status);
     },
     reset() {

@@ -139,6 +139,16 @@ export function check(values: Values, { properties = {}, required = [] }: Schema
   return errors;
 }
 
+/** The server stops at the first stage of its checks that fails, so it may not have come to these. */
+export function unlisted(values: Values, { properties = {} }: Schema): Errors {
+  const faults = Object.entries(properties).flatMap(([name, { enum: options }]) => {
+    const value = values[name];
+    const isListed = !options || value === undefined || isCall(value) || options.includes(value);
+    return isListed ? [] : [[name, `Choose one of ${options.map(toText).join(", ")}.`] as const];
+  });
+  return Object.fromEntries(faults);
+}
+
 function unparsedIn(value: unknown): Unparsed | undefined {
   if (value instanceof Unparsed) return value;
   return typeof value === "object" && value !== null ? Object.values(value).map(unparsedIn).find(Boolean) : undefined;

@@ -68,7 +68,10 @@ describe("the dashboard, on a real cluster", function () {
     await field("user").fill(login.user);
     await field("New secret for key_secret").click();
     await page.getByRole("dialog").getByLabel("Name").fill("login");
-    await page.getByRole("dialog").getByLabel("Value").fill(await readFile(login.key_file, "utf8"));
+    await page
+      .getByRole("dialog")
+      .getByLabel("Value")
+      .fill(await readFile(login.key_file, "utf8"));
     await page.getByRole("button", { name: "Save" }).click();
     await page.getByRole("dialog").waitFor({ state: "detached" });
     await field("network").selectOption(String(network));
@@ -96,7 +99,11 @@ describe("the dashboard, on a real cluster", function () {
 
   it("backs up and verifies after their plans, and plans an upgrade", async () => {
     await server.api("PUT", "/secrets/backup_passphrase", { value: "long and random" });
-    for (const [action, plan] of Object.entries({ Backup: "Would take a snapshot", Verify: "test pod", Upgrade: "Nothing to upgrade" })) {
+    for (const [action, plan] of Object.entries({
+      Backup: "Would take a snapshot",
+      Verify: "test pod",
+      Upgrade: "Nothing to upgrade",
+    })) {
       await page.getByRole("link", { name: action, exact: true }).click();
       await page.getByRole("button", { name: "Show the plan" }).click();
       const answer = page.getByRole("region", { name: "Plan" }).or(page.getByRole("alert"));
