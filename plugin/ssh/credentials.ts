@@ -51,7 +51,10 @@ export async function readCredential(kind: Kind, ssh: SshSettings, secrets: Secr
   } else if (file !== undefined) {
     const advice = "Give the path of a file on the machine that runs kubewright.";
     value = await readFile(expandHome(file), "utf8").catch((cause: NodeJS.ErrnoException) =>
-      missing(`${setting} cannot be read: ${cause.code === "ENOENT" ? `there is no file ${file}` : cause.message}.`, advice),
+      missing(
+        `${setting} cannot be read: ${cause.code === "ENOENT" ? `there is no file ${file}` : cause.message}.`,
+        advice,
+      ),
     );
   }
   if (value?.includes("\0")) missing(`What ${setting} names is in UTF-16, or is not text.`, "Save it as UTF-8.");

@@ -12,7 +12,7 @@ describe("the form of the shipped cluster blueprint", () => {
   const fixture = useFixture();
   const field = (page: Page, label: string) => page.getByLabel(label, { exact: true });
   const yaml = (page: Page) => page.getByLabel("The inputs as YAML");
-  /** These inputs are refused before a machine is contacted. Should that break, they reach only the test's own server. */
+  /** The one machine in these inputs is the test's own server, which speaks no SSH. */
   const machine = () => new URL(fixture.server.url).host;
   const base = () => `master_hosts: ['${machine()}']\nmaster_count: 1\nworker_count: 0\n`;
 

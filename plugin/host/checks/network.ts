@@ -16,7 +16,7 @@ function overlap(one: string, other: string): boolean {
 export function checkRanges({ podCidr, serviceCidr }: HostSpec): Finding[] {
   if (!rangesOf(podCidr).some((pods) => rangesOf(serviceCidr).some((services) => overlap(pods, services)))) return [];
   const message = `pod_cidr ${podCidr} overlaps service_cidr ${serviceCidr}.`;
-  return [{ check: "ranges", message, advice: "Choose ranges that share no address." }];
+  return [{ check: "ranges", input: "pod_cidr", message, advice: "Choose ranges that share no address." }];
 }
 
 const alternatives = {
@@ -39,7 +39,7 @@ export const checkRoutes: MachineCheck = (facts, spec) => {
     const where = route.interface ? ` on ${route.interface}` : "";
     const message = `${input} ${range} overlaps the route ${route.destination}${where}.`;
     const example = free && !range.includes(":") ? `, such as ${free}` : "";
-    return [{ check: "routes", message, advice: `Choose another ${input}${example}.` }];
+    return [{ check: "routes", input, message, advice: `Choose another ${input}${example}.` }];
   });
 };
 
