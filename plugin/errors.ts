@@ -66,6 +66,14 @@ export function isKubewrightError(error: unknown, ...codes: ErrorCode[]): error 
   return codes.length === 0 || codes.includes((error as KubewrightError).problem.code);
 }
 
+/** Gives undefined if the work fails with one of the codes, or with any if none is named. A cancellation or a bug is thrown. */
+export function unlessFails<T>(work: Promise<T>, ...codes: ErrorCode[]): Promise<T | undefined> {
+  return work.catch((error: unknown) => {
+    if (!isKubewrightError(error, ...codes)) throw error;
+    return undefined;
+  });
+}
+
 export function isRetry(error: unknown): error is Retry {
   return error instanceof Error && error.name === "Retry";
 }

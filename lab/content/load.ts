@@ -1,11 +1,14 @@
 /** Puts the images of a `docker save` archive into the lab's registry. */
-import { open, readFile, realpath } from "node:fs/promises";
+import { createReadStream } from "node:fs";
+import { readFile, realpath } from "node:fs/promises";
 import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
 import * as z from "zod";
 import { KubewrightError } from "../../plugin/errors.js";
 import { writeTree } from "../system/files.js";
 import { attempt } from "../system/programs.js";
 import { type Descriptor, MEDIA_TYPES, RegistryStorage } from "./registry.js";
+import { parseJson } from "../../plugin/json.js";
 
 const Manifest = z.array(
   z.object({ Config: z.string(), RepoTags: z.array(z.string()).nullish(), Layers: z.array(z.string()) }),
@@ -37,7 +40,7 @@ export function loadImages(served: string, archive: string): Promise<string[]> {
       return storage.addBlob(join(scratch, ".blob"), mediaType);
     };
 
-    const images = parseManifest(await readFile(await member("manifest.json"), "utf8"));
+    const images = Manifest.safeParse(parseJson(await readFile(await member("manifest.json")))).data;
     if (!images) throw refuse("its manifest.json is not a list of images.");
     const names = images.flatMap((image) => image.RepoTags ?? []);
     if (names.length === 0) throw refuse("no image in it has a name.");
@@ -54,20 +57,6 @@ export function loadImages(served: string, archive: string): Promise<string[]> {
   });
 }
 
-function parseManifest(text: string): z.infer<typeof Manifest> | undefined {
-  try {
-    return Manifest.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
-}
-
 async function compressionOf(path: string): Promise<string> {
-  const file = await open(path);
-  try {
-    const { buffer } = await file.read(Buffer.alloc(2), 0, 2, 0);
-    return COMPRESSION[buffer.toString("hex")] ?? "";
-  } finally {
-    await file.close();
-  }
+  return COMPRESSION[(await buffer(createReadStream(path, { end: 1 }))).toString("hex")] ?? "";
 }

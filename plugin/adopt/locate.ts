@@ -1,10 +1,10 @@
 /** The steps by which `kubeadm.locate` finds a deployment's own cluster. None of them changes a machine. */
 import type { Cluster } from "../cluster/cluster.js";
 import { frozenOf, joinedMasters, type Member, membersOf } from "../cluster/record.js";
-import { KubewrightError } from "../errors.js";
+import { KubewrightError, unlessFails } from "../errors.js";
 import { Answers } from "../host/system/answers.js";
 import { describeOwner, parseMarker, printMarker } from "../host/system/marker.js";
-import { ASK_ONCE, unlessUnanswered } from "../kubernetes/drain-losses.js";
+import { ASK_ONCE } from "../kubernetes/drain-losses.js";
 import { hasControl } from "../kubernetes/kubectl.js";
 import { isUpToDate } from "../kubernetes/lock.js";
 import { listNodes, nodeOf } from "../kubernetes/nodes.js";
@@ -80,7 +80,7 @@ export function isInstalled({ record, settings }: Cluster): boolean {
 
 export async function describeCluster(cluster: Cluster, state: FoundCluster["state"]): Promise<FoundCluster> {
   const { record, settings } = cluster;
-  const nodes = ((await hasControl(cluster)) && (await unlessUnanswered(listNodes(cluster, ASK_ONCE)))) || [];
+  const nodes = ((await hasControl(cluster)) && (await unlessFails(listNodes(cluster, ASK_ONCE)))) || [];
   const members = membersOf(record).map((member) => {
     const { address, name, pool, role, joined = false, unfinished } = member;
     const version = nodeOf(nodes, member)?.status.nodeInfo.kubeletVersion.replace(/^v/, "");

@@ -2,6 +2,7 @@
 import * as z from "zod";
 import { type ClusterRecord, recordIn } from "../cluster/record.js";
 import { damaged } from "./encryption.js";
+import { parseJson } from "../json.js";
 
 const schema = z.object({
   /** By the master's clock, in seconds. */
@@ -16,13 +17,8 @@ const schema = z.object({
 export type Manifest = Omit<z.infer<typeof schema>, "record"> & { record: ClusterRecord };
 
 export function parseManifest(file: string, text: string): Manifest {
-  let manifest;
-  try {
-    manifest = schema.parse(JSON.parse(text));
-  } catch {
-    // The parser's message is dropped, because it could quote a private key.
-    throw damaged(file, "its manifest is malformed");
-  }
+  const manifest = schema.safeParse(parseJson(text)).data;
+  if (!manifest) throw damaged(file, "its manifest is malformed");
   return { ...manifest, record: recordIn(manifest) };
 }
 

@@ -8,6 +8,7 @@ import { KubewrightError } from "../errors.js";
 import { entryOf, writeArchive, type Entry, type Stored } from "./archive.js";
 import { downloadFailed, expectFound, saveVerified, wrongChecksum, type Transfer } from "./download.js";
 import type { Repository } from "./registry.js";
+import { parseJson } from "../json.js";
 
 const OCI_INDEX = "application/vnd.oci.image.index.v1+json";
 const OCI_MANIFEST = "application/vnd.oci.image.manifest.v1+json";
@@ -40,14 +41,6 @@ export interface Image extends z.output<typeof manifestSchema> {
 }
 
 const hexOf = (digest: string): string => digest.slice("sha256:".length);
-
-function parseJson(bytes: Buffer): unknown {
-  try {
-    return JSON.parse(bytes.toString());
-  } catch {
-    return undefined;
-  }
-}
 
 function wrongPlatform(repository: Repository, arch: string, found: z.output<typeof platform>[]): KubewrightError {
   const names = found.filter(({ os }) => os !== "unknown").map(({ os, architecture }) => `${os}/${architecture}`);

@@ -1,7 +1,7 @@
 /** Where the parts of a bundle are published. */
 import { posix } from "node:path";
 import semver from "semver";
-import { isKubewrightError } from "../errors.js";
+import { unlessFails } from "../errors.js";
 import { downloadFailed, fetchText } from "./download.js";
 import type { SOFTWARE } from "./manifest.js";
 import type { Recipe } from "./recipe.js";
@@ -45,10 +45,7 @@ export async function findSoftware(recipe: Recipe, signal: AbortSignal): Promise
     )),
     await locate("runc", release("opencontainers/runc", runcVersion), `runc.${arch}`, "runc.sha256sum"),
     // The static build runs whatever the machine's glibc is.
-    await containerd("containerd-static").catch((error: unknown) => {
-      if (isKubewrightError(error, "bundle-source-missing")) return containerd("containerd");
-      throw error;
-    }),
+    (await unlessFails(containerd("containerd-static"), "bundle-source-missing")) ?? (await containerd("containerd")),
     await locate("cni-plugins.tgz", release("containernetworking/plugins", cniVersion), plugins, `${plugins}.sha256`),
   ];
 }

@@ -1,5 +1,5 @@
 /** What draining some machines would cost, found before any of them is touched. */
-import { isKubewrightError } from "../errors.js";
+import { unlessFails } from "../errors.js";
 import type { ClusterNode } from "../cluster/cluster.js";
 import { type ControlOptions, hasControl, listItems } from "./kubectl.js";
 import { drainOptions } from "./drain.js";
@@ -13,28 +13,16 @@ export const ASK_ONCE: ControlOptions = { patienceSeconds: 0, timeoutSeconds: 60
 /** Up to this many nodes, the pods are listed node by node. In a large cluster that reads far less than listing all. */
 const FEW_NODES = 5;
 
-/** Returns undefined if the command failed. A cancellation or a bug still ends the operation. */
-export async function unlessUnanswered<T>(asked: Promise<T>): Promise<T | undefined> {
-  try {
-    return await asked;
-  } catch (error) {
-    if (isKubewrightError(error)) return undefined;
-    throw error;
-  }
-}
-
 /** The pods of each machine, or nothing where they cannot be listed. */
 async function podsOf(nodes: ClusterNode[]): Promise<(Pod[] | undefined)[]> {
   const { cluster } = nodes[0]!;
   if (!(await hasControl(cluster))) {
-    return Promise.all(
-      nodes.map(async (node) => ((await node.host.probe()) ? undefined : unlessUnanswered(ownPods(node)))),
-    );
+    return Promise.all(nodes.map(async (node) => ((await node.host.probe()) ? undefined : unlessFails(ownPods(node)))));
   }
-  const kubeNodes = await unlessUnanswered(listNodes(cluster, ASK_ONCE));
+  const kubeNodes = await unlessFails(listNodes(cluster, ASK_ONCE));
   if (!kubeNodes) return [];
   const list = (path: string): Promise<Pod[] | undefined> =>
-    unlessUnanswered(listItems<Pod>(cluster, "list the pods", path, ASK_ONCE));
+    unlessFails(listItems<Pod>(cluster, "list the pods", path, ASK_ONCE));
   const all = nodes.length > FEW_NODES ? list("/api/v1/pods") : undefined;
   return Promise.all(
     nodes.map(async ({ member }) => {

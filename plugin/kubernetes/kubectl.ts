@@ -1,5 +1,5 @@
 /** Talks to Kubernetes with the kubectl of a healthy master. */
-import { isKubewrightError, KubewrightError } from "../errors.js";
+import { isKubewrightError, KubewrightError, unlessFails } from "../errors.js";
 import { apiUrl } from "../settings/ranges.js";
 import type { Host, Result } from "../ssh/host.js";
 import { lastLines, redact } from "../ssh/redact.js";
@@ -135,14 +135,7 @@ export async function listItems<T>(
 }
 
 /** Returns undefined if no API server answers. */
-export async function unlessApiDown<T>(asked: Promise<T>): Promise<T | undefined> {
-  try {
-    return await asked;
-  } catch (error) {
-    if (isKubewrightError(error, "api-unavailable")) return undefined;
-    throw error;
-  }
-}
+export const unlessApiDown = <T>(asked: Promise<T>): Promise<T | undefined> => unlessFails(asked, "api-unavailable");
 
 /** A command that prints the value as JSON, for a pipe into kubectl. printf is built in, so no command line shows it. */
 export function printJson(value: unknown): Script {

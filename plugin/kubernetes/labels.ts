@@ -7,6 +7,7 @@ import type { ClusterNode } from "../cluster/cluster.js";
 import { attemptOnMaster, failureOf } from "./kubectl.js";
 import { awaitNode, type KubeNode } from "./nodes.js";
 import { membersOf } from "../cluster/record.js";
+import { parseJson } from "../json.js";
 
 const MANAGED = "kubewright.io/managed";
 export const POOL_LABEL = "kubewright.io/pool";
@@ -51,11 +52,9 @@ const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
 const ownedSchema = z.object({ labels: z.array(z.string()).default([]), taints: z.array(z.string()).default([]) });
 
 function ownedOn(node: KubeNode): { labels: string[]; taints: string[] } {
-  try {
-    return ownedSchema.parse(JSON.parse(node.metadata.annotations?.[MANAGED] ?? "{}"));
-  } catch {
-    return { labels: [], taints: [] };
-  }
+  return (
+    ownedSchema.safeParse(parseJson(node.metadata.annotations?.[MANAGED] ?? "")).data ?? { labels: [], taints: [] }
+  );
 }
 
 /** The kubelet, the controllers and some networks set these themselves, and would not take back a copy. */

@@ -8,7 +8,8 @@ import type { Host } from "../ssh/host.js";
 import { sh } from "../ssh/shell.js";
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { hasControl } from "../kubernetes/kubectl.js";
-import { ASK_ONCE, drainLosses, unlessUnanswered } from "../kubernetes/drain-losses.js";
+import { ASK_ONCE, drainLosses } from "../kubernetes/drain-losses.js";
+import { unlessFails } from "../errors.js";
 import { isNamed } from "../cluster/named.js";
 import { listNodes } from "../kubernetes/nodes.js";
 import { REPLACED } from "../kubeadm/etcd-data.js";
@@ -23,7 +24,7 @@ const keepsAll = (address: string, why: string): string =>
 /** The copies of the cluster's data that the machine's release deletes. */
 async function copiesOn({ host }: { host: Host }): Promise<string[]> {
   const { address } = host;
-  const output = (await host.probe()) ? undefined : await unlessUnanswered(host.run("look for snapshots", printCopies));
+  const output = (await host.probe()) ? undefined : await unlessFails(host.run("look for snapshots", printCopies));
   if (output === undefined) return [keepsAll(address, "does not answer")];
   const found = new Answers(output);
   const snapshots = found.all("snapshot").length;
@@ -35,8 +36,8 @@ async function copiesOn({ host }: { host: Host }): Promise<string[]> {
 
 async function objectsOf(cluster: Cluster, instances: string[]): Promise<string[]> {
   if (!cluster.record.appliedSets?.length || !(await hasControl(cluster))) return [];
-  const answers = await unlessUnanswered(listNodes(cluster, ASK_ONCE));
-  const losses = answers && (await unlessUnanswered(addonLosses(cluster, instances)));
+  const answers = await unlessFails(listNodes(cluster, ASK_ONCE));
+  const losses = answers && (await unlessFails(addonLosses(cluster, instances)));
   return losses ?? ["The add-ons' objects that would be deleted could not be listed."];
 }
 

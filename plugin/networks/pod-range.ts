@@ -3,6 +3,7 @@ import ipaddr from "ipaddr.js";
 import { containersOf, type KubeObject } from "../kubernetes/objects.js";
 import { KubewrightError } from "../errors.js";
 import { isRange } from "../settings/ranges.js";
+import { parseJson } from "../json.js";
 
 interface Setting {
   /** As the manifest names it. */
@@ -17,11 +18,7 @@ const dataOf = (object: KubeObject): Record<string, unknown> =>
 
 /** Flannel's configuration, which Canal has too. */
 export function flannelConfigOf(object: KubeObject): Record<string, unknown> | undefined {
-  try {
-    return JSON.parse(String(dataOf(object)["net-conf.json"])) as Record<string, unknown>;
-  } catch {
-    return undefined;
-  }
+  return parseJson(String(dataOf(object)["net-conf.json"])) as Record<string, unknown> | undefined;
 }
 
 function flannel(object: KubeObject): Setting[] {

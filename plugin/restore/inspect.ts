@@ -1,9 +1,8 @@
 /** What a restore finds on the machines, before it changes any. */
 import type { Cluster } from "../cluster/cluster.js";
 import { ADMIN_CONF } from "../kubernetes/kubectl.js";
-import { unlessUnanswered } from "../kubernetes/drain-losses.js";
+import { isKubewrightError, unlessFails } from "../errors.js";
 import { listMembers, localEtcdctl, parseMembers, whyUnasked } from "../kubeadm/etcd.js";
-import { isKubewrightError } from "../errors.js";
 import { Answers } from "../host/system/answers.js";
 import { type Marker, parseMarker, printMarker } from "../host/system/marker.js";
 import { JOINED, type Membership, membershipIn, printMembership } from "../kubeadm/membership.js";
@@ -98,6 +97,6 @@ export function inspectMachines(cluster: Cluster, addresses: string[], { quick =
 export function inspectUnlisted(cluster: Cluster, addresses: string[]): Promise<Inspections> {
   return inspectEach(addresses, async (address) => {
     const host = cluster.host(address);
-    return (await host.probe()) ? undefined : unlessUnanswered(host.run(STEP, inspectScript));
+    return (await host.probe()) ? undefined : unlessFails(host.run(STEP, inspectScript));
   });
 }

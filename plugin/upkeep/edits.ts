@@ -5,7 +5,7 @@ import { Answers } from "../host/system/answers.js";
 import { addonsWanted } from "../kubeadm/config.js";
 import { GENERATED } from "../kubeadm/membership.js";
 import { parseFiles, printFiles } from "../kubeadm/pki.js";
-import { unlessUnanswered } from "../kubernetes/drain-losses.js";
+import { unlessFails } from "../errors.js";
 import { type KubeObject, parseObjects } from "../kubernetes/objects.js";
 import { sh } from "../ssh/shell.js";
 import { because, differences, type Document, valueAt } from "../update/compare.js";
@@ -45,7 +45,7 @@ async function findEditedFiles(node: ClusterNode): Promise<string[]> {
 }
 
 export async function editedFiles(node: ClusterNode): Promise<string[]> {
-  const found = (await node.host.probe()) ? undefined : await unlessUnanswered(findEditedFiles(node));
+  const found = (await node.host.probe()) ? undefined : await unlessFails(findEditedFiles(node));
   return found ?? [`${node.member.address} could not be checked for edits by hand. The upgrade discards any it has.`];
 }
 
@@ -100,7 +100,7 @@ async function findEditedAddons(cluster: Cluster): Promise<string[] | undefined>
 
 /** kubeadm keeps the ConfigMaps of kube-proxy and CoreDNS, and the number of replicas, but not their pods' templates. */
 export async function editedAddons(cluster: Cluster): Promise<string[]> {
-  const found = await unlessUnanswered(findEditedAddons(cluster));
+  const found = await unlessFails(findEditedAddons(cluster));
   return (
     found ?? ["kube-proxy and CoreDNS could not be checked for edits by hand. The upgrade discards any they have."]
   );

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { pollFor } from "../async/wait.js";
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { nodesNamed } from "../cluster/named.js";
-import { isKubewrightError, KubewrightError } from "../errors.js";
+import { KubewrightError, unlessFails } from "../errors.js";
 import { parseSettings } from "../settings/parse.js";
 import { flag, words } from "../settings/values.js";
 import type { Host } from "../ssh/host.js";
@@ -59,16 +59,9 @@ export async function rebootHost(host: Host): Promise<void> {
   const script = sh`[ "$(cat ${BOOT_ID})" = ${before} ] || exit 0
     systemd-run --quiet --on-active 1 --timer-property AccuracySec=100ms systemctl reboot`;
   await host.run("reboot", script);
-  const back = await pollFor(host.signal, REBOOT_SECONDS, async () => {
-    try {
-      return !(await host.probe()) && (await bootIdOf(host)) !== before;
-    } catch (error) {
-      // A machine that is going down or coming up refuses logins in several ways.
-      if (isKubewrightError(error)) return false;
-      throw error;
-    }
-  });
-  if (back) return;
+  const isBack = async (): Promise<boolean> => !(await host.probe()) && (await bootIdOf(host)) !== before;
+  // A machine that is going down or coming up refuses logins in several ways.
+  if (await pollFor(host.signal, REBOOT_SECONDS, () => unlessFails(isBack()))) return;
   throw new KubewrightError({
     code: "reboot-failed",
     host: host.address,

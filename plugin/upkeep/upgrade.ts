@@ -3,7 +3,8 @@ import * as z from "zod";
 import { allFinished } from "../async/wait.js";
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { kubeletVersionOf } from "../health/status.js";
-import { ASK_ONCE, unlessUnanswered } from "../kubernetes/drain-losses.js";
+import { ASK_ONCE } from "../kubernetes/drain-losses.js";
+import { unlessFails } from "../errors.js";
 import { type KubeNode, listNodes, nodeOf } from "../kubernetes/nodes.js";
 import { parseSettings } from "../settings/parse.js";
 import { flag, kubernetesVersion } from "../settings/values.js";
@@ -38,7 +39,7 @@ export async function upgradeLosses(cluster: Cluster): Promise<string[]> {
   const { version, stop_after } = upgradeOptions(cluster);
   checkSkew(cluster.settings.kubernetes_version, version);
   await checkCanDrain(cluster);
-  const nodes = await unlessUnanswered(listNodes(cluster, ASK_ONCE));
+  const nodes = await unlessFails(listNodes(cluster, ASK_ONCE));
   if (!nodes) return ["No API server answers, so the pods and the edits by hand that would be lost cannot be named."];
   return lossesOnNodes(cluster, chooseForUpgrade(withKubelets(cluster, nodes), version, stop_after), version);
 }

@@ -4,7 +4,7 @@ import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { attemptOnMaster, hasControl, unlessApiDown } from "../kubernetes/kubectl.js";
 import type { KubeNode } from "../kubernetes/nodes.js";
 import { Sharing } from "../async/sharing.js";
-import { isKubewrightError } from "../errors.js";
+import { unlessFails } from "../errors.js";
 import { Answers } from "../host/system/answers.js";
 import { type Script, sh } from "../ssh/shell.js";
 import { type Finding, judgeStart } from "./findings.js";
@@ -65,12 +65,9 @@ export class Probes {
   async remove(): Promise<void> {
     const { cluster } = this;
     if (this.#used.size === 0 || cluster.ctx.signal.aborted) return;
+    const used = [...this.#used.values()];
     await Promise.all(
-      [...this.#used.values()].map(({ host }) =>
-        host.attempt("remove the probe pod", removeProbe(this.#name)).catch((error: unknown) => {
-          if (!isKubewrightError(error)) throw error;
-        }),
-      ),
+      used.map(({ host }) => unlessFails(host.attempt("remove the probe pod", removeProbe(this.#name)))),
     );
     if (!(await hasControl(cluster))) return;
     const path = `/api/v1/namespaces/kube-system/pods?labelSelector=${RUN_LABEL}=${this.#run}&gracePeriodSeconds=0`;

@@ -3,6 +3,7 @@ import { sh, type Script } from "../../ssh/shell.js";
 import { noteCniConfig } from "./cni.js";
 import { syncFiles, type ManagedFile } from "./files.js";
 import type { HostSpec } from "./spec.js";
+import { parseJson } from "../../json.js";
 
 export const markerPath = "/etc/kubewright/marker.json";
 
@@ -25,11 +26,7 @@ export function markerFile(spec: HostSpec): ManagedFile {
 }
 
 export function parseMarker(text: string): Marker | undefined {
-  try {
-    return schema.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
+  return schema.safeParse(parseJson(text)).data;
 }
 
 export const printMarker = sh`if [ -e ${markerPath} ]; then printf 'marker %s\n' "$(tr -d '\r\n' <${markerPath} | grep . || echo empty)"; fi`;
