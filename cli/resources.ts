@@ -1,14 +1,16 @@
 /** The commands that show or store a resource, and run nothing. */
 import { basename } from "node:path";
 import { KubewrightError } from "../plugin/errors.js";
-import { findBlueprint, parseBlueprint } from "../orchestrator/dsl/parse.js";
+import { parseBlueprint } from "../orchestrator/dsl/parse.js";
+import { findBlueprint } from "../orchestrator/dsl/sources.js";
 import { preparePlan } from "../orchestrator/dsl/prepare.js";
 import { renderedPlan } from "../orchestrator/manager/blueprints.js";
-import { hasEnded, type Event, type Parameter } from "../orchestrator/store/resources.js";
+import { type Event, hasEnded } from "../orchestrator/store/resources.js";
 import { addressOf } from "./machines.js";
 import { eventLine } from "./progress.js";
 import type { Session } from "./session.js";
 import { asYaml, table } from "./text.js";
+import { type Definition, type Definitions } from "../orchestrator/dsl/plan.js";
 
 type Columns<Item> = Record<string, (item: Item) => string | number | null | undefined>;
 
@@ -18,8 +20,8 @@ function showList<Item>(session: Session, items: Item[], columns: Columns<Item>)
   session.result(items, () => table(Object.keys(columns), rows()));
 }
 
-function describeParameters(parameters: Record<string, Parameter>): string {
-  const fallback = (each: Parameter): string =>
+function describeParameters(parameters: Definitions): string {
+  const fallback = (each: Definition): string =>
     each.default !== undefined
       ? JSON.stringify(each.default).slice(0, 40)
       : each.required === false

@@ -33,38 +33,20 @@ export function removeHost(host: number): Promise<void> {
 }
 
 /** Puts a new machine, with an empty disk and new SSH host keys, at the host's address. */
-export function replaceHost(host: number): Promise<void> {
-  return withHost(host, () => create(host));
-}
+export const replaceHost = onExisting(create);
+export const stopHost = onExisting(powerOff);
+export const startHost = onExisting(ensureOn);
+export const rebootHost = onExisting(powerCycle);
 
-export function stopHost(host: number): Promise<void> {
-  return withHost(host, () => powerOff(host));
-}
+export const cutHost = onExisting(async (host) => {
+  await writeFile(cutMarkerOf(host), "");
+  if (await isRunning(nameOf(host))) await setConnected(host, false);
+});
 
-export function startHost(host: number): Promise<void> {
-  return withHost(host, () => ensureOn(host));
-}
-
-export function rebootHost(host: number): Promise<void> {
-  return withHost(host, async () => {
-    await powerOff(host);
-    await powerOn(host);
-  });
-}
-
-export function cutHost(host: number): Promise<void> {
-  return withHost(host, async () => {
-    await writeFile(cutMarkerOf(host), "");
-    if (await isRunning(nameOf(host))) await setConnected(host, false);
-  });
-}
-
-export function mendHost(host: number): Promise<void> {
-  return withHost(host, async () => {
-    await rm(cutMarkerOf(host), { force: true });
-    if (await isRunning(nameOf(host))) await setConnected(host, true);
-  });
-}
+export const mendHost = onExisting(async (host) => {
+  await rm(cutMarkerOf(host), { force: true });
+  if (await isRunning(nameOf(host))) await setConnected(host, true);
+});
 
 export function requireHost(host: number): void {
   if (exists(host)) return;
@@ -75,11 +57,12 @@ export function requireHost(host: number): void {
   });
 }
 
-function withHost(host: number, work: () => Promise<void>): Promise<void> {
-  return withLock(nameOf(host), () => {
-    requireHost(host);
-    return work();
-  });
+function onExisting(work: (host: number) => Promise<void>): typeof work {
+  return (host) =>
+    withLock(nameOf(host), () => {
+      requireHost(host);
+      return work(host);
+    });
 }
 
 /** The container's config is written at the first boot, so a disk whose making was interrupted does not count. */
@@ -100,7 +83,10 @@ async function destroy(host: number): Promise<void> {
 }
 
 async function ensureOn(host: number): Promise<void> {
-  if (await isRunning(nameOf(host))) return;
+  if (!(await isRunning(nameOf(host)))) await powerCycle(host);
+}
+
+async function powerCycle(host: number): Promise<void> {
   await powerOff(host);
   await powerOn(host);
 }

@@ -19,8 +19,6 @@ import { findUnsupported } from "./unsupported.js";
 import { mapValues, own } from "./values.js";
 import { checkSize } from "./yaml.js";
 
-export { findBlueprint };
-
 const SMALLER = "Use scaling groups for nodes that are alike, or split the blueprint into several deployments.";
 
 export interface ParseOptions {

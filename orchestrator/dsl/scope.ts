@@ -1,4 +1,5 @@
 import type { Plan, Values } from "./plan.js";
+import { type Roles } from "./holders.js";
 
 /** The part of a node instance that functions read. */
 export interface ScopeInstance {
@@ -11,15 +12,11 @@ export interface ScopeInstance {
 }
 
 /** What `evaluate(value, scope)` may look at. A function whose lookup is absent fails with `function-failed`. */
-export interface Scope {
+export interface Scope extends Roles {
   /** A prepared plan. */
   plan: Plan;
   inputs: Values;
   instances: readonly ScopeInstance[];
-  /** Ids of the instances that SELF, SOURCE and TARGET stand for. */
-  self?: string | undefined;
-  source?: string | undefined;
-  target?: string | undefined;
   /** Returns undefined when there is no such secret. */
   secret?: (name: string) => unknown;
   /** An evaluated capability of another deployment; undefined when there is none. */

@@ -1,12 +1,9 @@
 /** The stored documents. A change that an older kubewright would misread needs a new format version. */
 import type { Properties } from "../../plugin/context.js";
 import type { Plan } from "../dsl/plan.js";
-import type { Execution, NodeInstance } from "./resources.js";
+import type { Blueprint, Execution, NodeInstance } from "./resources.js";
 
-export interface BlueprintRecord {
-  id: string;
-  plan: Plan;
-  main_file_name: string;
+export interface BlueprintRecord extends Omit<Blueprint, "description" | "state"> {
   /** The name of the folder, under blueprints/ in the home, that holds its scripts and files. */
   folder: string;
   /** Whether it came from the package, whose newer version an update then reads. */
@@ -15,8 +12,6 @@ export interface BlueprintRecord {
   package?: string;
   /** The file that it was read from, unless that was shipped or came in an archive. */
   source_file?: string;
-  created_at: string;
-  updated_at: string;
 }
 
 /** A scale that has begun and not ended. */

@@ -1,7 +1,7 @@
 /** What the Manager returns: Cloudify's REST resources, with a few fields of our own. Times are ISO 8601. */
 import type { Drift, Properties } from "../../plugin/context.js";
 import type { Problem } from "../../plugin/errors.js";
-import type { Plan } from "../dsl/plan.js";
+import type { Definitions, Plan, PlanNode } from "../dsl/plan.js";
 
 export interface Blueprint {
   id: string;
@@ -20,25 +20,13 @@ export interface ShippedBlueprint {
   description: string | null;
 }
 
-export interface Parameter {
-  type?: string;
-  description?: string;
-  default?: unknown;
-  required?: boolean;
-}
-
 export interface Workflow {
   name: string;
-  parameters: Record<string, Parameter>;
+  parameters: Definitions;
   /** For a workflow mapped to execute_operation, what users may give its operation. They pass as parameters. */
-  operation_inputs: Record<string, Parameter>;
+  operation_inputs: Definitions;
   is_available: boolean;
   availability_rules: { node_instances_active?: string[] } | null;
-}
-
-export interface ScalingGroup {
-  members: string[];
-  properties: { current_instances: number; default_instances: number; min_instances: number; max_instances: number };
 }
 
 export interface Deployment {
@@ -51,7 +39,7 @@ export interface Deployment {
   outputs: Properties;
   capabilities: Properties;
   workflows: Workflow[];
-  scaling_groups: Record<string, ScalingGroup>;
+  scaling_groups: Plan["scaling_groups"];
   /** `active` when every instance is started. */
   installation_status: "active" | "inactive";
   /** Whether an install has ever finished, since the last complete uninstall. */
@@ -67,16 +55,10 @@ export interface Deployment {
   updated_at: string;
 }
 
-export interface Node {
-  id: string;
+export interface Node extends Omit<PlanNode, "host_id"> {
   deployment_id: string;
   blueprint_id: string;
-  type: string;
-  type_hierarchy: string[];
   host_id: string | null;
-  properties: Properties;
-  operations: Properties;
-  relationships: { type: string; type_hierarchy: string[]; target_id: string }[];
   number_of_instances: number;
   actual_number_of_instances: number;
 }

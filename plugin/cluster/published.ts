@@ -1,21 +1,8 @@
 /** The public view of the record, from which the deployment's outputs and capabilities come. Each write renews it. */
 import type { Properties } from "../context.js";
 import type { Settings } from "../settings/cluster.js";
-import type { Taint } from "../settings/node.js";
 import { addressIn, apiUrl } from "../settings/ranges.js";
 import { type ClusterRecord, joinedMasters, membersOf } from "./record.js";
-
-interface Published {
-  dns: { address: string; port: number; domain: string; enabled: boolean };
-  api_endpoints: string[];
-  cluster_tag: string;
-  registry: string;
-  default_cni: string;
-  package_version: string;
-  master_labels: Record<string, string>;
-  master_taints: Taint[];
-  external_cloud_provider: boolean;
-}
 
 export function dnsAddress(settings: Settings): string {
   return addressIn(settings.service_cidr, 10);
@@ -31,7 +18,7 @@ export function remainingStep(settings: Settings): string | undefined {
 
 export function publish(record: ClusterRecord, settings: Settings, deploymentId: string): Properties {
   const endpoint = record.endpoint ? apiUrl(record.endpoint.host, record.endpoint.port) : "";
-  const published: Published = {
+  const published = {
     dns: { address: dnsAddress(settings), port: 53, domain: settings.dns_domain, enabled: settings.dns_enabled },
     api_endpoints: [...new Set([endpoint, ...joinedMasters(record).map((m) => apiUrl(m.nodeAddress))])].filter(Boolean),
     cluster_tag: settings.cluster_name,

@@ -1,7 +1,7 @@
 /** The Cluster's record: all that operations tell each other. It is kept under the runtime property `record`. */
 import type { Properties } from "../context.js";
 import { KubewrightError } from "../errors.js";
-import type { Identity } from "../host/preflight.js";
+import type { Identity } from "../host/checks/identity.js";
 import type { KubeadmDocument } from "../settings/kubeadm-documents.js";
 import { DEFAULTS, FROZEN, type Settings } from "../settings/cluster.js";
 import { fixedByKubeadmConfig } from "../settings/kubeadm-inputs.js";
@@ -32,8 +32,6 @@ export interface Member extends Identity {
   /** Made by plain kubeadm: its containerd configuration is its owner's. */
   adopted?: boolean;
 }
-
-export { FROZEN };
 
 /** The endpoint is kept beside the frozen settings, because a new one takes effect only when an update has moved the nodes. */
 export const RECORDED = [...FROZEN, "virtual_ip" as const, "control_plane_endpoint" as const];

@@ -1,6 +1,7 @@
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { remainingStep } from "../cluster/published.js";
-import { FROZEN, frozenInForce, frozenWarnings, joinedMasters } from "../cluster/record.js";
+import { frozenInForce, frozenWarnings, joinedMasters } from "../cluster/record.js";
+import { FROZEN } from "../settings/cluster.js";
 import { hasQuorum, hasStackedEtcd } from "../kubeadm/etcd.js";
 import { isSnapshotOverdue } from "../kubeadm/snapshot-timer.js";
 import { hasControl, unlessApiDown } from "../kubernetes/kubectl.js";

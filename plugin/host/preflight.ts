@@ -19,8 +19,6 @@ import { readRegistries } from "./runtime/registries.js";
 import type { HostSpec } from "./system/spec.js";
 import { checkBundle } from "./checks/bundle.js";
 
-export { identify, type Identity };
-
 export interface Candidate {
   machine: Machine;
   spec: HostSpec;

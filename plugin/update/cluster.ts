@@ -1,7 +1,8 @@
 /** The steps of the Cluster's update, and the checks that refuse an update before anything has changed. */
 import type { Cluster } from "../cluster/cluster.js";
 import { publish } from "../cluster/published.js";
-import { type ClusterRecord, FROZEN, frozenInForce, membersOf } from "../cluster/record.js";
+import { type ClusterRecord, frozenInForce, membersOf } from "../cluster/record.js";
+import { FROZEN } from "../settings/cluster.js";
 import { KubewrightError } from "../errors.js";
 import { checkSchedule } from "../kubeadm/snapshot-timer.js";
 import { applySet } from "../kubernetes/applied/apply.js";

@@ -4,7 +4,7 @@ import { Cluster, type ClusterNode } from "../../plugin/cluster/cluster.js";
 import { wantedLabelsAndTaints } from "../../plugin/kubernetes/labels.js";
 import { emptyRecord, type Role } from "../../plugin/cluster/record.js";
 import type { Context } from "../../plugin/context.js";
-import { identify } from "../../plugin/host/preflight.js";
+import { identify } from "../../plugin/host/checks/identity.js";
 import { initDocuments, joinConfiguration } from "../../plugin/kubeadm/config.js";
 import { kubeletFiles } from "../../plugin/kubeadm/node-files.js";
 import { parseNodeSettings } from "../../plugin/settings/node.js";

@@ -4,8 +4,6 @@ import { lines, sh, type Script } from "../../ssh/shell.js";
 import { Answers } from "./answers.js";
 import { noteExtraFile } from "./extra-files.js";
 
-export { extraFileList } from "./extra-files.js";
-
 export const stateFolder = "/var/lib/kubewright";
 const pendingFolder = `${stateFolder}/pending`;
 
