@@ -51,6 +51,8 @@ function describe(command: string): string {
 export function inPageTerms(text: string): string {
   return CLI_ONLY.reduce((result, [pattern, words]) => result.replace(pattern, words), text)
     .replace(COMMAND, (_, quoted?: string, bare?: string) => describe(quoted ?? bare ?? ""))
+    .replace(/(?: with:?|:) (?=the Secrets page)/g, " on ")
+    .replace(/\b(run|Run): (?=the workflow|an update)/g, "$1 ")
     .replace(/ && (?=the workflow)/g, ", then ")
     .replace(/`[^`]*`|[^`]+/g, (part) =>
       part.startsWith("`") ? part : part.replace(PARAMETER, (_, name: string) => name.replaceAll("-", "_")),

@@ -87,7 +87,7 @@ describe("the form of the shipped cluster blueprint", () => {
       ],
       [`${base()}pod_cidr: 10.152.0.0/16`, { pod_cidr: /overlap/ }],
       [`${base()}ssh: {key_file: ${fixture.server.home}/missing}`, { key_file: /missing/ }],
-      [`${base()}ssh: {key_secret: unheard_of}`, { key_secret: /unheard_of/ }],
+      [`${base()}ssh: {key_secret: unheard_of}`, { key_secret: /does not exist.*on the Secrets page/ }],
     ];
     for (const [text, errors] of cases) {
       await yaml(page).fill(text);

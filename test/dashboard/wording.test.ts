@@ -9,7 +9,7 @@ describe("advice on the page", () => {
     "To pass over the budget: kubewright heal 10.0.0.5 --force":
       "To pass over the budget: the workflow heal for 10.0.0.5 with force",
     "Then run: kubewright trust 10.0.0.5 -d a && kubewright heal -d a":
-      "Then run: the workflow trust for 10.0.0.5, then the workflow heal",
+      "Then run the workflow trust for 10.0.0.5, then the workflow heal",
     "To go on without the machine, add --ignore-failure.": "To go on without the machine, add ignore_failure.",
     "Correct the inputs and run the command again.": "Correct the inputs and try again.",
     "`kubewright secrets list` shows what there is.": "The Secrets page shows what there is.",
