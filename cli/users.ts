@@ -5,9 +5,10 @@ import { describeUser, Users } from "../server/auth/users.js";
 import { misuse, type Session } from "./session.js";
 import { table } from "./text.js";
 
-function readPassword(): Promise<string> {
+async function readPassword(): Promise<string> {
   if (process.stdin.isTTY) misuse("The password comes from standard input.", "Pipe it in, or redirect a file.");
-  return readSecretFromInput();
+  // Some editors begin a file with a byte order mark, which nobody could type at the sign-in.
+  return (await readSecretFromInput()).replace(/^\uFEFF/, "");
 }
 
 async function audited<T>({ manager }: Session, action: string, change: (users: Users) => T | Promise<T>): Promise<T> {

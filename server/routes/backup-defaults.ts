@@ -18,7 +18,7 @@ export function withBackupDefaults(manager: Manager, workflow: Workflow | undefi
   if (typeof file !== "string" || given.file || given.operation_kwargs) return given;
   mkdirSync(file, { recursive: true, mode: 0o700 });
   if (given.passphrase_secret || given.passphrase_file) return { ...given, file };
-  if (manager.secrets.list().some(({ key }) => key === BACKUP_PASSPHRASE)) return { ...given, file, passphrase_secret };
+  if (manager.secrets.has(BACKUP_PASSPHRASE)) return { ...given, file, passphrase_secret };
   throw new KubewrightError({
     code: "missing-secret",
     message: `A backup is encrypted with the secret ${BACKUP_PASSPHRASE}, which does not exist.`,

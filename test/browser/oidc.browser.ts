@@ -21,6 +21,8 @@ describe("sign-in by OIDC, against oidc-provider", () => {
     const provider = new Provider(issuer, {
       clients: [{ client_id: "kw", client_secret: "s3cret", redirect_uris: [`${server.url}/api/v3.1/oidc/callback`] }],
       claims: { profile: ["preferred_username", "groups"] },
+      cookies: { keys: ["only for this test"] },
+      ttl: { Interaction: 600, Grant: 600, Session: 600, AccessToken: 600, IdToken: 600 },
       features: { devInteractions: { enabled: false } },
       findAccount: (_, sub) => ({
         accountId: sub,
