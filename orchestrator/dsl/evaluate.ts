@@ -2,10 +2,35 @@
 import { KubewrightError } from "../../plugin/errors.js";
 import { argumentsOf, forEachCall, type FunctionName } from "./calls.js";
 import { type Roles, valuesOf } from "./holders.js";
-import type { Plan, PlanNode } from "./plan.js";
+import type { Plan, PlanNode, Values } from "./plan.js";
 import { describePath, failure, LATER, Resolver, step } from "./resolver.js";
-import type { Scope, ScopeInstance } from "./scope.js";
 import { own } from "./values.js";
+
+/** The part of a node instance that functions read. */
+export interface ScopeInstance {
+  id: string;
+  node_id: string;
+  index?: number | null;
+  runtime_properties: Values;
+  relationships?: readonly { target_id: string; target_name?: string }[];
+  scaling_groups?: readonly { name: string; id: string }[];
+}
+
+/** What `evaluate(value, scope)` may look at. A function whose lookup is absent fails with `function-failed`. */
+export interface Scope extends Roles {
+  /** A prepared plan. */
+  plan: Plan;
+  inputs: Values;
+  instances: readonly ScopeInstance[];
+  /** Returns undefined when there is no such secret. */
+  secret?: (name: string) => unknown;
+  /** An evaluated capability of another deployment; undefined when there is none. */
+  capability?: (deploymentId: string, name: string) => unknown;
+  labels?: Record<string, readonly string[]>;
+  deployment?: { id: string; name?: string; blueprint?: string; owner?: string };
+  /** Leaves `get_secret` as it is written, for values that are shown to people. */
+  keepSecrets?: boolean;
+}
 
 /** Returns a copy with every function replaced. What attributes and secrets hold is data, and is not evaluated. */
 export function evaluate<T>(value: T, scope: Scope): T {

@@ -16,7 +16,6 @@ import { sealPlan } from "../store/sealing.js";
 import type { Store } from "../store/store.js";
 import { shippedModule } from "../workflows/scripts.js";
 import { storeFiles } from "./blueprint-files.js";
-import { checkNewId } from "./ids.js";
 import type { Blueprint, ShippedBlueprint } from "../store/resources.js";
 
 const shippedFolder = (): string => join(packageRoot(), "blueprints");
@@ -144,4 +143,16 @@ export class Blueprints {
 
 function describe({ folder, shipped, source_file, package: _digest, ...record }: BlueprintRecord): Blueprint {
   return { ...record, description: record.plan.description, state: "uploaded" };
+}
+
+/** Ids end up in file names, URLs and commands that we print. */
+export function checkNewId(kind: "blueprint" | "deployment", id: string, isTaken: boolean): void {
+  if (!/^[A-Za-z0-9][\w.-]{0,127}$/.test(id)) {
+    const advice = "Use up to 128 letters, digits, dots, dashes and underscores, and start with a letter or digit.";
+    throw new KubewrightError({ code: "bad-id", message: `"${id}" cannot name a ${kind}.`, advice });
+  }
+  if (isTaken) {
+    const advice = `Choose another name, or delete it with \`kubewright ${kind}s delete ${id}\`.`;
+    throw new KubewrightError({ code: "already-exists", message: `The ${kind} "${id}" already exists.`, advice });
+  }
 }

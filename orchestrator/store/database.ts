@@ -1,7 +1,8 @@
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
+import { randomUUID } from "node:crypto";
+import { existsSync, linkSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { KubewrightError } from "../../plugin/errors.js";
-import { prepareFile } from "./database-file.js";
 import { damaged, explainingFaults } from "./faults.js";
 
 const FORMAT_VERSION = 1;
@@ -145,4 +146,43 @@ export class Database {
       }
     });
   }
+}
+
+const PAGE_BYTES = 4096;
+
+/** Creates the database if there is none, and refuses one that was emptied or cut. SQLite would take it for a new one. */
+function prepareFile(file: string, schema: string): void {
+  // The log is looked at first, since another process may be creating both at this moment.
+  const hasLog = sizeOf(`${file}-wal`) > 0;
+  if (!existsSync(file)) {
+    if (hasLog) throw damaged(file, "it is missing, and only its log is left");
+    create(file, schema);
+  }
+  const size = sizeOf(file);
+  if (size === 0) throw damaged(file, "it is empty");
+  if (size % PAGE_BYTES !== 0 && !hasLog) throw damaged(file, "it is cut short");
+}
+
+/** It appears whole, by a link, so two first runs may meet and a crash leaves no empty file. */
+function create(file: string, schema: string): void {
+  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  const draft = `${file}.${randomUUID()}.new`;
+  try {
+    writeFileSync(draft, "", { mode: 0o600 });
+    const sqlite = new DatabaseSync(draft);
+    try {
+      sqlite.exec(`PRAGMA page_size = ${PAGE_BYTES}; BEGIN; ${schema} COMMIT; PRAGMA journal_mode = WAL;`);
+    } finally {
+      sqlite.close();
+    }
+    linkSync(draft, file);
+  } catch (error) {
+    if (!existsSync(file)) throw error;
+  } finally {
+    rmSync(draft, { force: true });
+  }
+}
+
+function sizeOf(file: string): number {
+  return statSync(file, { throwIfNoEntry: false })?.size ?? 0;
 }

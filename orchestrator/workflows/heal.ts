@@ -5,8 +5,7 @@ import { Failure, Interrupted, mayBeIgnored, problemsOf } from "./failure.js";
 import { tryWalk, walk, type Outcome } from "./graph.js";
 import { isWithin } from "./layout.js";
 import { installInstances, isLive, lifecycle, uninstallInstances } from "./lifecycle.js";
-import type { Run } from "./run.js";
-import { namesIn } from "./selection.js";
+import { namesIn, type Run } from "./run.js";
 import type { Instances } from "./topology.js";
 
 const GUARD = "cloudify.interfaces.validation.delete";

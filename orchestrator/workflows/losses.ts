@@ -6,9 +6,8 @@ import { checkDrift } from "./checks.js";
 import { mayBeIgnored, problemsOf } from "./failure.js";
 import { walk } from "./graph.js";
 import { isLive } from "./lifecycle.js";
-import type { Run } from "./run.js";
+import { namesIn, type Run, selected } from "./run.js";
 import { planScale } from "./scale.js";
-import { namesIn, selected } from "./selection.js";
 import type { Instances } from "./topology.js";
 
 /** The plugin's part of the answer. */

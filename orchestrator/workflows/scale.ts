@@ -6,8 +6,7 @@ import type { PendingScale } from "../store/records.js";
 import { Failure, Interrupted, problemsOf } from "./failure.js";
 import { countOf, isWithin, Layout, pathOf, unitsOf } from "./layout.js";
 import { installInstances, uninstallInstances } from "./lifecycle.js";
-import type { Run } from "./run.js";
-import { namesIn } from "./selection.js";
+import { namesIn, type Run } from "./run.js";
 import type { DeploymentState } from "./state.js";
 import type { Instances } from "./topology.js";
 

@@ -1,6 +1,5 @@
 import type { Change, Properties, Secrets } from "../../plugin/context.js";
-import { evaluate } from "../dsl/evaluate.js";
-import type { Scope } from "../dsl/scope.js";
+import { evaluate, type Scope } from "../dsl/evaluate.js";
 import type { InstanceState } from "../store/resources.js";
 import type { DeploymentRecord, InstanceRecord } from "../store/records.js";
 import type { Store } from "../store/store.js";

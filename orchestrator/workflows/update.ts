@@ -8,8 +8,7 @@ import { tryWalk, walk } from "./graph.js";
 import { installInstances, isLive, lifecycle, relate, uninstallInstances } from "./lifecycle.js";
 import { lossesOfRemoval } from "./losses.js";
 import { compare, type Difference, type Revision } from "./revision.js";
-import type { Run } from "./run.js";
-import { namesIn } from "./selection.js";
+import { namesIn, type Run } from "./run.js";
 import { DeploymentState } from "./state.js";
 import type { Instances, Topology } from "./topology.js";
 

@@ -3,7 +3,7 @@ import type { FastifyReply } from "fastify";
 import * as z from "zod";
 import { own } from "../../orchestrator/dsl/values.js";
 import { coerce } from "../../orchestrator/inputs/read.js";
-import { checkNewId } from "../../orchestrator/manager/ids.js";
+import { checkNewId } from "../../orchestrator/manager/blueprints.js";
 import { SHIPPED } from "../../plugin/blueprint/layout.js";
 import { inputsSchema } from "../../plugin/blueprint/schema.js";
 import type { Properties } from "../../plugin/context.js";

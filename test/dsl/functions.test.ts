@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { before, describe, it } from "mocha";
-import { evaluate, secretsNamed } from "../../orchestrator/dsl/evaluate.js";
-import type { Scope } from "../../orchestrator/dsl/scope.js";
+import { evaluate, type Scope, secretsNamed } from "../../orchestrator/dsl/evaluate.js";
 import type { Plan } from "../../orchestrator/dsl/plan.js";
 import { completeValues, preparePlan } from "../../orchestrator/dsl/prepare.js";
 import { nodeOf, parse, refusal } from "./folder.js";
