@@ -1,4 +1,4 @@
-import { isNamed } from "../plugin/cluster/named.js";
+import { isNamed } from "../plugin/cluster/cluster.js";
 import { recordIn, type ClusterRecord } from "../plugin/cluster/record.js";
 import { KubewrightError } from "../plugin/errors.js";
 import { isMapping } from "../orchestrator/dsl/values.js";

@@ -1,6 +1,8 @@
 /** Kubeconfigs for named users. The cluster signs a request, so the user's key reaches no machine. */
-import { randomUUID, X509Certificate } from "node:crypto";
+import { KeyObject, randomUUID, webcrypto, X509Certificate } from "node:crypto";
 import * as z from "zod";
+import "reflect-metadata";
+import { Name, Pkcs10CertificateRequestGenerator } from "@peculiar/x509";
 import type { Cluster } from "../cluster/cluster.js";
 import { onMaster } from "../kubernetes/kubectl.js";
 import { serverSide } from "../kubernetes/objects.js";
@@ -12,7 +14,6 @@ import { scalar, words } from "../settings/values.js";
 import { sh } from "../ssh/shell.js";
 import { adminKubeconfig } from "./admin.js";
 import { issuedBy, noteIssued } from "./issued.js";
-import { newCsr } from "./csr.js";
 
 const DAY_SECONDS = 86_400;
 const SIGNING_SECONDS = 120;
@@ -84,4 +85,18 @@ async function signed(cluster: Cluster, request: string, expirationSeconds: numb
     message: `The cluster did not sign the request ${name} within ${SIGNING_SECONDS} s.`,
     advice: `See \`kubectl describe csr ${name}\`. The controller manager must run, and have the CA's key.`,
   });
+}
+
+// @peculiar/x509 needs this loaded first.
+
+const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
+
+/** A new key and its signing request, in PEM. Kubernetes takes the CN for the user, and each O for a group. */
+export async function newCsr(user: string, groups: string[]): Promise<{ key: string; request: string }> {
+  const keys = await webcrypto.subtle.generateKey(ALGORITHM, true, ["sign", "verify"]);
+  // The library would read quotes, backslashes and a leading # in a plain string as escapes.
+  const name = new Name([...groups.map((group) => ({ O: [{ utf8String: group }] })), { CN: [{ utf8String: user }] }]);
+  const request = await Pkcs10CertificateRequestGenerator.create({ name, keys, signingAlgorithm: ALGORITHM });
+  const key = KeyObject.from(keys.privateKey).export({ type: "pkcs8", format: "pem" }).toString();
+  return { key, request: `${request.toString("pem")}\n` };
 }

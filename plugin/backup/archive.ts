@@ -5,9 +5,40 @@ import { open, rename, rm } from "node:fs/promises";
 import { pipeline as connect, Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { createGunzip, createGzip } from "node:zlib";
+import * as z from "zod";
 import { isKubewrightError, KubewrightError, messageOf } from "../errors.js";
-import { type Manifest, parseManifest } from "./manifest.js";
 import { damaged, seal, unseal } from "./encryption.js";
+import { type ClusterRecord, recordIn } from "../cluster/record.js";
+import { parseJson } from "../json.js";
+
+const schema = z.object({
+  /** By the master's clock, in seconds. */
+  takenAt: z.number(),
+  deployment: z.string(),
+  snapshot: z.object({ bytes: z.number(), sha256: z.string() }),
+  /** In base64, by absolute path. */
+  files: z.record(z.string().startsWith("/"), z.base64()),
+  record: z.looseObject({ format: z.number(), id: z.string().min(1), version: z.string() }),
+});
+
+/** What an archive holds beside the snapshot. */
+export type Manifest = Omit<z.infer<typeof schema>, "record"> & { record: ClusterRecord };
+
+function parseManifest(file: string, text: string): Manifest {
+  const manifest = schema.safeParse(parseJson(text)).data;
+  if (!manifest) throw damaged(file, "its manifest is malformed");
+  return { ...manifest, record: recordIn(manifest) };
+}
+
+/** A copy of the record without locks, turns and other state of running workflows. */
+export function withoutExecutionState(record: ClusterRecord): ClusterRecord {
+  const lasting = { ...structuredClone(record), turns: {}, lock: { revisions: [] } };
+  for (const key of ["refusal", "upgrading", "tokenChecked", "restore"] as const) delete lasting[key];
+  return lasting;
+}
+
+/** A form of the time that sorts, for an archive's name and a restore's id. */
+export const compactTime = (time: Date): string => time.toISOString().replace(/[-:]|\.\d+/g, "");
 
 const HASH_BYTES = 32;
 

@@ -9,9 +9,8 @@ import { Answers } from "../host/system/answers.js";
 import { readEtcd } from "../kubeadm/etcd.js";
 import { missingKeys, parseMasterFiles, printMasterFiles, printVersion } from "../kubeadm/master-files.js";
 import { sh } from "../ssh/shell.js";
-import { unwritable, writeArchive } from "./archive.js";
+import { compactTime, type Manifest, unwritable, withoutExecutionState, writeArchive } from "./archive.js";
 import type { Archive } from "./inputs.js";
-import { compactTime, type Manifest, withoutExecutionState } from "./manifest.js";
 
 /** A folder gets a file with a new name. An earlier backup is never overwritten. */
 export async function chooseFile(given: string, deployment: string): Promise<string> {

@@ -3,7 +3,7 @@ import semver from "semver";
 import * as z from "zod";
 import { KubewrightError } from "../errors.js";
 import { parseReference } from "./reference.js";
-import { containerdIsUsable, leastContainerd } from "../settings/containerd-version.js";
+import { containerdIsUsable, leastContainerd } from "../settings/host.js";
 
 const version = z
   .string()

@@ -2,7 +2,7 @@ import type { Context } from "../context.js";
 import type { Host } from "../ssh/host.js";
 import { lines, sh } from "../ssh/shell.js";
 import { Answers } from "./system/answers.js";
-import { claimAndSurvey } from "./claim.js";
+import { claimAndSurvey, parseSurvey, printSurvey } from "./packages/survey.js";
 import { applyConfiguration, obsoletePaths, wantedFiles } from "./configuration.js";
 import { changedPaths, diffFiles, stateOf } from "./system/files.js";
 import { printBlocked } from "./system/firewall.js";
@@ -10,7 +10,6 @@ import { printKernelDrift } from "./system/kernel.js";
 import { markerFile } from "./system/marker.js";
 import { repairRepositories, repositoryRepairs } from "./packages/maintenance.js";
 import { printSelinuxDrift } from "./system/selinux.js";
-import { parseSurvey, printSurvey } from "./packages/survey.js";
 import type { HostSpec } from "./system/spec.js";
 
 const printServiceDrift = sh`for unit in containerd kubelet; do

@@ -1,23 +1,18 @@
 import type { Context } from "../context.js";
 import { hostFor } from "../ssh/host.js";
 import type { Machine } from "../settings/machine.js";
-import { checkCapacity } from "./checks/capacity.js";
-import { checkCniConfig } from "./checks/cni.js";
-import type { Finding } from "./checks/finding.js";
-import { checkForeignFiles, printForeignFiles } from "./checks/foreign-files.js";
-import { checkNodeAddress, checkPorts, checkRanges, checkRoutes } from "./checks/network.js";
-import { checkOwnership } from "./checks/ownership.js";
-import { checkPackages } from "./checks/packages.js";
+import { checkCapacity, checkPlatform, checkSoftware } from "./checks/platform.js";
+import { checkCniConfig, checkNodeAddress, checkPorts, checkRanges, checkRoutes } from "./checks/network.js";
+import { type Finding, findingOf, refuseUnlessWaived } from "./checks/finding.js";
+import { checkForeignFiles, checkOwnership, printForeignFiles } from "./checks/ownership.js";
+import { checkBundle, checkPackages } from "./checks/packages.js";
 import { checkClocks, checkDuplicates, checkNodeName } from "./checks/peers.js";
-import { checkPlatform, checkSoftware } from "./checks/platform.js";
-import { findingOf, refuseUnlessWaived } from "./checks/report.js";
 import { checkRuntime } from "./checks/runtime.js";
 import { readFacts, type Facts } from "./checks/facts.js";
 import { identify, type Identity } from "./checks/identity.js";
 import { proxyVariables } from "./system/proxy.js";
 import { readRegistries } from "./runtime/registries.js";
 import type { HostSpec } from "./system/spec.js";
-import { checkBundle } from "./checks/bundle.js";
 
 export interface Candidate {
   machine: Machine;

@@ -1,6 +1,6 @@
 import type { Context } from "../context.js";
 import type { Host } from "../ssh/host.js";
-import { claimAndSurvey } from "./claim.js";
+import { claimAndSurvey } from "./packages/survey.js";
 import { applyConfiguration, wantedFiles } from "./configuration.js";
 import { loadImages, pullThroughKubeadm, missingImages } from "./images.js";
 import { installSoftware } from "./software.js";

@@ -1,15 +1,13 @@
 /** Checks that machines which are ours already can run another version, as an upgrade or a restore needs. */
 import type { Context } from "../context.js";
 import type { Host } from "../ssh/host.js";
-import { checkBundle } from "./checks/bundle.js";
-import type { Finding } from "./checks/finding.js";
-import { checkPackages } from "./checks/packages.js";
+import { checkBundle, checkPackages } from "./checks/packages.js";
+import { type Finding, findingOf, refuseUnlessWaived } from "./checks/finding.js";
 import { checkContainerd, checkPlatform, checkSoftware } from "./checks/platform.js";
-import { findingOf, refuseUnlessWaived } from "./checks/report.js";
 import { type Facts, readFacts } from "./checks/facts.js";
 import type { HostSpec } from "./system/spec.js";
 import { sh } from "../ssh/shell.js";
-import { checkForeignFiles, printForeignConfigs } from "./checks/foreign-files.js";
+import { checkForeignFiles, printForeignConfigs } from "./checks/ownership.js";
 
 export interface Target {
   host: Host;

@@ -4,7 +4,7 @@ import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { wantedLabelsAndTaints } from "../kubernetes/labels.js";
 import { dnsAddress } from "../cluster/published.js";
 import type { Ticket } from "./ticket.js";
-import { ETCD_DATA } from "../host/checks/foreign-files.js";
+import { ETCD_DATA } from "../host/checks/ownership.js";
 import { CRI_SOCKET } from "../host/runtime/containerd.js";
 import type { Settings } from "../settings/cluster.js";
 import { overlaysOf } from "../settings/kubeadm-inputs.js";

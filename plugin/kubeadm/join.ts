@@ -4,7 +4,7 @@ import { localKubectl, onMaster } from "../kubernetes/kubectl.js";
 import { syncFence } from "../kubernetes/fence.js";
 import type { Member } from "../cluster/record.js";
 import { joinTicket, type Ticket } from "./ticket.js";
-import { printFirstFile } from "../host/checks/foreign-files.js";
+import { printFirstFile } from "../host/checks/ownership.js";
 import { writeChanged, writeFile, unitsOf } from "../host/system/files.js";
 import { attachBeforeJoin } from "../networks/setup.js";
 import { lines, type Script, sh } from "../ssh/shell.js";

@@ -2,9 +2,8 @@
 import type { ClusterNode } from "../cluster/cluster.js";
 import { hostSpec } from "../kubeadm/host-spec.js";
 import { KubewrightError } from "../errors.js";
-import { claimAndSurvey } from "../host/claim.js";
+import { claimAndSurvey, type Survey } from "../host/packages/survey.js";
 import { loadImages, missingImages } from "../host/images.js";
-import type { Survey } from "../host/packages/survey.js";
 import { sh } from "../ssh/shell.js";
 
 /** The machine's kubeadm may be of a later release than the backup, and then lists its own. CoreDNS runs elsewhere too. */

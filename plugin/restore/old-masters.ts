@@ -1,6 +1,6 @@
 /** Masters that a restore leaves behind. If they run, they serve the old data and claim the virtual IP. */
 import { allFinished } from "../async/wait.js";
-import { compactTime } from "../backup/manifest.js";
+import { compactTime } from "../backup/archive.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { type ClusterRecord, type Member, membersOf, type RestorePlan } from "../cluster/record.js";
 import { ENDPOINTS } from "../endpoints/endpoints.js";

@@ -1,6 +1,6 @@
 /** Turns the machines' assignments into the plan of a restore. */
 import { randomUUID } from "node:crypto";
-import { compactTime } from "../backup/manifest.js";
+import { compactTime } from "../backup/archive.js";
 import { Cluster } from "../cluster/cluster.js";
 import { type Member, membersOf, type RestorePlan } from "../cluster/record.js";
 import { keptFolder } from "../kubeadm/etcd-data.js";

@@ -1,7 +1,6 @@
 /** What a restore would start from, and what it would do with each machine. It changes nothing. */
-import { verifyArchive } from "../backup/archive.js";
+import { type Manifest, verifyArchive } from "../backup/archive.js";
 import { type Archive, readRequest } from "../backup/inputs.js";
-import type { Manifest } from "../backup/manifest.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { type ClusterRecord, frozenOf, type Member, membersOf } from "../cluster/record.js";
 import { KubewrightError } from "../errors.js";

@@ -2,12 +2,14 @@
 import { execFile, type ExecFileException } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
-import { homedir, userInfo } from "node:os";
+import { homedir, hostname, userInfo } from "node:os";
 import { join, resolve } from "node:path";
 import pLimit from "p-limit";
+import { createHash } from "node:crypto";
 import { KubewrightError, messageOf } from "../errors.js";
 import { expandHome, withTemporaryFolder } from "../home.js";
 import type { Address } from "../settings/machine.js";
+import { quote } from "./shell.js";
 
 /** The values of a directive, by its name in lower case, as `ssh -G` prints them. */
 export type Directives = (name: string) => string[];
@@ -157,4 +159,45 @@ export function knownHostsFiles(directives: Directives): string[] {
     ...listed("userknownhostsfile", ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"]),
     ...listed("globalknownhostsfile", ["/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2"]),
   ];
+}
+
+/** Expands the tokens of ssh_config(5), which `ssh -G` leaves as they are in key paths and in ProxyCommand. */
+export interface Destination {
+  alias: string;
+  host: string;
+  port: number;
+  user: string;
+  hostKeyAlias?: string;
+}
+
+function valueOf(token: string, { alias, host, port, user, hostKeyAlias }: Destination): string {
+  const values: Record<string, (() => string) | undefined> = {
+    "%": () => "%",
+    C: () => createHash("sha1").update(`${hostname()}${host}${port}${user}`).digest("hex"),
+    d: homedir,
+    h: () => host,
+    i: () => `${userInfo().uid}`,
+    k: () => hostKeyAlias ?? alias,
+    L: () => hostname().replace(/\..*/, ""),
+    l: hostname,
+    n: () => alias,
+    p: () => `${port}`,
+    r: () => user,
+    u: () => userInfo().username,
+  };
+  return values[token]?.() ?? `%${token}`;
+}
+
+export function expandPath(path: string, destination: Destination): string {
+  return expandHome(path).replace(/%(.)|\$\{(\w+)\}/g, (whole, token?: string, variable: string = "") =>
+    token ? valueOf(token, destination) : (process.env[variable] ?? whole),
+  );
+}
+
+/** The tokens often stand inside the command's own quotes, so plain values stay bare. */
+export function expandCommand(command: string, destination: Destination): string {
+  return command.replace(/%(.)/g, (_, token: string) => {
+    const value = valueOf(token, destination);
+    return /^[\w.:@/%-]+$/.test(value) ? value : quote(value);
+  });
 }

@@ -3,6 +3,7 @@ import { setMaxListeners } from "node:events";
 import { Socket } from "node:net";
 import pLimit from "p-limit";
 import type { Client, ClientChannel } from "ssh2";
+import { Duplex } from "node:stream";
 import { KubewrightError, messageOf } from "../errors.js";
 import { Interruption, unlessAborted } from "./interruption.js";
 import { describeRoute, type Route } from "./route.js";
@@ -188,4 +189,32 @@ function terminalRefused(): KubewrightError {
     message: "sudo requires a terminal, and the SSH server gives none.",
     advice: "Turn off requiretty for this user in sudoers, or allow PermitTTY in sshd_config.",
   });
+}
+
+/** Wraps a forwarded channel in a stream that holds its connection until it is destroyed. ssh2 never destroys one. */
+export function asSocket(channel: ClientChannel, connection: Connection): Duplex {
+  const release = connection.hold();
+  const socket: Duplex = new Duplex({
+    allowHalfOpen: false,
+    read: () => void channel.resume(),
+    write: (chunk: Buffer, _encoding, done) => void (channel.write(chunk) ? done() : channel.once("drain", done)),
+    final(done) {
+      channel.end();
+      done();
+    },
+    destroy(error, done) {
+      channel.removeAllListeners("data").resume();
+      channel.close();
+      release();
+      done(error);
+    },
+  });
+  channel.on("data", (chunk: Buffer) => socket.push(chunk) || channel.pause());
+  channel.on("end", () => socket.push(null));
+  channel.on("close", () => {
+    // Data that has arrived is still delivered, unless the connection broke.
+    if (connection.closed.aborted || socket.readableEnded) socket.destroy();
+    else socket.once("end", () => socket.destroy()).push(null);
+  });
+  return socket;
 }

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "../context.js";
 import { isKubewrightError, KubewrightError, messageOf } from "../errors.js";
 import { runAsRoot } from "./sudo.js";
-import type { Connection } from "./connection.js";
+import { asSocket, type Connection } from "./connection.js";
 import { readCredential } from "./credentials.js";
 import { startOrAttach, wipeOutput } from "./detached.js";
 import type { Command, Result } from "./exchange.js";
@@ -17,7 +17,6 @@ import { connectionTo, COMMAND_TIMEOUTS, PROBE_TIMEOUTS, type SshContext, type T
 import { tailOf } from "./redact.js";
 import { routeTo, type Route } from "./route.js";
 import { sh, type Script } from "./shell.js";
-import { asSocket } from "./socket.js";
 
 export { awaitRunningStep } from "./detached.js";
 export type { Result } from "./exchange.js";

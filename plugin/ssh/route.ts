@@ -3,9 +3,8 @@ import { userInfo } from "node:os";
 import { join } from "node:path";
 import { KubewrightError } from "../errors.js";
 import { expandHome, stateHome } from "../home.js";
-import { configuredUser, directivesFor, knownHostsFiles } from "./config.js";
+import { configuredUser, directivesFor, expandCommand, expandPath, knownHostsFiles } from "./config.js";
 import { joinAddress, splitAddress, type Login, type Machine, type SshSettings } from "../settings/machine.js";
-import { expandCommand, expandPath } from "./config-tokens.js";
 
 export interface HostKeyPolicy {
   /** As known_hosts spells it: `host` or `[host]:port`. */

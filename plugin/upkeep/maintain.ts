@@ -1,8 +1,7 @@
 /** The parameters and the steps of the maintain workflow. */
 import * as z from "zod";
 import { pollFor } from "../async/wait.js";
-import type { Cluster, ClusterNode } from "../cluster/cluster.js";
-import { nodesNamed } from "../cluster/named.js";
+import { type Cluster, type ClusterNode, nodesNamed } from "../cluster/cluster.js";
 import { KubewrightError, unlessFails } from "../errors.js";
 import { parseSettings } from "../settings/parse.js";
 import { flag, words } from "../settings/values.js";

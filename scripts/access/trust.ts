@@ -1,6 +1,5 @@
 import * as z from "zod";
-import { clusterOf } from "../../plugin/cluster/cluster.js";
-import { isNamed } from "../../plugin/cluster/named.js";
+import { clusterOf, isNamed } from "../../plugin/cluster/cluster.js";
 import { membersOf } from "../../plugin/cluster/record.js";
 import type { Context } from "../../plugin/context.js";
 import { parseSettings } from "../../plugin/settings/parse.js";

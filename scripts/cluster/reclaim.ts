@@ -1,6 +1,5 @@
 import * as z from "zod";
-import { type Cluster, clusterOf } from "../../plugin/cluster/cluster.js";
-import { isNamed } from "../../plugin/cluster/named.js";
+import { type Cluster, clusterOf, isNamed } from "../../plugin/cluster/cluster.js";
 import type { Context } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
 import { statusOf } from "../../plugin/health/status.js";

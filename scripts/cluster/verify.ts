@@ -1,6 +1,5 @@
 import * as z from "zod";
-import { clusterOf } from "../../plugin/cluster/cluster.js";
-import { nodesNamed } from "../../plugin/cluster/named.js";
+import { clusterOf, nodesNamed } from "../../plugin/cluster/cluster.js";
 import type { Context } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
 import { verifyError, type VerifyReport } from "../../plugin/report.js";

@@ -1,5 +1,4 @@
-import { clusterNodeOf } from "../../plugin/cluster/cluster.js";
-import { isNamed } from "../../plugin/cluster/named.js";
+import { clusterNodeOf, isNamed } from "../../plugin/cluster/cluster.js";
 import type { Context } from "../../plugin/context.js";
 import { parseSettings } from "../../plugin/settings/parse.js";
 import { awaitPeers, drainUnlessAlone, returnToService } from "../../plugin/update/downtime.js";

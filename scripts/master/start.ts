@@ -3,7 +3,7 @@ import { isTakingOver, withLock } from "../../plugin/kubernetes/lock.js";
 import { spreadDns } from "../../plugin/kubernetes/readiness.js";
 import { startNode } from "../../plugin/lifecycle/service.js";
 import type { Context } from "../../plugin/context.js";
-import { verifyStarted } from "../../plugin/verify/started.js";
+import { verifyStarted } from "../../plugin/verify/verify.js";
 
 /** Labels the master, undoes a stop, and verifies it. */
 export default async function start(ctx: Context): Promise<void> {

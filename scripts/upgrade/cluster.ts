@@ -6,8 +6,13 @@ import { withLock } from "../../plugin/kubernetes/lock.js";
 import { listNodes } from "../../plugin/kubernetes/nodes.js";
 import { checkCanDrain, checkFitForUpkeep } from "../../plugin/update/downtime.js";
 import { checkSkew, chooseForUpgrade } from "../../plugin/upkeep/skew.js";
-import { checkServerVersion, checkSoftwareAtHand } from "../../plugin/upkeep/upgrade-checks.js";
-import { lossesOnNodes, upgradeOptions, withKubelets } from "../../plugin/upkeep/upgrade.js";
+import {
+  checkServerVersion,
+  checkSoftwareAtHand,
+  lossesOnNodes,
+  upgradeOptions,
+  withKubelets,
+} from "../../plugin/upkeep/upgrade.js";
 import { verifyNodes } from "../../plugin/verify/verify.js";
 
 /** Checks that the upgrade may run, says what it will do, and saves etcd's data first. */

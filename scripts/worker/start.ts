@@ -3,7 +3,7 @@ import { isTakingOver, withLock } from "../../plugin/kubernetes/lock.js";
 import { startNode } from "../../plugin/lifecycle/service.js";
 import type { Context } from "../../plugin/context.js";
 import { markMasters } from "../../plugin/lifecycle/member-sets.js";
-import { verifyStarted } from "../../plugin/verify/started.js";
+import { verifyStarted } from "../../plugin/verify/verify.js";
 
 /** Labels the worker, undoes a stop, waits until it is Ready, and verifies it. */
 export default async function start(ctx: Context): Promise<void> {

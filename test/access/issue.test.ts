@@ -2,8 +2,7 @@ import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { createPublicKey } from "node:crypto";
 import { describe, it } from "mocha";
-import { parseKubeconfigRequest } from "../../plugin/access/issue.js";
-import { newCsr } from "../../plugin/access/csr.js";
+import { newCsr, parseKubeconfigRequest } from "../../plugin/access/issue.js";
 
 describe("a user's certificate request", () => {
   it("is one that OpenSSL verifies, with the user, the groups and the key", async function () {

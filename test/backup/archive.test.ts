@@ -6,8 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
-import { snapshotIn, verifyArchive, writeArchive } from "../../plugin/backup/archive.js";
-import type { Manifest } from "../../plugin/backup/manifest.js";
+import { type Manifest, snapshotIn, verifyArchive, writeArchive } from "../../plugin/backup/archive.js";
 import { CHUNK_BYTES, HEADER_BYTES, seal, TAG_BYTES, unseal } from "../../plugin/backup/encryption.js";
 import { emptyRecord } from "../../plugin/cluster/record.js";
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { mkdirSync } from "node:fs";
 import { describe, it } from "mocha";
-import { checkForeignFiles, printForeignFiles } from "../../plugin/host/checks/foreign-files.js";
+import { checkForeignFiles, printForeignFiles } from "../../plugin/host/checks/ownership.js";
 import { markerFile } from "../../plugin/host/system/marker.js";
 import { printMembership } from "../../plugin/kubeadm/membership.js";
 import { Sandbox, specWith } from "./fixture.js";

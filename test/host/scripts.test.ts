@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { chmodSync, existsSync, readdirSync, statSync, symlinkSync } from "node:fs";
-import { checkCniConfig } from "../../plugin/host/checks/cni.js";
+import { checkCniConfig } from "../../plugin/host/checks/network.js";
 import { printCniConfigs, removeCniConfig } from "../../plugin/host/system/cni.js";
 import { changedPaths, diffFiles, syncFiles } from "../../plugin/host/system/files.js";
 import { closePorts, openPorts } from "../../plugin/host/system/firewall.js";

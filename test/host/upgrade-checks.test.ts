@@ -3,7 +3,7 @@ import { parseRecipe } from "../../plugin/bundle/recipe.js";
 import type { ClusterNode } from "../../plugin/cluster/cluster.js";
 import { messageOf } from "../../plugin/errors.js";
 import type { Host } from "../../plugin/ssh/host.js";
-import { checkSoftwareAtHand } from "../../plugin/upkeep/upgrade-checks.js";
+import { checkSoftwareAtHand } from "../../plugin/upkeep/upgrade.js";
 import { Deployment } from "../plugin/deployment.js";
 import { reportOf } from "./fixture.js";
 

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { after, before, describe, it } from "mocha";
 import { checkPackages } from "../../plugin/host/checks/packages.js";
-import { claimAndSurvey } from "../../plugin/host/claim.js";
+import { claimAndSurvey } from "../../plugin/host/packages/survey.js";
 import { configureHost, hostDrift } from "../../plugin/host/drift.js";
 import { type Facts, readFacts } from "../../plugin/host/checks/facts.js";
 import { installPackages } from "../../plugin/host/packages/install.js";

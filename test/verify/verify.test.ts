@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
 import { verifyError } from "../../plugin/report.js";
-import { verifyStarted } from "../../plugin/verify/started.js";
-import { verifyNodes, verifyReport } from "../../plugin/verify/verify.js";
+import { verifyNodes, verifyReport, verifyStarted } from "../../plugin/verify/verify.js";
 import { ScriptedCluster, useFastClock, workingNetwork } from "./scripted.js";
 
 /** As a real kubelet logged it. */

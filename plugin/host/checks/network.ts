@@ -2,10 +2,9 @@ import ipaddr from "ipaddr.js";
 import type { Machine } from "../../settings/machine.js";
 import type { Facts } from "./facts.js";
 import { chooseAddress, usableAddresses } from "./identity.js";
-import { portsOf } from "../system/ports.js";
+import { type HostSpec, portsOf } from "../system/spec.js";
 import { rangesOf } from "../../settings/host.js";
 import type { Finding, MachineCheck } from "./finding.js";
-import type { HostSpec } from "../system/spec.js";
 
 function overlap(one: string, other: string): boolean {
   const [a, aBits] = ipaddr.parseCIDR(one);
@@ -60,3 +59,19 @@ export function checkNodeAddress(machine: Machine, facts: Facts, spec: HostSpec)
     : `The machine's address in the cluster is not clear. ${has}`;
   return [{ check: "node-address", message, advice: "Set node_address in its entry to the one that its peers reach." }];
 }
+
+/**
+ * containerd takes the first file in the folder, and calls the network ready as soon as there is one. So a file that
+ * sorts after ours does harm too: the first pods get its addresses.
+ */
+export const checkCniConfig: MachineCheck = ({ cniConfigs }) => {
+  if (cniConfigs.length === 0) return [];
+  return [
+    {
+      check: "cni",
+      message: `The machine has the configuration of another pod network, which its pods would use: ${cniConfigs.join(", ")}.`,
+      advice:
+        "Move it out of that folder, as kubewright deletes no file of yours. If it is this cluster's, waive the check.",
+    },
+  ];
+};

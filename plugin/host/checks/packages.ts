@@ -9,10 +9,11 @@ import { type Offers, readOffers } from "../packages/offers.js";
 import { dockerRepository, kubernetesRepository } from "../packages/repositories.js";
 import { downloadEnvironment } from "../system/proxy.js";
 import type { System } from "../system/system.js";
-import type { Finding } from "./finding.js";
-import { findingOf } from "./report.js";
+import { type Finding, findingOf } from "./finding.js";
 import { type HostSpec, programs } from "../system/spec.js";
-import { containerdIsUsable, leastContainerd } from "../../settings/containerd-version.js";
+import { containerdIsUsable, leastContainerd } from "../../settings/host.js";
+import { bundleMisfit } from "../packages/bundle.js";
+import { openBundle } from "../../bundle/read.js";
 
 interface PackageCheck {
   host: Host;
@@ -107,4 +108,14 @@ function judgeDistribution({ system, spec, needs }: PackageCheck, offers: Offers
     );
   }
   return findings;
+}
+
+export async function checkBundle(system: System, spec: HostSpec): Promise<Finding[]> {
+  if (spec.settings.install_from !== "bundle") return [];
+  try {
+    const misfit = bundleMisfit(await openBundle(spec.settings.bundle_file), system, spec);
+    return misfit ? [{ check: "bundle", ...misfit }] : [];
+  } catch (error) {
+    return [findingOf("bundle", error, "Make the archive again with `kubewright bundle`.")];
+  }
 }

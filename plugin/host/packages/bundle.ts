@@ -10,7 +10,7 @@ import type { System } from "../system/system.js";
 import { containerdUnit, kubeletUnit } from "../runtime/units.js";
 import { upload, uploadedPath } from "../system/upload.js";
 import type { HostSpec } from "../system/spec.js";
-import { containerdIsUsable, leastContainerd } from "../../settings/containerd-version.js";
+import { containerdIsUsable, leastContainerd } from "../../settings/host.js";
 import type { Member } from "../../bundle/manifest.js";
 
 /** Why the bundle cannot serve this machine, if it cannot. */

@@ -4,12 +4,11 @@ import { KubewrightError } from "../../errors.js";
 import type { Host } from "../../ssh/host.js";
 import type { Script } from "../../ssh/shell.js";
 import { VERSIONS } from "../../versions.js";
-import type { System } from "../system/system.js";
-import { DOCKER_PACKAGE, REPLACED_BY_DOCKER } from "../system/package-names.js";
+import { DOCKER_PACKAGE, REPLACED_BY_DOCKER, type System } from "../system/system.js";
 import { readOffers } from "./offers.js";
 import type { TrustedRepository } from "./repositories.js";
 import type { HostSpec } from "../system/spec.js";
-import { containerdIsUsable, leastContainerd } from "../../settings/containerd-version.js";
+import { containerdIsUsable, leastContainerd } from "../../settings/host.js";
 
 /** The x.y.z in a release such as 1:2.3.6-1~ubuntu.24.04~noble. A release candidate has none. */
 export function upstreamVersion(release: string): string | undefined {

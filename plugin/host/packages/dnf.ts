@@ -1,6 +1,6 @@
 import { lines, sh, type Script } from "../../ssh/shell.js";
 import { type ManagedFile, syncFiles } from "../system/files.js";
-import { DOCKER_PACKAGE } from "../system/package-names.js";
+import { DOCKER_PACKAGE } from "../system/system.js";
 import {
   BRIEF_PATIENCE_SECONDS,
   exitNoSuchVersion,

@@ -10,7 +10,7 @@ import { parseSurvey, printSurvey, type Survey } from "./survey.js";
 import { findContainerdRelease } from "./containerd-release.js";
 import { trustRepository } from "./keys.js";
 import { managerOf } from "./offers.js";
-import { DOCKER_PACKAGE } from "../system/package-names.js";
+import { DOCKER_PACKAGE } from "../system/system.js";
 import { needsOf, sharedRelease, type Wanted } from "./needs.js";
 import { exitLocked, exitNoSuchVersion } from "./order.js";
 import { dockerRepository, kubernetesRepository } from "./repositories.js";

@@ -5,10 +5,9 @@ import type { Host } from "../../ssh/host.js";
 import { lines, type Script } from "../../ssh/shell.js";
 import { downloadEnvironment } from "../system/proxy.js";
 import type { Survey } from "./survey.js";
-import { dayOf, trustRepository } from "./keys.js";
+import { dayOf, readPublicKeys, trustRepository } from "./keys.js";
 import { managerOf } from "./offers.js";
-import { DOCKER_PACKAGE } from "../system/package-names.js";
-import { readPublicKeys } from "./openpgp.js";
+import { DOCKER_PACKAGE } from "../system/system.js";
 import { dockerRepository, kubernetesRepository, type Repository } from "./repositories.js";
 import type { HostSpec } from "../system/spec.js";
 

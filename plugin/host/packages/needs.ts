@@ -3,7 +3,7 @@ import semver from "semver";
 import type { System } from "../system/system.js";
 import { usesDockerRepository } from "./repositories.js";
 import type { HostSpec, Program } from "../system/spec.js";
-import { containerdIsUsable } from "../../settings/containerd-version.js";
+import { containerdIsUsable } from "../../settings/host.js";
 
 export interface Wanted {
   /** To have at the spec's version. */

@@ -1,6 +1,5 @@
 import semver from "semver";
-import type { System } from "../system/system.js";
-import { DOCKER_PACKAGE } from "../system/package-names.js";
+import { DOCKER_PACKAGE, type System } from "../system/system.js";
 import type { HostSpec } from "../system/spec.js";
 
 export interface Repository {

@@ -1,9 +1,12 @@
-import { lines, sh, type Script } from "../../ssh/shell.js";
+import { lines, type Script, sh } from "../../ssh/shell.js";
 import { Answers } from "../system/answers.js";
 import { printPending, printState, stateFolder } from "../system/files.js";
 import { keyPathOf } from "./repositories.js";
 import { parseSystem, printSystem, type System } from "../system/system.js";
-import { programs, type HostSpec } from "../system/spec.js";
+import { type HostSpec, programs } from "../system/spec.js";
+import { KubewrightError } from "../../errors.js";
+import { awaitRunningStep, type Host } from "../../ssh/host.js";
+import { claimMachine, describeOwner, ownerAdvice, parseMarker } from "../system/marker.js";
 
 /** Lists the files that we have written, so that those no longer wanted can be found. */
 export const fileListPath = `${stateFolder}/host-files`;
@@ -78,4 +81,19 @@ export function parseSurvey(stdout: string): Survey {
     pending: answers.all("pending"),
     bundled: answers.pairs("bundled"),
   };
+}
+
+/** Marks the machine as this cluster's before anything else on it changes, and learns what it has. */
+export async function claimAndSurvey(host: Host, spec: HostSpec): Promise<Survey> {
+  const step = "claim the machine";
+  const stdout = await host.run(step, lines([claimMachine(spec), awaitRunningStep, printSurvey(spec)]));
+  const answers = new Answers(stdout);
+  if (!answers.has("refused")) return parseSurvey(stdout);
+  throw new KubewrightError({
+    code: "machine-claimed",
+    host: host.address,
+    step,
+    message: describeOwner(parseMarker(answers.text("marker"))),
+    advice: ownerAdvice,
+  });
 }

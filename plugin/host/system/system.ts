@@ -1,7 +1,11 @@
 import { type Script, sh } from "../../ssh/shell.js";
 import type { Answers } from "./answers.js";
-import { DOCKER_PACKAGE, dockerRepoFile } from "./package-names.js";
 import { programs, type Program } from "./spec.js";
+
+export const DOCKER_PACKAGE = "containerd.io";
+/** Docker's package holds both programs, so it takes the place of these. */
+export const REPLACED_BY_DOCKER = ["containerd", "runc"];
+const dockerRepoFile = "/etc/yum.repos.d/docker.repo";
 
 /** The operating system, and what it has of the software that a node needs. */
 export interface System {
