@@ -10,10 +10,9 @@ import { removeHost } from "../lab/hosts/lifecycle.js";
 import { labInputs } from "../lab/inputs.js";
 import { addressOf, folderOf, nameOf, SSH_KEY, SSH_USER } from "../lab/system/layout.js";
 import { addInterface, setConnected } from "../lab/system/network.js";
-import { run } from "../lab/system/programs.js";
-import { waitFor } from "../lab/system/wait.js";
+import { run, waitFor } from "../lab/system/programs.js";
 import { allFinished } from "../plugin/async/wait.js";
-import { runPlaybook } from "./ansible.js";
+import { runPlaybook } from "./peers.js";
 import { alternate, Cli, type Sample, type BenchOptions } from "./measure.js";
 import { printTimes } from "./table.js";
 

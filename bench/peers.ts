@@ -3,10 +3,9 @@ import { mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { dump } from "js-yaml";
 import { etcdTag } from "../lab/content/images.js";
-import { addressOf, DEFAULT_VERSION, REGISTRY_URL } from "../lab/system/layout.js";
+import { addressOf, DEFAULT_VERSION, nameOf, REGISTRY_URL, SSH_KEY, SSH_USER } from "../lab/system/layout.js";
 import { requireLab } from "../lab/record.js";
-import { runPlaybook, sshConfig } from "./ansible.js";
-import { type Sample, timed } from "./measure.js";
+import { pythonTool, type Sample, timed } from "./measure.js";
 
 export interface Topology {
   masters: [number, ...number[]];
@@ -64,4 +63,55 @@ export function byHand(folder: string, task: "install" | "add-worker", topology:
 export function byAnsible(folder: string, topology: Topology): Promise<Sample> {
   const variables = { files: writeFiles(folder, topology) };
   return runPlaybook(folder, { playbook: "bench/peers/install.yaml", groups: { ...topology }, variables });
+}
+
+/**
+ * Options of OpenSSH that keep one connection to each host, and record new host keys in `directory`. A connection
+ * outlives its run by a few seconds, but no later run can find it.
+ */
+function sshConfig(directory: string, bastion?: number): string {
+  const lines = [
+    ...(bastion === undefined ? [] : [`Host * !${addressOf(bastion)}`, `ProxyJump ${addressOf(bastion)}`]),
+    "Host *",
+    `User ${SSH_USER}`,
+    `IdentityFile ${SSH_KEY}`,
+    "BatchMode yes",
+    "LogLevel ERROR",
+    "StrictHostKeyChecking accept-new",
+    `UserKnownHostsFile ${directory}/known_hosts`,
+    "ControlMaster auto",
+    `ControlPath ${directory}/%h`,
+    "ControlPersist 60",
+  ];
+  writeFileSync(join(directory, "ssh_config"), `${lines.join("\n")}\n`);
+  return join(directory, "ssh_config");
+}
+
+export interface Play {
+  playbook: string;
+  groups: Record<string, number[]>;
+  variables?: Record<string, string>;
+  bastion?: number;
+}
+
+export async function runPlaybook(folder: string, { playbook, groups, variables, bastion }: Play): Promise<Sample> {
+  const directory = mkdtempSync(join(folder, "a-"));
+  const config = sshConfig(directory, bastion);
+  const inventory = Object.entries(groups).flatMap(([group, hosts]) => [
+    `[${group}]`,
+    ...hosts.map((host) => `${nameOf(host)} ansible_host=${addressOf(host)}`),
+  ]);
+  writeFileSync(join(directory, "inventory"), `${inventory.join("\n")}\n`);
+  // Opened before the timing starts, or the forks would race for it and overrun the bastion's MaxStartups.
+  if (bastion !== undefined) await timed(["ssh", "-F", config, addressOf(bastion), "true"]);
+  const program = join(pythonTool("ansible"), "ansible-playbook");
+  return timed([program, "-i", join(directory, "inventory"), "-e", JSON.stringify(variables ?? {}), playbook], {
+    LC_ALL: "C.UTF-8",
+    ANSIBLE_HOME: directory,
+    ANSIBLE_FORKS: "25",
+    ANSIBLE_PIPELINING: "true",
+    ANSIBLE_PYTHON_INTERPRETER: "/usr/bin/python3",
+    ANSIBLE_SSH_ARGS: `-F ${config}`,
+    ANSIBLE_TIMEOUT: "120",
+  });
 }

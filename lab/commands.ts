@@ -11,7 +11,7 @@ import { replaceFile } from "./system/files.js";
 import { INPUTS_FILE, LAST_HOST, parseHost, SERVED } from "./system/layout.js";
 import { requireLab } from "./record.js";
 import { parsePublication } from "./relay.js";
-import { requireRoot } from "./system/requirements.js";
+import { requireRoot } from "./system/programs.js";
 import { startServices, stopServices } from "./services.js";
 import { describeStatus, labStatus } from "./status.js";
 

@@ -4,14 +4,12 @@ import pLimit from "p-limit";
 import { createSigningKey, stopSigningAgent } from "./content/apt.js";
 import type { Components } from "./content/debian.js";
 import { buildContent, type Content, publish } from "./content/publish.js";
-import { removeTree } from "./system/files.js";
+import { removeTree, withLock } from "./system/files.js";
 import { listHosts, removeHost } from "./hosts/lifecycle.js";
 import { CACHE, RUNTIME, SSH_KEY, STATE } from "./system/layout.js";
-import { withLock } from "./system/lock.js";
 import { createNetwork, removeNetwork } from "./system/network.js";
-import { run } from "./system/programs.js";
+import { hasProgram, requirePrograms, run } from "./system/programs.js";
 import { type LabRecord, readRecord, writeRecord } from "./record.js";
-import { hasProgram, requirePrograms } from "./system/requirements.js";
 import { startServices, stopServices } from "./services.js";
 import { allFinished } from "../plugin/async/wait.js";
 

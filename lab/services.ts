@@ -3,11 +3,9 @@ import { join } from "node:path";
 import { createContainer, destroyContainer, isRunning, mount, runc } from "./system/containers.js";
 import { DEBIAN_ROOT } from "./content/debian.js";
 import { DISTRIBUTION } from "./content/publish.js";
-import { writeTree } from "./system/files.js";
+import { withLock, writeTree } from "./system/files.js";
 import { GATEWAY, NAMESPACE_FILE, REGISTRY_URL, REPOSITORY_URL, SERVED, STATE } from "./system/layout.js";
-import { withLock } from "./system/lock.js";
-import { run } from "./system/programs.js";
-import { waitFor } from "./system/wait.js";
+import { run, waitFor } from "./system/programs.js";
 
 const NAME = "services";
 

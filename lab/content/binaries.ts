@@ -4,10 +4,8 @@ import { basename, join } from "node:path";
 import { store } from "../../plugin/bundle/archive.js";
 import { expectFound, fetchText, request } from "../../plugin/bundle/download.js";
 import { KubewrightError, messageOf } from "../../plugin/errors.js";
-import { removeTree, writeTree } from "../system/files.js";
-import { withLock } from "../system/lock.js";
-import { run } from "../system/programs.js";
-import { hasProgram } from "../system/requirements.js";
+import { removeTree, withLock, writeTree } from "../system/files.js";
+import { hasProgram, run } from "../system/programs.js";
 import { cached } from "./cache.js";
 
 export const NODE_PROGRAMS = ["kubeadm", "kubelet", "kubectl"];

@@ -1,9 +1,8 @@
 import { existsSync } from "node:fs";
 import { mkdir, rename } from "node:fs/promises";
 import { join } from "node:path";
-import { removeTree } from "../system/files.js";
+import { removeTree, withLock } from "../system/files.js";
 import { CACHE } from "../system/layout.js";
-import { withLock } from "../system/lock.js";
 
 /** Part of every entry's name. Raise it when a recipe changes. */
 const FORMAT = 1;

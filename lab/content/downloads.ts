@@ -3,9 +3,8 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { sha256Of, writeTree } from "../system/files.js";
 import { run } from "../system/programs.js";
-import { CONTAINERD_LAYER } from "./additions.js";
+import { type Components, CONTAINERD_LAYER, DEBIAN_ROOT, debianFile } from "./debian.js";
 import { NODE_PROGRAMS } from "./binaries.js";
-import { type Components, DEBIAN_ROOT, debianFile } from "./debian.js";
 import type { ImageTags } from "./images.js";
 
 export async function mirrorRuntime(www: string, { containerd, runc, cni }: Components): Promise<void> {

@@ -4,11 +4,18 @@ import { treeOf, writeTree } from "../system/files.js";
 import { SERVED } from "../system/layout.js";
 import { allFinished } from "../../plugin/async/wait.js";
 import { VERSIONS } from "../../plugin/versions.js";
-import { buildAdditions, CONTAINERD_DEB, OPTIONAL_DEBS } from "./additions.js";
+import {
+  buildAdditions,
+  buildDebian,
+  type Components,
+  componentVersions,
+  CONTAINERD_DEB,
+  DEBIAN_DEBS,
+  OPTIONAL_DEBS,
+} from "./debian.js";
 import { describeDeb, signRepository } from "./apt.js";
 import { addonBinaries, kubernetesBinaries } from "./binaries.js";
 import { cached } from "./cache.js";
-import { buildDebian, type Components, componentVersions, DEBIAN_DEBS } from "./debian.js";
 import { mirrorKubernetes, mirrorRuntime } from "./downloads.js";
 import { imageTags, packReleaseImages, packSharedImages } from "./images.js";
 import { buildPackages, repositoryOf } from "./packages.js";

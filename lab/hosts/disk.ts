@@ -2,9 +2,8 @@
 import { randomBytes } from "node:crypto";
 import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { CONTAINERD_LAYER } from "../content/additions.js";
+import { CONTAINERD_LAYER, DEBIAN_ROOT } from "../content/debian.js";
 import { SIGNING_KEY } from "../content/apt.js";
-import { DEBIAN_ROOT } from "../content/debian.js";
 import { DISTRIBUTION } from "../content/publish.js";
 import { removeTree, type Tree, writeTree } from "../system/files.js";
 import { addressOf, folderOf, GATEWAY, nameOf, REPOSITORY_URL, SSH_KEY, SSH_USER } from "../system/layout.js";

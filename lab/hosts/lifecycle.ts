@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { KubewrightError } from "../../plugin/errors.js";
 import { isRunning } from "../system/containers.js";
 import { folderOf, nameOf, STATE } from "../system/layout.js";
-import { withLock } from "../system/lock.js";
+import { withLock } from "../system/files.js";
 import { setConnected } from "../system/network.js";
 import { createDisk, removeDisk } from "./disk.js";
 import { cutMarkerOf, powerOff, powerOn } from "./power.js";

@@ -5,8 +5,7 @@ import { join } from "node:path";
 import { createContainer, destroyContainer, runc } from "../system/containers.js";
 import { cliCommand, folderOf, nameOf } from "../system/layout.js";
 import { addInterface, removeInterface, setConnected } from "../system/network.js";
-import { run } from "../system/programs.js";
-import { waitFor } from "../system/wait.js";
+import { run, waitFor } from "../system/programs.js";
 import { containerOf, powerButtonOf } from "./boot.js";
 import { onHost } from "./shell.js";
 

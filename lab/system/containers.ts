@@ -4,8 +4,7 @@ import { once } from "node:events";
 import { open, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { LAB_NAME, RUNTIME } from "./layout.js";
-import { attempt, type Command, commandFailed, run, SEARCH_PATH } from "./programs.js";
-import { waitFor } from "./wait.js";
+import { attempt, type Command, commandFailed, run, SEARCH_PATH, waitFor } from "./programs.js";
 
 export interface Mount {
   destination: string;

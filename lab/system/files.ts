@@ -1,9 +1,10 @@
 /** Writes trees of files. */
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { copyFile, link, mkdir, readdir, rename, rm, stat, symlink, writeFile } from "node:fs/promises";
+import { copyFile, link, mkdir, open, readdir, rename, rm, stat, symlink, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { run } from "./programs.js";
+import { RUNTIME } from "./layout.js";
 
 const LARGE = 1 << 20;
 
@@ -54,4 +55,16 @@ export async function sha256Of(path: string): Promise<string> {
 /** It never crosses into a mount, such as one that a host has left behind. */
 export async function removeTree(path: string): Promise<void> {
   await run(["rm", "-rf", "--one-file-system", path]);
+}
+
+/** Runs `work` under a lock across processes. The lock belongs to our open file, so it ends with this process. */
+export async function withLock<T>(name: string, work: () => Promise<T>, folder = RUNTIME): Promise<T> {
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  const file = await open(join(folder, `${name}.lock`), "w");
+  try {
+    await run(["flock", "3"], { descriptors: [file.fd] });
+    return await work();
+  } finally {
+    await file.close();
+  }
 }

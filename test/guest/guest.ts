@@ -8,8 +8,7 @@ import { removeTree, writeTree } from "../../lab/system/files.js";
 import { bootFiles } from "../../lab/hosts/boot.js";
 import { createDisk, removeDisk } from "../../lab/hosts/disk.js";
 import { addressOf, folderOf, GATEWAY, STATE } from "../../lab/system/layout.js";
-import { attempt, type Command, run } from "../../lab/system/programs.js";
-import { waitFor } from "../../lab/system/wait.js";
+import { attempt, type Command, run, waitFor } from "../../lab/system/programs.js";
 import { guestPackages } from "./packages.js";
 
 const FOLDER = join(STATE, "guest");

@@ -1,4 +1,4 @@
-import { waitFor } from "../../../lab/system/wait.js";
+import { waitFor } from "../../../lab/system/programs.js";
 
 /** Calls `check` until it neither throws nor returns false, and returns its result. The deadline is in seconds. */
 export function eventually<T>(check: () => T | Promise<T>, deadlineSeconds = 300): Promise<T> {

@@ -4,7 +4,7 @@ import { messageOf } from "../../../plugin/errors.js";
 import { BUSYBOX_IMAGE } from "../../../lab/content/images.js";
 import { kubectlOn } from "../../../lab/hosts/shell.js";
 import { nameOf } from "../../../lab/system/layout.js";
-import { waitFor } from "../../../lab/system/wait.js";
+import { waitFor } from "../../../lab/system/programs.js";
 
 export interface Route {
   /** The hosts of the calling pod and of the Service's pod. */
