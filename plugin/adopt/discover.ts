@@ -159,7 +159,9 @@ async function discoverCluster(
     // Before the network, no node has ever been Ready, and no worker has joined.
     record.networkApplied ||=
       inherited !== undefined || network === "none" || nodes.length > masters.length || nodes.some(isReady);
-    if (!record.networkApplied) record.dnsHeldBack = addonsWanted(draft).dns;
+    // A first install that was killed has saved no state, and may have left CoreDNS with one replica.
+    const wasKilled = !saved && lease?.spec.holderIdentity?.startsWith("install ") && stored.dnsReplicas === 1;
+    if (!record.networkApplied || wasKilled) record.dnsHeldBack = addonsWanted(draft).dns;
   });
   const clusterName = valueAt(documentOf(stored.documents, "ClusterConfiguration"), "clusterName") as
     string | undefined;

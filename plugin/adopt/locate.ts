@@ -75,7 +75,8 @@ export function checkClusterName({ record, requested }: Cluster, found: Cluster,
 }
 
 export function isInstalled({ record, settings }: Cluster): boolean {
-  return (settings.existing || record.networkApplied === true) && membersOf(record).every(({ joined }) => joined);
+  const isComplete = settings.existing || (record.networkApplied === true && !record.dnsHeldBack);
+  return isComplete && membersOf(record).every(({ joined }) => joined);
 }
 
 export async function describeCluster(cluster: Cluster, state: FoundCluster["state"]): Promise<FoundCluster> {

@@ -29,6 +29,7 @@ export interface Stored {
   inherited?: KubeadmDocument[];
   replaced: Member[];
   saved?: SavedState;
+  dnsReplicas?: number;
 }
 
 /** Kept in the cluster, so that every operator lays the inputs over the same documents. */
@@ -58,12 +59,14 @@ export function parseStored(objects: KubeObject[]): Stored {
     inherited: inheritance && (JSON.parse(inheritance.documents ?? "[]") as KubeadmDocument[]),
     replaced: replacedIn(objects.find(({ kind }) => kind === "ValidatingAdmissionPolicy")),
     saved: parseSavedState(find("Secret", STATE_SECRET)),
+    dnsReplicas: (find("Deployment", "coredns")?.spec as { replicas?: number } | undefined)?.replicas,
   };
 }
 
 export async function readStored(cluster: Cluster, clusterId: string | undefined): Promise<Stored> {
   const names = [
     "namespace/kube-system",
+    "deployment/coredns",
     `secret/${STATE_SECRET}`,
     ...[...Object.keys(SOURCES), INHERITANCE].map((name) => `configmap/${name}`),
     ...(clusterId ? [`validatingadmissionpolicy/${fenceName(clusterId)}`] : []),

@@ -238,6 +238,13 @@ describe("finding a deployment's own cluster", () => {
       assert.deepEqual(await applied(), [undefined, undefined, {}]);
     });
 
+    it("knows that a first install was killed before it had scaled cluster DNS up", async () => {
+      objects = [{ apiVersion: "apps/v1", kind: "Deployment", metadata: { name: "coredns" }, spec: { replicas: 1 } }];
+      assert.equal((await found(stateWith([1], [2]))).installed, true);
+      lease = leaseOf("e2", { workflow: "install" });
+      assert.equal((await found(stateWith([1], [2]))).installed, false);
+    });
+
     it("knows the node at which an upgrade was killed", async () => {
       machines[2]!.cordoned = true;
       lease = leaseOf("e2", { workflow: "upgrade" });
