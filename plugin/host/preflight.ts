@@ -5,7 +5,8 @@ import { checkCapacity, checkPlatform, checkSoftware } from "./checks/platform.j
 import { checkCniConfig, checkNodeAddress, checkPorts, checkRanges, checkRoutes } from "./checks/network.js";
 import { type Finding, findingOf, refuseUnlessWaived } from "./checks/finding.js";
 import { checkForeignFiles, checkOwnership, printForeignFiles } from "./checks/ownership.js";
-import { checkBundle, checkPackages } from "./checks/packages.js";
+import { checkPackages } from "./checks/packages.js";
+import { bundleMisfit } from "./packages/bundle.js";
 import { checkClocks, checkDuplicates, checkNodeName } from "./checks/peers.js";
 import { checkRuntime } from "./checks/runtime.js";
 import { readFacts, type Facts } from "./checks/facts.js";
@@ -13,6 +14,7 @@ import { identify, type Identity } from "./checks/identity.js";
 import { proxyVariables } from "./system/proxy.js";
 import { readRegistries } from "./runtime/registries.js";
 import type { HostSpec } from "./system/spec.js";
+import { openBundle } from "../bundle/read.js";
 
 export interface Candidate {
   machine: Machine;
@@ -40,7 +42,8 @@ export async function preflight(ctx: Context, candidates: Candidate[], existing:
   const findings = [
     ...checkRanges(spec),
     ...credentials,
-    ...(await Promise.all(examined.map((each) => checkSources(ctx, each, credentials.length === 0)))).flat(),
+    ...(credentials.length > 0 ? [] : await checkRepositories(ctx, examined)),
+    ...(await checkBundle(spec, examined)),
     ...results.filter((result) => "check" in result),
     ...judgeMachines(examined, existing),
   ];
@@ -91,17 +94,29 @@ async function checkCredentials(ctx: Context, spec: HostSpec): Promise<Finding[]
   );
 }
 
-/** Whether the machine can get its software. Only one that is to be prepared needs the repositories. */
-async function checkSources(
-  ctx: Context,
-  { machine, facts, spec, rebuilt }: Examined,
-  hasCredentials: boolean,
-): Promise<Finding[]> {
-  const installs =
-    hasCredentials && (rebuilt === true || !isRunning(facts, spec)) && checkOwnership(facts, spec).length === 0;
-  const packages = installs ? await checkPackages(ctx, hostFor(ctx, machine), facts, spec) : [];
-  return [...packages, ...(await checkBundle(facts, spec))].map((finding) => ({
-    ...finding,
-    machine: machine.address,
-  }));
+/** Whether the machines that are to be prepared can get their packages. */
+async function checkRepositories(ctx: Context, examined: Examined[]): Promise<Finding[]> {
+  const findings = examined
+    .filter(
+      ({ facts, spec, rebuilt }) =>
+        (rebuilt === true || !isRunning(facts, spec)) && checkOwnership(facts, spec).length === 0,
+    )
+    .map(async ({ machine, facts, spec }) => {
+      const found = await checkPackages(ctx, hostFor(ctx, machine), facts, spec);
+      return found.map((finding) => ({ ...finding, machine: machine.address }));
+    });
+  return (await Promise.all(findings)).flat();
+}
+
+async function checkBundle(spec: HostSpec, examined: Examined[]): Promise<Finding[]> {
+  if (spec.settings.install_from !== "bundle") return [];
+  try {
+    const bundle = await openBundle(spec.settings.bundle_file);
+    return examined.flatMap(({ machine, facts }) => {
+      const misfit = bundleMisfit(bundle, facts, spec);
+      return misfit ? [{ check: "bundle" as const, machine: machine.address, ...misfit }] : [];
+    });
+  } catch (error) {
+    return [findingOf("bundle", error, "Make the archive again with `kubewright bundle`.")];
+  }
 }
