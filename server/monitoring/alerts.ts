@@ -57,19 +57,23 @@ function alertOf({ event_type, message, deployment_id, execution_id }: Event): A
 /** Returns the way to stop. What has been sent is stored, so a restart neither repeats an alert nor misses an event. */
 export function watchForAlerts(manager: Manager, statuses: Statuses, webhooks: Webhooks): () => void {
   const { deployments, events, settings } = manager;
+  const complain = (error: unknown) => console.error(`Alerts: ${messageOf(error)}`);
   const guarded =
     <Args extends unknown[]>(task: (...args: Args) => void) =>
     (...args: Args) => {
       try {
         task(...args);
       } catch (error) {
-        console.error(`Alerts: ${messageOf(error)}`);
+        complain(error);
       }
     };
 
-  function onReport({ id, created_at, deployment_status }: Deployment, report: StatusReport): void {
-    // An upgrade or a restore takes masters down on purpose.
-    if (deployment_status === "in_progress" || webhooks.list().length === 0) return;
+  const send = (alert: Alert) => void webhooks.send(alert).catch(complain);
+
+  function onReport(deployment: Deployment, report: StatusReport): void {
+    const { id, created_at, deployment_status } = deployment;
+    // An upgrade or a restore takes masters down on purpose, and a stale report may be from that time.
+    if (webhooks.list().length === 0 || deployment_status === "in_progress" || statuses.of(deployment).stale) return;
     const stored = Firing.safeParse(settings.get(FIRING + id)).data;
     const firing = new Set(stored?.deploymentCreatedAt === created_at ? stored.events : []);
     for (const { event, find, over } of CONDITIONS) {
@@ -78,7 +82,7 @@ export function watchForAlerts(manager: Manager, statuses: Statuses, webhooks: W
       if (!firing.delete(event)) firing.add(event);
       settings.set(FIRING + id, { deploymentCreatedAt: created_at, events: [...firing] });
       const status = trouble ? "firing" : "resolved";
-      void webhooks.send({ event, status, deployment_id: id, text: `${id}: ${trouble || over}` });
+      send({ event, status, deployment_id: id, text: `${id}: ${trouble || over}` });
     }
   }
 
@@ -86,7 +90,7 @@ export function watchForAlerts(manager: Manager, statuses: Statuses, webhooks: W
     const alert = alertOf(event);
     if (!alert) return;
     settings.set(LAST_EVENT, event.id);
-    void webhooks.send(alert);
+    send(alert);
   }
 
   const newest = events.list({}, { size: 1, descending: true })[0]?.id ?? 0;

@@ -82,7 +82,7 @@ export class Webhooks {
     return this.#get(name);
   }
 
-  /** Delivers to each webhook that wants the event, and tries again where that fails. It never throws. */
+  /** Delivers to each webhook that wants the event, and tries again where that fails. */
   async send(alert: Alert): Promise<void> {
     const time = new Date();
     const deliver = async ({ name }: Webhook) => {
