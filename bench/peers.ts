@@ -94,6 +94,7 @@ export interface Play {
   bastion?: number;
 }
 
+/** Ansible is tuned for speed: pipelining, 25 forks and shared connections. */
 export async function runPlaybook(folder: string, { playbook, groups, variables, bastion }: Play): Promise<Sample> {
   const directory = mkdtempSync(join(folder, "a-"));
   const config = sshConfig(directory, bastion);

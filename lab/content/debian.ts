@@ -108,7 +108,7 @@ inside dpkg --install /containerd.deb
 rm root/containerd.deb
 umount root`;
 
-/** Needs the Debian system. */
+/** Adds containerd 2 for every host, and more packages that a host can install. It needs the Debian system. */
 export async function buildAdditions(): Promise<void> {
   await cached("debian-additions", async (folder) => {
     console.error("Fetching containerd 2, dnf and firewalld");

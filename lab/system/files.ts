@@ -1,4 +1,4 @@
-/** Writes trees of files. */
+/** Writes trees of files, and locks them across processes. */
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { copyFile, link, mkdir, open, readdir, rename, rm, stat, symlink, writeFile } from "node:fs/promises";

@@ -1,6 +1,7 @@
 /** Kubeconfigs for named users. The cluster signs a request, so the user's key reaches no machine. */
 import { KeyObject, randomUUID, webcrypto, X509Certificate } from "node:crypto";
 import * as z from "zod";
+// @peculiar/x509 needs this loaded first.
 import "reflect-metadata";
 import { Name, Pkcs10CertificateRequestGenerator } from "@peculiar/x509";
 import type { Cluster } from "../cluster/cluster.js";
@@ -86,8 +87,6 @@ async function signed(cluster: Cluster, request: string, expirationSeconds: numb
     advice: `See \`kubectl describe csr ${name}\`. The controller manager must run, and have the CA's key.`,
   });
 }
-
-// @peculiar/x509 needs this loaded first.
 
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 

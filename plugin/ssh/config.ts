@@ -161,7 +161,6 @@ export function knownHostsFiles(directives: Directives): string[] {
   ];
 }
 
-/** Expands the tokens of ssh_config(5), which `ssh -G` leaves as they are in key paths and in ProxyCommand. */
 export interface Destination {
   alias: string;
   host: string;
@@ -170,6 +169,7 @@ export interface Destination {
   hostKeyAlias?: string;
 }
 
+/** Expands the tokens of ssh_config(5), which `ssh -G` leaves as they are in key paths and in ProxyCommand. */
 function valueOf(token: string, { alias, host, port, user, hostKeyAlias }: Destination): string {
   const values: Record<string, (() => string) | undefined> = {
     "%": () => "%",

@@ -1,4 +1,4 @@
-/** The parameters of an upgrade, and what it would destroy. */
+/** The parameters of an upgrade, what must hold before it changes a machine, and what it would destroy. */
 import * as z from "zod";
 import semver from "semver";
 import { allFinished } from "../async/wait.js";

@@ -1,4 +1,4 @@
-/** Checks that the machine can get every package that it lacks. It changes nothing. */
+/** Checks that the machine can get every package that it lacks, from repositories or a bundle. It changes nothing. */
 import type { Context } from "../../context.js";
 import type { Host } from "../../ssh/host.js";
 import type { Script } from "../../ssh/shell.js";
