@@ -77,6 +77,8 @@ const filesIn = (folder) => (folder === "." ? "^[^/]+$" : `^${folder}/[^/]+$`);
 export default {
   allowed: [
     { from: { path: "^(.+)/[^/]+$" }, to: { path: "^$1/[^/]+$" } },
+    // The page shares the types of the REST resources with the engine, and none of its code.
+    { from: { path: "^dashboard/api/" }, to: { path: "^orchestrator/", dependencyTypes: ["type-only"] } },
     ...TREES.flatMap(([tree, ...below]) =>
       tree.map((line, index) => ({
         from: { path: line.map(filesIn) },

@@ -14,6 +14,7 @@ import { conclude, describeOutputs, drainFlags, parametersFor, runWorkflow, succ
 import { misuse, type Session } from "./session.js";
 import { printable } from "./text.js";
 import { requireWorking } from "./verify.js";
+import type { RestorePlan } from "../plugin/cluster/record.js";
 
 interface Target {
   id: string;
@@ -23,11 +24,6 @@ interface Target {
   isSameBlueprint: boolean;
   /** No warning of counts that differ, because a scale follows. */
   isQuiet?: boolean;
-}
-
-interface RestorePlan {
-  execution: string;
-  vacant: string[];
 }
 
 export async function install(session: Session, file: string): Promise<void> {

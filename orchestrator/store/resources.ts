@@ -36,8 +36,8 @@ export interface Deployment {
   description: string | null;
   inputs: Properties;
   /** Definitions. `Deployments.outputs` and `capabilities` give the values. */
-  outputs: Properties;
-  capabilities: Properties;
+  outputs: Plan["outputs"];
+  capabilities: Plan["capabilities"];
   workflows: Workflow[];
   scaling_groups: Plan["scaling_groups"];
   /** `active` when every instance is started. */
