@@ -1,7 +1,6 @@
 import multipart from "@fastify/multipart";
 import type { FastifyRequest } from "fastify";
-import { mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import * as z from "zod";
 import { KubewrightError } from "../../plugin/errors.js";
@@ -13,6 +12,7 @@ import { notOffered } from "../http/errors.js";
 import { list, OWNERSHIP, project } from "../http/listing.js";
 import { parseJson, refuseOptions } from "../http/requests.js";
 import type { ById, Routes } from "./route.js";
+import { withTemporaryFolder } from "../../plugin/home.js";
 
 const Upload = z.looseObject({ application_file_name: z.string().nullish() });
 const PageUpload = z.object({ filename: z.string(), main: z.string().optional() });
@@ -37,15 +37,11 @@ export const blueprintRoutes: Routes = (api, { blueprints }) => {
     return id;
   };
   /** `unpack` fills a temporary folder, and returns the blueprint's root in it. */
-  const store = async (id: string, main: string | null | undefined, unpack: (folder: string) => Promise<string>) => {
-    const folder = await mkdtemp(join(tmpdir(), "kubewright-upload-"));
-    try {
+  const store = (id: string, main: string | null | undefined, unpack: (folder: string) => Promise<string>) =>
+    withTemporaryFolder(async (folder) => {
       const root = await unpack(folder);
       return present(await blueprints.upload(id, await mainFile(root, main), { root }));
-    } finally {
-      await rm(folder, { recursive: true, force: true });
-    }
-  };
+    });
 
   api.get("/blueprints", VIEWER, ({ query }) => list(blueprints.list().map(present), query));
   api.get<ById>("/blueprints/:id", VIEWER, ({ params, query }) => project(present(blueprints.get(params.id)), query));
