@@ -33,7 +33,8 @@ describe("a cluster of one master that the first release built, with no virtual 
     assert.deepEqual(await h.processIdentities([M1], ["etcd", "kube-apiserver"]), processes);
     await checkSleeper();
     await checkPublished(site, h.addressOf(M1), WORKER);
-    await site.run("plan");
+    // This brings the files that have changed since the first release. None of it concerns the endpoint.
+    assert.doesNotMatch((await site.run("deployments", "update")).output, /endpoint|certificate|kube-proxy/);
   });
 
   it("keeps its worker Ready and its Services working when the first master loses power", async () => {
@@ -46,7 +47,7 @@ describe("a cluster of one master that the first release built, with no virtual 
     // By then the controller manager would also have given up on a worker that depended on this master.
     await h.eventually(async () => (await ready(M1, "status")) === "Unknown");
     assert.deepEqual([await ready(WORKER, "status"), await ready(WORKER, "lastTransitionTime")], ["True", since]);
-    assert.match((await site.run("kubeconfig")).stdout, /server: https:\/\/10\.77\.0\.18[23]:6443/);
+    assert.match((await site.run("kubeconfig")).stdout, /server: https:\/\/10\.77\.0\.19[23]:6443/);
     await checkSleeper();
   });
 
