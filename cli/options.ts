@@ -86,10 +86,10 @@ const SHARED = {
 };
 
 /** Names the actions of a module that is loaded only when one of them runs, which keeps --help fast. */
-export function actionsOf<Module>(load: () => Promise<Module>) {
-  return <Name extends keyof Module>(name: Name) =>
-    async () =>
-      (await load())[name];
+export function actionsOf<Module>(
+  load: () => Promise<Module>,
+): <Name extends keyof Module>(name: Name) => () => Promise<Module[Name]> {
+  return (name) => async () => (await load())[name];
 }
 
 /** Adds a command whose action is loaded on demand, and runs in a session. */

@@ -1,6 +1,6 @@
 /** An import written `name--path` has `name--` put before all that it defines, and before its references to that. */
 import { forEachCall, NODE_FUNCTIONS } from "./calls.js";
-import type { Document } from "./document.js";
+import type { Document, TypeDeclaration } from "./document.js";
 import type { Definitions, Values } from "./plan.js";
 
 const PREFIXED = [
@@ -45,7 +45,7 @@ export function applyNamespace(imported: Document[], namespace: string): void {
       [document.node_types, nodeType],
       [document.relationships, relationship],
     ] as const) {
-      for (const type of Object.values(types ?? {})) {
+      for (const type of Object.values<Pick<TypeDeclaration, "derived_from" | "properties">>(types ?? {})) {
         rename(type, "derived_from");
         retype(type.properties);
       }
