@@ -18,8 +18,8 @@ dsl_definitions:
     name: kubeadm
     # Renders a shipped blueprint for a deployment's inputs, since Cloudify's DSL has no loops.
     renderer: scripts/blueprint/render.ts
-    # Operations whose result is meant to hold a key, and so is not masked.
-    unmasked_operations: [kubeadm.kubeconfig]
+    # Operations whose result is not masked: it is meant to hold a key, or it holds settings that are then stored.
+    unmasked_operations: [kubeadm.kubeconfig, kubeadm.locate]
     # By node type, the properties that say how to log in somewhere. They must name secrets, and hold none.
     logins:
       cloudify.nodes.kubeadm.Cluster: [ssh, proxy, registries, package_repository]

@@ -1,6 +1,7 @@
 /** Compares a cluster with its inputs, and lists the workflows that close the gap, in a safe order. */
 import type { FoundCluster, LocatedMember, Location } from "../plugin/adopt/location.js";
 import type { Properties } from "../plugin/context.js";
+import { KubewrightError } from "../plugin/errors.js";
 import type { StatusReport } from "../plugin/report.js";
 import { kubernetesVersion } from "../plugin/settings/values.js";
 import { checkSkew } from "../plugin/upkeep/skew.js";
@@ -40,8 +41,10 @@ export function differs({ steps }: ApplyPlan): boolean {
 export async function makePlan(session: Session): Promise<ApplyPlan> {
   let goal = readGoal(session);
   const draft = { blueprintFile: goal.file, inputs: goal.inputs };
-  const cluster = (await session.manager.inspect(goal.id, "kubeadm.locate", {}, { draft })) as Location;
+  const onLog = (level: string, message: string) => void (level === "warning" && session.warn(message));
+  const cluster = (await session.manager.inspect(goal.id, "kubeadm.locate", {}, { draft, onLog })) as Location;
   if (cluster.state === "absent") return planInstall(session, goal);
+  if (session.hasInputsFile) checkKeptSettings(goal, cluster);
   if (needsCatchUp(session, goal, cluster)) {
     await catchUp(session, goal, cluster);
     goal = readGoal(session);
@@ -52,6 +55,18 @@ export async function makePlan(session: Session): Promise<ApplyPlan> {
   goal = { ...goal, inputs: { ...goal.inputs, ...pinned } };
   if (goal.existing?.was_installed) return planChanges(session, goal, cluster, asked !== undefined && asked !== null);
   return finishInstall({ ...goal, inputs: { ...goal.inputs, kubernetes_version: cluster.version } });
+}
+
+/** An adopted cluster need not have our defaults, but it must have what the file names. */
+function checkKeptSettings({ inputs }: Goal, { kept, frozen }: FoundCluster): void {
+  const named = kept.filter((key) => inputs[key] !== undefined && inputs[key] !== null);
+  if (named.length === 0) return;
+  throw new KubewrightError({
+    code: "frozen-setting",
+    message: named.map((key) => `${key} cannot change on an adopted cluster: it has "${frozen[key]}".`).join("\n"),
+    advice: "Put that in the inputs, or leave the input out. No machine was changed.",
+    input: named[0],
+  });
 }
 
 async function planInstall({ manager }: Session, goal: Goal): Promise<ApplyPlan> {

@@ -45,9 +45,10 @@ export async function catchUp(session: Session, goal: Goal, cluster: FoundCluste
  * The inputs that the cluster runs with, so that a `scale` or `heal` from this home applies nothing that was only
  * planned. Where those name a file or a secret that is not here, and for the way to log in, the goal's inputs serve.
  */
-function appliedInputs(session: Session, goal: Goal, cluster: FoundCluster): Properties {
+export function appliedInputs(session: Session, goal: Goal, cluster: FoundCluster): Properties {
   const isHere = availability(session);
-  const saved = JSON.parse(cluster.inputs ?? "{}") as Properties;
+  const own = goal.existing?.was_installed ? goal.existing.inputs : {};
+  const saved = cluster.inputs === undefined ? own : (JSON.parse(cluster.inputs) as Properties);
   const hostInputs = readPools(goal.inputs, goal.blueprint).map(({ input }) => input.split(".")[0]);
   const settings = Object.entries({ ...saved, ...cluster.frozen, kubernetes_version: cluster.version }).filter(
     ([name, value]) => goal.names.includes(name) && !["ssh", ...hostInputs].includes(name) && isHere({ [name]: value }),

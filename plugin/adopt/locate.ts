@@ -1,6 +1,6 @@
 /** The steps by which `kubeadm.locate` finds a deployment's own cluster. None of them changes a machine. */
 import type { Cluster } from "../cluster/cluster.js";
-import { frozenOf, joinedMasters, type Member, membersOf } from "../cluster/record.js";
+import { frozenOf, joinedMasters, type Member, membersOf, unchangeable } from "../cluster/record.js";
 import { KubewrightError, unlessFails } from "../errors.js";
 import { Answers } from "../host/system/answers.js";
 import { describeOwner, parseMarker, printMarker } from "../host/system/marker.js";
@@ -8,8 +8,9 @@ import { ASK_ONCE } from "../kubernetes/drain-losses.js";
 import { hasControl } from "../kubernetes/kubectl.js";
 import { isUpToDate } from "../kubernetes/lock.js";
 import { listNodes, nodeOf } from "../kubernetes/nodes.js";
+import { sparesOf } from "../lifecycle/assign.js";
 import { readSecret } from "../secrets/cluster-secrets.js";
-import type { ReachableMachine } from "./inspect.js";
+import { inspectMachine, isReachable, type ReachableMachine } from "./inspect.js";
 import type { FoundCluster } from "./location.js";
 
 const isListed = ({ pools }: Cluster, { address, pool }: Member): boolean =>
@@ -33,6 +34,18 @@ export async function isCurrent(cluster: Cluster): Promise<boolean> {
       return (await isUpToDate(cluster)) && (await readSecret(cluster, "kubeconfig")) !== undefined;
   }
   return false;
+}
+
+/** Whether a member that seems to be dropped is listed under another address, such as its host name. */
+export async function hasNewAddress(cluster: Cluster): Promise<boolean> {
+  const unlisted = membersOf(cluster.record).filter((member) => member.joined && !isListed(cluster, member));
+  if (unlisted.length === 0) return false;
+  const spares = await Promise.all(
+    cluster.pools.flatMap((pool) => sparesOf(cluster, pool).map((machine) => inspectMachine(cluster, pool, machine))),
+  );
+  return spares
+    .filter(isReachable)
+    .some(({ membership, identity }) => membership === "member" && unlisted.some(({ name }) => name === identity.name));
 }
 
 /** For a state that knows a cluster, when the listed machines are in none. Installing would make a second one. */
@@ -64,6 +77,15 @@ export function checkOwner({ ctx, record }: Cluster, { marker, machine: { addres
   throw foreign(describeOwner(marker), advice, address);
 }
 
+/** Catching up would mark, label and taint a node that someone else has joined, and `plan` catches up too. */
+export function checkAllOurs(unmarked: string[]): void {
+  if (unmarked.length === 0) return;
+  throw foreign(
+    `These listed machines are in the cluster, but kubewright did not join them: ${unmarked.join(", ")}.`,
+    "Take them off the lists, or take them over with `kubewright adopt`.",
+  );
+}
+
 /** Many deployments have the default name, so an empty state takes a cluster only under the right cluster_name too. */
 export function checkClusterName({ record, requested }: Cluster, found: Cluster, clusterName?: string): void {
   if (found.record.id === record.id || found.record.inherited || !clusterName) return;
@@ -80,7 +102,7 @@ export function isInstalled({ record, settings }: Cluster): boolean {
 }
 
 export async function describeCluster(cluster: Cluster, state: FoundCluster["state"]): Promise<FoundCluster> {
-  const { record, settings } = cluster;
+  const { record, requested, settings } = cluster;
   const nodes = ((await hasControl(cluster)) && (await unlessFails(listNodes(cluster, ASK_ONCE)))) || [];
   const members = membersOf(record).map((member) => {
     const { address, name, pool, role, joined = false, unfinished } = member;
@@ -92,6 +114,7 @@ export async function describeCluster(cluster: Cluster, state: FoundCluster["sta
     installed: isInstalled(cluster),
     version: settings.kubernetes_version,
     frozen: frozenOf(settings),
+    kept: record.inherited ? unchangeable(record).filter((key) => settings[key] !== requested[key]) : [],
     members,
     replaced: record.replaced.map(({ address, name, pool }) => ({ address, name, pool })),
   };

@@ -16,6 +16,8 @@ export interface FoundCluster {
   installed: boolean;
   version: string;
   frozen: Frozen;
+  /** The settings in which an adopted cluster differs from the inputs for good. An update only warns of them. */
+  kept: (keyof Frozen)[];
   members: LocatedMember[];
   replaced: Pick<Member, "address" | "name" | "pool">[];
   /** The inputs that were last applied, as the engine saved them. Only with `outdated`; an earlier release saved none. */

@@ -50,7 +50,7 @@ function problemWith(inspected: ReachableMachine, node: KubeNode | undefined): s
   return undefined;
 }
 
-function judgeReachable(inspected: ReachableMachine, { clusterId, caHashes, nodes }: ClusterFacts): Verdict {
+function judgeReachable(inspected: ReachableMachine, { clusterId, caHashes, nodes, replaced }: ClusterFacts): Verdict {
   const { identity, marker, pool, role } = inspected;
   if (marker === "unreadable") return { problem: describeOwner(undefined) };
   if (marker && marker.cluster !== clusterId) return { problem: `${describeOwner(marker)} Take it off the list.` };
@@ -59,6 +59,9 @@ function judgeReachable(inspected: ReachableMachine, { clusterId, caHashes, node
   if (!inspected.caHash || inspected.membership === "outside") return {};
 
   const node = nodes?.find(({ metadata }) => metadata.name === identity.name);
+  const aside = replaced.find(({ name, machineId }) => name === identity.name && machineId === identity.machineId);
+  if (nodes && !node && aside)
+    return { problem: `It was set aside as ${aside.address}. List it under that address, or take it off the list.` };
   const joined = !marker || inspected.membership === "member";
   if (nodes && !node && !marker)
     return { warning: "It has no Node, so it is left out. To make it a spare, run `kubeadm reset` there." };

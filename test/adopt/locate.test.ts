@@ -10,7 +10,7 @@ import { resumeFirstInstall } from "../../plugin/adopt/first-install.js";
 import type { FoundCluster } from "../../plugin/adopt/location.js";
 import { parseSavedState, stateObject } from "../../plugin/adopt/saved-state.js";
 import { Cluster } from "../../plugin/cluster/cluster.js";
-import { type ClusterRecord, emptyRecord, type Member } from "../../plugin/cluster/record.js";
+import { type ClusterRecord, emptyRecord, frozenOf, type Member } from "../../plugin/cluster/record.js";
 import { KubewrightError } from "../../plugin/errors.js";
 import { caHash } from "../../plugin/kubeadm/pki.js";
 import { inventoryObject } from "../../plugin/kubernetes/applied/inventory.js";
@@ -50,6 +50,7 @@ describe("finding a deployment's own cluster", () => {
   let leaseFile: Lease | undefined;
   let objects: KubeObject[];
   let asked: Set<string>;
+  let warnings: string[];
 
   function leaseOf(execution: string, { workflow = "scale", secondsAgo = 600 } = {}): Lease {
     const holder = { execution, identity: `${workflow} by ada@laptop`, changes: true };
@@ -130,8 +131,9 @@ describe("finding a deployment's own cluster", () => {
     const { cluster } = deployment.node("m1");
     cluster.record.machines = deployment.record.machines = record.machines;
     const quiet = (): void => undefined;
+    const logger = { debug: quiet, info: quiet, warn: (message: string) => warnings.push(message) };
     Object.assign(cluster.ctx, {
-      ...{ deploymentId: "prod", workflow: "inspect", parameters: {}, logger: { debug: quiet, info: quiet } },
+      ...{ deploymentId: "prod", workflow: "inspect", parameters: {}, logger },
       secrets: { get: async () => (record.initialised ? "a secret" : undefined) },
     });
     cluster.host = hostAt;
@@ -146,7 +148,7 @@ describe("finding a deployment's own cluster", () => {
 
   beforeEach(() => {
     machines = { 1: member("masters"), 2: member("workers") };
-    [lease, leaseFile, objects, asked] = [leaseOf("e1"), undefined, [], new Set()];
+    [lease, leaseFile, objects, asked, warnings] = [leaseOf("e1"), undefined, [], new Set(), []];
     mock.method(Cluster.prototype, "host", hostAt);
   });
   afterEach(() => mock.restoreAll());
@@ -184,6 +186,17 @@ describe("finding a deployment's own cluster", () => {
       await refused(/add -d other/);
       machines[1] = { membership: "half-joined" };
       await refused(/kubewright adopt/);
+    });
+
+    it("refuses a listed node that someone has joined by hand", async () => {
+      machines[3] = { membership: "member" };
+      await assert.rejects(locate(stateWith([1], [2, 3])), { code: "foreign-cluster", message: /join them: .*2\.3/ });
+    });
+
+    it("warns of a dropped host that it cannot log in to", async () => {
+      machines[2]!.dead = true;
+      assert.deepEqual(await membersOf(stateWith([1], [])), [`${at(1)} masters`]);
+      assert.match(warnings.join(), /The Node n2 .* leaves it alone/);
     });
 
     it("finds dropped and moved members by their markers, and leaves another deployment's workers out", async () => {
@@ -310,6 +323,18 @@ describe("finding a deployment's own cluster", () => {
       [lease, machines[3]] = [leaseOf("e2"), member("workers")];
       const { state, members } = await found(stateWith([1], [2, 3], record));
       assert.deepEqual([state, members.length], ["outdated", 3]);
+    });
+
+    it("keeps a member that is now listed under another address, as an empty state does", async () => {
+      const members = [recorded(1, "masters"), recorded(2, "workers", { address: "n2.example.org" })];
+      const record = recordOf(members, { networkApplied: true });
+      assert.deepEqual(await membersOf(stateWith([1], [3, 2], record)), [`${at(1)} masters`, `${at(2)} workers`]);
+    });
+
+    it("names the settings that an adopted cluster keeps against the inputs", async () => {
+      const frozen = { ...frozenOf(stateWith([1], [2]).requested), pod_cidr: "172.28.0.0/16" };
+      const keptBy = async (more: object) => (await found(stateWith([1], [2], { ...known(), frozen, ...more }))).kept;
+      assert.deepEqual([await keptBy({ inherited: [] }), await keptBy({})], [["pod_cidr"], []]);
     });
 
     it("makes no second cluster if the inputs list other machines, or the cluster was uninstalled", async () => {

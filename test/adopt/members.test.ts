@@ -96,6 +96,15 @@ describe("the members of an adopted cluster", () => {
     assert.deepEqual(find([ours(1)], [], { replaced }), { members: [], problems: [], warnings: [] });
   });
 
+  it("refuses a replaced machine under another address, unless its Node shows it to be a successor", () => {
+    const replaced = find([ours(1)], [node(1)]).members;
+    const renamed = ours(1, { machine: { address: "n1.example.org" } });
+    const { members, problems } = find([renamed], [], { replaced });
+    assert.deepEqual(members, []);
+    assert.match(problems.join(), /n1\.example\.org: It was set aside as 10\.0\.0\.1/);
+    assert.equal(find([renamed], [node(1)], { replaced }).members.length, 1);
+  });
+
   it("leaves an unlisted worker alone, and refuses an unlisted master", () => {
     const { problems, warnings } = find([], [node(1, { label: "node-role.kubernetes.io/control-plane" }), node(2)]);
     assert.deepEqual(problems, ["The Node n1 (10.0.0.1) is a master: add it to master_hosts."]);

@@ -4,10 +4,13 @@ import { join } from "node:path";
 import { afterEach, beforeEach, describe, it } from "mocha";
 import { readGoal } from "../../cli/apply-goal.js";
 import { apply } from "../../cli/apply.js";
+import { makePlan } from "../../cli/apply-plan.js";
+import { appliedInputs } from "../../cli/catch-up.js";
 import { findMachine } from "../../cli/machines.js";
 import { readStreamText } from "../../orchestrator/dsl/text.js";
 import { readInputs } from "../../orchestrator/inputs/read.js";
 import type { NodeInstance } from "../../orchestrator/store/resources.js";
+import type { FoundCluster } from "../../plugin/adopt/location.js";
 import { Readable } from "node:stream";
 import { Fixture } from "../engine/fixture.js";
 import { sessionOn } from "./session.js";
@@ -66,6 +69,21 @@ describe("what apply reads from -i", () => {
   it("refuses a deployment that has a blueprint of its own", async () => {
     await f.deploy();
     await assert.rejects(apply(sessionOn(f, { inputs: ["setting=b"] })), /shipped blueprints[^]*deployments update/);
+  });
+
+  it("refuses a file that names what an adopted cluster cannot get", async () => {
+    const located = { state: "current", kept: ["pod_cidr", "virtual_ip"], frozen: { virtual_ip: "" } };
+    Object.assign(f.manager, { inspect: async () => located });
+    const session = sessionOn(f, { inputs: [file("master_hosts: [m]\nvirtual_ip: 192.0.2.9")] });
+    await assert.rejects(makePlan(session), { code: "frozen-setting", message: /^(?![^]*pod_cidr)virtual_ip cannot/ });
+  });
+
+  it("catches up with the home's own inputs where the cluster gives none, and not with those only planned", async () => {
+    await store();
+    f.manager.deployments.markInstalled("prod", []);
+    const session = sessionOn(f, { inputs: [file("master_hosts: [m]\ningress: false")] });
+    const cluster = { version: "1.34.3", members: [{ address: "m", pool: "masters" }] } as FoundCluster;
+    assert.equal(appliedInputs(session, readGoal(session), cluster).ingress, true);
   });
 
   it("reads standard input as a file, up to the limit of one", async () => {
