@@ -7,7 +7,7 @@ import { isKubewrightError, KubewrightError } from "../errors.js";
 import { fetchImages } from "../host/software.js";
 import { withServer } from "../kubernetes/kubeconfig.js";
 import { attemptOnMaster, localKubectl, onMaster, type ControlOptions } from "../kubernetes/kubectl.js";
-import { awaitHeartbeat, findNode } from "../kubernetes/nodes.js";
+import { awaitHeartbeat, findNode, listNodes } from "../kubernetes/nodes.js";
 import { awaitPods } from "../kubernetes/readiness.js";
 import { readSecret } from "../secrets/cluster-secrets.js";
 import { API_PORT, type Endpoint } from "../settings/ranges.js";
@@ -73,6 +73,15 @@ export async function endpointDrift(cluster: Cluster): Promise<string[]> {
     ...nodes.flatMap(({ node, current }) => (current ? [] : `point ${node.member.name} at the endpoint`)),
     ...(restartsProxy ? ["restart kube-proxy with the endpoint"] : []),
   ];
+}
+
+/** What is lost when the published address stops answering: nodes that someone else has joined keep using it. */
+export async function strandedNodes(cluster: Cluster, options?: ControlOptions): Promise<string[]> {
+  const server = urlOf(cluster.record.endpoint!);
+  const ours = [...membersOf(cluster.record), ...cluster.record.replaced].map(({ name }) => name);
+  return (await listNodes(cluster, options))
+    .filter(({ metadata }) => !ours.includes(metadata.name))
+    .map(({ metadata }) => `The node ${metadata.name} is not this deployment's, and loses the API at ${server}.`);
 }
 
 async function publishEndpoint(cluster: Cluster, masters: ClusterNode[]): Promise<void> {

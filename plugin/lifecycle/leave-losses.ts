@@ -13,6 +13,8 @@ import { unlessFails } from "../errors.js";
 import { listNodes } from "../kubernetes/nodes.js";
 import { REPLACED } from "../kubeadm/etcd-data.js";
 import { OUR_SNAPSHOTS, SNAPSHOTS } from "../host/system/snapshots.js";
+import { isBalanced } from "../endpoints/endpoints.js";
+import { strandedNodes } from "../kubeadm/cluster-endpoint.js";
 
 const printCopies = sh`find ${SNAPSHOTS} -name ${OUR_SNAPSHOTS.text} -printf 'snapshot %f\n' 2>/dev/null || true
   find ${REPLACED} -mindepth 1 -maxdepth 1 -printf 'replaced %f\n' 2>/dev/null || true`;
@@ -40,9 +42,22 @@ async function objectsOf(cluster: Cluster, instances: string[]): Promise<string[
   return losses ?? ["The add-ons' objects that would be deleted could not be listed."];
 }
 
+async function strandedBy(cluster: Cluster, nodes: ClusterNode[]): Promise<string[]> {
+  const isPublished = nodes.some(({ member }) => member.nodeAddress === cluster.record.endpoint?.host);
+  if (!isPublished || !isBalanced(cluster)) return [];
+  const stranded = await unlessFails(strandedNodes(cluster, ASK_ONCE));
+  return stranded ?? ["The nodes that someone else has joined, which would lose the API, could not be listed."];
+}
+
 /** The losses when machines or add-ons leave a cluster that keeps running. */
 export async function leavingLosses(cluster: Cluster, nodes: ClusterNode[], instances: string[]): Promise<string[]> {
-  return (await Promise.all([drainLosses(nodes), objectsOf(cluster, instances), ...nodes.map(copiesOn)])).flat();
+  const losses = [
+    drainLosses(nodes),
+    objectsOf(cluster, instances),
+    strandedBy(cluster, nodes),
+    ...nodes.map(copiesOn),
+  ];
+  return (await Promise.all(losses)).flat();
 }
 
 export async function reclaimLosses(cluster: Cluster): Promise<string[]> {

@@ -12,12 +12,12 @@ import {
   prepareWorkers,
   readyMaster,
   syncEndpoint,
+  strandedNodes,
 } from "../kubeadm/cluster-endpoint.js";
 import { addonsWanted } from "../kubeadm/config.js";
 import { hostSpec } from "../kubeadm/host-spec.js";
 import { awaitApiAt, installEndpoint, pointAtEndpoint, urlOf, usesEndpoint } from "../kubeadm/node-endpoint.js";
 import { phases, runKubeadm, writeConfig } from "../kubeadm/run.js";
-import { listNodes } from "../kubernetes/nodes.js";
 import { locateExisting } from "../lifecycle/existing.js";
 import { lines } from "../ssh/shell.js";
 import { addCertificateName } from "./certificate.js";
@@ -67,16 +67,6 @@ async function checkMove(cluster: Cluster, next: Cluster): Promise<void> {
   // kubewright has nothing to set up for this address, so it must work already.
   const options = { seconds: 15, serverName: "kubernetes" };
   await allFinished(joinedNodes(next).map((node) => awaitApiAt(node, urlOf(next.record.endpoint!), options)));
-}
-
-/** Nodes that someone else has joined keep the address that they were given. */
-async function strandedNodes(cluster: Cluster, next: Cluster): Promise<string[]> {
-  const former = urlOf(cluster.record.endpoint!);
-  if (!stableEndpoint(cluster) || isBalanced(cluster) || former === urlOf(next.record.endpoint!)) return [];
-  const ours = cluster.nodes().map(({ member }) => member.name);
-  return (await listNodes(cluster))
-    .filter(({ metadata }) => !ours.includes(metadata.name))
-    .map(({ metadata }) => `The node ${metadata.name} is not this deployment's, and loses the API at ${former}.`);
 }
 
 /** Both addresses work from the first step to the last, so a move that is interrupted cuts no node off. */
@@ -134,5 +124,6 @@ export async function endpointSteps(cluster: Cluster): Promise<Step[]> {
   const changes = [
     `move the API's endpoint from ${urlOf(record.endpoint)} to ${target}, and restart the kubelets and kube-proxy`,
   ];
-  return [{ changes, losses: await strandedNodes(cluster, next), apply: () => move(cluster, change) }];
+  const formerGoes = stableEndpoint(cluster) && !isBalanced(cluster) && urlOf(record.endpoint) !== target;
+  return [{ changes, losses: formerGoes ? await strandedNodes(cluster) : [], apply: () => move(cluster, change) }];
 }

@@ -11,7 +11,12 @@ const [M1, M2, WORKER] = [187, 188, 189] as const;
 describe("several masters with no shared address, on machines that have no registry", () => {
   h.useHosts([M1, M2, WORKER]);
   const site = new h.Site({ masters: [M1, M2], workers: [WORKER] }, { registries: undefined });
-  const archive = ["--file", join(site.folder, "backup.kwb"), "--passphrase-file", site.write("key", "a long passphrase")];
+  const archive = [
+    "--file",
+    join(site.folder, "backup.kwb"),
+    "--passphrase-file",
+    site.write("key", "a long passphrase"),
+  ];
   const askAsKubelet = () => h.on(WORKER, "kubectl --kubeconfig /etc/kubernetes/kubelet.conf get --raw /version");
   after(() => site.dispose());
 

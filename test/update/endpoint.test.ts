@@ -18,8 +18,9 @@ import { lines, type Script } from "../../plugin/ssh/shell.js";
 import { plannedMove } from "../../plugin/update/endpoint.js";
 import { IMAGES } from "../../plugin/versions.js";
 import { Sandbox } from "../host/fixture.js";
-import { Deployment } from "../plugin/deployment.js";
+import { Deployment, nodeWith } from "../plugin/deployment.js";
 import { settingsWith } from "../plugin/settings.js";
+import { leavingLosses } from "../../plugin/lifecycle/leave-losses.js";
 
 const at = (host: string, port = 6443) => ({ host, port });
 const FIRST = at("192.0.2.1");
@@ -75,6 +76,20 @@ describe("a cluster with balancers", () => {
       [true, ["6443/tcp"]],
       [false, []],
     ]);
+  });
+
+  it("names the nodes of others before the published master leaves, and before no other", async () => {
+    const items = ["m1", "w1", "guest"].map((name) => nodeWith({ metadata: { name } }));
+    const attempt = (step: string) =>
+      Promise.resolve({ code: 0, stdout: JSON.stringify({ items: /nodes/.test(step) ? items : [] }), stderr: "" });
+    const stranded = async (name: string) => {
+      const { cluster, hostId } = deployment().node(name);
+      cluster.host = (address) =>
+        ({ address, attempt, probe: () => Promise.resolve(), run: () => Promise.resolve("") }) as unknown as Host;
+      return (await leavingLosses(cluster, [cluster.node(hostId)!], [])).filter((loss) => loss.includes("the API"));
+    };
+    const loss = "The node guest is not this deployment's, and loses the API at https://192.0.2.1:6443.";
+    assert.deepEqual([await stranded("m1"), await stranded("m2")], [[loss], []]);
   });
 
   it("lists the masters that have joined, and replaces the pod when they change", async () => {
