@@ -163,9 +163,16 @@ export function fieldOf(input: string, schema: Schema, values: Values): string |
   return inner ? `${name}.${inner}` : name;
 }
 
+const CREDENTIALS = [
+  /(password|passwd|passphrase|token|key|client[_-]?secret|content|command|stringData|\bdata)\\?"?:/i,
+  // An entry of a container's `env`.
+  /"name":"[^"]*(password|passwd|passphrase|token|key|secret)"/i,
+  // A URL with a login, or with a token in its query.
+  /:\/\/[^\s/"]*@|[?&][\w.-]{0,64}(token|password|secret|signature|sig|key)=/i,
+];
+
 /** Whether a value may be written to the browser's storage. */
 export function isStorable(name: string, value: unknown): boolean {
   const text = JSON.stringify({ [name]: value });
-  const credential = /(password|passwd|passphrase|token|key|content|command|stringData|\bdata)\\?"?:|:\/\/[^\s/"]*@/i;
-  return !PRIVATE_KEY.test(text) && !credential.test(text) && !unparsedIn(value);
+  return !PRIVATE_KEY.test(text) && !CREDENTIALS.some((form) => form.test(text)) && !unparsedIn(value);
 }

@@ -7,7 +7,8 @@ import { isMapping, mapValues } from "../dsl/values.js";
 /** Keeps a value as a secret, and returns the secret's name. */
 export type Seal = (value: string) => string;
 
-const CREDENTIAL_NAME = /(?:password|passwd|passphrase|token|(?:certificate|private|secret|access|api)[_-]?key)$/i;
+const CREDENTIAL_NAME =
+  /(?:password|passwd|passphrase|token|client[_-]?secret|(?:certificate|private|secret|access|api)[_-]?key)$/i;
 const CREDENTIAL_TEXT = [
   /PRIVATE KEY-----|^PuTTY-User-Key-File/m,
   // A URL with a login, or with a token in its query.
@@ -31,6 +32,8 @@ export function sealValue(value: unknown, name: string, seal: Seal, isSecret = f
 /** Nothing tells a file that holds a key from one that does not, so the content of every file counts. */
 function holdsSecret(holder: Values, key: string): boolean {
   if (key === "content") return "path" in holder;
+  // An entry of a container's `env`, or of kubeadm's `extraArgs`.
+  if (key === "value") return typeof holder.name === "string" && CREDENTIAL_NAME.test(holder.name);
   return holder.kind === "Secret" && (key === "data" || key === "stringData");
 }
 

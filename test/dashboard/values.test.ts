@@ -101,6 +101,9 @@ describe("the values of a dashboard form", () => {
       KEY,
       { password: "x" },
       "http://me:x@proxy",
+      "https://example.org/a.yaml?private_token=x",
+      { clientSecret: "x" },
+      { env: [{ name: "DB_PASSWORD", value: "x" }] },
       [{ path: "/a", content: "x" }],
       readYaml("{", {}),
     ];

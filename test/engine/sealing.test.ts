@@ -16,6 +16,8 @@ const CREDENTIALS: Record<string, unknown> = {
     kind: "List",
     items: [{ kind: "Secret", stringData: { a: "hunter2" }, data: { b: "hunter2=" } }],
   },
+  "a client's secret": { oauth: { clientSecret: "hunter2" } },
+  "a password among variables": { env: [{ name: "DB_PASSWORD", value: "hunter2" }] },
   "a token in a document": [{ kind: "InitConfiguration", bootstrapTokens: [{ token: "hunter2" }] }],
   "a token in a document as text": "kind: InitConfiguration\ncertificateKey: hunter2\n",
 };
