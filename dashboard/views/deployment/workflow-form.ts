@@ -9,6 +9,8 @@ import { addressOf, isCluster, type DeploymentView } from "./view.js";
 const PLANNED = ["upgrade", "backup", "verify", "maintain"];
 const REINSTALL = ["allow_reinstall", "force_reinstall", "ignore_failure", "diagnose_value"];
 const WRAPPER = ["operation", "operation_kwargs", "allow_kwargs_override"];
+/** Anybody can send a link, so it must not fill in a command, or a field that is folded away. */
+const LINKED = ["scalable_entity_name", "delta", "include_instances", "node_instance_id"];
 const BACKUP_HINTS: Record<string, string> = {
   file: "The archive, or a folder for it, on the server. The default is the folder backups in the server's state.",
   passphrase_secret: "The secret that holds the archive's passphrase. The default is backup_passphrase.",
@@ -82,9 +84,9 @@ export function workflowForm(view: DeploymentView, workflow: Workflow, query: Re
   for (const [key, closer] of [...Object.entries(choicesOf(view, name)), ...hints]) {
     if (key in properties) properties[key] = { ...properties[key], ...closer };
   }
-  const linked = Object.entries(query).map(
-    ([key, text]) => [key, readText(text, properties[key]?.type === "integer")] as const,
-  );
+  const linked = Object.entries(query)
+    .filter(([key]) => LINKED.includes(key))
+    .map(([key, text]) => [key, readText(text, properties[key]?.type === "integer")] as const);
   return {
     schema: { properties, required },
     preset: {
@@ -92,7 +94,7 @@ export function workflowForm(view: DeploymentView, workflow: Workflow, query: Re
       ...Object.fromEntries(linked),
     },
     fixed: neverReinstalls ? { allow_reinstall: false } : {},
-    upFront: ["delta", "include_instances", "node_instance_id", ...Object.keys(operation_inputs)],
+    upFront: [...LINKED, ...Object.keys(operation_inputs)],
     isPlanned,
   };
 }
