@@ -50,7 +50,7 @@ export class Tokens {
     return { ...token, value };
   }
 
-  /** An admin sees everybody's. */
+  /** An admin sees everybody's. A token sees none with a higher role than its own. */
   list(caller: Caller): Token[] {
     return [...this.#visibleTo(caller).values()];
   }
@@ -70,7 +70,7 @@ export class Tokens {
     const tokens = new Map<string, Token>();
     for (const key of this.settings.keys(PREFIX)) {
       const token = this.#live(key);
-      if (token && (role === "admin" || token.user === name)) tokens.set(key, token);
+      if (token && (role === "admin" || (token.user === name && covers(role, token.role)))) tokens.set(key, token);
     }
     return tokens;
   }

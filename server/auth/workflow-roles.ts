@@ -8,6 +8,9 @@ import { requireRole, type Caller } from "./roles.js";
 /** These change inputs, run any operation, read a file on the server, issue a credential or decide whom to trust. */
 const ADMIN_WORKFLOWS = ["update", "execute_operation", "restore", "issue_kubeconfig", "trust", "adopt"];
 
+/** An import written `name--path` puts `name--` before its workflows. */
+const NAMESPACE = /^.*--/;
+
 const SELECTION = ["type_names", "node_ids", "node_instance_ids"];
 const DRAIN = ["force", "drain_timeout"];
 
@@ -41,7 +44,15 @@ const OPERATOR_PARAMETERS: Record<string, string[]> = {
 
 /** Undefined if an operator may not run the workflow at all. */
 export function operatorParameters(workflow: string): string[] | undefined {
-  return ADMIN_WORKFLOWS.includes(workflow) ? undefined : (own(OPERATOR_PARAMETERS, workflow) ?? []);
+  const name = workflow.replace(NAMESPACE, "");
+  return ADMIN_WORKFLOWS.includes(name) ? undefined : (own(OPERATOR_PARAMETERS, name) ?? []);
+}
+
+/** A maintenance command often holds a credential, in a form that the engine cannot recognise. */
+export function visibleParameters({ role }: Caller, parameters: Properties): Properties {
+  const { operation_kwargs: kwargs } = parameters;
+  if (role === "admin" || !isMapping(kwargs) || !kwargs.command) return parameters;
+  return { ...parameters, operation_kwargs: { ...kwargs, command: "[hidden]" } };
 }
 
 /** The engine reads text in brackets or braces as YAML, and a mapping may be a function such as get_secret. */

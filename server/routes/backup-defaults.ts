@@ -7,16 +7,17 @@ import { KubewrightError } from "../../plugin/errors.js";
 
 export const BACKUP_PASSPHRASE = "backup_passphrase";
 
-/** Only an admin may name a path or a secret, so the server chooses both for a backup that names neither. */
+/** Only an admin may name a path or a secret, so the server chooses whichever a backup leaves out. */
 export function backupDefaults({ home }: Manager, workflow: Workflow | undefined): Properties {
   if (workflow?.parameters.operation?.default !== "kubeadm.backup") return {};
   return { file: join(home, "backups/"), passphrase_secret: BACKUP_PASSPHRASE };
 }
 
 export function withBackupDefaults(manager: Manager, workflow: Workflow | undefined, given: Properties): Properties {
-  const { file, passphrase_secret } = backupDefaults(manager, workflow);
-  if (typeof file !== "string" || given.file || given.operation_kwargs) return given;
-  mkdirSync(file, { recursive: true, mode: 0o700 });
+  const { file: folder, passphrase_secret } = backupDefaults(manager, workflow);
+  if (typeof folder !== "string" || given.operation_kwargs) return given;
+  if (!given.file) mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const file = given.file || folder;
   if (given.passphrase_secret || given.passphrase_file) return { ...given, file };
   if (manager.secrets.has(BACKUP_PASSPHRASE)) return { ...given, file, passphrase_secret };
   throw new KubewrightError({

@@ -1,3 +1,4 @@
+import type { FastifyRequest } from "fastify";
 import * as z from "zod";
 import type { Properties } from "../../plugin/context.js";
 import { messageOf } from "../../plugin/errors.js";
@@ -6,7 +7,7 @@ import type { Execution } from "../../orchestrator/store/resources.js";
 import { storeUpgradedVersion } from "./stored-version.js";
 import type { User } from "../../orchestrator/workflows/consent.js";
 import { ADMIN, callerOf, OPERATOR, VIEWER } from "../auth/roles.js";
-import { checkMayRun, givenParameters } from "../auth/workflow-roles.js";
+import { checkMayRun, givenParameters, visibleParameters } from "../auth/workflow-roles.js";
 import { notOffered } from "../http/errors.js";
 import { Flag, list, OWNERSHIP, project } from "../http/listing.js";
 import { refuseOptions, Values } from "../http/requests.js";
@@ -62,7 +63,7 @@ function splitConfirm(values: Properties, declared: object = {}): [confirm: unkn
 export const executionRoutes: Routes = (api, manager) => {
   const { executions, deployments, blueprints } = manager;
   const workflowOf = (id: string, name: string) => deployments.get(id).workflows.find((each) => each.name === name);
-  const present = (execution: Execution): object => {
+  const present = (request: FastifyRequest, execution: Execution): object => {
     const started_by = starterOf(manager, execution) ?? null;
     return {
       ...OWNERSHIP,
@@ -70,6 +71,7 @@ export const executionRoutes: Routes = (api, manager) => {
       started_by,
       scheduled_for: null,
       ...execution,
+      parameters: visibleParameters(callerOf(request), execution.parameters),
     };
   };
   const watched = (execution: Execution): Execution => {
@@ -84,8 +86,13 @@ export const executionRoutes: Routes = (api, manager) => {
   };
 
   // Filtered here and not by the manager: `cfy` asks for the executions of a deployment that it has just deleted.
-  api.get("/executions", VIEWER, ({ query }) => list(executions.list().map(present), query));
-  api.get<ById>("/executions/:id", VIEWER, ({ params, query }) => project(present(executions.get(params.id)), query));
+  api.get("/executions", VIEWER, (request) => {
+    const all = executions.list().map((execution) => present(request, execution));
+    return list(all, request.query);
+  });
+  api.get<ById>("/executions/:id", VIEWER, (request) =>
+    project(present(request, executions.get(request.params.id)), request.query),
+  );
   api.post("/executions", OPERATOR, async (request, reply) => {
     const start = Start.parse(request.body);
     refuseOptions(start, ["force", "queue", "scheduled_time"]);
@@ -102,13 +109,13 @@ export const executionRoutes: Routes = (api, manager) => {
       dryRun: start.dry_run,
     });
     recordStarter(manager, request, execution);
-    return reply.code(201).send(present(watched(execution)));
+    return reply.code(201).send(present(request, watched(execution)));
   });
   api.post<ById>("/executions/:id", OPERATOR, async (request) => {
     const { action, confirm } = Action.parse(request.body);
     const { id, deployment_id, workflow_id, parameters } = executions.get(request.params.id);
     request.detail = `${action} ${describe(workflow_id, deployment_id, {})}`;
-    if (!action.endsWith("resume")) return present(executions.cancel(id, { force: action !== "cancel" }));
+    if (!action.endsWith("resume")) return present(request, executions.cancel(id, { force: action !== "cancel" }));
     const workflow = workflowOf(deployment_id, workflow_id);
     checkMayRun(
       callerOf(request),
@@ -116,7 +123,7 @@ export const executionRoutes: Routes = (api, manager) => {
       givenParameters(parameters, workflow, backupDefaults(manager, workflow)),
     );
     const user = userOf(confirm, "start the workflow again with that confirmation: it goes on where it stopped");
-    return present(watched(await executions.resume(id, { user })));
+    return present(request, watched(await executions.resume(id, { user })));
   });
 
   api.post<ById>("/deployment-updates/:id/update/initiate", ADMIN, async (request) => {

@@ -96,6 +96,7 @@ describe("roles", () => {
       ["issue_kubeconfig", {}],
       ["restore", {}],
       ["trust", {}],
+      ["k8s--adopt", {}],
       ["status", { anything: 1 }],
     ];
     team.engine.trace = [];
@@ -130,6 +131,17 @@ describe("roles", () => {
     team.engine.on = {};
   });
 
+  it("show a maintenance command to admins alone", async () => {
+    const { id } = await team.run("admin", "maintain", { command: "login s3cret" });
+    for (const path of ["/executions", `/executions/${id}`]) {
+      const answers = await Promise.all(ROLES.map((role) => team.call(role, `GET ${path}`)));
+      assert.deepEqual(
+        answers.map((answer) => JSON.stringify(answer).includes("s3cret")),
+        [false, false, true],
+      );
+    }
+  });
+
   it("give an operator's backup the server's folder and passphrase, and plan it without an execution", async () => {
     const { manager, on } = team.engine;
     on["hub.backup"] = ({ inputs, logger }) => logger.info(`${inputs.plan} ${inputs.file} ${inputs.passphrase_secret}`);
@@ -145,6 +157,8 @@ describe("roles", () => {
       [[`true ${manager.home}/backups/ backup_passphrase`], before],
     );
     assert.equal((await team.run("operator", "backup")).parameters.operation_kwargs.file, `${manager.home}/backups/`);
+    const { operation_kwargs } = (await team.run("admin", "backup", { file: "own.kwb" })).parameters;
+    assert.deepEqual(operation_kwargs, { file: "own.kwb", passphrase_secret: "backup_passphrase" });
   });
 });
 
@@ -192,6 +206,13 @@ describe("users and tokens", () => {
     assert.equal((await team.call("operator", `DELETE /api-tokens/${id}`)).http, 404);
     assert.equal((await team.call("admin", `DELETE /api-tokens/${id}`)).http, 204);
     assert.equal(await mayOperate(value), 401);
+  });
+
+  it("keeps a viewer's token from revoking a stronger one of the same user", async () => {
+    const strong = await team.call(ada, "POST /api-tokens", { name: "strong" });
+    const weak = await team.call(ada, "POST /api-tokens", { name: "weak", role: "viewer" });
+    assert.equal((await team.call(weak.value, `DELETE /api-tokens/${strong.id}`)).http, 404);
+    assert.equal(await mayOperate(strong.value), 200);
   });
 
   it("ends a token on time, and soon for a user of the identity provider", () => {
