@@ -209,7 +209,8 @@ async function planUpdateAndScale(
     ),
     ...kept.flatMap((pool) => scaling.add(pool, pool.moving)),
   ];
-  return { preview, steps };
+  // The blueprint is rendered from the inputs, so what differs in it is no edit of the user's.
+  return { preview: { ...preview, blueprint_edits: [] }, steps };
 }
 
 /** Makes the steps of `scale`, each from the size that the steps before it leave. */
