@@ -40,6 +40,13 @@ export function canApply(session: Session): boolean {
   return !existing || BLUEPRINTS.some((name) => name === existing.shipped_blueprint);
 }
 
+/** A file with no masters cannot be a whole cluster. It holds changes, such as `deployments update` takes. */
+export function isPartialFile(session: Session): boolean {
+  if (!chosenDeployment(session).existing) return false;
+  const inputs = session.inputs(parseBlueprintSync(pathOf(BLUEPRINTS.at(-1)!)));
+  return session.hasInputsFile && !("master_hosts" in inputs);
+}
+
 export function readGoal(session: Session): Goal {
   const { id, existing } = chosenDeployment(session);
   const declared = parseBlueprintSync(pathOf(BLUEPRINTS.at(-1)!));

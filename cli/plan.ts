@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { parseBlueprint } from "../orchestrator/dsl/parse.js";
 import type { Preview } from "../orchestrator/store/resources.js";
-import { canApply } from "./apply-goal.js";
+import { canApply, isPartialFile } from "./apply-goal.js";
 import { planApply } from "./apply.js";
 import { defaultDeploymentId } from "./install.js";
 import { describeChanges, describeLosses, EXIT_CHANGES } from "./preview.js";
@@ -9,7 +9,10 @@ import type { Session } from "./session.js";
 import { requireHealthy } from "./status.js";
 
 export async function plan(session: Session, operand?: string): Promise<void> {
-  if (operand === undefined && session.flags.inputs && canApply(session)) return planApply(session);
+  if (operand === undefined && session.flags.inputs && canApply(session)) {
+    if (!isPartialFile(session)) return planApply(session);
+    session.warn("The file has no master_hosts, so this previews `deployments update`, which keeps all other inputs.");
+  }
   const { manager } = session;
   const deploymentId = operand === undefined ? session.deploymentId() : defaultDeploymentId(session, operand);
   const blueprintFile = operand ?? (await editedBlueprint(session, deploymentId));

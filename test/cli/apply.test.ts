@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeEach, describe, it } from "mocha";
-import { readGoal } from "../../cli/apply-goal.js";
+import { isPartialFile, readGoal } from "../../cli/apply-goal.js";
 import { apply } from "../../cli/apply.js";
 import { makePlan } from "../../cli/apply-plan.js";
 import { appliedInputs } from "../../cli/catch-up.js";
@@ -46,6 +46,14 @@ describe("what apply reads from -i", () => {
     const { inputs } = goalOf("worker_count=1", "worker_pools.db.hosts=[c, d, e]");
     assert.deepEqual([inputs.ingress, inputs.worker_count, inputs.kubernetes_version], [true, 1, undefined]);
     assert.deepEqual(inputs.worker_pools, { db: { hosts: ["c", "d", "e"], count: 2 } });
+  });
+
+  it("takes a file with no masters for changes, which plan previews as an update and apply refuses", async () => {
+    await store();
+    const isPartial = (source: string) => isPartialFile(sessionOn(f, { inputs: [source] }));
+    assert.deepEqual([isPartial(file("master_hosts: [m]")), isPartial("ingress=false")], [false, false]);
+    assert.equal(isPartial(file("ingress: false")), true);
+    assert.throws(() => goalOf(file("ingress: false")), { code: "missing-input", message: /master_hosts/ });
   });
 
   it("refuses pairs alone where nothing is stored", () => {
