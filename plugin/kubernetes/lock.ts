@@ -120,7 +120,7 @@ export function isTakingOver({ ctx, record }: Cluster): boolean {
 
 function refusal({ ctx, record, settings }: Cluster, lease: Lease, now: number): KubewrightError {
   const id = ctx.deploymentId;
-  const catchUp = `\`kubewright apply -d ${id} -i INPUTS\` catches up by itself. For other commands, first run: kubewright adopt BLUEPRINT -d ${id} -i INPUTS`;
+  const catchUp = `Only apply catches up by itself. Before any other command, run: kubewright adopt BLUEPRINT -d ${id} -i INPUTS`;
   const left = secondsLeft(lease, now);
   if (record.lock.execution === ctx.executionId) {
     return new KubewrightError({

@@ -58,4 +58,4 @@ export function describeOwner(marker: Marker | undefined): string {
 }
 
 export const ownerAdvice =
-  "If these inputs are that deployment's, run `kubewright apply` with its name in -d. Otherwise use another machine, or scale it out of that cluster first.";
+  "If these inputs are that deployment's, apply them under its name. Otherwise use another machine, or scale it out of that cluster first.";
