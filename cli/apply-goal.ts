@@ -24,6 +24,8 @@ export interface Goal {
   names: string[];
   /** One that is missing has its default. */
   inputs: Properties;
+  /** Those that `-i` itself gives, without the stored ones that pairs are laid over. */
+  given: Properties;
 }
 
 const pathOf = (blueprint: string): string => join(packageRoot(), "blueprints", blueprint);
@@ -50,7 +52,8 @@ export function isPartialFile(session: Session): boolean {
 export function readGoal(session: Session): Goal {
   const { id, existing } = chosenDeployment(session);
   const declared = parseBlueprintSync(pathOf(BLUEPRINTS.at(-1)!));
-  let inputs = session.inputs(declared);
+  const given = session.inputs(declared);
+  let inputs = given;
   if (!session.hasInputsFile && !existing) {
     // With nothing stored, a few pairs would pass for a whole cluster, and all that they leave out would be removed.
     misuse(`There is no deployment ${id} here for these pairs to change.`, "Give the whole inputs file with -i FILE.");
@@ -67,7 +70,7 @@ export function readGoal(session: Session): Goal {
   if (!session.hasInputsFile) inputs = overStored(existing!, session.inputs(declared, existing!.inputs), blueprint);
   const file = pathOf(blueprint);
   preparePlan(renderedPlan(file, inputs)!, inputs, session.locations);
-  return { id, existing, blueprint, file, names: namesOf(blueprint), inputs };
+  return { id, existing, blueprint, file, names: namesOf(blueprint), inputs, given };
 }
 
 /** Pairs change only what they name. The stored version and counts are not the truth after an upgrade or a scale. */

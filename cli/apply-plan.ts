@@ -44,7 +44,7 @@ export async function makePlan(session: Session): Promise<ApplyPlan> {
   const onLog = (level: string, message: string) => void (level === "warning" && session.warn(message));
   const cluster = (await session.manager.inspect(goal.id, "kubeadm.locate", {}, { draft, onLog })) as Location;
   if (cluster.state === "absent") return planInstall(session, goal);
-  if (session.hasInputsFile) checkKeptSettings(goal, cluster);
+  checkKeptSettings(goal, cluster);
   if (needsCatchUp(session, goal, cluster)) {
     await catchUp(session, goal, cluster);
     goal = readGoal(session);
@@ -57,9 +57,9 @@ export async function makePlan(session: Session): Promise<ApplyPlan> {
   return finishInstall({ ...goal, inputs: { ...goal.inputs, kubernetes_version: cluster.version } });
 }
 
-/** An adopted cluster need not have our defaults, but it must have what the file names. */
-function checkKeptSettings({ inputs }: Goal, { kept, frozen }: FoundCluster): void {
-  const named = kept.filter((key) => inputs[key] !== undefined && inputs[key] !== null);
+/** An adopted cluster need not have our defaults, but it must have what the file or a pair names. */
+function checkKeptSettings({ given }: Goal, { kept, frozen }: FoundCluster): void {
+  const named = kept.filter((key) => given[key] !== undefined && given[key] !== null);
   if (named.length === 0) return;
   throw new KubewrightError({
     code: "frozen-setting",

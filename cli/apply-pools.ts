@@ -34,7 +34,7 @@ export function valueAt(inputs: Properties, path: string): unknown {
   return path.split(".").reduce<unknown>((inner, key) => (isMapping(inner) ? inner[key] : undefined), inputs);
 }
 
-function withValue(inputs: unknown, [key, ...rest]: string[], value: unknown): unknown {
+export function withValue(inputs: unknown, [key, ...rest]: string[], value: unknown): unknown {
   if (key === undefined) return value;
   const table = isMapping(inputs) ? inputs : {};
   return { ...table, [key]: withValue(table[key], rest, value) };

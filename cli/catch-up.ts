@@ -11,6 +11,7 @@ import type { Goal } from "./apply-goal.js";
 import { succeeded } from "./follow.js";
 import { storeDeployment } from "./install.js";
 import { recordOf } from "./machines.js";
+import { trustedInputs } from "./saved-inputs.js";
 import type { Session } from "./session.js";
 
 export function needsCatchUp({ manager }: Session, { id, existing }: Goal, cluster: FoundCluster): boolean {
@@ -43,12 +44,13 @@ export async function catchUp(session: Session, goal: Goal, cluster: FoundCluste
 
 /**
  * The inputs that the cluster runs with, so that a `scale` or `heal` from this home applies nothing that was only
- * planned. Where those name a file or a secret that is not here, and for the way to log in, the goal's inputs serve.
+ * planned. Where those are not trusted, or name a file or a secret that is not here, and for the way to log in, the
+ * goal's inputs serve. A plan compares the goal with the machines, so it finds a change in those all the same.
  */
 export function appliedInputs(session: Session, goal: Goal, cluster: FoundCluster): Properties {
   const isHere = availability(session);
   const own = goal.existing?.was_installed ? goal.existing.inputs : {};
-  const saved = cluster.inputs === undefined ? own : (JSON.parse(cluster.inputs) as Properties);
+  const saved = cluster.inputs === undefined ? own : trustedInputs(cluster.inputs, [goal.inputs, own], goal.blueprint);
   const hostInputs = readPools(goal.inputs, goal.blueprint).map(({ input }) => input.split(".")[0]);
   const settings = Object.entries({ ...saved, ...cluster.frozen, kubernetes_version: cluster.version }).filter(
     ([name, value]) => goal.names.includes(name) && !["ssh", ...hostInputs].includes(name) && isHere({ [name]: value }),

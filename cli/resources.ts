@@ -1,5 +1,8 @@
 /** The commands that show or store a resource, and run nothing. */
 import { basename } from "node:path";
+import { shippedLayout } from "../plugin/blueprint/for-inputs.js";
+import { inputsOf } from "../plugin/blueprint/layout.js";
+import type { Shape } from "../plugin/settings/define.js";
 import { KubewrightError } from "../plugin/errors.js";
 import { parseBlueprint } from "../orchestrator/dsl/parse.js";
 import { findBlueprint } from "../orchestrator/dsl/sources.js";
@@ -20,14 +23,20 @@ function showList<Item>(session: Session, items: Item[], columns: Columns<Item>)
   session.result(items, () => table(Object.keys(columns), rows()));
 }
 
-function describeParameters(parameters: Definitions): string {
-  const fallback = (each: Definition): string =>
+/** `settings` tell which of them the engine derives if they are left out. */
+function describeParameters(parameters: Definitions, settings: Shape = {}): string {
+  const fallback = (name: string, each: Definition): string =>
     each.default !== undefined
       ? JSON.stringify(each.default).slice(0, 40)
       : each.required === false
         ? ""
-        : "(required)";
-  const rows = Object.entries(parameters).map(([name, each]) => [name, each.type, fallback(each), each.description]);
+        : `(${settings[name]?.definition.derived ?? "required"})`;
+  const rows = Object.entries(parameters).map(([name, each]) => [
+    name,
+    each.type,
+    fallback(name, each),
+    each.description,
+  ]);
   return table(["NAME", "TYPE", "DEFAULT", "DESCRIPTION"], rows);
 }
 
@@ -69,9 +78,12 @@ export function listBlueprints(session: Session): void {
 }
 
 export async function blueprintInputs(session: Session, name: string): Promise<void> {
-  const { inputs } =
-    session.manager.blueprints.list().find(({ id }) => id === name)?.plan ?? (await parseBlueprint(name));
-  session.result(inputs, () => describeParameters(inputs));
+  const { blueprints } = session.manager;
+  const stored = blueprints.list().find(({ id }) => id === name);
+  const { inputs } = stored?.plan ?? (await parseBlueprint(name));
+  const file = stored?.main_file_name ?? findBlueprint(name);
+  const isShipped = stored ? blueprints.isShipped(name) : renderedPlan(file, {}) !== undefined;
+  session.result(inputs, () => describeParameters(inputs, isShipped ? inputsOf(shippedLayout(basename(file))) : {}));
 }
 
 export function deleteBlueprint(session: Session, id: string): void {

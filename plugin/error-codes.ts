@@ -193,6 +193,7 @@ export type ErrorCode =
   | "unhealthy"
   | "unknown-input"
   | "unknown-workflow"
+  | "unlisted-node"
   | "unreachable-but-ready"
   | "unreadable-file"
   | "unsupported"

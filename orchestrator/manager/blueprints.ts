@@ -109,6 +109,10 @@ export class Blueprints {
     return describe(this.store.blueprints.get(id));
   }
 
+  isShipped(id: string): boolean {
+    return shippedFile(this.store.blueprints.get(id)) !== undefined;
+  }
+
   list(): Blueprint[] {
     return this.store.blueprints.all().map(describe);
   }

@@ -14,7 +14,7 @@ import { inherit } from "./inherit.js";
 import { findMembers, type MemberList } from "./members.js";
 import { inspectListedMachines, isReachable, type ListedMachine, markersOf, type ReachableMachine } from "./inspect.js";
 import { readApplied, readStored } from "./stored.js";
-import { findDropped } from "./dropped.js";
+import { findDropped, unlistedNodes } from "./dropped.js";
 import { withSavedFacts } from "./saved-state.js";
 import { POOL_LABEL } from "../kubernetes/labels.js";
 import type { Lease } from "../kubernetes/lease.js";
@@ -116,9 +116,9 @@ async function discoverCluster(
   const savedMembers = saved ? membersOf(saved.record) : [];
   const previous = isComplete ? savedMembers : [...savedMembers, ...facts.previous];
   const known = { caHashes, previous, clusterId: id, nodes, replaced: stored.replaced };
-  const dropped = withDropped
+  const { members: dropped, unknown } = withDropped
     ? await findDropped(cluster, findMembers(entries, known).members, known, { isComplete })
-    : [];
+    : { members: [], unknown: [] };
   const list = findMembers(entries, { ...known, dropped });
   list.members = list.members.map((member) =>
     isComplete ? withSavedFacts(member, savedMembers) : withInterruptedUpgrade(member, nodes, lease),
@@ -131,6 +131,7 @@ async function discoverCluster(
   );
   const found = inherit(stored.documents, { network, keepsVirtualIp }, cluster.requested);
   if (!("frozen" in found) || found.problems.length > 0) throw refuse([...found.problems, ...list.problems]);
+  if (unknown.length > 0 && list.problems.length === 0) throw unlistedNodes(unknown);
   // An inventory does not say which deployment made it, so where another has added workers, none is taken on trust.
   const isShared = nodes.some(
     ({ metadata }) => metadata.labels?.[POOL_LABEL] && !list.members.some(({ name }) => name === metadata.name),

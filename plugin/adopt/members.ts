@@ -32,7 +32,7 @@ type Verdict = { member?: Member; problem?: string; warning?: string };
 export const addressesOf = (node: KubeNode, type?: string): string[] =>
   (node.status.addresses ?? []).filter((entry) => !type || entry.type === type).map(({ address }) => address);
 
-const isControlPlane = (node: KubeNode): boolean =>
+export const isControlPlane = (node: KubeNode): boolean =>
   node.metadata.labels?.["node-role.kubernetes.io/control-plane"] !== undefined;
 
 function problemWith(inspected: ReachableMachine, node: KubeNode | undefined): string | undefined {

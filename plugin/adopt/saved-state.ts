@@ -2,7 +2,7 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import * as z from "zod";
 import type { Cluster } from "../cluster/cluster.js";
-import { type ClusterRecord, type Member, recordIn } from "../cluster/record.js";
+import { type ClusterRecord, type Member, RECORDED, recordIn } from "../cluster/record.js";
 import { KubewrightError } from "../errors.js";
 import { onMaster } from "../kubernetes/kubectl.js";
 import { type KubeObject, serverSide } from "../kubernetes/objects.js";
@@ -18,10 +18,18 @@ export interface SavedState {
   inputs?: string;
 }
 
+/** These are laid over the operator's settings, so any other key, such as `ssh`, is left out. */
+const frozen = z.object(Object.fromEntries(RECORDED.map((key) => [key, z.string().optional()])));
+
 const schema = z.object({
   format: z.number(),
   revision: z.string().optional(),
-  record: z.looseObject({ format: z.number(), id: z.string(), machines: z.record(z.string(), z.looseObject({})) }),
+  record: z.looseObject({
+    format: z.number(),
+    id: z.string(),
+    machines: z.record(z.string(), z.looseObject({})),
+    frozen: frozen.optional(),
+  }),
   inputs: z.string().optional(),
 });
 

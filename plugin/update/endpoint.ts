@@ -109,6 +109,14 @@ async function followOwner(cluster: Cluster): Promise<Step[]> {
   });
 }
 
+/** What the running nodes go through when a master joins. A move to a shared address has its own line in the plan. */
+export function changesForNewMaster(cluster: Cluster): string[] {
+  const { record, requested } = cluster;
+  if (!record.initialised || stableEndpoint(cluster) || requested.virtual_ip || requested.control_plane_endpoint)
+    return [];
+  return ["give each worker a balancer for the API, and restart the kubelets and kube-proxy"];
+}
+
 export async function endpointSteps(cluster: Cluster): Promise<Step[]> {
   const { record, settings } = cluster;
   if (!record.endpoint || record.inherited) return [];

@@ -12,7 +12,7 @@ import {
 } from "../../plugin/update/cluster.js";
 import { checkSomeMemberAnswers } from "../../plugin/update/turn.js";
 import { driftWithLosses } from "../../plugin/update/drift.js";
-import { endpointSteps } from "../../plugin/update/endpoint.js";
+import { changesForNewMaster, endpointSteps } from "../../plugin/update/endpoint.js";
 import { orphanSteps } from "../../plugin/update/orphans.js";
 
 /** Refuses the settings that no update may apply, and compares the others with what the cluster has stored. */
@@ -35,9 +35,14 @@ export default async function checkDrift(ctx: Context): Promise<Drift[] | undefi
   const claims = planClaims(cluster);
   if (claims.length > 0) await checkClaims(cluster, claims);
   const steps = await Promise.all([endpointSteps(cluster), clusterSteps(cluster), orphanSteps(cluster)]);
+  // The scale that joins this master makes these changes, so they must not call for an update.
+  const firstMaster = claims.find(({ pool }) => pool.role === "master");
   const drift = [
     driftWithLosses(steps.flat()) ?? { changes: [] },
-    ...claims.map(({ machine, pool }) => ({ machine: machine.address, changes: [`join the pool ${pool.name}`] })),
+    ...claims.map((claim) => ({
+      machine: claim.machine.address,
+      changes: [...(claim === firstMaster ? changesForNewMaster(cluster) : []), `join the pool ${claim.pool.name}`],
+    })),
   ].filter(({ changes }) => changes.length > 0);
   return drift.length > 0 ? drift : undefined;
 }

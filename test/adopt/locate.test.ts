@@ -193,10 +193,24 @@ describe("finding a deployment's own cluster", () => {
       await assert.rejects(locate(stateWith([1], [2, 3])), { code: "foreign-cluster", message: /join them: .*2\.3/ });
     });
 
-    it("warns of a dropped host that it cannot log in to", async () => {
+    it("refuses a dropped host that it cannot log in to, and says what to do", async () => {
       machines[2]!.dead = true;
+      await assert.rejects(locate(stateWith([1], [])), { code: "unlisted-node", message: /kubectl delete node n2/ });
+      assert.equal((await discover(stateWith([1], []))).members.length, 1);
+      assert.deepEqual(await membersOf(stateWith([1], [2])), [`${at(1)} masters`, `${at(2)} workers`]);
+    });
+
+    it("only warns of an unlisted Node that kubewright did not join", async () => {
+      machines[2] = { membership: "member", dead: true };
       assert.deepEqual(await membersOf(stateWith([1], [])), [`${at(1)} masters`]);
       assert.match(warnings.join(), /The Node n2 .* leaves it alone/);
+    });
+
+    it("lets the saved record fix no setting but those that are recorded", async () => {
+      const { requested } = stateWith([1], [2]);
+      const frozen = { ...frozenOf(requested), extra_files: [{ path: "/x", secret: "other" }], ssh: { user: "eve" } };
+      objects = [stateObject(recordOf([recorded(1, "masters"), recorded(2, "workers")], { frozen }))];
+      assert.deepEqual((await discover(stateWith([1], [2]))).draft.record.frozen, frozenOf(requested));
     });
 
     it("finds dropped and moved members by their markers, and leaves another deployment's workers out", async () => {

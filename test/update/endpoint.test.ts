@@ -15,7 +15,7 @@ import { storedDriftIn } from "../../plugin/kubeadm/stored-endpoint.js";
 import type { KubeObject } from "../../plugin/kubernetes/objects.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import { lines, type Script } from "../../plugin/ssh/shell.js";
-import { plannedMove } from "../../plugin/update/endpoint.js";
+import { changesForNewMaster, plannedMove } from "../../plugin/update/endpoint.js";
 import { IMAGES } from "../../plugin/versions.js";
 import { Sandbox } from "../host/fixture.js";
 import { Deployment, nodeWith } from "../plugin/deployment.js";
@@ -46,6 +46,17 @@ describe("the kind of endpoint", () => {
     const deployment = new Deployment({ master: 3, worker: 0 });
     deployment.record.initOn = "192.0.2.2";
     assert.equal(clusterConfiguration(deployment.node("m1").cluster).controlPlaneEndpoint, "192.0.2.2:6443");
+  });
+
+  it("is said to restart the kubelets and kube-proxy when a single master gains others", () => {
+    const said = (deployment: Deployment) => changesForNewMaster(deployment.node("m1").cluster).join();
+    assert.match(said(running(1)), /balancer.*restart the kubelets and kube-proxy/);
+    const others = [
+      running(3, { balanced: true }),
+      running(1, {}, { virtual_ip: VIP }),
+      running(1, {}, { virtual_ip: VIP }, {}),
+    ];
+    assert.deepEqual(others.map(said), ["", "", ""]);
   });
 
   it("stays the single master until the workers have their balancers", () => {
