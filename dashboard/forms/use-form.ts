@@ -35,7 +35,7 @@ interface Options {
 export function useForm(name: string, schema: Schema, { current = {}, preset = {}, extra = [] }: Options = {}): Form {
   // Null stands for a field that was emptied.
   const [draft, setDraft] = useState(() => loadDraft(name));
-  const [report, setReport] = useState({ errors: {} as Errors, attempts: 0 });
+  const [report, setReport] = useState<{ errors: Errors; attempts: number }>({ errors: {}, attempts: 0 });
   const [yaml, setTyped] = useState<Form["yaml"]>();
   useLayoutEffect(() => saveDraft(name, draft), [draft]);
 

@@ -10,7 +10,7 @@ export const ADDONS: Addon[] = [gpu, headlamp];
 
 /** The sets of the add-ons that need no Addon node. One that the cluster does not need has no objects. */
 export function automaticSets(cluster: Cluster): AppliedSet[] {
-  return ADDONS.filter((addon) => addon.isNeeded).map((addon) => ({
+  return ADDONS.filter((addon) => addon.isNeeded !== undefined).map((addon) => ({
     id: addon.name,
     objects: addon.isNeeded?.(cluster) ? addon.objects(cluster) : [],
     ours: true,

@@ -22,7 +22,7 @@ export function stableEndpoint(cluster: ClusterView): Endpoint | undefined {
 
 /** Whether the published address is that of one master among several, so that nodes must not depend on it. */
 export function isBalanced(cluster: ClusterView): boolean {
-  return Boolean(endpointKindOf(cluster).localAddress);
+  return endpointKindOf(cluster).localAddress !== undefined;
 }
 
 /** Where the programs of that node reach the API, once the cluster exists. */
