@@ -67,7 +67,8 @@ export async function isSnapshotOverdue(node: ClusterNode, ageSeconds?: number):
   if (timerFiles(node).length === 0) return undefined;
   const script = sh`since=$(stat -c %Y ${TIMER_FILE}) || { echo overdue; exit 0; }
     now=$(date +%s)
-    newest=${ageSeconds === undefined ? sh`0` : sh`$((now - ${String(ageSeconds)}))`}
+    age=${ageSeconds ?? sh`$now`}
+    newest=$((now - age))
     [ "$newest" -le "$since" ] || since=$newest
     due=$(LC_ALL=C systemd-analyze calendar --base-time="@$since" -- ${node.cluster.settings.snapshots.schedule} |
       awk '/Next elapse: [A-Z]/ { print $4, $5 }')
