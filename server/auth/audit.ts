@@ -4,9 +4,11 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import * as z from "zod";
 import { KubewrightError, messageOf } from "../../plugin/errors.js";
+import { clientOf } from "./authentication.js";
 
 const READ_BYTES = 2 ** 21;
 const LONGEST_TEXT = 500;
+const STRANGERS_PER_MINUTE = 20;
 
 const Entry = z.object({
   time: z.string(),
@@ -72,10 +74,20 @@ export class AuditLog {
   }
 }
 
-/** Records changes, credentials that are handed out, wrong passwords, and what a role was refused. */
+/** Records changes, credentials that are handed out, failed sign-ins, and what a role was refused. */
 export function auditRequests(app: FastifyInstance, log: AuditLog): void {
   const isAudited = ({ routeOptions, method }: FastifyRequest) =>
     routeOptions.config.audit ?? (method !== "GET" && method !== "HEAD");
+
+  // Somebody who cannot sign in must not be able to fill the disk.
+  let strangers = { minute: 0, counts: new Map<string, number>() };
+  const isWithinLimit = (client: string) => {
+    const minute = Math.floor(Date.now() / 60_000);
+    if (strangers.minute !== minute) strangers = { minute, counts: new Map() };
+    const count = (strangers.counts.get(client) ?? 0) + 1;
+    strangers.counts.set(client, count);
+    return count <= STRANGERS_PER_MINUTE;
+  };
 
   app.addHook("preHandler", (request, _, done) => {
     if (isAudited(request)) log.checkWritable();
@@ -83,9 +95,10 @@ export function auditRequests(app: FastifyInstance, log: AuditLog): void {
   });
   app.addHook("onSend", async (request, { statusCode }) => {
     const { caller, detail, ip: address, method, url } = request;
-    // A stranger's request has a detail only if it tried a password, and those are limited.
     if (detail === undefined && !(caller && (isAudited(request) || statusCode === 403))) return;
-    const outcome = statusCode < 400 ? "done" : statusCode === 401 || statusCode === 403 ? "refused" : "failed";
+    if (!caller && !isWithinLimit(clientOf(address))) return;
+    const isRefused = !caller || statusCode === 401 || statusCode === 403;
+    const outcome = isRefused ? "refused" : statusCode < 400 ? "done" : "failed";
     const action = `${method} ${url.replace(/^\/api\/v3\.1|\?.*/g, "")}`;
     try {
       log.record({ user: caller?.name ?? null, token: caller?.token, address, action, detail, outcome });

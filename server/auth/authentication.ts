@@ -2,7 +2,7 @@ import type { FastifyRequest } from "fastify";
 import ipaddr from "ipaddr.js";
 import pLimit from "p-limit";
 import { KubewrightError } from "../../plugin/errors.js";
-import { requireRole, type Caller } from "./roles.js";
+import { callerOf, requireRole, type Caller } from "./roles.js";
 import { checkOrigin, type Sessions } from "./sessions.js";
 import type { Tokens } from "./tokens.js";
 import type { User, Users } from "./users.js";
@@ -37,20 +37,31 @@ export class Authentication {
     });
   }
 
+  /** For a request that stays open: returns a test of whether its token, session or password is still good. */
+  watch(request: FastifyRequest): () => boolean {
+    const { tokens, sessions, users } = this.accounts;
+    const token = tokenOf(request);
+    if (token !== undefined) return () => tokens.callerOf(token) !== undefined;
+    if (sessions.of(request)) return () => sessions.of(request) !== undefined;
+    const salt = () => users.find(callerOf(request).name)?.password?.salt;
+    const admitted = salt();
+    return () => admitted !== undefined && salt() === admitted;
+  }
+
   async #identify(request: FastifyRequest): Promise<Caller> {
-    const { authorization = "", "authentication-token": cloudifyToken } = request.headers;
-    const token = /^Bearer (\S+)$/i.exec(authorization)?.[1] ?? cloudifyToken;
+    const token = tokenOf(request);
     if (token !== undefined) {
-      const caller = this.accounts.tokens.callerOf(String(token));
-      if (!caller) throw unauthorized("The token is unknown, has expired or was revoked.", "Make a new one.");
-      return caller;
+      const caller = this.accounts.tokens.callerOf(token);
+      if (caller) return caller;
+      request.detail = "unknown, expired or revoked token";
+      throw unauthorized("The token is unknown, has expired or was revoked.", "Make a new one.");
     }
     const session = this.accounts.sessions.of(request);
     if (session) {
       checkOrigin(request, session.token);
       return session.user;
     }
-    const basic = /^Basic (\S+)$/i.exec(authorization)?.[1];
+    const basic = /^Basic (\S+)$/i.exec(request.headers.authorization ?? "")?.[1];
     if (!basic) throw unauthorized("Nobody is signed in.", "Give a user name and password, or an API token.");
     const [name = "", ...password] = Buffer.from(basic, "base64").toString().split(":");
     return this.login(request, name, password.join(":"));
@@ -80,8 +91,12 @@ export class Authentication {
   }
 }
 
+function tokenOf({ headers }: FastifyRequest): string | undefined {
+  return /^Bearer (\S+)$/i.exec(headers.authorization ?? "")?.[1] ?? headers["authentication-token"]?.toString();
+}
+
 /** An IPv6 machine can send from any address of its /64, so they count as one client. */
-function clientOf(address: string): string {
+export function clientOf(address: string): string {
   if (!ipaddr.isValid(address)) return address;
   return ipaddr.process(address).toByteArray().slice(0, 8).join(".");
 }

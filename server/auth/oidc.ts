@@ -1,5 +1,6 @@
 import * as client from "openid-client";
 import * as z from "zod";
+import { isMapping, own } from "../../orchestrator/dsl/values.js";
 import { KubewrightError, messageOf } from "../../plugin/errors.js";
 import { ROLES, type Role } from "./roles.js";
 
@@ -50,7 +51,7 @@ export class Oidc {
     const claims = await this.#claims(query, attempt).catch(explain);
     const { claim, groups, issuer } = this.settings;
     // Some providers let users enter any address.
-    const given: unknown[] = claim === "email" && claims.email_verified !== true ? [] : [claims[claim]].flat();
+    const given: unknown[] = claim === "email" && claims.email_verified !== true ? [] : [claimIn(claims, claim)].flat();
     const name = [claims.preferred_username, claims.email].find((each) => typeof each === "string");
     return {
       id: `${issuer.href} ${claims.sub}`,
@@ -69,7 +70,8 @@ export class Oidc {
     const tokens = await client.authorizationCodeGrant(configuration, answer, checks);
     const claims = tokens.claims();
     if (!claims) throw new Error("it sent no ID token");
-    if (this.settings.claim in claims || !configuration.serverMetadata().userinfo_endpoint) return claims;
+    if (claimIn(claims, this.settings.claim) !== undefined || !configuration.serverMetadata().userinfo_endpoint)
+      return claims;
     return { ...(await client.fetchUserInfo(configuration, tokens.access_token, claims.sub)), ...claims };
   }
 
@@ -81,6 +83,12 @@ export class Oidc {
     if (issuer.protocol === "http:") execute.push(client.allowInsecureRequests);
     return (this.#configuration ??= await client.discovery(issuer, clientId, {}, authentication, { execute }));
   }
+}
+
+/** A name with dots is one claim, as a URL is, or else a path, as in Keycloak's `realm_access.roles`. */
+export function claimIn(claims: Record<string, unknown>, name: string): unknown {
+  const descend = (value: unknown, key: string) => (isMapping(value) ? own(value, key) : undefined);
+  return own(claims, name) ?? name.split(".").reduce<unknown>(descend, claims);
 }
 
 function explain(error: unknown): never {

@@ -48,11 +48,8 @@ export function operatorParameters(workflow: string): string[] | undefined {
   return ADMIN_WORKFLOWS.includes(name) ? undefined : (own(OPERATOR_PARAMETERS, name) ?? []);
 }
 
-/** A maintenance command often holds a credential, in a form that the engine cannot recognise. */
-export function visibleParameters({ role }: Caller, parameters: Properties): Properties {
-  const { operation_kwargs: kwargs } = parameters;
-  if (role === "admin" || !isMapping(kwargs) || !kwargs.command) return parameters;
-  return { ...parameters, operation_kwargs: { ...kwargs, command: "[hidden]" } };
+export function isOperatorParameter(name: string): boolean {
+  return Object.values(OPERATOR_PARAMETERS).some((names) => names.includes(name));
 }
 
 /** The engine reads text in brackets or braces as YAML, and a mapping may be a function such as get_secret. */

@@ -7,6 +7,7 @@ import { KubewrightError } from "../../plugin/errors.js";
 import { parseBlueprint } from "../../orchestrator/dsl/parse.js";
 import type { Blueprint } from "../../orchestrator/store/resources.js";
 import { ADMIN, VIEWER } from "../auth/roles.js";
+import { seesAll, visibleDefinitions } from "../auth/visibility.js";
 import { ARCHIVE_LIMITS, extractArchive, tooLarge } from "../http/archive.js";
 import { notOffered } from "../http/errors.js";
 import { list, OWNERSHIP, project } from "../http/listing.js";
@@ -20,6 +21,11 @@ const PageUpload = z.object({ filename: z.string(), main: z.string().optional() 
 function present(blueprint: Blueprint): object {
   // Parsing happens within the upload's request, but `cfy` reads an execution's id all the same.
   return { ...OWNERSHIP, labels: [], error: null, upload_execution: { id: null }, ...blueprint };
+}
+
+function presentTo(request: FastifyRequest, blueprint: Blueprint): object {
+  if (seesAll(request)) return present(blueprint);
+  return { ...present(blueprint), plan: { inputs: visibleDefinitions(request, blueprint.plan.inputs) } };
 }
 
 export const blueprintRoutes: Routes = (api, { blueprints }) => {
@@ -43,8 +49,15 @@ export const blueprintRoutes: Routes = (api, { blueprints }) => {
       return present(await blueprints.upload(id, await mainFile(root, main), { root }));
     });
 
-  api.get("/blueprints", VIEWER, ({ query }) => list(blueprints.list().map(present), query));
-  api.get<ById>("/blueprints/:id", VIEWER, ({ params, query }) => project(present(blueprints.get(params.id)), query));
+  api.get("/blueprints", VIEWER, (request) =>
+    list(
+      blueprints.list().map((each) => presentTo(request, each)),
+      request.query,
+    ),
+  );
+  api.get<ById>("/blueprints/:id", VIEWER, (request) =>
+    project(presentTo(request, blueprints.get(request.params.id)), request.query),
+  );
   api.delete<ById>("/blueprints/:id", ADMIN, ({ params }, reply) => {
     blueprints.delete(params.id);
     return reply.code(204).send();

@@ -7,7 +7,8 @@ import type { Execution } from "../../orchestrator/store/resources.js";
 import { storeUpgradedVersion } from "./stored-version.js";
 import type { User } from "../../orchestrator/workflows/consent.js";
 import { ADMIN, callerOf, OPERATOR, VIEWER } from "../auth/roles.js";
-import { checkMayRun, givenParameters, visibleParameters } from "../auth/workflow-roles.js";
+import { visibleValues } from "../auth/visibility.js";
+import { checkMayRun, givenParameters } from "../auth/workflow-roles.js";
 import { notOffered } from "../http/errors.js";
 import { Flag, list, OWNERSHIP, project } from "../http/listing.js";
 import { refuseOptions, Values } from "../http/requests.js";
@@ -71,7 +72,7 @@ export const executionRoutes: Routes = (api, manager) => {
       started_by,
       scheduled_for: null,
       ...execution,
-      parameters: visibleParameters(callerOf(request), execution.parameters),
+      parameters: visibleValues(request, execution.parameters),
     };
   };
   const watched = (execution: Execution): Execution => {
@@ -115,13 +116,14 @@ export const executionRoutes: Routes = (api, manager) => {
     const { action, confirm } = Action.parse(request.body);
     const { id, deployment_id, workflow_id, parameters } = executions.get(request.params.id);
     request.detail = `${action} ${describe(workflow_id, deployment_id, {})}`;
-    if (!action.endsWith("resume")) return present(request, executions.cancel(id, { force: action !== "cancel" }));
+    // Whoever could not resume an execution must not be able to stop it halfway either.
     const workflow = workflowOf(deployment_id, workflow_id);
     checkMayRun(
       callerOf(request),
       workflow_id,
       givenParameters(parameters, workflow, backupDefaults(manager, workflow)),
     );
+    if (!action.endsWith("resume")) return present(request, executions.cancel(id, { force: action !== "cancel" }));
     const user = userOf(confirm, "start the workflow again with that confirmation: it goes on where it stopped");
     return present(request, watched(await executions.resume(id, { user })));
   });

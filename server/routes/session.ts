@@ -20,7 +20,7 @@ const Return = z.object({
 });
 const ATTEMPT_SECONDS = 600;
 
-export const sessionRoutes: Routes = (api, _, { authentication, sessions, users, oidc, audit }) => {
+export const sessionRoutes: Routes = (api, _, { authentication, sessions, users, oidc }) => {
   const cookie = (request: FastifyRequest): CookieSerializeOptions => ({
     path: api.prefix,
     httpOnly: true,
@@ -65,6 +65,7 @@ export const sessionRoutes: Routes = (api, _, { authentication, sessions, users,
   const attemptCookie = (request: FastifyRequest) =>
     [`${cookieName(request)}_oidc`, { ...cookie(request), sameSite: "lax", maxAge: ATTEMPT_SECONDS }] as const;
   const fail = (reply: FastifyReply, error: unknown) => {
+    reply.request.detail = "sign-in by OIDC failed";
     console.error(`Sign-in by OIDC: ${JSON.stringify(messageOf(error))}`);
     return reply.redirect("/?sign-in=failed");
   };
@@ -88,13 +89,7 @@ export const sessionRoutes: Routes = (api, _, { authentication, sessions, users,
       const identity = await oidc.finish(request.url.replace(/^[^?]*\??/, ""), Attempt.parse(kept));
       const user = users.mirror(identity.id, identity.name, identity.role);
       if (!user) {
-        audit.record({
-          user: null,
-          address: request.ip,
-          action: "GET /oidc/callback",
-          detail: `no role for ${identity.name}`,
-          outcome: "refused",
-        });
+        request.detail = `no role for ${identity.name}`;
         return await reply.redirect("/?sign-in=no-role");
       }
       open(request, reply, user);

@@ -8,15 +8,20 @@ const GATHER_MS = 400;
 const HEARTBEAT_MS = 5000;
 
 /** Tells open pages when to read again. */
-export const streamRoute: Routes = (api, { events }, { statuses, sessions }) => {
+export const streamRoute: Routes = (api, { events }, { statuses, authentication }) => {
   api.get("/stream", { ...VIEWER, exposeHeadRoute: false }, (request, reply) => {
     const stream = new PassThrough();
-    const session = sessions.of(request);
+    const isAdmitted = authentication.watch(request);
     let gathering: NodeJS.Timeout | undefined;
     const send = () => {
       gathering = undefined;
-      if (session && !sessions.userOf(session.token)) stream.end();
-      else if (stream.writable && !stream.writableNeedDrain) stream.write("data: changed\n\n");
+      try {
+        if (!isAdmitted()) stream.end();
+        else if (stream.writable && !stream.writableNeedDrain) stream.write("data: changed\n\n");
+      } catch {
+        // The state cannot be read. The client's next request reports that.
+        stream.destroy();
+      }
     };
     const changed = () => void (gathering ??= setTimeout(send, GATHER_MS));
     const heartbeat = setInterval(changed, HEARTBEAT_MS);

@@ -114,6 +114,16 @@ describe("monitoring", () => {
     assert.match((await team.call("admin", "POST /webhooks/pager/test")).last_delivery.error, /status 503/);
   });
 
+  it("counts every operation of a completed execution as finished, also one whose failure was ignored", async () => {
+    team.engine.on["app.stop"] = () => Promise.reject(new Error("The machine is dead."));
+    await team.run("admin", "scale", { scalable_entity_name: "pool" });
+    const parameters = { scalable_entity_name: "pool", delta: -1, ignore_failure: true };
+    const { status, finished_operations, total_operations } = await team.run("admin", "scale", parameters, {
+      confirm: "d",
+    });
+    assert.deepEqual([status, finished_operations > 0, total_operations], ["terminated", true, finished_operations]);
+  });
+
   it("offers metrics of deployments, machines, etcd, certificates and webhooks", async () => {
     await report({});
     const { body } = await team.app.inject({

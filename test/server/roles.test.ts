@@ -2,10 +2,12 @@ import assert from "node:assert/strict";
 import { mkdirSync, readFileSync, renameSync, rmdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "mocha";
+import { claimIn } from "../../server/auth/oidc.js";
 import { covers, ROLES, type Role } from "../../server/auth/roles.js";
 import { Tokens } from "../../server/auth/tokens.js";
 import { Users } from "../../server/auth/users.js";
 import { API, createServer } from "../../server/server.js";
+import { blueprint, untilAborted } from "../engine/fixture.js";
 import { PASSWORD, Team } from "./team.js";
 
 /** Every route that is not for admins alone. A new one must be added here on purpose. */
@@ -142,6 +144,59 @@ describe("roles", () => {
     }
   });
 
+  it("let an operator cancel only what an operator could have started", async () => {
+    const { manager, on } = team.engine;
+    on["hub.maintain"] = untilAborted;
+    for (const [parameters, http] of [
+      [{ command: "id" }, 403],
+      [{ reboot: true }, 200],
+    ] as const) {
+      const { id } = await manager.executions.start("d", "maintain", { parameters });
+      assert.equal((await team.call("operator", `POST /executions/${id}`, { action: "force-cancel" })).http, http);
+      if (http === 403) manager.executions.cancel(id);
+      await manager.executions.wait(id);
+    }
+    delete on["hub.maintain"];
+  });
+
+  it("show lower roles no value that an admin gave, unless it is known to be harmless", async () => {
+    const { engine } = team;
+    const pin = { get_input: "pin" };
+    const base = blueprint() as Record<string, object>;
+    const rotate = {
+      mapping: "default_workflows.cloudify.plugins.workflows.install",
+      parameters: { code: { default: "x7301" } },
+    };
+    const document = {
+      ...base,
+      inputs: { ...base.inputs, pin: { default: 730100 }, worker_count: { default: 4 } },
+      node_templates: { ...base.node_templates, hub: { type: "Thing", properties: { setting: pin } } },
+      outputs: { pin: { value: pin } },
+      capabilities: { pin: { value: pin } },
+      workflows: { rotate },
+    };
+    await engine.upload(document, "private");
+    engine.manager.deployments.create("p", { blueprintId: "private", inputs: { pin: 730199 } });
+    engine.on["hub.create"] = (ctx) =>
+      ctx.updateTarget(ctx.instance.id, (properties) => void (properties.made = "x7301"));
+    await engine.ended(engine.manager.executions.start("p", "rotate", { parameters: { code: "y7301" } }));
+    const paths = [
+      "blueprints/private",
+      "deployments/p",
+      "deployments/p/outputs",
+      "deployments/p/capabilities",
+      "nodes",
+      "node-instances",
+      "executions",
+    ];
+    for (const path of paths) {
+      const sees = async (role: string) =>
+        /[xy]7301|7301(00|99)[,}]/.test(JSON.stringify(await team.call(role, `GET /${path}`)));
+      assert.deepEqual([await sees("admin"), await sees("operator"), await sees("viewer")], [true, false, false], path);
+    }
+    assert.equal((await team.call("viewer", "GET /deployments/p")).inputs.worker_count, 4);
+  });
+
   it("give an operator's backup the server's folder and passphrase, and plan it without an execution", async () => {
     const { manager, on } = team.engine;
     on["hub.backup"] = ({ inputs, logger }) => logger.info(`${inputs.plan} ${inputs.file} ${inputs.passphrase_secret}`);
@@ -215,6 +270,24 @@ describe("users and tokens", () => {
     assert.equal(await mayOperate(strong.value), 200);
   });
 
+  it("closes the stream of a token that is revoked", async () => {
+    const { id, value } = await team.call(ada, "POST /api-tokens", { name: "follower" });
+    const headers = { authorization: `Bearer ${value}` };
+    const response = await team.app.inject({ url: `${API}/stream`, headers, payloadAsStream: true });
+    await team.call(ada, `DELETE /api-tokens/${id}`);
+    team.engine.manager.events.log("d", "info", "Something happened.");
+    assert.match((await response.stream().toArray()).join(""), /^data: changed/);
+  });
+
+  it("finds groups in a nested claim, and in one whose name has dots", () => {
+    const claims = { realm_access: { roles: ["sre"] }, "https://example.org/groups": ["staff"] };
+    const names = ["realm_access.roles", "https://example.org/groups", "realm_access.roles.length", "constructor"];
+    assert.deepEqual(
+      names.map((name) => claimIn(claims, name)),
+      [["sre"], ["staff"], undefined, undefined],
+    );
+  });
+
   it("ends a token on time, and soon for a user of the identity provider", () => {
     let now = Date.now();
     const users = new Users(team.engine.manager.settings);
@@ -259,6 +332,12 @@ describe("the audit record", () => {
     );
     assert.doesNotMatch(readFileSync(file(), "utf8"), /s3cret/);
     assert.equal(statSync(file()).mode & 0o777, 0o600);
+  });
+
+  it("has bad tokens, though not without limit", async () => {
+    for (let attempt = 0; attempt < 50; attempt++) await team.call("kwt_wrong", "GET /deployments");
+    const count = readFileSync(file(), "utf8").match(/revoked token/g)?.length ?? 0;
+    assert.ok(count >= 19 && count <= 40, String(count));
   });
 
   it("stops every change while it cannot be written", async () => {

@@ -20,12 +20,8 @@ export function inputsInUse(
     if (property["x-frozen"])
       properties[name] = { ...property, readOnly: true, description: `${property.description} ${FIXED}` };
   }
-  for (const [
-    pool,
-    {
-      properties: { current_instances: count },
-    },
-  ] of Object.entries(deployment.scaling_groups)) {
+  for (const [pool, group] of Object.entries(deployment.scaling_groups)) {
+    const count = group.properties.current_instances;
     const name = `${pool.replace(/s$/, "")}_count`;
     const entry = isMapping(current.worker_pools) && current.worker_pools[pool];
     if (isMapping(entry)) entry.count = count;
