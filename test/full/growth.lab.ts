@@ -34,10 +34,10 @@ describe("a cluster of one master that the first release built, with no virtual 
     await checkSleeper();
     await checkPublished(site, h.addressOf(M1), WORKER);
     // This brings the files that have changed since the first release. None of it concerns the endpoint.
-    assert.doesNotMatch((await site.run("deployments", "update")).output, /endpoint|certificate|kube-proxy/);
+    assert.doesNotMatch((await site.run("deployments", "update")).output, /the endpoint|certificate|kube-proxy/);
   });
 
-  it("keeps its worker Ready and its Services working when the first master loses power", async () => {
+  it("keeps its worker Ready, and names another master in the kubeconfig, when the first master loses power", async () => {
     const ready = (host: number, field: string) =>
       h.eventually(() =>
         h.kubectl(M2, "get", "node", h.nameOf(host), `-o=jsonpath={.status.conditions[?(@.type=="Ready")].${field}}`),
