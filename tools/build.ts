@@ -4,7 +4,7 @@ import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync
 import manifest from "../package.json" with { type: "json" };
 
 /** Libraries of many small files that every workflow loads. Node starts faster from one file. */
-const INLINED = ["zod", "semver"];
+const INLINED = ["zod", "ajv", "semver"];
 
 const scripts = existsSync("scripts") ? readdirSync("scripts", { recursive: true, encoding: "utf8" }) : [];
 const programs = ["index.ts", "bin/kubewright.ts", "bridge/runner.ts"].filter((file) => existsSync(file));

@@ -3,14 +3,15 @@ import { realpathSync } from "node:fs";
 import { dirname, relative } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { KubewrightError } from "../../plugin/errors.js";
-import { type Blueprint, type Document, hasShape, SECTIONS, type Sections } from "./document.js";
+import { type Blueprint, type Document, emptySections, type Sections } from "./document.js";
 import type { Findings } from "./findings.js";
 import { LIMITS } from "./limits.js";
 import { applyNamespace } from "./namespaces.js";
 import type { Values } from "./plan.js";
+import { hasShape } from "./shape.js";
 import { findImport, isInside } from "./sources.js";
 import { readText } from "./text.js";
-import { isMapping, mapValues } from "./values.js";
+import { isMapping } from "./values.js";
 import { checkSize, loadYaml } from "./yaml.js";
 
 export function displayName(file: string, root: string | undefined): string {
@@ -75,7 +76,7 @@ export function loadBlueprint(
 }
 
 function merge(documents: Document[], findings: Findings): Blueprint {
-  const sections = mapValues<unknown, Values>(SECTIONS, () => ({})) as Sections;
+  const sections = emptySections();
   for (const section of Object.keys(sections) as (keyof Sections)[]) {
     const merged: Values = sections[section];
     const homes = new Map<string, Values>();

@@ -37,7 +37,7 @@ export function findUnsupported(plan: Plan, site: Site): string[] {
       found.add(`Metric policies and triggers are not supported: the group ${name} has policies.`);
     }
   }
-  for (const key of ["default_schedules", "default_groups"] as const) {
+  for (const key of ["default_schedules", "default_groups"]) {
     if (settings[key]) found.add(`deployment_settings.${key} is not supported.`);
   }
   if (Object.keys(tags).length > 0) found.add("resource_tags is not supported.");
