@@ -32,7 +32,7 @@ export function sealValue(value: unknown, name: string, seal: Seal, isSecret = f
 /** Nothing tells a file that holds a key from one that does not, so the content of every file counts. */
 function holdsSecret(holder: Values, key: string): boolean {
   if (key === "content") return "path" in holder;
-  // An entry of a container's `env`, or of kubeadm's `extraArgs`.
+  // An entry in a list of names and values, such as a container's `env`.
   if (key === "value") return typeof holder.name === "string" && CREDENTIAL_NAME.test(holder.name);
   return holder.kind === "Secret" && (key === "data" || key === "stringData");
 }
