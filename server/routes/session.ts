@@ -36,10 +36,12 @@ export const sessionRoutes: Routes = (api, _, { authentication, sessions, users,
     oidc: oidc !== undefined,
   });
   const open = (request: FastifyRequest, reply: FastifyReply, user: User) => {
-    const replaced = sessions.of(request);
-    if (replaced) sessions.close(replaced.token);
-    const token = sessions.open(user);
+    const current = sessions.of(request);
     request.caller = user;
+    // The user's other tabs may have requests under way with this cookie, which a new session would sign out.
+    if (current?.user.id === user.id) return describe(current);
+    if (current) sessions.close(current.token);
+    const token = sessions.open(user);
     reply.setCookie(cookieName(request), token, { ...cookie(request), maxAge: SESSION_SECONDS });
     return describe({ token, user });
   };

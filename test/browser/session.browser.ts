@@ -64,7 +64,10 @@ describe("the dashboard's session", () => {
 
   it("signs out in the first tab after a sign-in on a second", async () => {
     const page = await fixture.open("/");
-    await page.request.post("/api/v3.1/session", { data: { username: "admin", password: PASSWORD } });
+    const cookies = await page.context().cookies();
+    const second = await page.request.post("/api/v3.1/session", { data: { username: "admin", password: PASSWORD } });
+    assert.equal(second.status(), 200);
+    assert.deepEqual(await page.context().cookies(), cookies);
     await page.getByRole("button", { name: "Sign out" }).click();
     await page.getByRole("heading", { name: "Sign in" }).waitFor();
     assert.equal((await page.request.get("/api/v3.1/secrets")).status(), 401);
