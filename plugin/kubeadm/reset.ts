@@ -3,6 +3,7 @@ import { removeTimer } from "./snapshot-timer.js";
 import type { Host } from "../ssh/host.js";
 import { KubewrightError } from "../errors.js";
 import { removeCniConfig } from "../host/system/cni.js";
+import { collectGarbage } from "../host/runtime/container-traces.js";
 import { CRI_SOCKET } from "../host/runtime/containerd.js";
 import { takeBackAllFiles } from "../host/system/extra-files.js";
 import { lastLines } from "../ssh/redact.js";
@@ -89,6 +90,7 @@ const removeLeftContainers = sh`left=$(ctr -n k8s.io containers ls -q 'labels."i
   if [ -n "$left" ]; then
     ctr -n k8s.io tasks delete --force $left >/dev/null 2>&1 || true
     ctr -n k8s.io containers delete $left
+    ${collectGarbage}
     systemctl restart containerd
   fi`;
 

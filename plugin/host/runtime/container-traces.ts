@@ -18,14 +18,17 @@ const FALLBACK = "kubewright-containerd";
 
 /**
  * Deleting a lease with --sync runs the garbage collector, which removes the files that deleted containers wrote.
+ * containerd notes only in memory that there are such files, so this must run before it restarts.
  */
+export const collectGarbage: Script = sh`ctr -n k8s.io leases create --id kubewright-release >/dev/null 2>&1 || true
+  ctr -n k8s.io leases delete --sync kubewright-release >/dev/null`;
+
 const collectAndStop = sh`root=$(sed -nE "s/^root *= *[\"'](.*)[\"'].*/\1/p" ${containerdConfigPath} 2>/dev/null | head -n 1)
 [ -n "$root" ] || root=/var/lib/containerd
 database=$root/io.containerd.metadata.v1.bolt/meta.db
 [ -s "$database" ] || exit 0
 if systemctl -q is-active containerd; then
-  ctr -n k8s.io leases create --id kubewright-release >/dev/null 2>&1 || true
-  ctr -n k8s.io leases delete --sync kubewright-release >/dev/null
+  ${collectGarbage}
   bound=$(for unit in $(systemctl show --value -p RequiredBy -p BoundBy containerd); do
     if systemctl -q is-active "$unit"; then echo "$unit"; fi
   done)
