@@ -142,7 +142,7 @@ describe("a cluster made by hand with kubeadm", () => {
   it("is adopted with no process restarted, and keeps its network and settings", async () => {
     const before = await fingerprint([MASTER, WORKER]);
     const { output } = await ada.run(...adoptWords(ada));
-    assert.match(output, /pod_cidr: "172\.28\.0\.0\/16", service_cidr: "10\.96\.0\.0\/12", network: "none"/);
+    assert.match(output, /network: "none", pod_cidr: "172\.28\.0\.0\/16", service_cidr: "10\.96\.0\.0\/12"/);
     await eventually(async () => assert.deepEqual(await members(ada), [MASTER, WORKER].map(addressOf)));
     assert.match((await ada.run("kubeconfig")).stdout, new RegExp(`server: https://${addressOf(MASTER)}:6443`));
     await bob.run(...adoptWords(bob));
