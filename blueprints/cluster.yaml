@@ -99,12 +99,10 @@ inputs:
     type: string
     default: weave
   pod_cidr:
-    description: The range of pod addresses. It is fixed at install.
-    type: string
+    description: The range of pod addresses, or a list of an IPv4 and an IPv6 range for dual stack. It is fixed at install.
     default: 10.32.0.0/12
   service_cidr:
-    description: The range of Service addresses. The API is at its base + 1, and DNS at its base + 10. It is fixed at install.
-    type: string
+    description: The range of Service addresses, or two for dual stack, where the default also has fd00:152:183::/112. The API is at the first range's base + 1, and DNS at its base + 10. It is fixed at install.
     default: 10.152.183.0/24
   dns_domain:
     description: The cluster's DNS domain. It is fixed at install.

@@ -2,16 +2,16 @@
 import * as z from "zod";
 import type { Context, Properties } from "../context.js";
 import { VERSIONS } from "../versions.js";
+import { defaultServiceRanges, ranges, SERVICE_RANGES, serviceRanges } from "./cidrs.js";
 import { setting } from "./define.js";
 import { hostSettingsShape } from "./host.js";
 import { kubeadmDocuments, readKubeadmSources } from "./kubeadm-config.js";
 import { followKubeadmConfig } from "./kubeadm-inputs.js";
 import { sshSchema } from "./machine.js";
 import { parseSettings } from "./parse.js";
-import { hostBits, isAddress, isRange, parseEndpoint } from "./ranges.js";
+import { isAddress, parseEndpoint } from "./ranges.js";
 import { atLeast, flag, flags, kubernetesVersion, matching, scalar, text, words } from "./values.js";
 
-const range = text.refine(isRange, { error: "must be a range, such as 172.30.0.0/16", abort: true });
 const dnsName = matching(/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/, "must be a DNS name in lower case");
 
 const extraFile = z
@@ -30,9 +30,6 @@ const extraFile = z
     "needs exactly one of file, secret and content",
   );
 
-const serviceRange = range
-  .refine((cidr) => hostBits(cidr) >= 4, "is too small: DNS takes the range's base + 10, so use /28 or larger")
-  .refine((cidr) => hostBits(cidr) <= 20, "is too large: Kubernetes takes /12 at most (/108 for IPv6)");
 const virtualIp = text.refine((ip) => !ip || isAddress(ip), "must be an IP address");
 const endpoint = text.refine((given) => !given || parseEndpoint(given), "must be host or host:port");
 
@@ -89,17 +86,17 @@ const network = {
       description: "The pod network.",
     },
   ),
-  pod_cidr: setting(range, {
+  pod_cidr: setting(ranges, {
     default: "10.32.0.0/12",
     frozen: true,
     blueprints: "all",
-    description: "The range of pod addresses.",
+    description: "The range of pod addresses, or a list of an IPv4 and an IPv6 range for dual stack.",
   }),
-  service_cidr: setting(serviceRange, {
-    default: "10.152.183.0/24",
+  service_cidr: setting(serviceRanges, {
+    default: SERVICE_RANGES.IPv4,
     frozen: true,
     blueprints: "all",
-    description: "The range of Service addresses. The API is at its base + 1, and DNS at its base + 10.",
+    description: `The range of Service addresses, or two for dual stack, where the default also has ${SERVICE_RANGES.IPv6}. The API is at the first range's base + 1, and DNS at its base + 10.`,
   }),
   dns_domain: setting(dnsName, {
     default: "cluster.local",
@@ -245,7 +242,11 @@ export const clusterSchema = fields
     for (const { input, message } of faultsOf(value))
       issues.push({ code: "custom", path: [input], message, input: value });
   })
-  .transform((inputs) => followKubeadmConfig(inputs, DEFAULTS, revise));
+  .transform((inputs) => {
+    const settings = followKubeadmConfig(inputs, DEFAULTS, revise);
+    const isGiven = inputs.service_cidr !== DEFAULTS.service_cidr || settings.followed.inputs.includes("service_cidr");
+    return isGiven ? settings : { ...settings, service_cidr: defaultServiceRanges(inputs.pod_cidr) };
+  });
 
 export type Settings = z.output<typeof clusterSchema>;
 

@@ -142,11 +142,6 @@ export const hostSettingsShape = {
 
 export type HostSettings = z.infer<z.ZodObject<typeof hostSettingsShape>>;
 
-/** A dual-stack range is two ranges with a comma between them. */
-export function rangesOf(cidrs: string): string[] {
-  return cidrs.split(",").map((cidr) => cidr.trim());
-}
-
 /** 1.6.5 mended CNI for Weave. From Kubernetes 1.36 on, containerd supports it only with 2.2 and later. */
 export function leastContainerd(kubernetes: string): string {
   return semver.minor(kubernetes) >= 36 ? "2.2.0" : "1.6.5";

@@ -1,4 +1,5 @@
 import ipaddr from "ipaddr.js";
+import { primaryRange } from "./families.js";
 
 export function isRange(text: string): boolean {
   return ipaddr.IPv4.isValidCIDRFourPartDecimal(text) || ipaddr.IPv6.isValidCIDR(text);
@@ -14,8 +15,9 @@ export function hostBits(range: string): number {
   return address.toByteArray().length * 8 - prefix;
 }
 
-/** The range's base address plus an offset below 256, which must fit in the range. */
-export function addressIn(range: string, offset: number): string {
+/** The range's base address plus an offset below 256, which must fit in the range. Of two ranges, the first counts. */
+export function addressIn(cidrs: string, offset: number): string {
+  const range = primaryRange(cidrs);
   const family = range.includes(":") ? ipaddr.IPv6 : ipaddr.IPv4;
   const bytes = family.networkAddressFromCIDR(range).toByteArray();
   return ipaddr.fromByteArray(bytes.with(-1, (bytes.at(-1) ?? 0) + offset)).toString();

@@ -1,7 +1,7 @@
 import ipaddr from "ipaddr.js";
 import { splitAddress, type Machine } from "../../settings/machine.js";
 import type { Facts, InterfaceAddress } from "./facts.js";
-import { rangesOf } from "../../settings/host.js";
+import { rangesOf } from "../../settings/families.js";
 import type { HostSpec } from "../system/spec.js";
 
 /** How a machine appears in the cluster. */

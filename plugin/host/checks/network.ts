@@ -3,7 +3,7 @@ import type { Machine } from "../../settings/machine.js";
 import type { Facts } from "./facts.js";
 import { chooseAddress, usableAddresses } from "./identity.js";
 import { type HostSpec, portsOf } from "../system/spec.js";
-import { rangesOf } from "../../settings/host.js";
+import { rangesOf } from "../../settings/families.js";
 import type { Finding, MachineCheck } from "./finding.js";
 
 function overlap(one: string, other: string): boolean {

@@ -1,7 +1,7 @@
 import { lines, sh, type Script } from "../../ssh/shell.js";
 import { stateFolder } from "./files.js";
 import { type FirewallRule as Rule, type HostSpec, portsOf } from "./spec.js";
-import { rangesOf } from "../../settings/host.js";
+import { rangesOf } from "../../settings/families.js";
 
 /** Holds, for each rule that we added, the commands that take it away. Rules that were there before have none. */
 const undoFolder = `${stateFolder}/firewall`;

@@ -2,7 +2,7 @@ import type { Context } from "../../context.js";
 import { lines, sh, type Script } from "../../ssh/shell.js";
 import type { ManagedFile } from "./files.js";
 import { readPassword } from "./password.js";
-import { rangesOf } from "../../settings/host.js";
+import { rangesOf } from "../../settings/families.js";
 import type { HostSpec } from "./spec.js";
 
 type Variables = Record<string, string>;
