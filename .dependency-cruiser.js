@@ -37,6 +37,7 @@ const PLUGIN = [
   ["plugin/endpoints"],
   ["plugin/kinds"],
   ["plugin/kubernetes/applied"],
+  ["plugin/helm"],
   ["plugin/kubernetes"],
   ["plugin/secrets"],
   ["plugin/cluster"],

@@ -158,6 +158,10 @@ node_types:
         description: The preflight checks to waive.
         type: list
         default: []
+      download_mirror:
+        description: A server that has each pinned download, such as Helm or a network's manifest, at URL/HOST/PATH of its own address.
+        type: string
+        default: ""
       network:
         description: The pod network. It is fixed at install.
         type: string
@@ -583,13 +587,15 @@ node_types:
             passphrase_secret: *passphrase_secret
             from_survivor: *from_survivor
 
-  # Waits for Ready nodes and cluster DNS, and verifies the nodes.
+  # Waits for Ready nodes and cluster DNS, verifies the nodes, and applies the cluster services.
   cloudify.nodes.kubeadm.Ready:
     derived_from: cloudify.nodes.Root
     interfaces:
       cloudify.interfaces.lifecycle:
         start: {<<: *waits, inputs: {script: {default: scripts/ready/start.ts}}}
         heal: {<<: *waits, inputs: {script: {default: scripts/heal/ready.ts}}}
+        update: {<<: *waits, inputs: {script: {default: scripts/update/ready.ts}}}
+        check_drift: {<<: *once, inputs: {script: {default: scripts/ready/check_drift.ts}}}
       cloudify.interfaces.validation:
         check_status: {<<: *once, inputs: {script: {default: scripts/ready/check_status.ts}}}
         delete: {<<: *once, inputs: {script: {default: scripts/guard.ts}}}

@@ -94,6 +94,10 @@ inputs:
     description: The preflight checks to waive.
     type: list
     default: []
+  download_mirror:
+    description: A server that has each pinned download, such as Helm or a network's manifest, at URL/HOST/PATH of its own address.
+    type: string
+    default: ""
   network:
     description: The pod network. It is fixed at install.
     type: string
@@ -203,6 +207,7 @@ node_templates:
       proxy: {get_input: proxy}
       containerd_config: {get_input: containerd_config}
       ignore_checks: {get_input: ignore_checks}
+      download_mirror: {get_input: download_mirror}
       network: {get_input: network}
       pod_cidr: {get_input: pod_cidr}
       service_cidr: {get_input: service_cidr}

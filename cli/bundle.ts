@@ -21,13 +21,13 @@ export function register(program: Command): void {
       const { buildBundle } = await import("../plugin/bundle/build.js");
       const { megabytes, progressOn } = await import("../plugin/bundle/progress.js");
       const { networkOf } = await import("../plugin/networks/networks.js");
-      const { addonImages } = await import("../plugin/addons/addons.js");
+      const { addonNamed } = await import("../plugin/addons/addons.js");
       const { ENDPOINTS } = await import("../plugin/endpoints/endpoints.js");
       const balancers = ENDPOINTS.flatMap((kind) => kind.workerImages?.() ?? []);
       const image = [
         ...(networkOf(options).images?.() ?? []),
         ...balancers,
-        ...options.addon.flatMap(addonImages),
+        ...options.addon.flatMap((name) => addonNamed(name).images()),
         ...options.image,
       ];
       const recipe = parseRecipe({ ...options, image });

@@ -6,11 +6,11 @@ import type { NodeInfo } from "../context.js";
 import { readManifest, requireObjects } from "../kubernetes/applied/source.js";
 import { parseSettings } from "../settings/parse.js";
 import { flag } from "../settings/values.js";
-import { ADDONS } from "./addons.js";
+import { NODE_ADDONS } from "./addons.js";
 import { type AppliedSet, asName, checkObjects } from "../kubernetes/applied/inventory.js";
 import { addonProperties } from "../settings/addon.js";
 
-const builtins = ADDONS.filter((addon) => !addon.isNeeded).map(({ name }) => name);
+const builtins = NODE_ADDONS.map(({ name }) => name);
 
 const schema = z.object({
   ...addonProperties,
@@ -41,7 +41,7 @@ export async function addonOf(cluster: Cluster, node: NodeInfo = cluster.ctx.nod
   const input = inputOf("manifests");
   const read = async ({ object, ...source }: (typeof manifests)[number]): Promise<KubeObject[]> =>
     object ? requireObjects(JSON.stringify(object), input) : readManifest(cluster.ctx, input, source);
-  const own = ADDONS.find(({ name }) => name === builtin)?.objects(cluster) ?? [];
+  const own = (await NODE_ADDONS.find(({ name }) => name === builtin)?.objects(cluster)) ?? [];
   const given = (await Promise.all(manifests.map(read))).flat();
   const objects = [...own, ...given.map((object) => inNamespace(object, namespace))];
   checkObjects(objects, input);

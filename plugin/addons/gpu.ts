@@ -3,7 +3,7 @@ import { GPU_LABEL } from "../kubernetes/labels.js";
 import type { KubeObject } from "../kubernetes/objects.js";
 import { membersOf } from "../cluster/record.js";
 import { IMAGES } from "../versions.js";
-import type { Addon } from "./addon.js";
+import type { AutomaticAddon } from "./addon.js";
 
 const SOCKETS = "/var/lib/kubelet/device-plugins";
 const name = "kubewright-nvidia-device-plugin";
@@ -36,9 +36,9 @@ const devicePlugin: KubeObject = {
   },
 };
 
-export const gpu: Addon = {
+export const gpu: AutomaticAddon = {
   name: "gpu",
-  images: [IMAGES.nvidiaDevicePlugin],
+  images: () => [IMAGES.nvidiaDevicePlugin],
   objects: () => [devicePlugin],
   // kubewright does not change containerd on an adopted machine, so it leaves its GPUs alone too.
   isNeeded: ({ record }) => membersOf(record).some((member) => member.gpus > 0 && !member.adopted),

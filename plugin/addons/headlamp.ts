@@ -1,7 +1,7 @@
 /** Headlamp. Its account has no rights: whoever opens it logs in with a token of their own. */
 import type { KubeObject } from "../kubernetes/objects.js";
 import { IMAGES } from "../versions.js";
-import type { Addon } from "./addon.js";
+import type { NodeAddon } from "./addon.js";
 
 const PORT = 4466;
 const name = "headlamp";
@@ -45,13 +45,13 @@ const objects: KubeObject[] = [
   },
 ];
 
-export const headlamp: Addon = {
+export const headlamp: NodeAddon = {
   name,
   switch: {
     input: "dashboard",
     node: "dashboard",
     description: "Whether to run Headlamp, a web interface for the cluster.",
   },
-  images: [IMAGES.headlamp],
+  images: () => [IMAGES.headlamp],
   objects: () => objects,
 };

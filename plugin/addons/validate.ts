@@ -5,9 +5,12 @@ import { addonOf } from "./addon-node.js";
 import { ingressOf } from "./ingress.js";
 import { readInputs } from "../kinds/inputs.js";
 import { ADDONS } from "./addons.js";
+import { downloadInputs } from "../settings/downloads.js";
+import { validateServices } from "./services.js";
 
 /** Ingress and add-ons come last in an install, so the Cluster checks their settings before anything changes. */
 export async function validateAddons(cluster: Cluster): Promise<void> {
+  readInputs(downloadInputs, cluster.settings);
   for (const { inputs = {} } of ADDONS) readInputs(inputs, cluster.settings);
   const { nodes } = await cluster.ctx.deployment();
   const ofType = (type: string): NodeInfo[] =>
@@ -22,5 +25,5 @@ export async function validateAddons(cluster: Cluster): Promise<void> {
       advice: "Enable one for each pool.",
     });
   }
-  await Promise.all(ofType("Addon").map((node) => addonOf(cluster, node)));
+  await Promise.all([validateServices(cluster), ...ofType("Addon").map((node) => addonOf(cluster, node))]);
 }

@@ -1,9 +1,10 @@
 /** What a blueprint is made of: its pools, its add-ons and its inputs. */
-import { ADDONS } from "../addons/addons.js";
+import { ADDONS, NODE_ADDONS } from "../addons/addons.js";
 import { NETWORKS } from "../networks/networks.js";
 import { addonProperties } from "../settings/addon.js";
 import { SECTIONS } from "../settings/cluster.js";
 import { setting, type Shape, variantOf } from "../settings/define.js";
+import { downloadInputs } from "../settings/downloads.js";
 import { addons, rendered_for, worker_pools } from "../settings/lists.js";
 import { countOf, hostProperties, masterProperties, workerProperties } from "../settings/node.js";
 import { flag } from "../settings/values.js";
@@ -91,11 +92,10 @@ const gpu = withIngress(
   "Whether the pool gpu runs a Traefik of its own, with the class traefik-gpu.",
 );
 
-const builtins = ADDONS.flatMap(({ name, switch: given }): AddonLayout[] => {
-  if (!given) return [];
+const builtins = NODE_ADDONS.map(({ name, switch: given }): AddonLayout => {
   const { input, description, node = `builtin_${input}` } = given;
   const inputs = { [input]: setting(flag, { default: false, description }) };
-  return [{ id: node, inputs, properties: { builtin: name, enabled: getInput(input) } }];
+  return { id: node, inputs, properties: { builtin: name, enabled: getInput(input) } };
 });
 const own = [
   manifests("addons", "addon_manifests", "What the cluster needs first, such as operators and their definitions."),
@@ -136,6 +136,7 @@ const { network } = SECTIONS.Network;
 const clusterSections: Record<string, Shape> = {
   Pools: { worker_pools, rendered_for },
   ...SECTIONS,
+  Software: { ...SECTIONS.Software, ...downloadInputs },
   Network: {
     ...SECTIONS.Network,
     network: setting(network.meta({ enum: NETWORKS.map(({ name }) => name) }), network.definition),

@@ -112,6 +112,10 @@ export interface ClusterRecord {
   ingressPorts: Record<string, string[]>;
   /** By applied set, the pool in which that ingress controller has opened its ports. */
   ingressPools?: Record<string, string>;
+  /** The ports that the cluster services listen on at every node. */
+  servicePorts?: string[];
+  /** The cluster services that were applied, and were not seen to start. */
+  unfinishedServices?: string[];
   /** The applied sets that have an inventory in the cluster. */
   appliedSets?: string[];
   /** When the bootstrap token was last seen to be live. */

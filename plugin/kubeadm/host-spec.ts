@@ -41,7 +41,7 @@ export function hostSpec(cluster: Cluster, pool: Pool, version = cluster.setting
     dnsDomain: settings.dns_domain,
     network: settings.network,
     clusterAddresses: [...new Set([...listed, ...known, ...etcdHosts, ...(endpoint ? [endpoint] : [])])].sort(),
-    needs: hostNeeds(cluster, pool.role, record.ingressPorts[pool.name]),
+    needs: hostNeeds(cluster, pool.role, [...(record.ingressPorts[pool.name] ?? []), ...(record.servicePorts ?? [])]),
     resetPaths: RESET_PATHS,
     kubeProxy: settings.kube_proxy,
     externalEtcd: settings.external_etcd.endpoints.length > 0,

@@ -1,11 +1,12 @@
 import type { Cluster } from "../cluster/cluster.js";
 import type { NodeKind } from "../kinds/node-kind.js";
+import type { Packaged } from "../kinds/packaged.js";
 import type { KubeObject } from "../kubernetes/objects.js";
 import type { Settings } from "../settings/cluster.js";
 import type { Shape } from "../settings/define.js";
 
 /** A pod network. To add one, write a file that exports one of these, and list it in networks.ts. */
-export interface Network extends NodeKind {
+export interface Network extends NodeKind, Packaged {
   /** The value of the input `network` that chooses it. */
   name: string;
   /** Its own inputs, which become properties of the Cluster. Read them with `readInputs`. */

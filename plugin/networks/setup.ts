@@ -31,7 +31,8 @@ export async function networkSet(cluster: Cluster): Promise<AppliedSet & Rollout
   const network = networkOf(cluster.settings);
   const { objects, ...rest } = (await network.rollout?.(cluster)) ?? { objects: await network.objects(cluster) };
   const admission = admissionObjects(network, objects);
-  return { ...rest, id: "network", objects: [...admission, ...objects], ours: !network.suppliedByUser };
+  const release = await network.chart?.(cluster);
+  return { ...rest, release, id: "network", objects: [...admission, ...objects], ours: !network.suppliedByUser };
 }
 
 export async function applyNetwork(cluster: Cluster, set: AppliedSet & Rollout): Promise<void> {

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { servicePorts } from "../../plugin/addons/services.js";
 import { checkSchedule } from "../../plugin/kubeadm/snapshot-timer.js";
 import { assignMachines } from "../../plugin/lifecycle/assign.js";
 import { checkClaimsListed } from "../../plugin/lifecycle/listed-machines.js";
@@ -22,6 +23,7 @@ export default async function create(ctx: Context): Promise<void> {
   if (cluster.nodes().length > 0) await resumeFirstInstall(cluster);
   const id = randomUUID();
   await cluster.change((record) => Object.assign(record, located, { id: record.id || id }));
+  if (!cluster.record.initialised) await cluster.change((record) => void (record.servicePorts = servicePorts(cluster)));
   try {
     await checkOrResume(cluster, () => assignMachines(cluster));
   } catch (error) {

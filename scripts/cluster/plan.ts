@@ -1,5 +1,6 @@
 import { addonOf } from "../../plugin/addons/addon-node.js";
 import { ingressOf } from "../../plugin/addons/ingress.js";
+import { servicePorts, servicesOn } from "../../plugin/addons/services.js";
 import { checkClaims, planClaims } from "../../plugin/lifecycle/assign.js";
 import { type Cluster, clusterOf } from "../../plugin/cluster/cluster.js";
 import { locateExisting } from "../../plugin/lifecycle/existing.js";
@@ -20,6 +21,7 @@ export default async function plan(ctx: Context): Promise<Drift[]> {
   // The record is changed only in memory, so that the machines can be described as members.
   if (settings.existing) Object.assign(cluster.record, await locateExisting(cluster));
   else await checkSecretsFree(cluster);
+  cluster.record.servicePorts = servicePorts(cluster);
   const members = await checkOrResume(cluster, () => checkClaims(cluster, planClaims(cluster)));
   Object.assign(cluster.record.machines, members);
   await validateConfiguration(cluster);
@@ -50,6 +52,7 @@ export default async function plan(ctx: Context): Promise<Drift[]> {
 async function inCluster(cluster: Cluster): Promise<string[]> {
   const { ctx, settings } = cluster;
   const changes = settings.existing || settings.network === "none" ? [] : [`apply the ${settings.network} network`];
+  changes.push(...servicesOn(cluster).map(({ name }) => `apply ${name}`));
   for (const node of (await ctx.deployment()).nodes) {
     const set = isA(node, "Ingress")
       ? ingressOf(cluster, node)

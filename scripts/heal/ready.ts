@@ -1,3 +1,4 @@
+import { applyServices, hasServices } from "../../plugin/addons/services.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { withLock } from "../../plugin/kubernetes/lock.js";
 import { awaitDns } from "../../plugin/kubernetes/readiness.js";
@@ -9,4 +10,5 @@ export default async function heal(ctx: Context): Promise<void> {
   const cluster = await clusterOf(ctx);
   await withLock(cluster, () => reviveDns(cluster));
   await awaitDns(cluster);
+  if (hasServices(cluster)) await withLock(cluster, () => applyServices(cluster));
 }

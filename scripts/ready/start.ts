@@ -1,3 +1,4 @@
+import { applyServices } from "../../plugin/addons/services.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { isTakingOver, withLock } from "../../plugin/kubernetes/lock.js";
 import { awaitNode, isReady } from "../../plugin/kubernetes/nodes.js";
@@ -5,7 +6,7 @@ import { awaitDns, awaitReady, canBeReady, spreadDns } from "../../plugin/kubern
 import type { Context } from "../../plugin/context.js";
 import { verifyNodes } from "../../plugin/verify/verify.js";
 
-/** Waits until every node is Ready and cluster DNS is available, and verifies that pods work. */
+/** Waits until every node is Ready and cluster DNS is available, verifies that pods work, and applies the cluster services. */
 export default async function start(ctx: Context): Promise<void> {
   const cluster = await clusterOf(ctx);
   if (isTakingOver(cluster)) return;
@@ -19,5 +20,6 @@ export default async function start(ctx: Context): Promise<void> {
     if (cluster.record.dnsHeldBack) await spreadDns(cluster);
     const needsDns = cluster.settings.dns_enabled && canBeReady(cluster);
     await verifyNodes(cluster, joined, { meanwhile: needsDns ? () => awaitDns(cluster) : undefined });
+    await applyServices(cluster);
   });
 }

@@ -1,5 +1,6 @@
 /** The list of an applied set's objects. It is a ConfigMap, so that it outlives the operator's state. */
 import { isDeepStrictEqual } from "node:util";
+import type { Release } from "../../helm/release.js";
 import { badManifest, type KubeObject } from "../objects.js";
 
 /** Only an object that kubewright has created carries this, and only one that carries it is ever deleted. */
@@ -23,8 +24,10 @@ export interface Entry {
 export interface AppliedSet {
   /** Such as "network" or "ingress-workers". */
   id: string;
-  /** With none, the set is removed. */
+  /** With none, and no release, the set is removed. */
   objects: KubeObject[];
+  /** Installed after the Namespaces among the objects, and before the others. */
+  release?: Release;
   /** Created if it is missing. It is not one of the objects, because several sets may share it. */
   namespace?: string;
   /** Rendered by kubewright from the settings, so that its objects can be made again and hold no data. */

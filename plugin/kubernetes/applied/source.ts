@@ -1,6 +1,7 @@
 /** Reads a manifest on the machine that runs kubewright. */
 import { createHash } from "node:crypto";
 import type * as z from "zod";
+import { type Download, type Downloader, readDownload } from "../../bundle/pinned.js";
 import { badManifest, type KubeObject, MANIFEST_BYTES, parseObjects, tooLarge } from "../objects.js";
 import type { Context } from "../../context.js";
 import { KubewrightError, messageOf } from "../../errors.js";
@@ -71,4 +72,9 @@ export async function readManifest(ctx: Context, input: string, source: Manifest
     });
   }
   return requireObjects(decode(bytes, name), name);
+}
+
+/** The objects of a maker's pinned manifest. Each call gives new ones, which the caller may change. */
+export async function readPinnedManifest(reader: Downloader, pinned: Download): Promise<KubeObject[]> {
+  return requireObjects(decode(await readDownload(reader, pinned), pinned.url), pinned.url);
 }
