@@ -6,7 +6,13 @@ import { KubewrightError } from "../../plugin/errors.js";
 import { damaged, explainingFaults } from "./faults.js";
 
 const FORMAT_VERSION = 1;
+/** The format while the table `edits` has rows, so that a kubewright which would overlook them refuses the file. */
+const FORMAT_WITH_EDITS = 2;
 const BUSY_TIMEOUT_MS = 30_000;
+
+const EDITS = `CREATE TABLE IF NOT EXISTS edits (
+    id TEXT NOT NULL, version INTEGER NOT NULL, base INTEGER NOT NULL, edits TEXT NOT NULL, PRIMARY KEY (id, version)
+  ) WITHOUT ROWID`;
 
 const SCHEMA = `
   CREATE TABLE blueprints (id TEXT PRIMARY KEY, doc TEXT NOT NULL);
@@ -15,6 +21,7 @@ const SCHEMA = `
   CREATE TABLE secrets (id TEXT PRIMARY KEY, doc TEXT NOT NULL);
   CREATE TABLE instances (id TEXT PRIMARY KEY, deployment_id TEXT NOT NULL, doc TEXT NOT NULL);
   CREATE INDEX instances_by_deployment ON instances (deployment_id);
+  ${EDITS};
   CREATE TABLE executions (id TEXT PRIMARY KEY, deployment_id TEXT NOT NULL, doc TEXT NOT NULL);
   CREATE INDEX executions_by_deployment ON executions (deployment_id);
   CREATE TABLE steps (execution_id TEXT NOT NULL, step TEXT NOT NULL, PRIMARY KEY (execution_id, step)) WITHOUT ROWID;
@@ -50,15 +57,33 @@ export class Database {
       sqlite.exec("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;");
       return sqlite;
     });
-    const version = this.sql<{ user_version: number }>("PRAGMA user_version").get()?.user_version;
+    const version = this.#format;
     if (version === 0) throw damaged(file, "it is not kubewright's database");
-    if (version !== FORMAT_VERSION) {
+    if (version !== FORMAT_VERSION && version !== FORMAT_WITH_EDITS) {
       throw new KubewrightError({
         code: "state-format",
-        message: `${file} has format ${version}, and this kubewright reads format ${FORMAT_VERSION}.`,
+        message: `${file} has format ${version}, and this kubewright reads up to format ${FORMAT_WITH_EDITS}.`,
         advice: "Use the newer kubewright that wrote it.",
       });
     }
+  }
+
+  get #format(): number | undefined {
+    return this.sql<{ user_version: number }>("PRAGMA user_version").get()?.user_version;
+  }
+
+  get hasEdits(): boolean {
+    return this.#format === FORMAT_WITH_EDITS;
+  }
+
+  set hasEdits(has: boolean) {
+    if (has === this.hasEdits) return;
+    this.#explained(() => this.#sqlite.exec(`PRAGMA user_version = ${has ? FORMAT_WITH_EDITS : FORMAT_VERSION}`));
+  }
+
+  /** A database that an earlier kubewright made lacks that table. */
+  createEdits(): void {
+    this.sql(EDITS).run();
   }
 
   sql<Row = unknown>(text: string): Statement<Row> {

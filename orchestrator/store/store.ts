@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { Database } from "./database.js";
 import { EventLog } from "./events.js";
+import { InstanceTable } from "./instances.js";
 import type { BlueprintRecord, DeploymentRecord, ExecutionRecord, InstanceRecord } from "./records.js";
 import { SealedFiles } from "./sealed-files.js";
 import { SecretStore } from "./secrets.js";
@@ -19,7 +20,7 @@ export class Store {
   readonly db: Database;
   readonly blueprints: Table<BlueprintRecord>;
   readonly deployments: Table<DeploymentRecord>;
-  readonly instances: OwnedTable<InstanceRecord>;
+  readonly instances: InstanceTable;
   readonly executions: OwnedTable<ExecutionRecord>;
   readonly events: EventLog;
   readonly secrets: SecretStore;
@@ -33,7 +34,7 @@ export class Store {
     const keep = (json: string): void => this.secrets.keepInline(json);
     this.blueprints = new Table(db, "blueprints", { noun: "Blueprint", listedBy: "blueprints list" }, keep);
     this.deployments = new Table(db, "deployments", { noun: "Deployment", listedBy: "deployments list" }, keep);
-    this.instances = new OwnedTable(db, "instances", { noun: "Node instance", listedBy: "node-instances list" });
+    this.instances = new InstanceTable(db);
     this.executions = new OwnedTable(db, "executions", { noun: "Execution", listedBy: "executions list" }, keep);
     this.events = new EventLog(db);
     const settings = new Table<unknown>(db, "settings", { noun: "Setting", listedBy: "serve" });

@@ -43,7 +43,7 @@ export function contextFor(run: Run, task: Task, retryNumber: number, signal: Ab
       return Promise.resolve({ nodes, instances: state.instances.map(instanceInfo) });
     },
     async readTarget(id) {
-      const copy = structuredClone(state.topology.get(id).runtime_properties);
+      const copy = state.copyProperties(state.topology.get(id));
       // Nobody may act on a value that a crash could still undo.
       await state.durable();
       return copy;

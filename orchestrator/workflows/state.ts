@@ -15,6 +15,8 @@ type Subject = Pick<Scope, "self" | "source" | "target" | "keepSecrets">;
 export class DeploymentState {
   topology: Topology;
   readonly #scratchSecrets = new Map<string, string | undefined>();
+  /** Runtime properties are replaced and never changed, so their JSON can be kept. */
+  readonly #json = new WeakMap<Properties, string>();
   #scopeInstances: Scope["instances"] | undefined;
 
   constructor(
@@ -63,21 +65,27 @@ export class DeploymentState {
 
   edit(instance: InstanceRecord, changes: Partial<InstanceRecord>): void {
     Object.assign(instance, changes, { version: instance.version + 1 });
-    if (this.mode === "durable") this.store.db.later(() => this.store.instances.put(instance.id, instance));
+    if (this.mode === "durable") this.store.db.later(() => this.store.instances.amend(instance));
+  }
+
+  copyProperties({ runtime_properties }: InstanceRecord): Properties {
+    return JSON.parse(this.#jsonOf(runtime_properties)) as Properties;
   }
 
   /** A change that throws leaves nothing behind. Values pass through JSON, as they do under Cloudify. */
   changeProperties<T>(instance: InstanceRecord, change: Change<T>): { result: T; changed: boolean } {
-    const before = JSON.stringify(instance.runtime_properties);
-    const draft = JSON.parse(before) as Properties;
+    const draft = this.copyProperties(instance);
     const result = change(draft);
     const after = JSON.stringify(draft);
-    if (after !== before) this.edit(instance, { runtime_properties: JSON.parse(after) as Properties });
-    return { result, changed: after !== before };
+    if (after === this.#jsonOf(instance.runtime_properties)) return { result, changed: false };
+    this.edit(instance, { runtime_properties: JSON.parse(after) as Properties });
+    this.#json.set(instance.runtime_properties, after);
+    return { result, changed: true };
   }
 
   /** After a forced cancel, operations may outlive their execution and its lock. They must not reach the store. */
   close(): void {
+    if (this.mode === "durable") this.store.db.later(() => this.store.instances.settle(this.deployment.id));
     this.mode = "scratch";
   }
 
@@ -112,6 +120,12 @@ export class DeploymentState {
       capability: (deploymentId, name) => this.#capability(deploymentId, name, subject.keepSecrets),
     };
     return evaluate(value, scope);
+  }
+
+  #jsonOf(properties: Properties): string {
+    const json = this.#json.get(properties) ?? JSON.stringify(properties);
+    this.#json.set(properties, json);
+    return json;
   }
 
   #capability(deploymentId: string, name: string, keepSecrets?: boolean): unknown {
