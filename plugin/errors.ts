@@ -51,6 +51,8 @@ export class Retry extends Error {
   constructor(
     message: string,
     readonly afterSeconds = 3,
+    /** Names what it waits for, if all that wait for that would get the same answer. An engine may then ask one at a time. */
+    readonly queue?: string,
   ) {
     super(message);
   }

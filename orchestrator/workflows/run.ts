@@ -5,6 +5,7 @@ import type { NewEvent } from "../store/events.js";
 import type { InstanceRecord } from "../store/records.js";
 import { Consent } from "./consent.js";
 import { Interrupted } from "./failure.js";
+import { Queues } from "./queues.js";
 import type { DeploymentState } from "./state.js";
 import { runTask, type Task } from "./task.js";
 import { Wakeups } from "./wakeups.js";
@@ -48,6 +49,7 @@ export class Run {
   /** The messages that operations have logged as errors. */
   readonly errors = new Set<string>();
   readonly wakeups = new Wakeups();
+  readonly queues = new Queues();
 
   constructor(private readonly settings: RunSettings) {
     this.state = settings.state;

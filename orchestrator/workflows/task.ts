@@ -43,6 +43,12 @@ export async function runTask(run: Run, task: Task): Promise<unknown> {
   let lastReason: string | undefined;
   /** Set while a retry is counted and not yet due: attempts after an early wake-up are free. */
   let dueAt: number | undefined;
+  let queue: string | undefined;
+  /** When this operation leaves its queue, the next may have no more reason to wait either. */
+  const moveTo = (next?: string): void => {
+    if (queue !== undefined && queue !== next) run.wakeups.changed(queue, task);
+    queue = next;
+  };
 
   for (;;) {
     let since = run.wakeups.now;
@@ -53,9 +59,11 @@ export async function runTask(run: Run, task: Task): Promise<unknown> {
         since = run.wakeups.now;
         return run.dryRun ? undefined : attempt(run, task, retries);
       });
+      moveTo(undefined);
       run.succeed(task);
       return result;
     } catch (error) {
+      moveTo(isRetry(error) && error.queue !== undefined ? `queue ${error.queue}` : undefined);
       if (error instanceof Interrupted || run.signal.aborted) throw new Interrupted();
       const limit = retryLimit(task, error);
       const isFree = isRetry(error) && dueAt !== undefined && performance.now() < dueAt;
@@ -63,21 +71,27 @@ export async function runTask(run: Run, task: Task): Promise<unknown> {
       const isOurFault = !isRetry(error) && !isKubewrightError(error) && isShipped(run.state.folder, task.definition);
       if (isOurFault && faults++ >= RETRIES_OF_A_SHIPPED_FAULT) throw fail(run, task, error);
 
-      const next = performance.now() + 1000 * (isRetry(error) ? error.afterSeconds : interval);
-      dueAt = isFree ? Math.min(dueAt ?? next, next) : next;
+      const pauseMs = 1000 * (isRetry(error) ? error.afterSeconds : interval);
       if (messageOf(error) !== lastReason) {
         lastReason = messageOf(error);
         run.emit({ event_type: "task_rescheduled", message: lastReason }, task);
       }
       const links = isRetry(error) ? run.state.topology.linksOf(task.instance) : [];
-      const woken = await run.wakeups.wait({
-        ids: new Set(links.flatMap(({ targets }) => targets.map(({ id }) => id))),
-        waiter: task,
-        since,
-        atLeastMs: Math.min(EARLY_WAKE_MS.first * attempts, EARLY_WAKE_MS.slowest),
-        atMostMs: Math.max(0, dueAt - performance.now()),
-        signal: task.halt,
-      });
+      const ids = links.flatMap(({ targets }) => targets.map(({ id }) => id));
+      // The one that was before it in the queue has seen all changes so far, so its own wait begins only now.
+      const wait = (wasBehind: boolean): Promise<"due" | "early"> => {
+        const next = performance.now() + pauseMs;
+        dueAt = isFree && !wasBehind ? Math.min(dueAt ?? next, next) : next;
+        return run.wakeups.wait({
+          ids: new Set(queue === undefined ? ids : [...ids, queue]),
+          waiter: task,
+          since: wasBehind ? run.wakeups.now : since,
+          atLeastMs: Math.min(EARLY_WAKE_MS.first * attempts, EARLY_WAKE_MS.slowest),
+          atMostMs: Math.max(0, dueAt - performance.now()),
+          signal: task.halt,
+        });
+      };
+      const woken = await (queue === undefined ? wait(false) : run.queues.asFirst(queue, task, wait));
       if (woken === "due") dueAt = undefined;
     }
   }

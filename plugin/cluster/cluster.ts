@@ -6,7 +6,7 @@ import { type Host, hostFor } from "../ssh/host.js";
 import { type Machine, parseMachines } from "../settings/machine.js";
 import { publish } from "./published.js";
 import { type ClusterRecord, frozenInForce, type Member, recordIn, type Role } from "./record.js";
-import { isA, type Pool, readPools } from "./pools.js";
+import { isA, machineIn, type Pool, readPools } from "./pools.js";
 
 /** One machine of the cluster, as the operation of its Host, Master or Worker sees it. */
 export interface ClusterNode {
@@ -64,7 +64,7 @@ export class Cluster {
   }
 
   machine(address: string): Machine {
-    const listed = this.pools.flatMap((pool) => pool.machines).find((machine) => machine.address === address);
+    const listed = this.pools.map((pool) => machineIn(pool, address)).find(Boolean);
     return listed ?? parseMachines([address], this.requested.ssh, "machines")[0]!;
   }
 

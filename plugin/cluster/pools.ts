@@ -22,6 +22,22 @@ const hostSchema = z.object({ pool: poolName, machines: z.unknown() });
 export const isA = (node: NodeInfo, type: string): boolean =>
   node.typeHierarchy.includes(`cloudify.nodes.kubeadm.${type}`);
 
+/** The last list that was read for each input. Every operation reads them all, and none changes one. */
+const lists = new Map<string, { written: string; machines: Machine[] }>();
+const indexes = new WeakMap<Machine[], Map<string, Machine>>();
+
+function machinesOf(value: unknown, { ssh }: Settings, input: string): Machine[] {
+  const written = JSON.stringify([value, ssh]);
+  if (lists.get(input)?.written !== written) lists.set(input, { written, machines: parseMachines(value, ssh, input) });
+  return lists.get(input)!.machines;
+}
+
+/** The pool's entry for that address. */
+export function machineIn({ machines }: Pool, address: string): Machine | undefined {
+  if (!indexes.has(machines)) indexes.set(machines, new Map(machines.map((machine) => [machine.address, machine])));
+  return indexes.get(machines)?.get(address);
+}
+
 export async function readPools(ctx: Context, settings: Settings): Promise<Pool[]> {
   const { nodes, instances } = await ctx.deployment();
   const { worker_pools }: Properties = settings;
@@ -37,7 +53,7 @@ export async function readPools(ctx: Context, settings: Settings): Promise<Pool[
       return {
         ...pool,
         role: roleNodes.some((each) => isA(each, "Master") && each.hostId === node.id) ? "master" : "worker",
-        machines: parseMachines(machines, settings.ssh, poolInput(pool, "hosts")),
+        machines: machinesOf(machines, settings, poolInput(pool, "hosts")),
         hosts: hosts.map(({ id }) => ({ id, instance: guests.get(id)?.id, state: guests.get(id)?.state })),
         settings: parseNodeSettings(guest?.properties ?? {}, pool),
       };

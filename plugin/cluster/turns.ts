@@ -7,6 +7,8 @@ export interface TurnOptions {
   size?: number;
   /** Whether the waiting instances go on after the holder has failed. A function is called at the failure. */
   independent?: boolean | (() => boolean);
+  /** Each that waits has work of its own to do, so they can wait in a queue. Otherwise one may do it for all. */
+  queued?: boolean;
 }
 
 /** Runs `work` while this instance holds the named turn. While others hold it, the operation is retried. */
@@ -14,7 +16,7 @@ export async function inTurn<T>(
   cluster: Cluster,
   name: string,
   work: () => Promise<T>,
-  { size = 1, independent = false }: TurnOptions = {},
+  { size = 1, independent = false, queued = false }: TurnOptions = {},
 ): Promise<T> {
   const { executionId, instance, retryNumber } = cluster.ctx;
   const refusal = await cluster.change((record) => {
@@ -34,7 +36,7 @@ export async function inTurn<T>(
       advice: "Mend that failure, then resume the execution.",
     });
   }
-  if (refusal) throw new Retry(`Waiting for its turn (${name})`);
+  if (refusal) throw new Retry(`Waiting for its turn (${name})`, undefined, queued ? name : undefined);
 
   let failed = false;
   try {

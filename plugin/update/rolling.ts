@@ -26,7 +26,7 @@ export async function inRollingTurn(node: ClusterNode, why: Rollout, work: () =>
     await note(node, { maintenance: before, unfinished: undefined });
   };
   const size = member.role === "master" ? 1 : cluster.settings.batch_size;
-  await withLock(cluster, () => inTurn(cluster, turn, noted, { size }));
+  await withLock(cluster, () => inTurn(cluster, turn, noted, { size, queued: true }));
 }
 
 function mustGiveWay({ cluster, member }: ClusterNode, why: Rollout, turnName: string): boolean {
