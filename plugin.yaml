@@ -191,6 +191,18 @@ node_types:
         description: The options of the weave network.
         type: dict
         default: {}
+      flannel:
+        description: The options of the flannel network.
+        type: dict
+        default: {}
+      calico:
+        description: The options of the calico network.
+        type: dict
+        default: {}
+      cilium:
+        description: The options of the cilium network.
+        type: dict
+        default: {}
       network_manifest:
         description: What the manifest network applies. Give one of file, url, url_secret and secret.
         type: dict

@@ -151,6 +151,18 @@ inputs:
     description: The options of the weave network.
     type: dict
     default: {}
+  flannel:
+    description: The options of the flannel network.
+    type: dict
+    default: {}
+  calico:
+    description: The options of the calico network.
+    type: dict
+    default: {}
+  cilium:
+    description: The options of the cilium network.
+    type: dict
+    default: {}
   network_manifest:
     description: What the manifest network applies. Give one of file, url, url_secret and secret.
     type: dict
@@ -252,6 +264,9 @@ node_templates:
       kube_proxy: {get_input: kube_proxy}
       kube_proxy_args: {get_input: kube_proxy_args}
       weave: {get_input: weave}
+      flannel: {get_input: flannel}
+      calico: {get_input: calico}
+      cilium: {get_input: cilium}
       network_manifest: {get_input: network_manifest}
       cluster_name: {get_input: cluster_name}
       virtual_ip: {get_input: virtual_ip}

@@ -84,6 +84,14 @@ inputs:
     description: The cluster's DNS domain. It is fixed at install.
     type: string
     default: cluster.local
+  flannel:
+    description: The options of the flannel network.
+    type: dict
+    default: {}
+  cilium:
+    description: The options of the cilium network.
+    type: dict
+    default: {}
   external_cloud_provider:
     description: Whether a cloud controller manager, which you install, initialises the nodes.
     type: boolean
@@ -128,6 +136,8 @@ node_templates:
       pod_cidr: {get_input: pod_cidr}
       service_cidr: {get_input: service_cidr}
       dns_domain: {get_input: dns_domain}
+      flannel: {get_input: flannel}
+      cilium: {get_input: cilium}
       external_cloud_provider: {get_input: external_cloud_provider}
       kubeadm_config: {get_input: kubeadm_config}
       batch_size: {get_input: batch_size}

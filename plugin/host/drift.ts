@@ -3,6 +3,8 @@ import type { Host } from "../ssh/host.js";
 import { lines, sh } from "../ssh/shell.js";
 import { Answers } from "./system/answers.js";
 import { claimAndSurvey, parseSurvey, printSurvey } from "./packages/survey.js";
+import { refuseUnlessWaived } from "./checks/finding.js";
+import { checkModules } from "./checks/kernel.js";
 import { applyConfiguration, obsoletePaths, wantedFiles } from "./configuration.js";
 import { changedPaths, diffFiles, stateOf } from "./system/files.js";
 import { printBlocked } from "./system/firewall.js";
@@ -10,7 +12,7 @@ import { printKernelDrift } from "./system/kernel.js";
 import { markerFile } from "./system/marker.js";
 import { repairRepositories, repositoryRepairs } from "./packages/maintenance.js";
 import { printSelinuxDrift } from "./system/selinux.js";
-import type { HostSpec } from "./system/spec.js";
+import { type HostSpec, modulesOf } from "./system/spec.js";
 
 const printServiceDrift = sh`for unit in containerd kubelet; do
   systemctl -q is-enabled "$unit" 2>/dev/null || echo "drift enable $unit"
@@ -34,6 +36,10 @@ export async function hostDrift(
   const stdout = await host.run("look for drift", lines(script));
   const survey = parseSurvey(stdout);
   const answers = new Answers(stdout);
+  // The inputs may ask more of the kernel than they did when the machine was checked.
+  const missingModules = survey.missingModules.filter((name) => modulesOf(spec).includes(name));
+  const lacking = checkModules({ ...survey, missingModules }, spec).map((each) => ({ ...each, machine: host.address }));
+  refuseUnlessWaived(ctx, lacking, spec.settings.ignore_checks);
   const files = await wantedFiles(ctx, host, spec, survey);
   const stale = files.filter((file) => survey.files[file.path] !== stateOf(file) || survey.pending.includes(file.path));
   const changes = [

@@ -9,6 +9,7 @@ import { withServer } from "../kubernetes/kubeconfig.js";
 import { attemptOnMaster, localKubectl, onMaster, type ControlOptions } from "../kubernetes/kubectl.js";
 import { awaitHeartbeat, findNode, listNodes } from "../kubernetes/nodes.js";
 import { awaitPods } from "../kubernetes/readiness.js";
+import { pointNetworkAtEndpoint } from "../networks/setup.js";
 import { readSecret } from "../secrets/cluster-secrets.js";
 import { API_PORT, type Endpoint } from "../settings/ranges.js";
 import { lines, sh } from "../ssh/shell.js";
@@ -143,6 +144,7 @@ export async function syncEndpoint(cluster: Cluster, { repairing = false } = {})
     const allUp = reachable.length === membersOf(cluster.record).filter(({ joined }) => joined).length;
     if (allUp && !repairing) await awaitKubeProxy(cluster);
   }
+  await pointNetworkAtEndpoint(cluster).catch(tolerate);
 
   // Nothing uses the former address any more.
   for (const master of stale("master")) {

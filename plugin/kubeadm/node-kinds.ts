@@ -23,6 +23,7 @@ export function hostNeeds(cluster: ClusterView, role: Role, ingressPorts: string
     configFiles: all.flatMap(({ configFiles = [] }) => configFiles),
     floatingAddresses: all.flatMap(({ floatingAddresses = [] }) => floatingAddresses),
     selinux: all.flatMap(({ selinux = [] }) => selinux),
+    kernel: all.find(({ kernel }) => kernel)?.kernel,
   };
 }
 

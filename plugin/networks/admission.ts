@@ -2,8 +2,9 @@
 import type { Cluster } from "../cluster/cluster.js";
 import { onMaster } from "../kubernetes/kubectl.js";
 import { containersOf, type KubeObject } from "../kubernetes/objects.js";
+import type { Settings } from "../settings/cluster.js";
 import { sh } from "../ssh/shell.js";
-import type { Network } from "./network.js";
+import { ignoresPolicies, type Network } from "./network.js";
 import { flannelConfigOf } from "./pod-range.js";
 
 const apiVersion = "admissionregistration.k8s.io/v1";
@@ -120,8 +121,11 @@ function unenforced(network: string): KubeObject[] {
 }
 
 /** For the network that has these objects. One that is not known here is trusted to enforce policies. */
-export function admissionObjects(network: Network, objects: KubeObject[]): KubeObject[] {
-  if (network.ignoresPolicies) return unenforced(`the ${network.name} network`);
+export function admissionObjects(network: Network, objects: KubeObject[], settings: Settings): KubeObject[] {
+  if (network.ignoresPolicies === true) return unenforced(`the ${network.name} network`);
+  if (ignoresPolicies(network, settings)) {
+    return policyWarning(`this policy has no effect, as the input ${network.name} turns NetworkPolicy off`);
+  }
   const runs = (image: RegExp): boolean => objects.flatMap(containersOf).some((each) => image.test(each.image ?? ""));
   if (runs(/weave-npc/)) {
     if (JSON.stringify(objects).includes("--allow-mcast=false")) return weaveRefusals;

@@ -22,9 +22,22 @@ export interface Network extends NodeKind, Packaged {
   /** The objects come from the user, so kubewright could not make them again. */
   suppliedByUser?: true;
   /** The API server then warns whoever applies a NetworkPolicy. */
-  ignoresPolicies?: true;
+  ignoresPolicies?: true | ((settings: Settings) => boolean);
+  /** Its pods in kube-system. A node passes verification only once they are ready. */
+  daemons?(settings: Settings): Daemons;
+  /** Whether its pods have another address for the API than they should. It is then applied again. */
+  hasStaleEndpoint?(cluster: Cluster): Promise<boolean>;
   /** Workers that join another deployment's cluster become Ready only if they are given its kubeconfig. */
   needsKubeconfig?: true;
+}
+
+export interface Daemons {
+  /** The label that tells the pods apart. */
+  label: string;
+  /** Its values on the pods that every node runs. */
+  values: string[];
+  /** Its values on the pods that only some nodes run. */
+  others?: string[];
 }
 
 export interface Rollout {
@@ -35,10 +48,17 @@ export interface Rollout {
   finish?: () => Promise<unknown>;
 }
 
-/** The `faults` of a network that has no IPv6 and does not replace kube-proxy. */
-export function needsIpv4AndKubeProxy({ network, pod_cidr, kube_proxy }: Settings): Record<string, string | false> {
-  return {
-    pod_cidr: pod_cidr.includes(":") && `must be IPv4 for the ${network} network`,
-    kube_proxy: !kube_proxy && `is needed by the ${network} network`,
-  };
+export function ignoresPolicies({ ignoresPolicies: ignores }: Network, settings: Settings): boolean {
+  return typeof ignores === "function" ? ignores(settings) : Boolean(ignores);
+}
+
+/** The `faults` of a network that does not replace kube-proxy. */
+export function needsKubeProxy({ network, kube_proxy }: Settings): Record<string, string | false> {
+  return { kube_proxy: !kube_proxy && `is needed by the ${network} network` };
+}
+
+/** The `faults` of a network that has no IPv6 either. */
+export function needsIpv4AndKubeProxy(settings: Settings): Record<string, string | false> {
+  const { network, pod_cidr } = settings;
+  return { pod_cidr: pod_cidr.includes(":") && `must be IPv4 for the ${network} network`, ...needsKubeProxy(settings) };
 }

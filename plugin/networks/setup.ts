@@ -30,7 +30,7 @@ export async function networkObjects(cluster: Cluster): Promise<KubeObject[]> {
 export async function networkSet(cluster: Cluster): Promise<AppliedSet & Rollout> {
   const network = networkOf(cluster.settings);
   const { objects, ...rest } = (await network.rollout?.(cluster)) ?? { objects: await network.objects(cluster) };
-  const admission = admissionObjects(network, objects);
+  const admission = admissionObjects(network, objects, cluster.settings);
   const release = await network.chart?.(cluster);
   return { ...rest, release, id: "network", objects: [...admission, ...objects], ours: !network.suppliedByUser };
 }
@@ -38,6 +38,12 @@ export async function networkSet(cluster: Cluster): Promise<AppliedSet & Rollout
 export async function applyNetwork(cluster: Cluster, set: AppliedSet & Rollout): Promise<void> {
   await applySet(cluster, set);
   await set.finish?.();
+}
+
+/** For a network that does not reach the API through its Service. */
+export async function pointNetworkAtEndpoint(cluster: Cluster): Promise<void> {
+  if (!cluster.record.networkApplied || !(await networkOf(cluster.settings).hasStaleEndpoint?.(cluster))) return;
+  await applyNetwork(cluster, await networkSet(cluster));
 }
 
 export async function networkFiles(node: ClusterNode): Promise<ManagedFile[]> {

@@ -3,6 +3,7 @@ import type { Cluster } from "../cluster/cluster.js";
 import { listItems, onMaster } from "../kubernetes/kubectl.js";
 import { sh } from "../ssh/shell.js";
 import type { RemotePod } from "./findings.js";
+import { ignoresPolicies } from "../networks/network.js";
 import { networkOf } from "../networks/networks.js";
 
 const CONTROLLERS = ["kube-scheduler", "kube-controller-manager"];
@@ -39,7 +40,7 @@ export interface Policy {
 
 /** The NetworkPolicies that hold for every pod of kube-system, and so for the probe. */
 export async function policiesOnProbe(cluster: Cluster): Promise<Policy[]> {
-  if (networkOf(cluster.settings).ignoresPolicies) return [];
+  if (ignoresPolicies(networkOf(cluster.settings), cluster.settings)) return [];
   const path = "/apis/networking.k8s.io/v1/namespaces/kube-system/networkpolicies";
   return (await listItems<Policy>(cluster, "list the network policies", path)).filter(
     ({ spec: { podSelector } }) =>

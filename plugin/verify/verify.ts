@@ -4,6 +4,7 @@ import { hasControl } from "../kubernetes/kubectl.js";
 import { type KubeNode, listNodes, nodeOf } from "../kubernetes/nodes.js";
 import { describeFailingPods, listVitalPods } from "../kubernetes/pod-troubles.js";
 import { remainingStep } from "../cluster/published.js";
+import { daemonFaults } from "../networks/daemons.js";
 import { pollFor } from "../async/wait.js";
 import { isKubewrightError } from "../errors.js";
 import { type NodeCheck, verifyError, type VerifyReport } from "../report.js";
@@ -35,8 +36,19 @@ async function runChecks(
   } finally {
     await checks.end();
   }
+  await checkNetworkPods(cluster, checks.findings, seconds);
   const results = nodes.map((node) => checkOf(node, checks.findings.get(node)!));
   return { nodes: results, pods: await failingSystemPods(cluster, results) };
+}
+
+async function checkNetworkPods(cluster: Cluster, findings: Findings, seconds: number): Promise<void> {
+  const open = [...findings].flatMap(([node, { result }]) => (["passed", "skipped"].includes(result) ? node : []));
+  const names = open.map(({ member }) => member.name);
+  const faults = await daemonFaults(cluster, names, seconds);
+  for (const node of open) {
+    const fault = faults.get(node.member.name);
+    if (fault) findings.set(node, failed(fault));
+  }
 }
 
 function checkOf({ member: { address, name } }: ClusterNode, { result, detail, awaitsOperator }: Finding): NodeCheck {

@@ -86,7 +86,7 @@ describe("Weave's policy controller", () => {
 
 describe("a NetworkPolicy", () => {
   const actions = (inputs: object, objects: KubeObject[] = []): string[] =>
-    admissionObjects(networkOf({ network: "weave", ...inputs }), objects).flatMap(
+    admissionObjects(networkOf({ network: "weave", ...inputs }), objects, settingsWith()).flatMap(
       ({ spec }) => (spec as { validationActions?: string[] }).validationActions ?? [],
     );
   const onWeave = (weave: object) => actions({}, weaveObjects(settingsWith({ weave }), "nft"));

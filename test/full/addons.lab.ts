@@ -240,7 +240,7 @@ describe("a cluster with add-ons, on external etcd", () => {
   });
 
   it("refuses, with Weave's admission policy, each form of NetworkPolicy that Weave would not enforce", async () => {
-    const admission = admissionObjects(weave, weaveObjects(settingsWith(), "nft"));
+    const admission = admissionObjects(weave, weaveObjects(settingsWith(), "nft"), settingsWith());
     const tried = (specs: object[]): Promise<string> =>
       said("create --dry-run=server", ...specs.map((spec, n) => networkPolicy(spec, `trial${n}`)));
     await kubectlApply(MASTER, networkPolicy({ ingress: [{ ports: [{ port: "http" }] }] }, "earlier"));

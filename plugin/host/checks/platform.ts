@@ -1,5 +1,5 @@
 import semver from "semver";
-import { modulesPackage } from "../packages/needs.js";
+import { checkKernelRelease, checkModules } from "./kernel.js";
 import type { Finding, MachineCheck } from "./finding.js";
 import { programs } from "../system/spec.js";
 import { containerdIsUsable, leastContainerd } from "../../settings/host.js";
@@ -31,14 +31,7 @@ export const checkPlatform: MachineCheck = (facts, spec) => {
       `Boot the machine with ${disabled.map((name) => `cgroup_enable=${name}`).join(" ")}.`,
     );
   }
-  if (facts.missingModules.length > 0 && !modulesPackage(spec, facts)) {
-    find(
-      "kernel",
-      `The running kernel lacks ${facts.missingModules.join(" and ")}.`,
-      "Install its modules (kernel-modules-extra on the RHEL family), or reboot if the kernel was upgraded since the machine started.",
-    );
-  }
-  return findings;
+  return [...findings, ...checkKernelRelease(facts, spec), ...checkModules(facts, spec)];
 };
 
 /** What must be there already, because the chosen `install_from` does not bring it. */

@@ -3,7 +3,7 @@ import { Answers } from "../system/answers.js";
 import { printPending, printState, stateFolder } from "../system/files.js";
 import { keyPathOf } from "./repositories.js";
 import { parseSystem, printSystem, type System } from "../system/system.js";
-import { type HostSpec, programs } from "../system/spec.js";
+import { type HostSpec, modulesOf, programs } from "../system/spec.js";
 import { KubewrightError } from "../../errors.js";
 import { awaitRunningStep, type Host } from "../../ssh/host.js";
 import { claimMachine, describeOwner, ownerAdvice, parseMarker } from "../system/marker.js";
@@ -51,7 +51,7 @@ function printSoftware(spec: HostSpec): Script {
 /** Without `software`, it has only what the machine's configuration depends on: no programs or images. */
 export function printSurvey(spec: HostSpec, { software = true } = {}): Script {
   // kubeadm refuses a configuration for a version far from its own, as in the middle of an upgrade.
-  return sh`${printSystem(spec.needs.packages, { versions: software })} &
+  return sh`${printSystem(spec.needs.packages, { versions: software, modules: modulesOf(spec) })} &
 (
   set +e
   if command -v kubeadm >/dev/null; then

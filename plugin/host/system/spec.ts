@@ -22,7 +22,17 @@ export interface HostNeeds {
   floatingAddresses: string[];
   /** The SELinux booleans to turn on. */
   selinux: string[];
+  kernel?: KernelNeeds;
 }
+
+export interface KernelNeeds {
+  /** The oldest release that will do, such as "5.10". */
+  least?: string;
+  /** Modules that the kernel loads when they are first used. With each, how to do without it, if there is a way. */
+  modules: Record<string, string>;
+}
+
+export const modulesOf = ({ needs }: HostSpec): string[] => Object.keys(needs.kernel?.modules ?? {});
 
 /** All that one machine needs to know in order to be checked and prepared. */
 export interface HostSpec {

@@ -45,11 +45,17 @@ const printPackages = sh`if command -v apt-get >/dev/null; then
     grep -qxF ${`exclude=${DOCKER_PACKAGE}`} ${dockerRepoFile} && echo held ${DOCKER_PACKAGE}
   fi`;
 
+/** A kernel that was built without modules has no list of what is built in, but may have its configuration. */
+const printMissingModules = (modules: string[]): Script => sh`for name in ${modules}; do
+    [ -d "/sys/module/$name" ] || modprobe -qn "$name" ||
+      zcat /proc/config.gz | grep -Eiq "^CONFIG_(NETFILTER_)?$name=y" || echo "missing_module $name"
+  done`;
+
 /**
- * `extra` names further programs to look for. Without `versions` it leaves out those of Kubernetes' programs, whose
+ * `extra` names further programs to look for, and `modules` further kernel modules. Without `versions` it leaves out those of Kubernetes' programs, whose
  * start-up is most of the cost.
  */
-export const printSystem = (extra: string[], { versions = true } = {}): Script => sh`(
+export const printSystem = (extra: string[], { versions = true, modules = [] as string[] } = {}): Script => sh`(
   set +eu
   . /etc/os-release 2>/dev/null
   echo "os_id $ID"; echo "os_like $ID_LIKE"; echo "os_version $VERSION_ID"; echo "os_name $PRETTY_NAME"
@@ -59,6 +65,7 @@ export const printSystem = (extra: string[], { versions = true } = {}): Script =
   read -r release </proc/sys/kernel/osrelease; echo "kernel $release"
   grep -qw overlay /proc/filesystems || modprobe -qn overlay || echo missing_module overlay
   [ -d /proc/sys/net/bridge ] || modprobe -qn br_netfilter || echo missing_module br_netfilter
+  ${modules.length > 0 && printMissingModules(modules)}
   ${versions && printProgramVersions}
   ${printPackages}
   command -v containerd >/dev/null && { set -- $(containerd --version); echo "containerd $3"; } &
