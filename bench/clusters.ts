@@ -1,71 +1,127 @@
-/** The groups that build real clusters. */
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
+/** The groups that build real clusters. A cluster that was built for one row goes on to serve others. */
 import assert from "node:assert/strict";
-import { labInputs } from "../lab/inputs.js";
-import { alternate, Cli, type Sample, type BenchOptions } from "./measure.js";
-import { byAnsible, byHand, endpointOf, type Topology } from "./peers.js";
-import { printLimit, printRatio, printTimes } from "./table.js";
-import { repositoryOf } from "../lab/content/packages.js";
-import { addHost, removeHost } from "../lab/hosts/lifecycle.js";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { stopHost } from "../lab/hosts/lifecycle.js";
 import { kubectlOn, onHost } from "../lab/hosts/shell.js";
-import { DEFAULT_VERSION, folderOf, nameOf, REPOSITORY_URL } from "../lab/system/layout.js";
-import { run } from "../lab/system/programs.js";
-import { allFinished } from "../plugin/async/wait.js";
+import { addressOf, DEFAULT_VERSION, nameOf } from "../lab/system/layout.js";
+import { assertWorking, freshMachines, hostsOf, onCluster, type Topology } from "./machines.js";
+import { alternate, type BenchOptions, Cli, type Sample, type Timing } from "./measure.js";
+import { inputsOf, installFromAfar, installOurs } from "./ours.js";
+import { byAnsible, byHand } from "./peers.js";
+import { printLimit, printRatio, printTimes } from "./table.js";
+import { printUpgrades, underRequests, type Upgrade } from "./upgrade.js";
 
-const SMALL: Topology = { masters: [101], workers: [102, 103] };
-const SPARE = 104;
-const HA: Topology = { masters: [101, 102, 103], workers: [104, 105] };
-const WIDE: Topology = { masters: [101], workers: [102, 103, 104, 105, 106, 107, 108, 109] };
+const SMALL: Topology = { masters: [101], workers: [102, 103], version: DEFAULT_VERSION };
+const [ADDED, SPARE] = [104, 105];
+const GROWN: Topology = { ...SMALL, workers: [...SMALL.workers, ADDED] };
+const IMPORTED: Topology = { ...SMALL, imported: true };
+const WIDE: Topology = { ...SMALL, workers: [102, 103, 104, 105, 106, 107, 108, 109] };
+/** It is built with the release before, so that it can be upgraded. */
+const HA: Topology = { masters: [101, 102, 103], workers: [104, 105], version: "1.33.4" };
+const ROUND_TRIP_MS = 100;
 /** How much a count may grow from 2 to 8 workers and still be called flat. Waiting makes it vary a little. */
 const FLAT = 1.1;
 
-const hostsOf = ({ masters, workers }: Topology): number[] => [...masters, ...workers];
+async function addWorker(add: () => Promise<Sample>): Promise<Sample> {
+  await freshMachines([ADDED]);
+  const sample = await add();
+  await assertWorking(GROWN);
+  return sample;
+}
 
-/** 1 master and 2 workers three ways. kubewright and the script each add a worker to the cluster that they built. */
-export async function install({ runs, folder }: BenchOptions): Promise<void> {
-  const grown = { ...SMALL, workers: [...SMALL.workers, SPARE] };
+/** Cuts the added worker's power, and starts heal once Kubernetes has noticed. */
+async function healWorker(cli: Cli): Promise<{ ready: Timing; whole: Timing }> {
+  const [master] = SMALL.masters;
+  await stopHost(ADDED);
+  await freshMachines([SPARE]);
+  await kubectlOn(master, ["wait", `node/${nameOf(ADDED)}`, "--for=condition=Ready=Unknown", "--timeout=300s"]);
+  const states = '{.metadata.name}={.status.conditions[?(@.type=="Ready")].status}{"\\n"}';
+  const watch = `kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes --watch -o 'jsonpath=${states}'`;
+  const isReady = onHost(master, `grep -qxF ${nameOf(SPARE)}=True < <(${watch} 2>/dev/null)`);
+  const began = performance.now();
+  const [ready, whole] = await Promise.all([
+    isReady.then(() => ({ seconds: (performance.now() - began) / 1000 })),
+    cli.run(["heal", "--yes"]),
+  ]);
+  await assertWorking({ ...SMALL, workers: [...SMALL.workers, SPARE] });
+  return { ready, whole };
+}
+
+/** 1 master and 2 workers. kubewright and the script each add a worker to their cluster, and kubewright heals that one. */
+export async function install({ runs, fewer, folder }: BenchOptions): Promise<void> {
   const added = { ours: [] as Sample[], hand: [] as Sample[] };
-  const addWorker = async (samples: Sample[], add: () => Promise<Sample>): Promise<void> => {
-    await freshMachines([SPARE]);
-    samples.push(await add());
-    await assertWorking(SMALL.masters[0], hostsOf(grown));
-  };
-  const { ours, hand, ansible } = await alternate(runs, {
+  const heals: { ready: Timing; whole: Timing }[] = [];
+  const sides = {
     ours() {
       const cli = new Cli(folder);
-      const scale = () => addWorker(added.ours, () => cli.run(["scale", "workers", "+1"]));
-      return onCluster(SMALL, () => installOurs(cli, SMALL, [SPARE]), scale);
+      const goOn = async (): Promise<void> => {
+        added.ours.push(await addWorker(() => cli.run(["scale", "workers", "+1"])));
+        if (heals.length < fewer(2)) heals.push(await healWorker(cli));
+      };
+      return onCluster(SMALL, () => installOurs(cli, SMALL, [ADDED, SPARE]), goOn, [ADDED, SPARE]);
     },
     hand() {
-      const scale = () => addWorker(added.hand, () => byHand(folder, "add-worker", grown));
-      return onCluster(SMALL, () => byHand(folder, "install", SMALL), scale);
+      const goOn = async (): Promise<void> => {
+        added.hand.push(await addWorker(() => byHand(folder, "add-worker", GROWN)));
+      };
+      return onCluster(SMALL, () => byHand(folder, "install", SMALL), goOn, [ADDED]);
     },
+    far: () => onCluster(SMALL, () => installFromAfar(new Cli(folder), SMALL, ROUND_TRIP_MS)),
     ansible: () => onCluster(SMALL, () => byAnsible(folder, SMALL)),
-  });
-  printTimes("Install 1 master + 2 workers", ours, "by hand", hand, 0.85);
+  };
+  const { ours, hand, far, ansible } = await alternate({ ours: runs, hand: runs, far: runs, ansible: fewer(1) }, sides);
+  printTimes("Install 1 master + 2 workers", ours, "by hand", hand, 0.8);
   printTimes("Install 1 master + 2 workers", ours, "Ansible", ansible, 0.6);
+  printTimes(`The same, with ${ROUND_TRIP_MS} ms to every host`, far, "no delay", ours, 1.25);
   printTimes("Add one worker", added.ours, "by hand", added.hand, 1.15);
+  const [ready, whole] = [heals.map((heal) => heal.ready), heals.map((heal) => heal.whole)];
+  printTimes("Heal a dead worker, until its spare is Ready", ready, "adding a worker", added.ours, 1.5);
+  printTimes("The whole of that heal", whole, "adding a worker", added.ours);
   const waits = ours.map((sample) => sample.firstOutputSeconds);
   printLimit("An install's first output", waits, " s", 1);
 }
 
-export async function installHa({ runs, folder }: BenchOptions): Promise<void> {
-  const [status, update]: [Sample[], Sample[]] = [[], []];
-  const { ours, hand } = await alternate(runs, {
+export async function installImported({ fewer, folder }: BenchOptions): Promise<void> {
+  const { ours, hand } = await alternate(fewer(2), {
+    ours: () => onCluster(IMPORTED, () => installOurs(new Cli(folder), IMPORTED)),
+    hand: () => onCluster(IMPORTED, () => byHand(folder, "install", IMPORTED)),
+  });
+  printTimes("Install 1 + 2 with the images imported first", ours, "by hand", hand, 0.9);
+}
+
+/** 3 masters and 2 workers. Each side upgrades the first of its clusters. */
+export async function installHa({ fewer, upgrades, folder }: BenchOptions): Promise<void> {
+  const [status, apply]: [Sample[], Sample[]] = [[], []];
+  const upgraded = { ours: [] as Upgrade[], hand: [] as Upgrade[] };
+  const upgrade = async (done: Upgrade[], work: () => Promise<Sample>): Promise<void> => {
+    if (done.length >= upgrades) return;
+    done.push(await underRequests(HA, work));
+    await assertWorking({ ...HA, version: DEFAULT_VERSION });
+  };
+  const { ours, hand } = await alternate(Math.max(fewer(2), upgrades), {
     ours() {
       const cli = new Cli(folder);
-      const inspect = async (): Promise<void> => {
+      const goOn = async (): Promise<void> => {
+        apply.push(await cli.run(["apply", "-i", inputsOf(cli)]));
+        assert.match(apply.at(-1)!.stdout, /^No changes\.$/m);
         status.push(await cli.run(["status"]));
-        update.push(await cli.run(["deployments", "update", "-i", inputsOf(cli)]));
+        if (upgraded.ours.length >= upgrades) return;
+        await cli.run(["deployments", "update", "-i", "install_from=packages", "--yes"]);
+        await upgrade(upgraded.ours, () => cli.run(["upgrade", "--to", DEFAULT_VERSION, "--yes"]));
       };
-      return onCluster(HA, () => installOurs(cli, HA), inspect);
+      return onCluster(HA, () => installOurs(cli, HA), goOn);
     },
-    hand: () => onCluster(HA, () => byHand(folder, "install", HA)),
+    hand() {
+      const next = { ...HA, version: DEFAULT_VERSION };
+      const goOn = (): Promise<void> => upgrade(upgraded.hand, () => byHand(folder, "upgrade", next));
+      return onCluster(HA, () => byHand(folder, "install", HA), goOn);
+    },
   });
-  printTimes("Install 3 masters + 2 workers", ours, "by hand", hand, 0.9);
+  printTimes("Install 3 masters + 2 workers", ours, "by hand", hand, 0.65);
+  printTimes("`apply` with no change, on 5 nodes", apply, "their install", ours, 0.04);
   printTimes("`status` of 5 nodes", status, "their install", ours, 0.05);
-  printTimes("An update of 5 nodes with no change", update, "their install", ours, 0.05);
+  if (upgrades > 0) printUpgrades(upgraded.ours, upgraded.hand);
 }
 
 /** One install of each size: these are counts, not times. */
@@ -80,81 +136,21 @@ export async function counts({ folder }: BenchOptions): Promise<void> {
 }
 
 /** The connections of the worst host, the commands of the worst worker, and the master's commands per worker. */
-async function countInstall(folder: string, topology: Topology): Promise<Traffic & { load: number }> {
-  let all: Traffic[] = [];
-  const count = async (): Promise<void> => void (all = await Promise.all(hostsOf(topology).map(trafficOf)));
-  await onCluster(topology, () => installOurs(new Cli(folder), topology), count);
-  const [master, ...workers] = all;
+async function countInstall(folder: string, topology: Topology) {
+  const trace = join(folder, `trace-${topology.workers.length}`);
+  let logins: number[] = [];
+  const count = async (): Promise<void> => void (logins = await Promise.all(hostsOf(topology).map(loginsOn)));
+  await onCluster(topology, () => installOurs(new Cli(folder, trace), topology), count);
+  const commandsOn = (host: number): number => readFileSync(trace, "utf8").split(`\t${addressOf(host)}\t`).length - 1;
   return {
-    connections: Math.max(...all.map((host) => host.connections)),
-    commands: Math.max(...workers.map((host) => host.commands)),
-    load: master!.commands / workers.length,
+    connections: Math.max(...logins),
+    commands: Math.max(...topology.workers.map(commandsOn)),
+    load: commandsOn(topology.masters[0]) / topology.workers.length,
   };
 }
 
-/** Only `build` is timed. */
-async function onCluster(topology: Topology, build: () => Promise<Sample>, use?: () => Promise<void>): Promise<Sample> {
-  try {
-    await freshMachines(hostsOf(topology));
-    const sample = await build();
-    await assertWorking(topology.masters[0], hostsOf(topology));
-    await use?.();
-    return sample;
-  } finally {
-    await removeMachines([...new Set([...hostsOf(topology), SPARE])]);
-  }
-}
-
-function inputsOf(cli: Cli): string {
-  return join(cli.home, "inputs.json");
-}
-
-function installOurs(cli: Cli, topology: Topology, spareWorkers: number[] = []): Promise<Sample> {
-  const endpoint = topology.masters.length > 1 && { control_plane_endpoint: endpointOf(topology) };
-  const inputs = { ...labInputs({ ...topology, spareWorkers }), install_from: "preinstalled", ...endpoint };
-  writeFileSync(inputsOf(cli), JSON.stringify(inputs));
-  return cli.run(["install", "blueprints/cluster.yaml", "-d", "bench", "-i", inputsOf(cli)]);
-}
-
-const PACKAGES = ["kubeadm", "kubelet", "kubectl"].map((name) => `${name}=${DEFAULT_VERSION}-1.1`).join(" ");
-const INSTALL = `
-curl -fsS ${REPOSITORY_URL}/${repositoryOf(DEFAULT_VERSION)}/Release.key >/usr/share/keyrings/kubernetes.asc
-echo 'deb [signed-by=/usr/share/keyrings/kubernetes.asc] ${REPOSITORY_URL}/${repositoryOf(DEFAULT_VERSION)}/ /' >/etc/apt/sources.list
-apt-get update -qq
-apt-get install -y -qq ${PACKAGES}`;
-
-async function removeMachines(hosts: number[]): Promise<void> {
-  await Promise.all(hosts.map(removeHost));
-}
-
-/** New machines with Kubernetes' packages, an unconfigured containerd and no images. */
-async function freshMachines(hosts: number[]): Promise<void> {
-  await removeMachines(hosts);
-  await allFinished(hosts.map((host) => addHost(host).then(() => onHost(host, INSTALL))));
-  // Otherwise the first fsync of the measured run would wait for all of these writes.
-  await run(["sync", "--file-system", ...hosts.map(folderOf)]);
-}
-
-/** It checks once and does not wait, so a tool that returns before the cluster works fails the benchmark. */
-async function assertWorking(master: number, hosts: number[]): Promise<void> {
-  const ready = '{range .items[*]}{.metadata.name}={.status.conditions[?(@.type=="Ready")].status} {end}';
-  const nodes = await kubectlOn(master, ["get", "nodes", "-o", `jsonpath=${ready}`]);
-  assert.equal(nodes, hosts.map((host) => `${nameOf(host)}=True`).join(" "));
-  const available = "jsonpath={.status.availableReplicas}";
-  const dns = await kubectlOn(master, ["-n", "kube-system", "get", "deployment", "coredns", "-o", available]);
-  assert.ok(Number(dns) >= 1, "CoreDNS is not available.");
-}
-
-export interface Traffic {
-  connections: number;
-  commands: number;
-}
-
-/** As the machine's own sshd and sudo have logged it. Each remote command is one call of sudo. */
-async function trafficOf(host: number): Promise<Traffic> {
-  const journal = await onHost(host, "journalctl --sync; journalctl -o cat -t sshd -t sshd-session -t sudo");
-  const count = (pattern: RegExp): number => journal.match(pattern)?.length ?? 0;
-  const traffic = { connections: count(/^Accepted publickey/gm), commands: count(/; COMMAND=/g) };
-  assert.ok(traffic.connections > 0 && traffic.commands > 0, `The journal of ${nameOf(host)} shows no login.`);
-  return traffic;
+/** As the machine's own sshd has logged them. It fails if there is none. */
+async function loginsOn(host: number): Promise<number> {
+  const script = "journalctl --sync; journalctl -o cat -t sshd -t sshd-session | grep -c '^Accepted publickey'";
+  return Number(await onHost(host, script));
 }

@@ -4,7 +4,7 @@ import { spawnSync } from "node:child_process";
 import { availableParallelism, cpus, loadavg, totalmem } from "node:os";
 import { insideLab } from "../lab/system/network.js";
 import { messageOf } from "../plugin/errors.js";
-import { counts, install, installHa } from "./clusters.js";
+import { counts, install, installHa, installImported } from "./clusters.js";
 import { engine, help } from "./engine.js";
 import { preflight } from "./fleet.js";
 import { pythonTool, type BenchOptions, type Tool } from "./measure.js";
@@ -20,19 +20,23 @@ const GROUPS: Record<string, Group> = {
   help: { run: help, needs: [] },
   engine: { run: engine, needs: ["cfy"] },
   install: { run: install, needs: ["lab", "ansible"] },
+  imported: { run: installImported, needs: ["lab"] },
   ha: { run: installHa, needs: ["lab"] },
   counts: { run: counts, needs: ["lab"] },
   preflight: { run: preflight, needs: ["lab", "ansible"] },
 };
 
-const upTo = (most: number) => (text: string) => {
-  if (/^[1-9]\d*$/.test(text) && Number(text) <= most) return Number(text);
-  throw new InvalidArgumentError(`Give a whole number from 1 to ${most}.`);
-};
+const upTo =
+  (most: number, least = 1) =>
+  (text: string) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
+  };
 
 const program: Command = new Command("npm run bench --")
   .argument("[groups...]", `any of ${Object.keys(GROUPS).join(", ")}; all by default`)
-  .option("--runs <count>", "alternating runs behind each median", upTo(99), 3)
+  .option("--runs <count>", "alternating runs behind each median; by default 3, and fewer for long rows", upTo(99))
+  .option("--upgrades <count>", "upgrades by each side in the ha group", upTo(99, 0), 1)
   .option("--hosts <count>", "hosts in the preflight group", upTo(100), 100)
   .parse();
 const names = program.args.length > 0 ? program.args : Object.keys(GROUPS);
@@ -46,10 +50,11 @@ if (needs.has("lab") && !insideLab()) {
   process.exit(spawnSync("sh", ["test/lab/with-lab.sh", ...again], { stdio: "inherit" }).status ?? 1);
 }
 
-const options = program.opts<{ runs: number; hosts: number }>();
+const { runs, ...sizes } = program.opts<Omit<BenchOptions, "runs" | "fewer" | "folder"> & { runs?: number }>();
+const options = { ...sizes, runs: runs ?? 3, fewer: (count: number) => runs ?? count };
 const hardware = `${availableParallelism()} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
 console.log(`${hardware}, Node.js ${process.versions.node}, load ${loadavg()[0]?.toFixed(1)} at the start.`);
-console.log(`Times are medians of ${options.runs}, with their range.\n`);
+console.log("Times are medians, with their range.\n");
 printHeading();
 for (const group of groups) {
   const started = Date.now();

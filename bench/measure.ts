@@ -9,13 +9,19 @@ import type { Command } from "../lab/system/programs.js";
 
 export interface BenchOptions {
   runs: number;
+  /** The runs of a row that takes long: this many, unless `--runs` is given. */
+  fewer: (runs: number) => number;
+  upgrades: number;
   hosts: number;
   /** Deleted when the group ends. */
   folder: string;
 }
 
-export interface Sample {
+export interface Timing {
   seconds: number;
+}
+
+export interface Sample extends Timing {
   firstOutputSeconds: number;
   /** Of the process itself, without its children. */
   peakMegabytes: number;
@@ -68,30 +74,38 @@ function highWaterMark(pid: number | undefined): number | undefined {
   }
 }
 
-/** The CLI with an empty state folder of its own. */
+/** The CLI with an empty state folder of its own. It lists its remote commands in the file `trace`. */
 export class Cli {
   readonly home: string;
 
-  constructor(folder: string) {
+  constructor(
+    folder: string,
+    private readonly trace = process.env.KUBEWRIGHT_TRACE,
+  ) {
     this.home = mkdtempSync(join(folder, "home-"));
   }
 
   run(words: string[], statuses?: number[]): Promise<Sample> {
-    return timed([...cliCommand(), ...words], { KUBEWRIGHT_HOME: this.home }, statuses);
+    const [node, program] = cliCommand();
+    const preload = this.trace ? ["--import", "./bench/trace.js"] : [];
+    const env = { KUBEWRIGHT_HOME: this.home, KUBEWRIGHT_TRACE: this.trace };
+    return timed([node, ...preload, program, ...words], env, statuses);
   }
 }
 
-/** Runs each contender once per round. A different one goes first in each round. */
+/** Runs each contender once per round, until it has had its runs. A different one goes first in each round. */
 export async function alternate<Name extends string>(
-  runs: number,
+  runs: number | Record<Name, number>,
   contenders: Record<Name, () => Promise<Sample>>,
   quiet = false,
 ): Promise<Record<Name, Sample[]>> {
   const names = Object.keys(contenders) as Name[];
   const samples = Object.fromEntries(names.map((name) => [name, [] as Sample[]])) as Record<Name, Sample[]>;
-  for (let round = 0; round < runs; round++) {
+  const runsOf = (name: Name): number => (typeof runs === "number" ? runs : runs[name]);
+  for (let round = 0; round < Math.max(...names.map(runsOf)); round++) {
     const first = round % names.length;
     for (const name of [...names.slice(first), ...names.slice(0, first)]) {
+      if (round >= runsOf(name)) continue;
       const sample = await contenders[name]();
       samples[name].push(sample);
       if (!quiet) console.error(`  run ${round + 1}, ${name}: ${sample.seconds.toFixed(2)} s`);

@@ -2,19 +2,16 @@
 import { mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { dump } from "js-yaml";
+import semver from "semver";
 import { etcdTag } from "../lab/content/images.js";
-import { addressOf, DEFAULT_VERSION, nameOf, REGISTRY_URL, SSH_KEY, SSH_USER } from "../lab/system/layout.js";
+import { addressOf, nameOf, REGISTRY_URL, SSH_KEY, SSH_USER } from "../lab/system/layout.js";
 import { requireLab } from "../lab/record.js";
+import { repositoryUrl, type Topology } from "./machines.js";
 import { pythonTool, type Sample, timed } from "./measure.js";
 
-export interface Topology {
-  masters: [number, ...number[]];
-  workers: number[];
-}
-
-const CONTAINERD = `version = 2
+const containerdConfig = (version: string): string => `version = 2
 [plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = "registry.k8s.io/pause:3.10.1"
+sandbox_image = "registry.k8s.io/pause:${semver.lt(version, "1.34.0") ? "3.10" : "3.10.1"}"
 restrict_oom_score_adj = true
 cni.bin_dir = "/opt/cni/bin"
 registry.config_path = "/etc/containerd/certs.d"
@@ -32,7 +29,7 @@ function writeFiles(folder: string, topology: Topology): string {
     {
       apiVersion: "kubeadm.k8s.io/v1beta4",
       kind: "ClusterConfiguration",
-      kubernetesVersion: `v${DEFAULT_VERSION}`,
+      kubernetesVersion: `v${topology.version}`,
       controlPlaneEndpoint: endpointOf(topology),
       networking: { podSubnet: "10.244.0.0/16" },
       etcd: { local: { imageTag: etcdTag(requireLab().components.etcd) } },
@@ -40,7 +37,7 @@ function writeFiles(folder: string, topology: Topology): string {
     { apiVersion: "kubeproxy.config.k8s.io/v1alpha1", kind: "KubeProxyConfiguration", conntrack: { maxPerCore: 0 } },
   ];
   const files = {
-    "config.toml": CONTAINERD,
+    "config.toml": containerdConfig(topology.version),
     "hosts.toml": `[host."${REGISTRY_URL}"]\ncapabilities = ["pull", "resolve"]\n`,
     "kubeadm.yaml": kubeadm.map((document) => dump(document)).join("---\n"),
   };
@@ -49,20 +46,28 @@ function writeFiles(folder: string, topology: Topology): string {
   return directory;
 }
 
-/** `add-worker` joins the last of the workers to a cluster of the others. */
-export function byHand(folder: string, task: "install" | "add-worker", topology: Topology): Promise<Sample> {
+/** `add-worker` joins the last of the workers to a cluster of the others. `upgrade` goes to the topology's version. */
+export function byHand(
+  folder: string,
+  task: "install" | "add-worker" | "upgrade",
+  topology: Topology,
+): Promise<Sample> {
   const files = writeFiles(folder, topology);
   return timed(["bash", "bench/peers/by-hand.sh", task], {
     FILES: files,
     SSH_CONFIG: sshConfig(files),
     MASTERS: topology.masters.map(addressOf).join(" "),
     WORKERS: topology.workers.map(addressOf).join(" "),
+    IMPORTED: topology.imported ? "yes" : "",
+    VERSION: topology.version,
+    REPOSITORY: repositoryUrl(topology.version),
   });
 }
 
 export function byAnsible(folder: string, topology: Topology): Promise<Sample> {
   const variables = { files: writeFiles(folder, topology) };
-  return runPlaybook(folder, { playbook: "bench/peers/install.yaml", groups: { ...topology }, variables });
+  const { masters, workers } = topology;
+  return runPlaybook(folder, { playbook: "bench/peers/install.yaml", groups: { masters, workers }, variables });
 }
 
 /**

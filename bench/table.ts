@@ -1,5 +1,5 @@
 /** The Markdown table on standard output. Each row is printed as soon as it is known. */
-import type { Sample } from "./measure.js";
+import type { Timing } from "./measure.js";
 
 export function median(values: number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
@@ -8,7 +8,7 @@ export function median(values: number[]): number {
 }
 
 const rounded = (value: number): number => Number(value.toPrecision(3));
-const secondsOf = (samples: Sample[]): number[] => samples.map((sample) => sample.seconds);
+const secondsOf = (samples: Timing[]): number[] => samples.map((sample) => sample.seconds);
 const printCells = (...cells: string[]): void => console.log(`| ${cells.join(" | ")} |`);
 
 function describe(values: number[], unit: string): string {
@@ -17,11 +17,11 @@ function describe(values: number[], unit: string): string {
 }
 
 export function printHeading(): void {
-  printCells("Work", "kubewright", "Beside", "Ratio", "Target", "Met");
-  printCells(...Array<string>(6).fill("---"));
+  printCells("Work", "kubewright", "Beside", "Runs", "Ratio", "Target", "Met");
+  printCells(...Array<string>(7).fill("---"));
 }
 
-export function printTimes(work: string, ours: Sample[], beside: string, theirs: Sample[], most: number): void {
+export function printTimes(work: string, ours: Timing[], beside: string, theirs: Timing[], most?: number): void {
   printRatio(work, secondsOf(ours), beside, secondsOf(theirs), most, " s");
 }
 
@@ -30,14 +30,24 @@ export function printRatio(
   ours: number[],
   beside: string,
   theirs: number[],
-  most: number,
+  most: number | undefined,
   unit = "",
 ): void {
   const ratio = median(ours) / median(theirs);
   const other = `${beside}: ${describe(theirs, unit)}`;
-  printCells(work, describe(ours, unit), other, `${rounded(ratio)}×`, `at most ${most}×`, ratio <= most ? "yes" : "no");
+  const runs = ours.length === theirs.length ? `${ours.length}` : `${ours.length} and ${theirs.length}`;
+  const verdict = most === undefined ? ["", ""] : [`at most ${most}×`, ratio <= most ? "yes" : "no"];
+  printCells(work, describe(ours, unit), other, runs, `${rounded(ratio)}×`, ...verdict);
 }
 
-export function printLimit(work: string, values: number[], unit: string, most: number, beside = ""): void {
-  printCells(work, describe(values, unit), beside, "", `at most ${most}${unit}`, median(values) <= most ? "yes" : "no");
+export function printLimit(
+  work: string,
+  values: number[],
+  unit: string,
+  most: number,
+  beside = "",
+  runs = values.length,
+): void {
+  const verdict = [`at most ${most}${unit}`, median(values) <= most ? "yes" : "no"];
+  printCells(work, describe(values, unit), beside, `${runs}`, "", ...verdict);
 }

@@ -1,6 +1,7 @@
 #!/bin/bash
-# What a careful person types, in parallel where kubeadm allows: by-hand.sh install | add-worker
+# What a careful person types, in parallel where kubeadm allows: by-hand.sh install | add-worker | upgrade
 # MASTERS and WORKERS are addresses, FILES holds the configuration files, and SSH_CONFIG says how to log in.
+# With IMPORTED, the machines have their images. An upgrade goes to VERSION, whose packages are in REPOSITORY.
 set -euo pipefail
 read -ra masters <<<"$MASTERS"
 read -ra workers <<<"$WORKERS"
@@ -21,10 +22,10 @@ prepare() {
     printf 'net.ipv4.ip_forward=1\nnet.bridge.bridge-nf-call-iptables=1\n' >/etc/sysctl.d/kubernetes.conf
     sysctl -qp /etc/sysctl.d/kubernetes.conf
     systemctl restart containerd
-    $2"
+    [ -n '$IMPORTED' ] || $2"
 }
 prepare_master() { prepare "$1" "kubeadm config images pull --config kubeadm.yaml"; }
-prepare_worker() { prepare "$1" "$(cat "$here/pull-worker-images.sh")"; }
+prepare_worker() { prepare "$1" "{ $(cat "$here/pull-worker-images.sh"); }"; }
 
 # A bridge on each node, and a route to the pods of each other node.
 network() {
@@ -61,6 +62,42 @@ add-worker() {
   finish
   on "${workers[-1]}" "$join"
   network
+}
+
+# While a master is upgraded, the endpoint may not answer.
+patiently() { until "$@"; do ((SECONDS < 1500)); sleep 1; done; }
+install_packages() { on "$1" "apt-get install -y -qq $(printf "%s=$VERSION-1.1 " "${@:2}")"; }
+
+fetch_release() {
+  on "$1" "curl -fsS $REPOSITORY/Release.key >/usr/share/keyrings/kubernetes.asc
+    echo 'deb [signed-by=/usr/share/keyrings/kubernetes.asc] $REPOSITORY/ /' >/etc/apt/sources.list
+    apt-get update -qq
+    sed -i 's/^kubernetesVersion:.*/kubernetesVersion: v$VERSION/' /root/kubeadm.yaml"
+  install_packages "$1" kubeadm
+  on "$1" "$2"
+}
+
+# The steps of "Upgrading kubeadm clusters" in Kubernetes' manual, for one node.
+upgrade_node() {
+  local name
+  name=$(on "$1" hostname)
+  patiently on "$1" "kubeadm upgrade $2"
+  patiently kube "drain $name --ignore-daemonsets --timeout=300s"
+  install_packages "$1" kubelet kubectl
+  on "$1" "systemctl daemon-reload; systemctl restart kubelet"
+  patiently kube "wait node/$name --for=jsonpath={.status.nodeInfo.kubeletVersion}=v$VERSION --timeout=300s"
+  patiently kube "wait node/$name --for=condition=Ready --timeout=300s"
+  [[ " $MASTERS " != *" $1 "* ]] || patiently kube "--server https://$1:6443 get --raw /readyz"
+  patiently kube "uncordon $name"
+}
+
+upgrade() {
+  for host in "${masters[@]}"; do start fetch_release "$host" "kubeadm config images pull --config /root/kubeadm.yaml"; done
+  for host in "${workers[@]}"; do start fetch_release "$host" "$(cat "$here/pull-worker-images.sh")"; done
+  finish
+  upgrade_node "${masters[0]}" "apply --yes v$VERSION"
+  for host in "${hosts[@]:1}"; do upgrade_node "$host" node; done
+  patiently kube "-n kube-system wait --for=condition=Available deployment/coredns --timeout=600s"
 }
 
 "$1"
