@@ -4,6 +4,7 @@ import { Socket } from "node:net";
 import pLimit from "p-limit";
 import type { Client, ClientChannel } from "ssh2";
 import { Duplex } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import { KubewrightError, messageOf } from "../errors.js";
 import { Interruption, unlessAborted } from "./interruption.js";
 import { describeRoute, type Route } from "./route.js";
@@ -11,10 +12,16 @@ import type { Transport } from "./transport.js";
 
 /** OpenSSH's MaxSessions is 10 by default. */
 const MAX_SESSIONS = 8;
+const MAX_REFUSALS = 8;
+/** When no command has begun for this long, the ones that wait go to a further connection. */
+const STALL_MS = 3_000;
 const KEEPALIVE_MS = 5_000;
 const MAX_SILENT_KEEPALIVES = 4;
 const IDLE_MS = 60_000;
 const ADMINISTRATIVELY_PROHIBITED = 1;
+
+/** The connection's few sessions are all taken by long commands. This one has not begun, and can go to the next lane. */
+export class Crowded extends Error {}
 
 export class Connection {
   /** What sudo has turned out to want here. */
@@ -26,6 +33,7 @@ export class Connection {
   private users = 0;
   private retired = false;
   private lastHeard = performance.now();
+  private lastBegun = performance.now();
   private timer?: NodeJS.Timeout;
   private releaseTransport?: () => void;
 
@@ -33,6 +41,8 @@ export class Connection {
     readonly route: Route,
     private readonly client: Client,
     private readonly transport: Transport,
+    /** How many connections of the same route come before it. */
+    private readonly lane = 0,
   ) {
     setMaxListeners(0, this.closed);
     transport.stream.on("data", () => (this.lastHeard = performance.now()));
@@ -86,26 +96,60 @@ export class Connection {
     }).finally(release);
   }
 
-  /** Runs `command`, and counts as one of the open sessions until `use` ends. */
-  session<T>(
+  /** Runs `command`, and counts as one of the open sessions until `use` ends. It may throw Crowded instead. */
+  async session<T>(
     command: string,
     pty: boolean,
     signal: AbortSignal,
     use: (channel: ClientChannel) => Promise<T>,
   ): Promise<T> {
     const release = this.hold();
-    const work = this.sessions(async () => {
-      signal.throwIfAborted();
-      const channel = await this.open((done) => this.client.exec(command, { pty }, done), signal).catch((error) => {
-        if (signal.aborted || error instanceof Interruption) throw error;
-        if (/pseudo-terminal/.test(messageOf(error))) throw terminalRefused();
-        // A lower MaxSessions shows only as a refusal.
-        this.sessions.concurrency = Math.max(1, Math.min(this.sessions.concurrency, this.sessions.activeCount - 1));
-        throw new Interruption(`${describeRoute(this.route)} refused a session (${messageOf(error)})`);
-      });
-      return unlessAborted(use(channel), this.closed).finally(() => discard(channel));
+    try {
+      for (let refusals = 0; ; refusals++) {
+        const outcome = await this.inSlot(signal, async () => {
+          const channel = await this.openSession(command, pty, signal);
+          if (channel instanceof Interruption) return channel;
+          return { value: await unlessAborted(use(channel), this.closed).finally(() => discard(channel)) };
+        });
+        if (!(outcome instanceof Interruption)) return outcome.value;
+        if (refusals === MAX_REFUSALS) {
+          // The server may still count the session of a command that was given up.
+          this.retire();
+          throw outcome;
+        }
+        // The server also refuses while it clears away the session that has just ended.
+        await unlessAborted(sleep(5 * 2 ** refusals), signal);
+      }
+    } finally {
+      release();
+    }
+  }
+
+  /** Returns the refusal, if the server has no session to give. A lower MaxSessions shows in no other way. */
+  private openSession(command: string, pty: boolean, signal: AbortSignal): Promise<ClientChannel | Interruption> {
+    return this.open((done) => this.client.exec(command, { pty }, done), signal).catch((error: unknown) => {
+      if (signal.aborted || error instanceof Interruption) throw error;
+      if (/pseudo-terminal/.test(messageOf(error))) throw terminalRefused();
+      this.sessions.concurrency = Math.max(1, Math.min(this.sessions.concurrency, this.sessions.activeCount - 1));
+      return new Interruption(`${describeRoute(this.route)} refused a session (${messageOf(error)})`);
     });
-    return unlessAborted(work, signal).finally(release);
+  }
+
+  /** Waits for one of the server's sessions. Where it gives few, a long command must not hold up all others. */
+  private inSlot<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+    const crowded = new AbortController();
+    const watch = setInterval(() => {
+      const hasRoom = (this.lane + 2) * this.sessions.concurrency <= MAX_SESSIONS;
+      if (hasRoom && performance.now() - this.lastBegun > STALL_MS) crowded.abort(new Crowded());
+    }, STALL_MS / 20);
+    const done = this.sessions(() => {
+      clearInterval(watch);
+      signal.throwIfAborted();
+      crowded.signal.throwIfAborted();
+      this.lastBegun = performance.now();
+      return work();
+    });
+    return unlessAborted(unlessAborted(done, crowded.signal), signal).finally(() => clearInterval(watch));
   }
 
   /** A TCP connection from the server. The caller holds this connection for as long as it needs the stream. */

@@ -185,8 +185,14 @@ function passwordOffers(username: string, password: string): Offer[] {
   ];
 }
 
-/** `hints` are for the error if the login is refused. A failure of the agent during the login is added to them. */
-export async function offersFor(route: Route, secrets: Secrets): Promise<{ offers: Offer[]; hints: string[] }> {
+export interface Credentials {
+  offers: Offer[];
+  /** For the error if the login is refused. A failure of the agent during the login is added to them. */
+  hints: string[];
+  usesAgent?: boolean;
+}
+
+export async function offersFor(route: Route, secrets: Secrets): Promise<Credentials> {
   const { login, user } = route;
   const passphrase = await readCredential("passphrase", login, secrets);
   const password = await readCredential("password", login, secrets);
@@ -207,7 +213,7 @@ export async function offersFor(route: Route, secrets: Secrets): Promise<{ offer
   const hasNoUsableKey = offers.length === 0 || (given && !given.privateKey && inAgent.length === 0);
   if (hasNoUsableKey && unusable[0]) throw unusable[0];
   hints.push(...unusable.map(({ problem }) => `${problem.message} ${problem.advice}`));
-  return { offers, hints };
+  return { offers, hints, usesAgent: inAgent.length > 0 };
 }
 
 export function loginRefused(route: Route, tried: string[], hints: string[] = []): KubewrightError {

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "../context.js";
 import { isKubewrightError, KubewrightError, messageOf } from "../errors.js";
 import { runAsRoot } from "./sudo.js";
-import { asSocket, type Connection } from "./connection.js";
+import { asSocket, type Connection, Crowded } from "./connection.js";
 import { readCredential } from "./credentials.js";
 import { startOrAttach, wipeOutput } from "./detached.js";
 import type { Command, Result } from "./exchange.js";
@@ -168,9 +168,9 @@ class SshHost implements Host {
     });
   }
 
-  private connect(timeouts: Timeouts): Promise<Connection> {
+  private connect(timeouts: Timeouts, lane = 0): Promise<Connection> {
     this.signal.throwIfAborted();
-    const connection = this.resolve().then((route) => connectionTo(route, this.ctx, timeouts));
+    const connection = this.resolve().then((route) => connectionTo(route, this.ctx, timeouts, lane));
     return unlessAborted(connection, this.signal);
   }
 
@@ -183,14 +183,20 @@ class SshHost implements Host {
   private async connected<T>(step: string, use: (connection: Connection) => Promise<T>): Promise<T> {
     let since = performance.now();
     let sends = 0;
-    for (let failures = 0; ; failures++) {
+    let lane = 0;
+    for (let failures = 0; ;) {
       try {
-        const connection = await this.connect(COMMAND_TIMEOUTS);
+        const connection = await this.connect(COMMAND_TIMEOUTS, lane);
         this.hasAnswered = true;
         sends++;
         return await use(connection).finally(() => (since = performance.now()));
       } catch (error) {
         this.signal.throwIfAborted();
+        if (error instanceof Crowded) {
+          [lane, sends] = [lane + 1, sends - 1];
+          continue;
+        }
+        lane = 0;
         const where = { host: this.address, step };
         if (isKubewrightError(error)) throw new KubewrightError({ ...where, ...error.problem }, { cause: error });
         if (!(error instanceof Interruption)) throw error;
@@ -200,7 +206,7 @@ class SshHost implements Host {
           throw unreachable(error, where);
         }
         if (failures === 0) this.logger.warn(`${this.address}: ${step}: ${error.message}; trying again`);
-        await sleep(Math.min(100 * 2 ** failures, 2_000), undefined, { signal: this.signal });
+        await sleep(Math.min(100 * 2 ** failures++, 2_000), undefined, { signal: this.signal });
       }
     }
   }

@@ -23,8 +23,11 @@ export const PROBE_TIMEOUTS: Timeouts = { connectMs: 4_000, quietMs: 0, pingMs: 
 /** Generous, because a machine that has accepted the connection may only be busy. */
 const HANDSHAKE_MS = 20_000;
 
-/** OpenSSH's MaxStartups begins to drop connections at 10 unfinished handshakes. */
-const handshakes = pLimit(8);
+/** Each ProxyCommand may log in to one bastion, and OpenSSH's MaxStartups begins to drop logins at 10 unfinished ones. */
+const proxyCommands = pLimit(8);
+/** An agent may sign slowly, or ask its user each time. */
+const handshakesByAgent = pLimit(8);
+const handshakes = pLimit(32);
 const pool = new Map<string, Promise<Connection>>();
 
 /** Opens the stream to a server, through its bastion if it has one. */
@@ -32,14 +35,14 @@ export async function dial(route: Route, ctx: SshContext, timeouts: Timeouts): P
   return openTransport(route, route.via && (await connectionTo(route.via, ctx, timeouts)), timeouts.connectMs);
 }
 
-async function connect(route: Route, ctx: SshContext, timeouts: Timeouts): Promise<Connection> {
-  const { offers, hints } = await offersFor(route, ctx.secrets);
+async function connect(route: Route, ctx: SshContext, timeouts: Timeouts, lane: number): Promise<Connection> {
+  const { offers, hints, usesAgent } = await offersFor(route, ctx.secrets);
   const known = knownKeys(route.hostKeys);
   const transport = await dial(route, ctx, timeouts);
   const release = transport.hold();
   try {
     let newKey: Buffer | undefined;
-    const client = await handshakes(handshake, {
+    const client = await (usesAgent ? handshakesByAgent : handshakes)(handshake, {
       route,
       stream: transport.stream,
       offers,
@@ -55,7 +58,7 @@ async function connect(route: Route, ctx: SshContext, timeouts: Timeouts): Promi
       recordHostKey(route.hostKeys, newKey);
       ctx.logger.info(`Recorded the host key of ${route.address}: ${fingerprintOf(newKey)}`);
     }
-    return new Connection(route, client, transport);
+    return new Connection(route, client, transport, lane);
   } catch (error) {
     transport.stream.destroy();
     throw error;
@@ -64,8 +67,9 @@ async function connect(route: Route, ctx: SshContext, timeouts: Timeouts): Promi
   }
 }
 
-export async function connectionTo(route: Route, ctx: SshContext, timeouts: Timeouts): Promise<Connection> {
-  const key = JSON.stringify(route);
+/** A `lane` above 0 is a further connection, for a server that gives each too few sessions. */
+export async function connectionTo(route: Route, ctx: SshContext, timeouts: Timeouts, lane = 0): Promise<Connection> {
+  const key = JSON.stringify([route, lane]);
   const pooled = pool.get(key);
   const evict = (entry: Promise<Connection>): void => {
     if (pool.get(key) === entry) pool.delete(key);
@@ -82,7 +86,8 @@ export async function connectionTo(route: Route, ctx: SshContext, timeouts: Time
   }
   const replacement = pool.get(key);
   if (replacement) return replacement;
-  const fresh = connect(route, ctx, timeouts);
+  const open = (): Promise<Connection> => connect(route, ctx, timeouts, lane);
+  const fresh = route.proxyCommand ? proxyCommands(open) : open();
   pool.set(key, fresh);
   fresh.then(
     ({ closed }) => closed.addEventListener("abort", () => evict(fresh)),

@@ -216,6 +216,20 @@ describe("SSH to real OpenSSH", () => {
     assert.equal(await on(GATE, "journalctl -u ssh | grep -c 'Accepted publickey'"), "1");
   });
 
+  it("warns of nothing under MaxSessions 1, where a long command holds up no other", async () => {
+    await configure(NODE, "MaxSessions 1");
+    const long = node().run("wait", sh`touch /root/holding; until [ -e /root/released ]; do sleep 0.1; done`);
+    await eventually(() => exists("/root/holding"));
+    await Promise.all(Array.from({ length: 24 }, () => look(node())));
+    await node().run("release", sh`touch /root/released`);
+    await long;
+    for (let i = 0; i < 24; i++) await look(node());
+    assert.deepEqual(
+      user.log.filter((line) => line.includes("trying again")),
+      [],
+    );
+  });
+
   it("says when the bastion forbids forwarding", async () => {
     await configure(GATE, "AllowTcpForwarding no");
     await assert.rejects(look(node({ bastion })), { code: "ssh-forward-refused" });

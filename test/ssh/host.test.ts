@@ -60,6 +60,45 @@ describe("a host", () => {
     assert.deepEqual([said, server.logins], [numbers, 1]);
   });
 
+  it("warns of nothing on a server that gives one session at a time", async () => {
+    const server = await user.server({ maxSessions: 1 });
+    const numbers = Array.from({ length: 20 }, (_, i) => `${i}`);
+    const said = await Promise.all(numbers.map((n) => user.host(server.address).run("say", sh`printf ${n}`)));
+    assert.deepEqual(said, numbers);
+    assert.deepEqual(
+      user.log.filter((line) => line.includes("trying again")),
+      [],
+    );
+  });
+
+  it("opens a further connection while a long command holds the only session", async () => {
+    const server = await user.server({ maxSessions: 1 });
+    const [began, go] = [`${user.home}/began`, `${user.home}/go`];
+    const long = user.host(server.address).run("wait", sh`: >${began}; until [ -e ${go} ]; do sleep 0.1; done`);
+    await until(() => existsSync(began));
+    await user.host(server.address).run("end the wait", sh`: >${go}`);
+    await long;
+    assert.equal(server.logins, 2);
+  });
+
+  it("starts fewer than ten proxy commands at a time, as each logs in to the bastion", async () => {
+    const server = await user.server();
+    const [starts, go] = [user.write("starts", ""), `${user.home}/go`];
+    const relay = `echo >>${starts}; until [ -e ${go} ]; do sleep 0.1; done
+      exec 3<>/dev/tcp/127.0.0.1/${server.port}; cat <&3 & exec cat >&3`;
+    const config_file = user.write("config", `ProxyCommand bash ${user.write("relay", relay)}\n`);
+    const ssh = { key_file: user.write("key", user.key), config_file };
+    const hosts = Array.from({ length: 12 }, (_, i) => user.host(`node${i}.invalid`, ssh));
+    await Promise.all(hosts.map((host) => host.sshHost));
+    const probes = Promise.all(hosts.map((host) => host.probe()));
+    await until(() => readFileSync(starts).length >= 8);
+    // A login of another kind is not held up, and meanwhile any further command would have started.
+    await user.host(server.address).run("look", sh`:`);
+    assert.equal(readFileSync(starts).length, 8);
+    user.write("go", "");
+    assert.deepEqual(await probes, Array(12).fill(undefined));
+  });
+
   it("gives sudo its password, and says when that is missing or wrong", async () => {
     const server = await user.server({ sudoPassword: "it's $ecret" });
     const ssh = { key_file: user.write("key", user.key) };
