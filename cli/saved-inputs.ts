@@ -16,7 +16,7 @@ const DESCRIPTIVE = new Set([
 ]);
 const FLAGS_AND_POOL_SETTINGS = /(^|_)(args|labels|taints|ingress|user_kubeconfig)$/;
 const SOURCE_KEY = /(^|_)(file|secret|url)$/;
-const NODE_KEYS = ["node_address", "node_name", "labels", "taints"];
+const NODE_KEYS = ["node_address", "second_address", "node_name", "labels", "taints"];
 
 function namesSource(value: unknown): boolean {
   if (typeof value !== "object" || value === null) return false;

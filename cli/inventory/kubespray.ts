@@ -38,6 +38,15 @@ const INPUTS = {
   control_plane_endpoint: ["loadbalancer_apiserver"],
 };
 
+/** By input, its variable for IPv6, and kubespray's defaults for both families. */
+const IPV6_RANGES = {
+  pod_cidr: { variable: "kube_pods_subnet_ipv6", defaults: ["10.233.64.0/18", "fd85:ee78:d8a6:8607::1:0/112"] },
+  service_cidr: {
+    variable: "kube_service_addresses_ipv6",
+    defaults: ["10.233.0.0/18", "fd85:ee78:d8a6:8607::1000/116"],
+  },
+};
+
 const KUBESPRAY = {
   masters: ["kube_control_plane", "kube-master", "kube_master"],
   workers: ["kube_node", "kube-node"],
@@ -83,8 +92,28 @@ class Variables {
   }
 }
 
+function stacksOf(variables: Variables): { ipv4: boolean; ipv6: boolean } {
+  const { ipv4, ipv6 } = variables.take({ ipv4: ["ipv4_stack"], ipv6: ["ipv6_stack", "enable_dual_stack_networks"] });
+  return { ipv4: flag.safeParse(ipv4).data ?? true, ipv6: flag.safeParse(ipv6).data ?? false };
+}
+
+/** The ranges of a cluster with IPv6. `given` has those for IPv4. kubespray puts IPv4 first. */
+function rangesWithIpv6(variables: Variables, given: Values): Values {
+  const { ipv4, ipv6 } = stacksOf(variables);
+  if (!ipv6) return {};
+  const ranges = Object.entries(IPV6_RANGES).map(([input, { variable, defaults }]): [string, unknown] => {
+    const second = variables.take({ range: [variable] }).range ?? defaults[1];
+    return [input, ipv4 ? [given[input] ?? defaults[0], second] : second];
+  });
+  const { mask } = variables.take({ mask: ["kube_network_node_prefix_ipv6"] });
+  const controller_manager_args = mask === undefined ? undefined : { "node-cidr-mask-size-ipv6": mask };
+  return { ...Object.fromEntries(ranges), controller_manager_args };
+}
+
 function entryOf(name: string, variables: Variables, leftOut: string[]): HostEntry {
-  const { address, port, node_address, ...rest } = variables.take(HOST_KEYS);
+  const { ipv4, ipv6 } = stacksOf(variables);
+  const ip6 = ipv6 && (ipv4 ? { second_address: ["ip6"] } : { node_address: ["ip6"] });
+  const { address, port, node_address, ...rest } = variables.take({ ...HOST_KEYS, ...ip6 } as typeof HOST_KEYS);
   if (address === undefined && HOST_KEYS.address.some((each) => variables.values[each])) {
     const advice = "Write its address in the inventory.";
     throw badInventory(`The address of ${name} is a template or is encrypted, so only Ansible can read it.`, advice);
@@ -134,7 +163,7 @@ function clusterInputs(variables: Variables): Values {
   const inputs = variables.take({ ...table, ...(hasVip ? { virtual_ip } : { control_plane_endpoint }) });
   const { address, port = 6443 } = mappingOr(inputs.control_plane_endpoint);
   const endpoint = typeof address === "string" ? formatEndpoint({ host: address, port: Number(port) }) : undefined;
-  return { ...inputs, control_plane_endpoint: endpoint };
+  return { ...inputs, ...rangesWithIpv6(variables, inputs), control_plane_endpoint: endpoint };
 }
 
 export function fromGroups(groups: Groups, file: string, chosen: Chosen): Inventory {

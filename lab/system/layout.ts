@@ -32,6 +32,11 @@ export function addressOf(host: number): string {
   return `10.77.0.${10 + host}`;
 }
 
+/** A unique local address. The lab has no IPv6 router. */
+export function ipv6AddressOf(host: number): string {
+  return `fd77::${10 + host}`;
+}
+
 export function nameOf(host: number): string {
   return `node${host}`;
 }

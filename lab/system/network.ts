@@ -1,6 +1,6 @@
 /** The lab's network: a bridge in a namespace of its own. It has no uplink, so no packet can leave. */
 import { existsSync, readFileSync, statSync } from "node:fs";
-import { addressOf, GATEWAY, NAMESPACE, NAMESPACE_FILE } from "./layout.js";
+import { addressOf, GATEWAY, ipv6AddressOf, NAMESPACE, NAMESPACE_FILE } from "./layout.js";
 import { attempt, type Command, run } from "./programs.js";
 
 /** `ip netns exec` would also remount /sys, which hides the cgroups that runc needs. */
@@ -32,7 +32,7 @@ export async function removeNetwork(): Promise<void> {
   if (existsSync(NAMESPACE_FILE)) await run(["ip", "netns", "delete", NAMESPACE]);
 }
 
-/** Gives the network namespace of process `pid` the host's interface, address and default route. */
+/** Gives the network namespace of process `pid` the host's interface, addresses and default route. */
 export async function addInterface(host: number, pid: number): Promise<void> {
   await ip(inLab(), [
     `link add ${portOf(host)} type veth peer name eth0 address ${macOf(host)} netns ${pid}`,
@@ -45,11 +45,15 @@ export async function addInterface(host: number, pid: number): Promise<void> {
     [
       "link set lo up",
       `address add ${addressOf(host)}/24 dev eth0`,
+      ...(hasIpv6(pid) ? [`address add ${ipv6AddressOf(host)}/64 dev eth0 nodad`] : []),
       "link set eth0 up",
       `route add default via ${GATEWAY}`,
     ],
   );
 }
+
+/** The machine may have been booted without IPv6. */
+const hasIpv6 = (pid: number): boolean => existsSync(`/proc/${pid}/net/if_inet6`);
 
 /** The kernel frees a dead namespace's interfaces only later, and the next boot needs the name now. */
 export async function removeInterface(host: number): Promise<void> {

@@ -10,7 +10,7 @@ import { emptyRecord, type Frozen, type Member, membersOf } from "../cluster/rec
 import type { Context, Properties } from "../context.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";
 import { API_PORT, parseEndpoint, type Endpoint } from "../settings/ranges.js";
-import { inherit } from "./inherit.js";
+import { inherit, isDualStackCluster } from "./inherit.js";
 import { findMembers, type MemberList } from "./members.js";
 import { inspectListedMachines, isReachable, type ListedMachine, markersOf, type ReachableMachine } from "./inspect.js";
 import { readApplied, readStored } from "./stored.js";
@@ -115,7 +115,8 @@ async function discoverCluster(
   const isComplete = saved !== undefined && saved.revision === draft.record.lock.seen;
   const savedMembers = saved ? membersOf(saved.record) : [];
   const previous = isComplete ? savedMembers : [...savedMembers, ...facts.previous];
-  const known = { caHashes, previous, clusterId: id, nodes, replaced: stored.replaced };
+  const dualStack = isDualStackCluster(stored.documents);
+  const known = { caHashes, previous, clusterId: id, nodes, dualStack, replaced: stored.replaced };
   const { members: dropped, unknown } = withDropped
     ? await findDropped(cluster, findMembers(entries, known).members, known, { isComplete })
     : { members: [], unknown: [] };

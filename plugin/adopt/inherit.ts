@@ -3,8 +3,9 @@ import semver from "semver";
 import * as z from "zod";
 import type { Frozen } from "../cluster/record.js";
 import type { KubeadmDocument } from "../settings/kubeadm-documents.js";
+import { secondFamily } from "../settings/families.js";
 import type { Settings } from "../settings/cluster.js";
-import { formatEndpoint, parseEndpoint } from "../settings/ranges.js";
+import { canonicalRanges, formatEndpoint, parseEndpoint } from "../settings/ranges.js";
 import { networkOf } from "../networks/networks.js";
 
 const schema = z.object({
@@ -24,6 +25,11 @@ export interface Origin {
 
 export type Inheritance = { frozen: Frozen; version: string; problems: string[] } | { problems: string[] };
 
+export function isDualStackCluster(documents: KubeadmDocument[]): boolean {
+  const { data: config } = schema.safeParse(documents.find(({ kind }) => kind === "ClusterConfiguration"));
+  return Boolean(config && secondFamily(config.networking.podSubnet ?? "", config.networking.serviceSubnet));
+}
+
 export function inherit(documents: KubeadmDocument[], origin: Origin, requested: Settings): Inheritance {
   const { data: config } = schema.safeParse(documents.find(({ kind }) => kind === "ClusterConfiguration"));
   if (!config) return { problems: ["The ConfigMap kube-system/kubeadm-config holds no ClusterConfiguration."] };
@@ -38,7 +44,6 @@ export function inherit(documents: KubeadmDocument[], origin: Origin, requested:
   const given = requested.external_etcd.endpoints;
   const network = networkOf(origin);
   const problems = [
-    `${podSubnet}${serviceSubnet}`.includes(",") && "The cluster is dual-stack, which kubewright does not manage.",
     external.length > 0 &&
       given.length === 0 &&
       `The cluster's etcd is external (${external.join(", ")}): describe it in external_etcd.`,
@@ -54,8 +59,8 @@ export function inherit(documents: KubeadmDocument[], origin: Origin, requested:
   const same = endpoint && asked && formatEndpoint(asked) === formatEndpoint(endpoint);
   const balancer = same ? requested.control_plane_endpoint : config.controlPlaneEndpoint;
   const frozen: Frozen = {
-    pod_cidr: podSubnet,
-    service_cidr: serviceSubnet,
+    pod_cidr: canonicalRanges(podSubnet),
+    service_cidr: canonicalRanges(serviceSubnet),
     dns_domain: dnsDomain,
     network: origin.network,
     virtual_ip: origin.keepsVirtualIp ? (endpoint?.host ?? "") : "",

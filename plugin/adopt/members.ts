@@ -4,6 +4,7 @@ import { isReady, type KubeNode } from "../kubernetes/nodes.js";
 import type { Member } from "../cluster/record.js";
 import { describeOwner } from "../host/system/marker.js";
 import { poolInput } from "../settings/node.js";
+import { familyOf } from "../settings/families.js";
 import { API_PORT } from "../settings/ranges.js";
 import { splitAddress } from "../settings/machine.js";
 import { isReachable, type ReachableMachine, type ListedMachine } from "./inspect.js";
@@ -13,6 +14,7 @@ export interface ClusterFacts {
   caHashes: string[];
   /** Nothing, where the deployment only adds workers to another's cluster. */
   nodes?: KubeNode[];
+  dualStack?: boolean;
   /** The machines that the cluster bars from coming back. */
   replaced: Member[];
   /** The members as an earlier state had them. */
@@ -34,6 +36,14 @@ export const addressesOf = (node: KubeNode, type?: string): string[] =>
 
 export const isControlPlane = (node: KubeNode): boolean =>
   node.metadata.labels?.["node-role.kubernetes.io/control-plane"] !== undefined;
+
+/** A Node that has only one family keeps it so, since a second address would change its kubelet's arguments. */
+function withSecondAddress(member: Member, node: KubeNode | undefined, { dualStack }: ClusterFacts): Member {
+  if (!node) return member;
+  const { secondAddress: _, ...rest } = member;
+  const secondAddress = addressesOf(node, "InternalIP").find((each) => familyOf(each) !== familyOf(member.nodeAddress));
+  return dualStack && secondAddress ? { ...rest, secondAddress } : rest;
+}
 
 function problemWith(inspected: ReachableMachine, node: KubeNode | undefined): string | undefined {
   const { marker, api, role, pool } = inspected;
@@ -125,7 +135,10 @@ export function findMembers(entries: ListedMachine[], facts: ClusterFacts): Memb
     const duplicate = member && list.members.find(({ name }) => name === member.name);
     if (duplicate)
       list.problems.push(`${address}: It is the Node ${duplicate.name}, as ${duplicate.address} is. List it once.`);
-    else if (member) list.members.push(member);
+    else if (member) {
+      const node = facts.nodes?.find(({ metadata }) => metadata.name === member.name);
+      list.members.push(withSecondAddress(member, node, facts));
+    }
     if (problem) list.problems.push(`${address}: ${problem}`);
     if (warning) list.warnings.push(`${address}: ${warning}`);
   });

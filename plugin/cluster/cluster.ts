@@ -5,8 +5,8 @@ import { readSettings, type Settings } from "../settings/cluster.js";
 import { type Host, hostFor } from "../ssh/host.js";
 import { type Machine, parseMachines } from "../settings/machine.js";
 import { publish } from "./published.js";
-import { type ClusterRecord, frozenInForce, type Member, recordIn, type Role } from "./record.js";
 import { isA, machineIn, type Pool, readPools } from "./pools.js";
+import { asBuilt, type ClusterRecord, frozenInForce, type Member, recordIn, type Role } from "./record.js";
 
 /** One machine of the cluster, as the operation of its Host, Master or Worker sees it. */
 export interface ClusterNode {
@@ -28,7 +28,9 @@ export class Cluster {
     public record: ClusterRecord,
     /** Aborts `ctx.signal`, and with it the commands and waits of this operation. */
     readonly cancel: (reason: Error) => void = () => undefined,
-  ) {}
+  ) {
+    this.requested = asBuilt(record, requested);
+  }
 
   /** The settings in force: frozen values and the running version win over the inputs. */
   get settings(): Settings {

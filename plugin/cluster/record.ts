@@ -4,6 +4,7 @@ import { KubewrightError } from "../errors.js";
 import type { Identity } from "../host/checks/identity.js";
 import type { KubeadmDocument } from "../settings/kubeadm-documents.js";
 import { DEFAULTS, FROZEN, type Settings } from "../settings/cluster.js";
+import { isDualStack } from "../settings/families.js";
 import { fixedByKubeadmConfig } from "../settings/kubeadm-inputs.js";
 import type { Taint } from "../settings/node.js";
 import type { Endpoint } from "../settings/ranges.js";
@@ -184,6 +185,14 @@ export function frozenOf(settings: Frozen): Frozen {
 /** An older record has the inputs' ranges and endpoint, even where `kubeadm_config` gave the cluster others. */
 export function frozenInForce(record: ClusterRecord, requested: Settings): Partial<Frozen> {
   return { ...record.frozen, ...(record.frozenExact || record.inherited ? {} : fixedByKubeadmConfig(requested)) };
+}
+
+/** An older record has one range even where `kubeadm_config` gave the cluster two. Its nodes are left as they were built. */
+export function asBuilt(record: ClusterRecord, requested: Settings): Settings {
+  const { singleStack } = requested.followed;
+  const { frozen, frozenExact, inherited } = record;
+  if (!singleStack || !frozen || frozenExact || inherited) return requested;
+  return [frozen.pod_cidr, frozen.service_cidr].some(isDualStack) ? requested : { ...requested, ...singleStack };
 }
 
 /** A warning for each frozen setting whose input differs from the value in use. */

@@ -9,6 +9,7 @@ import { restoreFirewall } from "./system/firewall.js";
 import { restoreSwap } from "./system/kernel.js";
 import { markerIsOurs, markerPath } from "./system/marker.js";
 import { registriesFolder } from "./runtime/registries.js";
+import { ADVERTISEMENTS_FILE } from "./system/router-advertisements.js";
 import { restoreSelinux } from "./system/selinux.js";
 import { bundleStampFolder, fileListPath } from "./packages/survey.js";
 import { removeSnapshots, SNAPSHOTS } from "./system/snapshots.js";
@@ -38,6 +39,7 @@ export async function releaseHost(host: Host, spec: HostSpec): Promise<void> {
     sh`${markerIsOurs(spec)} || exit 0
 ${restoreFirewall}
 ${restoreSwap}
+rm -f ${ADVERTISEMENTS_FILE}
 ${restoreSelinux}
 ${takeBackAllFiles}
 if [ -f ${fileListPath} ]; then

@@ -4,12 +4,12 @@ import ipaddr from "ipaddr.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { MASTER_TAINT } from "../kubernetes/labels.js";
 import { dnsAddress } from "../cluster/published.js";
-import { unchangeable, type Role } from "../cluster/record.js";
+import { type Member, unchangeable, type Role } from "../cluster/record.js";
 import { CRI_SOCKET } from "../host/runtime/containerd.js";
 import { type ConfigFault, documentOf, isBlank, sameEndpoint, turnsOff } from "../settings/kubeadm-inputs.js";
 import { V1BETA4 } from "../settings/kubeadm-v1beta3.js";
 import type { Taint } from "../settings/node.js";
-import { API_PORT } from "../settings/ranges.js";
+import { API_PORT, canonicalRanges } from "../settings/ranges.js";
 import { valueAt } from "../settings/kubeadm-documents.js";
 import { PKI } from "./pki.js";
 
@@ -49,7 +49,13 @@ const SECRET = { secret: true };
 function inputRules({ settings, requested }: View): Rule[] {
   const version = requested.kubernetes_version;
   const agrees = (input: "pod_cidr" | "service_cidr" | "dns_domain", kinds: string | string[], field: string): Rule =>
-    rule(kinds, field, is(settings[input]), `${input} is ${settings[input]}. Set only that input.`, RUNS);
+    rule(
+      kinds,
+      field,
+      (value) => canonicalRanges(String(value)) === settings[input],
+      `${input} is ${settings[input]}. Set only that input.`,
+      RUNS,
+    );
   const allowedVersions = [
     version,
     settings.kubernetes_version,
@@ -120,13 +126,17 @@ function taintRule({ pools }: View, kind: string, roles: Role[]): Rule {
   return rule(kind, "nodeRegistration.taints", allows, why);
 }
 
+/** The values that name this machine's own address, or both of them. */
+const nodeIps = ({ nodeAddress, secondAddress }: Member): string[] =>
+  secondAddress ? [nodeAddress, `${nodeAddress},${secondAddress}`] : [nodeAddress];
+
 /** One document serves many machines, so it cannot hold what is one machine's own. */
 function machineRules(cluster: View): Rule[] {
   const masters = cluster.pools.filter(({ role }) => role === "master").flatMap(({ machines }) => machines);
   const only = masters.length === 1 ? masters[0] : undefined;
   const members = Object.values(cluster.record.machines).filter(({ role }) => role === "master");
   const names = only ? [only.nodeName, ...members.map(({ name }) => name)] : [];
-  const addresses = only ? [only.nodeAddress ?? only.address, ...members.map((each) => each.nodeAddress)] : [];
+  const addresses = only ? [only.nodeAddress ?? only.address, ...members.flatMap(nodeIps)] : [];
   const own = (what: "node_name" | "node_address", kind: string, field: string): Rule =>
     rule(
       kind,

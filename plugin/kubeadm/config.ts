@@ -12,6 +12,7 @@ import { V1BETA4 } from "../settings/kubeadm-v1beta3.js";
 import { API_PORT, formatEndpoint, parseEndpoint } from "../settings/ranges.js";
 import { type Document, type KubeadmDocument, mergeByKind, valueAt } from "../settings/kubeadm-documents.js";
 import { stableEndpoint } from "../endpoints/endpoints.js";
+import { nodeMaskFlags } from "./node-masks.js";
 
 const apiVersion = V1BETA4;
 export const DISCOVERY_FILE = "/run/kubewright/discovery.conf";
@@ -46,6 +47,7 @@ export function clusterConfiguration(cluster: View, sans: string[] = []): Kubead
   );
   const { endpoints, ca_file } = settings.external_etcd;
   const cloud: Record<string, string> = settings.external_cloud_provider ? { "cloud-provider": "external" } : {};
+  const masks = cluster.record.inherited ? {} : nodeMaskFlags(settings);
   const defaults = {
     apiVersion,
     kind: "ClusterConfiguration",
@@ -68,7 +70,7 @@ export function clusterConfiguration(cluster: View, sans: string[] = []): Kubead
       extraArgs: named(settings.api_server_args),
       extraVolumes,
     },
-    controllerManager: { extraArgs: named({ ...cloud, ...settings.controller_manager_args }), extraVolumes },
+    controllerManager: { extraArgs: named({ ...cloud, ...masks, ...settings.controller_manager_args }), extraVolumes },
     scheduler: { extraArgs: named(settings.scheduler_args), extraVolumes },
     etcd: endpoints.length > 0 ? { external: { endpoints, ...(ca_file ? EXTERNAL_ETCD : {}) } } : undefined,
     dns: settings.dns_enabled ? undefined : { disabled: true },
@@ -128,7 +130,7 @@ export function masterSans({ member }: ClusterNode): string[] {
   const reached = [member.address, member.sshHost ?? ""].flatMap(
     (name) => parseEndpoint(name === member.sshHost && isIP(name) === 6 ? `[${name}]` : name)?.host.toLowerCase() ?? [],
   );
-  return [...new Set([member.name, member.nodeAddress, ...reached])];
+  return [...new Set([member.name, member.nodeAddress, member.secondAddress ?? [], ...reached].flat())];
 }
 
 /** A check that the user waived in our preflight would fail again in kubeadm's, under these names. */

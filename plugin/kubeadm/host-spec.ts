@@ -7,15 +7,18 @@ import { networkOf } from "../networks/networks.js";
 import { stableEndpoint, endpointKindOf } from "../endpoints/endpoints.js";
 import { hostNeeds, RESET_PATHS } from "./node-kinds.js";
 import type { Pool } from "../cluster/pools.js";
+import { splitAddress } from "../settings/machine.js";
 
 /** What a machine of that pool must be given. An upgrade passes the version that it is about to install. */
 export function hostSpec(cluster: Cluster, pool: Pool, version = cluster.settings.kubernetes_version): HostSpec {
   const { settings, record } = cluster;
   const { kind, apiVersion, imageRepository, etcd, dns, proxy } = clusterConfiguration(cluster);
   const listed = cluster.pools.flatMap(({ machines }) =>
-    machines.map((m) => m.nodeAddress ?? m.address.replace(/:\d+$/, "")),
+    machines.flatMap((m) =>
+      [m.nodeAddress ?? splitAddress(m.address)?.host ?? m.address, m.secondAddress ?? []].flat(),
+    ),
   );
-  const known = membersOf(record).map((member) => member.nodeAddress);
+  const known = membersOf(record).flatMap((member) => [member.nodeAddress, member.secondAddress ?? []].flat());
   const endpoint = (stableEndpoint(cluster) ?? record.endpoint)?.host;
   const etcdHosts = settings.external_etcd.endpoints
     .map((url) => (URL.canParse(url) ? new URL(url).hostname.replace(/^\[|\]$/g, "") : ""))

@@ -4,6 +4,7 @@ import type { Cluster } from "../cluster/cluster.js";
 import { KubewrightError } from "../errors.js";
 import type { ConfigFault } from "../settings/kubeadm-inputs.js";
 import { configFaults } from "./config-faults.js";
+import { dualStackFaults } from "./dual-stack-faults.js";
 
 function extraFileFaults({ settings }: Cluster): ConfigFault[] {
   const taken = new Set<string>();
@@ -23,6 +24,7 @@ export function checkInputs(cluster: Cluster): void {
     ...pools.flatMap(({ settings }) => settings.faults),
     ...extraFileFaults(cluster),
     ...configFaults(cluster),
+    ...dualStackFaults(cluster),
   ];
   const describe = ({ input = "kubeadm_config", message }: ConfigFault): string => `${input}: ${message}`;
   const isOlder = record.initialised && !record.frozenExact && !cluster.settings.existing;

@@ -9,7 +9,7 @@ export const KUBELET_ARGS_FILE = "/etc/kubewright/kubelet.env";
 export function kubeletFiles({ cluster: { settings }, member, pool }: ClusterNode): ManagedFile[] {
   const hasResolver = settings.dns_enabled || documentOf(settings.kubeadm_config, "KubeletConfiguration").clusterDNS;
   const args = {
-    "node-ip": member.nodeAddress,
+    "node-ip": [member.nodeAddress, member.secondAddress].filter(Boolean).join(","),
     "hostname-override": member.name,
     ...(settings.external_cloud_provider ? { "cloud-provider": "external" } : {}),
     ...(hasResolver ? {} : { "cluster-dns": "" }),

@@ -2,6 +2,7 @@
 import ipaddr from "ipaddr.js";
 import { containersOf, type KubeObject } from "../kubernetes/objects.js";
 import { KubewrightError } from "../errors.js";
+import { familyOf, isDualStack, rangeOf } from "../settings/families.js";
 import { isRange } from "../settings/ranges.js";
 import { parseJson } from "../json.js";
 
@@ -28,6 +29,14 @@ function flannel(object: KubeObject): Setting[] {
     value: config?.[key],
     encloses: true,
   }));
+}
+
+function familiesLackedByFlannel(object: KubeObject): string[] {
+  const config = flannelConfigOf(object);
+  if (!config) return [];
+  return ["Network", "EnableIPv6", "IPv6Network"]
+    .filter((key) => !config[key])
+    .map((key) => `net-conf.json in the ConfigMap ${object.metadata.name} lacks ${key}`);
 }
 
 function calico({ apiVersion, kind, spec }: KubeObject): Setting[] {
@@ -77,11 +86,15 @@ export function checkPodRange(objects: KubeObject[], podCidr: string, { running 
       .filter(({ encloses }) => encloses ?? !running)
       .flatMap(({ field, value, encloses }) =>
         (typeof value === "string" ? value.split(/[\s,]+/) : [])
-          .filter((range) => isRange(range) && range.includes(":") === podCidr.includes(":"))
-          .filter((range) => !(encloses ? contains(range, podCidr) : contains(podCidr, range)))
+          .filter(isRange)
+          .filter((range) => {
+            const pods = rangeOf(podCidr, familyOf(range));
+            return pods && !(encloses ? contains(range, pods) : contains(pods, range));
+          })
           .map((range) => `${field} is ${range} in the ${object.kind} ${object.metadata.name}`),
       ),
   );
+  if (isDualStack(podCidr) && !running) faults.push(...objects.flatMap(familiesLackedByFlannel));
   if (faults.length === 0) return;
   throw new KubewrightError({
     code: "pod-range-differs",

@@ -6,9 +6,10 @@ import { accountWithRole, type KubeObject } from "../kubernetes/objects.js";
 import type { ManagedFile } from "../host/system/files.js";
 import { readSecret, writeSecret } from "../secrets/cluster-secrets.js";
 import type { Settings } from "../settings/cluster.js";
+import { familyOf, isDualStack, rangeOf, rangesOf } from "../settings/families.js";
 import { addressIn } from "../settings/ranges.js";
-import { quote, sh } from "../ssh/shell.js";
-import { needsIpv4AndKubeProxy, type Network } from "./network.js";
+import { lines, sh } from "../ssh/shell.js";
+import type { Network } from "./network.js";
 import { endpointFor } from "../endpoints/endpoints.js";
 
 const name = "kubewright-routes";
@@ -28,74 +29,116 @@ const objects: KubeObject[] = [
   },
 ];
 
-const BRIDGE = JSON.stringify({
-  cniVersion: "1.0.0",
-  name: "routed",
-  plugins: [
-    {
-      type: "bridge",
-      bridge: "cni0",
-      isDefaultGateway: true,
-      hairpinMode: true,
-      ipam: { type: "host-local", subnet: "%s" },
-    },
-    { type: "portmap", capabilities: { portMappings: true } },
-  ],
-});
+/** A format for printf, which takes the node's range of each family. */
+function bridgeConfig(podCidr: string): string {
+  const ranges = isDualStack(podCidr) ? { ranges: [[{ subnet: "%s" }], [{ subnet: "%s" }]] } : { subnet: "%s" };
+  const ipam = { type: "host-local", ...ranges };
+  return JSON.stringify({
+    cniVersion: "1.0.0",
+    name: "routed",
+    plugins: [
+      { type: "bridge", bridge: "cni0", isDefaultGateway: true, hairpinMode: true, ipam },
+      { type: "portmap", capabilities: { portMappings: true } },
+    ],
+  });
+}
 
 /** Our routes carry the protocol number 77, which tells them from all others. */
-function program(nodeAddress: string, { pod_cidr, service_cidr }: Settings): string {
-  return String.raw`#!/bin/bash
-# Written by kubewright. Keeps a route to the pods of every other node.
-self=${quote(nodeAddress)} pods=${quote(pod_cidr)} services=${quote(service_cidr)} api=${quote(addressIn(service_cidr, 1))}
+export function routesProgram(nodeAddress: string, { pod_cidr, service_cidr }: Settings): string {
+  const families = rangesOf(pod_cidr).map((pods) => {
+    const services = rangeOf(service_cidr, familyOf(pods)) ?? service_cidr;
+    return sh`  family=${familyOf(pods).slice(-1)} pods=${pods} services=${services} "$@"`;
+  });
+  const script = sh`self=${nodeAddress} api=${addressIn(service_cidr, 1)}
 config=/etc/cni/net.d/10-kubewright-routed.conflist
-export KUBECONFIG=${KUBECONFIG} NO_PROXY='*' HOME=/run/${name}
+export KUBECONFIG=${KUBECONFIG} NO_PROXY='*' HOME=${`/run/${name}`}
 
-rules() { iptables -w "$@" -m comment --comment kubewright-routed; }
+each_family() {
+${lines(families)}
+}
+rules() { "ip\${family#4}tables" -w "$@" -m comment --comment kubewright-routed; }
 rule() { rules -C "$@" 2>/dev/null || rules -A "$@"; }
 masquerade() { "$@" POSTROUTING -t nat -s "$pods" ! -d "$pods" -j MASQUERADE; }
 hold() { rules "$1" FORWARD -s "$pods" -d "$services" -j DROP; }
 
 # A call to a Service that leaves before kube-proxy has its rules is never translated, and hangs until it times out.
 # A dropped packet leaves no trace, so its retransmission is. The hold lasts from boot until the API's Service answers.
-masquerade rules -C 2>/dev/null || hold -C 2>/dev/null || hold -I
-masquerade rule
-rule FORWARD -s "$pods" -j ACCEPT
-rule FORWARD -d "$pods" -j ACCEPT
-if hold -C 2>/dev/null; then
+set_rules() {
+  masquerade rules -C 2>/dev/null || hold -C 2>/dev/null || hold -I
+  masquerade rule
+  rule FORWARD -s "$pods" -j ACCEPT
+  rule FORWARD -d "$pods" -j ACCEPT
+  if hold -C 2>/dev/null; then held=yes; fi
+}
+
+# Nodes that left while this service was away.
+prune_routes() {
+  local range
+  while read -r range _; do
+    if [ -z "$live" ]; then
+      live=$(kubectl get nodes --request-timeout 20s -o 'jsonpath={.items[*].spec.podCIDRs[*]}') || exit 1
+    fi
+    [[ " $live " == *" $range "* ]] || ip route del "$range" proto 77
+  done < <(ip "-$family" route show proto 77 | grep ' via ')
+}
+
+# Many sites have no IPv6 router. Without any route, the machine's own call to a Service fails before it is translated.
+route_services() {
+  [ "$family" = 6 ] && [ -z "$(ip -6 route show default)" ] || return 0
+  ip route replace "$services" dev "$(ip -o address show to "$self" | awk '{ print $2; exit }')" proto 77
+}
+
+held= live=
+each_family set_rules
+each_family route_services
+if [ -n "$held" ]; then
   # A probe that is too early hangs as well, so the next one does not wait for it.
   until [ -e "$HOME/answered" ]; do
     timeout 1 bash -c ": </dev/tcp/$api/443 && : >$HOME/answered" 2>/dev/null &
     if ((SECONDS < 60)); then sleep 0.15; else sleep 2; fi
   done
-  hold -D
+  each_family hold -D 2>/dev/null
 fi &
+each_family prune_routes
 
 bridge() {
   local wanted
-  wanted=$(printf ${quote(BRIDGE)} "$1")
+  wanted=$(printf ${bridgeConfig(pod_cidr)} "$@")
   [ "$(cat "$config" 2>/dev/null)" != "$wanted" ] || return 0
   mkdir -p /etc/cni/net.d && echo "$wanted" >"$config.new" && mv "$config.new" "$config"
 }
 
-# Nodes that left while this service was away.
-routes=$(ip -4 route show proto 77)
-if [ -n "$routes" ]; then
-  live=$(kubectl get nodes --request-timeout 20s -o 'jsonpath={range .items[*]}{.spec.podCIDR}{"\n"}{end}') || exit 1
-  while read -r range _; do grep -qxF "$range" <<<"$live" || ip route del "$range" proto 77; done <<<"$routes"
-fi
-
-# The watch ends after five minutes and systemd starts it again, which also puts back routes that were lost.
-kubectl get nodes --watch --output-watch-events --request-timeout 5m \
-  -o 'jsonpath={.type} {.object.spec.podCIDR} {.object.status.addresses[?(@.type=="InternalIP")].address}{"\n"}' |
-  while read -r event range address _; do
-    [[ $range == */* && -n $address ]] || continue
-    if [ "$event" = DELETED ]; then ip route del "$range" proto 77 2>/dev/null
-    elif [ "$address" = "$self" ]; then ip route del "$range" proto 77 2>/dev/null; bridge "$range"
-    else ip route replace "$range" via "$address" proto 77
-    fi
+# Takes a node's ranges and addresses, and follows those of one family.
+route_node() {
+  local word word_family range= address=
+  for word; do
+    if [[ $word == *:* ]]; then word_family=6; else word_family=4; fi
+    [ "$word_family" = "$family" ] || continue
+    if [[ $word == */* ]]; then range=$word; else address=\${address:-$word}; fi
   done
-`;
+  [ -n "$range" ] || return 0
+  if [ "$event" = DELETED ] || [ -n "$is_self" ]; then
+    ip route del "$range" proto 77 2>/dev/null
+    own+=("$range")
+  elif [ -n "$address" ]; then
+    ip route replace "$range" via "$address" proto 77 || failed=yes
+  fi
+}
+
+# The watch ends after some minutes and systemd starts it again, which also puts back routes that were lost.
+declare -A known
+kubectl get nodes --watch --output-watch-events --request-timeout $((300 + RANDOM % 120))s \
+  -o 'jsonpath={.type} {.object.metadata.uid} {.object.spec.podCIDRs[*]} {.object.status.addresses[?(@.type=="InternalIP")].address}{"\n"}' |
+  while read -r event uid words; do
+    [[ $words == */* ]] || continue
+    [[ $event == DELETED || \${known[$uid]} != "$words" ]] || continue
+    own=() is_self= failed=
+    [[ $event == DELETED || " $words " != *" $self "* ]] || is_self=yes
+    each_family route_node $words
+    [ -z "$is_self" ] || bridge "\${own[@]}" || failed=yes
+    [ -n "$failed" ] || known[$uid]=$words
+  done`;
+  return `#!/bin/bash\n# Written by kubewright. Keeps a route to the pods of every other node.\n${script.text}\n`;
 }
 
 const UNIT = `[Unit]
@@ -131,7 +174,7 @@ async function files({ cluster, member }: ClusterNode): Promise<ManagedFile[]> {
   const token = (await readSecret(cluster, "network_token")) ?? (await storeToken(cluster));
   return [
     { path: KUBECONFIG, content: renderKubeconfig("routes", endpoint, caCertificate, { token }), mode: "0600" },
-    { path: PROGRAM, content: program(member.nodeAddress, settings), mode: "0755" },
+    { path: PROGRAM, content: routesProgram(member.nodeAddress, settings), mode: "0755" },
     { path: UNIT_FILE, content: UNIT },
   ].map((file) => ({ ...file, restart: ROUTES_UNIT }));
 }
@@ -140,7 +183,10 @@ export const routed: Network = {
   name: "routed",
   ignoresPolicies: true,
   needsKubeconfig: true,
-  faults: needsIpv4AndKubeProxy,
+  faults: ({ pod_cidr, kube_proxy }) => ({
+    pod_cidr: !rangeOf(pod_cidr, "IPv4") && "must be IPv4 or dual stack for the routed network",
+    kube_proxy: !kube_proxy && "is needed by the routed network",
+  }),
   objects: () => objects,
   rollout: (cluster) => ({ objects, finish: () => storeToken(cluster) }),
   // Another node reaches this one's pods from its own address, and firewalld forwards that only within a zone.
@@ -157,6 +203,6 @@ export const routed: Network = {
     stop: sh`systemctl disable --now ${ROUTES_UNIT} 2>/dev/null || true`,
     paths: [PROGRAM, KUBECONFIG, UNIT_FILE],
     rules: "kubewright-routed",
-    remove: sh`ip route flush proto 77 2>/dev/null || true`,
+    remove: sh`for family in -4 -6; do ip $family route flush proto 77 2>/dev/null || true; done`,
   },
 };

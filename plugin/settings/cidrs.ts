@@ -1,7 +1,7 @@
 /** The values of pod_cidr and service_cidr: one range, or one of each family. */
 import * as z from "zod";
 import { type Family, familiesOf, familyOf, isDualStack, rangesOf } from "./families.js";
-import { hostBits, isRange } from "./ranges.js";
+import { canonicalRanges, hostBits, isRange } from "./ranges.js";
 
 const FORM = "must be a range, such as 172.30.0.0/16, or a list of an IPv4 and an IPv6 range";
 
@@ -13,7 +13,7 @@ export const ranges = z
     error: "takes at most one IPv4 and one IPv6 range",
     abort: true,
   })
-  .transform((given) => given.join(","));
+  .transform((given) => canonicalRanges(given.join(",")));
 
 export const serviceRanges = ranges
   .refine(

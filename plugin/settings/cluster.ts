@@ -4,6 +4,7 @@ import type { Context, Properties } from "../context.js";
 import { VERSIONS } from "../versions.js";
 import { defaultServiceRanges, ranges, SERVICE_RANGES, serviceRanges } from "./cidrs.js";
 import { setting } from "./define.js";
+import { rangeOf } from "./families.js";
 import { hostSettingsShape } from "./host.js";
 import { kubeadmDocuments, readKubeadmSources } from "./kubeadm-config.js";
 import { followKubeadmConfig } from "./kubeadm-inputs.js";
@@ -225,7 +226,8 @@ function faultsOf(value: Inputs): { input: string; message: string }[] {
  */
 function earlierNetworkFault({ network, existing, pod_cidr, kube_proxy }: Inputs): string | undefined {
   if (existing || !["weave", "routed"].includes(network)) return undefined;
-  if (pod_cidr.includes(":")) return `pod_cidr must be IPv4 for the ${network} network`;
+  if (network === "weave" && pod_cidr.includes(":")) return "pod_cidr must be IPv4 for the weave network";
+  if (!rangeOf(pod_cidr, "IPv4")) return `pod_cidr must be IPv4 or dual stack for the ${network} network`;
   return kube_proxy ? undefined : `kube_proxy is needed by the ${network} network`;
 }
 
@@ -245,7 +247,7 @@ export const clusterSchema = fields
   .transform((inputs) => {
     const settings = followKubeadmConfig(inputs, DEFAULTS, revise);
     const isGiven = inputs.service_cidr !== DEFAULTS.service_cidr || settings.followed.inputs.includes("service_cidr");
-    return isGiven ? settings : { ...settings, service_cidr: defaultServiceRanges(inputs.pod_cidr) };
+    return isGiven ? settings : { ...settings, service_cidr: defaultServiceRanges(settings.pod_cidr) };
   });
 
 export type Settings = z.output<typeof clusterSchema>;

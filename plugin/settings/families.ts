@@ -20,3 +20,8 @@ export const rangeOf = (cidrs: string, family: Family): string | undefined =>
   rangesOf(cidrs).find((range) => familyOf(range) === family);
 
 export const isDualStack = (cidrs: string): boolean => cidrs.includes(",");
+
+/** The family of each node's second address, on a dual-stack cluster. */
+export function secondFamily(podCidr: string, serviceCidr: string): Family | undefined {
+  return familiesOf(isDualStack(serviceCidr) ? serviceCidr : podCidr)[1];
+}

@@ -2,7 +2,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { edited, type KubeadmDocument, mergeByKind, valueAt } from "./kubeadm-documents.js";
 import type { Inputs, Settings } from "./cluster.js";
-import { formatEndpoint, parseEndpoint } from "./ranges.js";
+import { isDualStack } from "./families.js";
+import { canonicalRanges, formatEndpoint, parseEndpoint } from "./ranges.js";
 
 /** The inputs that are text, with their field in a ClusterConfiguration. */
 const TEXT_INPUTS = [
@@ -28,6 +29,8 @@ export interface Followed {
   inputs: (keyof Inputs)[];
   /** They do not stop the settings from being read, so that a cluster which has them can still be operated. */
   faults: ConfigFault[];
+  /** Where `kubeadm_config` gives two ranges: how releases without dual stack read the settings. */
+  singleStack?: Pick<Inputs, "pod_cidr" | "service_cidr"> & { followed: Followed };
 }
 
 /** A value that `kubeadm_config` gives to an input. */
@@ -69,7 +72,8 @@ function overridesOf(given: Inputs, defaults: Inputs): Override[] {
       if (sameEndpoint(value, given.virtual_ip.includes(":") ? `[${given.virtual_ip}]` : given.virtual_ip)) return [];
       if (sameEndpoint(value, own)) return [{ input, field, value: own, conflicts: false }];
     }
-    return [{ input, field, value, conflicts: own !== defaults[input] && own !== value }];
+    const isSame = own === (typeof value === "string" ? canonicalRanges(value) : value);
+    return [{ input, field, value, conflicts: own !== defaults[input] && !isSame }];
   });
   const endpoints = valueAt(document, "etcd.external.endpoints");
   if (!isBlank(endpoints)) {
@@ -83,17 +87,27 @@ function overridesOf(given: Inputs, defaults: Inputs): Override[] {
   return overrides;
 }
 
-/** `revise` validates the inputs with one of them changed, and returns them or what is wrong. */
-export function followKubeadmConfig(
-  given: Inputs,
-  defaults: Inputs,
-  revise: (inputs: Inputs, input: keyof Inputs, value: unknown) => Inputs | string,
-): Inputs & { followed: Followed } {
+/** Validates the inputs with one of them changed, and returns them or what is wrong. */
+type Revise = (inputs: Inputs, input: keyof Inputs, value: unknown) => Inputs | string;
+
+const givesTwoRanges = ({ field, value }: Override): boolean => field.endsWith("Subnet") && isDualStack(String(value));
+
+export function followKubeadmConfig(given: Inputs, defaults: Inputs, revise: Revise): Inputs & { followed: Followed } {
+  const overrides = overridesOf(given, defaults);
+  const settings = follow(given, overrides, revise);
+  const dual = overrides.filter(givesTwoRanges).map(({ input }) => input);
+  if (dual.length === 0) return settings;
+  const { pod_cidr, service_cidr, followed } = follow(given, overrides, (inputs, input, value) =>
+    dual.includes(input) ? "kubewright manages dual stack only where it has set it up" : revise(inputs, input, value),
+  );
+  return { ...settings, followed: { ...settings.followed, singleStack: { pod_cidr, service_cidr, followed } } };
+}
+
+function follow(given: Inputs, overrides: Override[], revise: Revise): Inputs & { followed: Followed } {
   const followed: Followed = { inputs: [], faults: [] };
   let inputs = given;
-  for (const { input, field, value, conflicts } of overridesOf(given, defaults)) {
-    const isDualStack = field.endsWith("Subnet") && String(value).includes(",");
-    const revised = isDualStack ? "that takes one range: dual stack is not supported" : revise(inputs, input, value);
+  for (const { input, field, value, conflicts } of overrides) {
+    const revised = revise(inputs, input, value);
     if (typeof revised === "string") {
       followed.faults.push({ message: `${field} stands for the input ${input}, but ${revised}.`, runs: true });
       continue;

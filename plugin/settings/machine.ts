@@ -63,6 +63,10 @@ export type Login = Pick<SshSettings, keyof typeof login>;
 const entry = strictMapping({
   address,
   node_address: optional("The address that other nodes reach it at.", text.refine(isAddress, "must be an IP address")),
+  second_address: optional(
+    "On a dual-stack cluster, its address of the other family.",
+    text.refine(isAddress, "must be an IP address"),
+  ),
   node_name: optional("The name of its Node. The default is its host name."),
   labels: labelItems.check(wellFormed("labels")).optional().describe("Labels for its Node, which win over the pool's."),
   taints: taintItems.check(wellFormed("taints")).optional().describe("Taints for its Node, besides the pool's."),
@@ -77,6 +81,7 @@ export interface Machine {
   /** Its identity: the host or alias, and ":port" if the machine's own entry has a port. */
   address: string;
   nodeAddress?: string;
+  secondAddress?: string;
   nodeName?: string;
   labels?: Record<string, string>;
   taints?: Taint[];
@@ -136,12 +141,13 @@ function parseMachine(entry: unknown, position: number, defaults: SshSettings, i
       advice: "Write an address, user@address:port, or a mapping with address and any settings of ssh.",
     });
   }
-  const { address, node_address, node_name, labels, taints, ...own } = parsed.data;
+  const { address, node_address, second_address, node_name, labels, taints, ...own } = parsed.data;
   const written = splitAddress(address)!;
   const ownPort = written.port ?? own.port;
   return {
     address: joinAddress(written.host, ownPort),
     ...(node_address && { nodeAddress: node_address }),
+    ...(second_address && { secondAddress: second_address }),
     ...(node_name && { nodeName: node_name }),
     ...(labels && { labels: labelsIn(labels) }),
     ...(taints && { taints: taintsIn(taints) }),

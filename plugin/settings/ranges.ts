@@ -1,5 +1,5 @@
 import ipaddr from "ipaddr.js";
-import { primaryRange } from "./families.js";
+import { familyOf, isDualStack, primaryRange, rangesOf } from "./families.js";
 
 export function isRange(text: string): boolean {
   return ipaddr.IPv4.isValidCIDRFourPartDecimal(text) || ipaddr.IPv6.isValidCIDR(text);
@@ -7,6 +7,21 @@ export function isRange(text: string): boolean {
 
 export function isAddress(text: string): boolean {
   return ipaddr.IPv4.isValidFourPartDecimal(text) || ipaddr.IPv6.isValid(text);
+}
+
+export const prefixOf = (range: string): number => ipaddr.parseCIDR(range)[1];
+
+/** An IPv6 address can be written in many ways. This is the one that `ip`, ufw and Kubernetes print. */
+export function canonicalAddress(address: string): string {
+  return ipaddr.IPv6.isValid(address) ? ipaddr.IPv6.parse(address).toRFC5952String() : address;
+}
+
+/** Two ranges, written so that equal ones compare equal. One range stays as it is, since records hold it as typed. */
+export function canonicalRanges(cidrs: string): string {
+  if (!isDualStack(cidrs) || !rangesOf(cidrs).every(isRange)) return cidrs;
+  const canonical = (range: string): string =>
+    `${ipaddr[familyOf(range)].networkAddressFromCIDR(range).toString()}/${prefixOf(range)}`;
+  return rangesOf(cidrs).map(canonical).join(",");
 }
 
 /** How many bits of the range number its addresses. */

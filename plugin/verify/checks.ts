@@ -6,12 +6,14 @@ import { isStarting, listVitalPods } from "../kubernetes/pod-troubles.js";
 import { dnsAddress, remainingStep } from "../cluster/published.js";
 import { pollFor } from "../async/wait.js";
 import { isKubewrightError } from "../errors.js";
+import { type Family, familiesOf } from "../settings/families.js";
 import { addressIn } from "../settings/ranges.js";
 import { lastLines, redact } from "../ssh/redact.js";
 import { idleControllers, listDnsPods, policiesOnProbe, type Policy } from "./cluster-state.js";
 import { failed, type Finding, judgeAnswers, judgeNode, type RemotePod } from "./findings.js";
 import { printOwnNode } from "./probe-scripts.js";
 import { Probes } from "./probes.js";
+import { judgeSecondFamily, SecondService } from "./second-family.js";
 import { networkOf } from "../networks/networks.js";
 
 export type Findings = Map<ClusterNode, Finding>;
@@ -41,6 +43,7 @@ export async function readOwnNode({ host }: ClusterNode): Promise<KubeNode | Fin
 export class Checks {
   readonly findings: Findings = new Map();
   readonly #probes: Probes;
+  readonly #secondService: SecondService;
   readonly #nodeAt = new Map<ClusterNode, KubeNode>();
   /** Nothing without a kubeconfig. */
   #nodes?: KubeNode[];
@@ -51,6 +54,7 @@ export class Checks {
     private readonly seconds: number,
   ) {
     this.#probes = new Probes(cluster);
+    this.#secondService = new SecondService(cluster);
   }
 
   /** Starts a probe pod on each node. If `kubeNodes` is given, the first round does not list the Nodes again. */
@@ -80,7 +84,9 @@ export class Checks {
       const seconds = CALL_SECONDS[Math.min(round, last)]!;
       if (round === last && this.#nodes) policies = await policiesOnProbe(this.cluster);
       return async (node) => {
-        const finding = await this.#ask(node, dns, seconds);
+        const [primary, second] = familiesOf(this.cluster.settings.pod_cidr);
+        let finding = await this.#ask(node, dns, seconds, second && primary);
+        if (second && finding.result === "passed") finding = await this.#askOver(second, node, finding, seconds);
         const policy = policies.find(({ spec }) =>
           spec.policyTypes.some((type) => finding.policyTypes?.includes(type)),
         );
@@ -91,8 +97,8 @@ export class Checks {
     });
   }
 
-  end(): Promise<void> {
-    return this.#probes.remove();
+  async end(): Promise<void> {
+    await Promise.all([this.#probes.remove(), this.#secondService.remove()]);
   }
 
   /** `prepare` asks a master once a round, for all nodes. */
@@ -144,7 +150,7 @@ export class Checks {
     return judgeNode(kubeNode, remainingStep(settings)) ?? this.#probes.start(node, kubeNode);
   }
 
-  async #ask(node: ClusterNode, dns: RemotePod[], seconds: number): Promise<Finding> {
+  async #ask(node: ClusterNode, dns: RemotePod[], seconds: number, family?: Family): Promise<Finding> {
     const { settings } = this.cluster;
     const kubeNode = this.#nodeAt.get(node)!;
     const remote = dns.filter((pod) => pod.node !== kubeNode.metadata.name);
@@ -164,12 +170,35 @@ export class Checks {
     // No other node has a DNS pod, so a probe pod there answers instead. A second node is tried if the first is at fault.
     for (const peer of this.#peersOf(node)) {
       const target = await this.#probes
-        .serve(peer.node, peer.kubeNode)
+        .serve(peer.node, peer.kubeNode, family)
         .catch((error: unknown) => void couldNotRun(error));
       if (target) finding = await ask([{ ...target, node: peer.kubeNode.metadata.name }], Math.min(lookups, 1));
       if (target && finding.result === "passed") break;
     }
     return finding;
+  }
+
+  /** `first` is what the node has passed over the primary family. */
+  async #askOver(family: Family, node: ClusterNode, first: Finding, seconds: number): Promise<Finding> {
+    if (!(await this.#probes.serve(node, this.#nodeAt.get(node)!, family)))
+      return failed(`A pod gets no ${family} address. The network must be set up for dual stack.`);
+    const service = this.#nodes && (await this.#secondService.target(family));
+    const ask = async (peer?: RemotePod): Promise<Finding> => {
+      const targets = [peer, service].filter((target) => target !== undefined);
+      const apiAddress = addressIn(this.cluster.settings.service_cidr, 1);
+      const answers = await this.#probes.ask(node, { apiAddress, lookups: 0, targets, seconds });
+      if (!answers) return failed("A pod started, and ended before it could be used.", "likely");
+      return judgeSecondFamily(first, family, answers.all("reached"), { peer, service });
+    };
+    let finding: Finding | undefined;
+    for (const peer of this.#peersOf(node)) {
+      const target = await this.#probes
+        .serve(peer.node, peer.kubeNode, family)
+        .catch((error: unknown) => void couldNotRun(error));
+      if (target) finding = await ask({ ...target, node: peer.kubeNode.metadata.name });
+      if (finding?.result === "passed") break;
+    }
+    return finding ?? ask();
   }
 
   /** The next two Ready nodes in the record, so that the calls are spread over the nodes. */

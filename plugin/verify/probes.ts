@@ -6,6 +6,7 @@ import type { KubeNode } from "../kubernetes/nodes.js";
 import { Sharing } from "../async/sharing.js";
 import { unlessFails } from "../errors.js";
 import { Answers } from "../host/system/answers.js";
+import { type Family, familyOf } from "../settings/families.js";
 import { type Script, sh } from "../ssh/shell.js";
 import { type Finding, judgeStart } from "./findings.js";
 import {
@@ -28,7 +29,7 @@ export class Probes {
   readonly #used = new Map<string, ClusterNode>();
   readonly #running = new Map<string, RunningPod>();
   readonly #starting = new Sharing<Finding>();
-  readonly #serving = new Sharing<Target | undefined>();
+  readonly #serving = new Sharing<string[]>();
 
   constructor(private readonly cluster: Cluster) {}
 
@@ -52,13 +53,15 @@ export class Probes {
     return this.#inPod(node, "ask from the probe pod", (pod) => askFromPod(this.#name, pod, questions));
   }
 
-  /** Where the machine's pod takes connections. Nothing, if no pod runs there. */
-  serve(node: ClusterNode, kubeNode: KubeNode): Promise<Target | undefined> {
-    return this.#serving.ask(node.member.address, async () => {
+  /** Where the machine's pod takes connections. Nothing, if no pod runs there, or it has no address of that family. */
+  async serve(node: ClusterNode, kubeNode: KubeNode, family?: Family): Promise<Target | undefined> {
+    const addresses = await this.#serving.ask(node.member.address, async () => {
       await this.start(node, kubeNode);
       const answers = await this.#inPod(node, "listen in the probe pod", (pod) => serveFromPod(this.#name, pod));
-      return answers?.has("address") ? { address: answers.text("address"), port: SERVER_PORT } : undefined;
+      return answers?.all("address") ?? [];
     });
+    const address = addresses.find((each) => !family || familyOf(each) === family);
+    return address ? { address, port: SERVER_PORT } : undefined;
   }
 
   /** A pod that cannot be removed now removes itself. The kubelets would take some seconds to delete the mirror pods. */

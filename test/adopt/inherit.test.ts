@@ -40,6 +40,12 @@ describe("the settings of an adopted cluster", () => {
     });
   });
 
+  it("have both ranges of a dual-stack cluster", () => {
+    const networking = { ...config.networking, podSubnet: "10.244.0.0/16,FD00:0::/56" };
+    const { frozen, problems } = from({ networking });
+    assert.deepEqual([frozen?.pod_cidr, problems], ["10.244.0.0/16,fd00::/56", []]);
+  });
+
   it("have a virtual IP only where our keepalived holds it", () => {
     const { frozen } = from({}, { keepsVirtualIp: true });
     assert.deepEqual([frozen?.virtual_ip, frozen?.control_plane_endpoint], ["10.0.0.10", ""]);
@@ -57,7 +63,6 @@ describe("the settings of an adopted cluster", () => {
   it("are refused where kubewright could not keep them", () => {
     const said = (...words: Parameters<typeof from>): string => from(...words).problems.join();
     assert.match(said({ kubernetesVersion: "v1.30.9" }), /1\.31 or later/);
-    assert.match(said({ networking: { ...config.networking, podSubnet: "10.244.0.0/16,fd00::/56" } }), /dual-stack/);
     assert.match(said({ etcd: { external: { endpoints: ["https://e:2379"] } } }), /describe it in external_etcd/);
     assert.match(said({}, {}, { external_etcd: { endpoints: ["https://e:2379"] } }), /remove external_etcd/);
     assert.match(said({}, { network: "manifest" }), /network_manifest/);

@@ -56,6 +56,16 @@ const find = (entries: ListedMachine[], nodes?: KubeNode[], more: Partial<Cluste
   findMembers(entries, { clusterId: "c1", caHashes: ["ca"], nodes, replaced: [], previous: [], ...more });
 
 describe("the members of an adopted cluster", () => {
+  it("have the second address that their Node has, on a dual-stack cluster alone", () => {
+    const dual = node(1);
+    dual.status.addresses!.push({ type: "InternalIP", address: "fd77::1" });
+    const found = ours(2, { identity: { ...ours(2).identity, secondAddress: "fd77::2" } });
+    const seconds = (dualStack: boolean) =>
+      find([ours(1), found], [dual, node(2)], { dualStack }).members.map(({ secondAddress }) => secondAddress);
+    assert.deepEqual(seconds(true), ["fd77::1", undefined]);
+    assert.deepEqual(seconds(false), [undefined, undefined]);
+  });
+
   it("has the machines that have joined, wherever they are in the list, and leaves the rest as spares", () => {
     const { members, problems } = find([blank(1), ours(2), byHand(3), silent(4)], [node(2), node(3)]);
     assert.deepEqual(problems, []);

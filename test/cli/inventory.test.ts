@@ -60,6 +60,23 @@ all:
 describe("inputs from an Ansible inventory", () => {
   const box = new Sandbox();
 
+  it("have kubespray's IPv6 ranges and addresses only where it has turned IPv6 on", () => {
+    const having = (vars: string) =>
+      from(`[kube_control_plane]\n192.0.2.1 ip6=fd77::1\n[all:vars]\nkube_pods_subnet_ipv6=fd00:32::/56\n${vars}`)
+        .inputs;
+    for (const name of ["ipv6_stack", "enable_dual_stack_networks"]) {
+      const { master_hosts, pod_cidr, service_cidr } = having(`${name}=true\nkube_pods_subnet=10.1.0.0/16`);
+      assert.deepEqual(master_hosts, [{ address: "192.0.2.1", second_address: "fd77::1" }]);
+      assert.deepEqual(pod_cidr, ["10.1.0.0/16", "fd00:32::/56"]);
+      assert.deepEqual(service_cidr, ["10.233.0.0/18", "fd85:ee78:d8a6:8607::1000/116"]);
+    }
+    const only = having("ipv6_stack=true\nipv4_stack=false");
+    assert.deepEqual(only.master_hosts, [{ address: "192.0.2.1", node_address: "fd77::1" }]);
+    assert.equal(only.pod_cidr, "fd00:32::/56");
+    const off = having("ipv6_stack=false");
+    assert.deepEqual([off.master_hosts, off.pod_cidr], [["192.0.2.1"], undefined]);
+  });
+
   for (const [form, text] of Object.entries({ INI, YAML })) {
     it(`have the machines of one in ${form}, and say what is left out`, () => {
       const { inputs, leftOut } = from(text);

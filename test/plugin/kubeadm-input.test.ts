@@ -170,7 +170,7 @@ describe("what kubeadm_config says that an input also decides", () => {
       { service_cidr: "10.97.0.0/16" },
     ],
     [cluster({ networking: { serviceSubnet: "10.0.0.0/8" } }), /service_cidr, but that input is too large/],
-    [cluster({ networking: { podSubnet: "10.1.0.0/16,fd00::/56" } }), /dual stack/],
+    [cluster({ networking: { podSubnet: "10.1.0.0/16,fd00::/56" } }), /must be IPv4 for the weave network/],
     [cluster({ kubernetesVersion: "v1.32.0" }), /"v1.32.0", but kubernetes_version is/],
     [cluster({ controlPlaneEndpoint: "lb" }), /virtual_ip excludes/, { virtual_ip: "192.0.2.100" }],
     [cluster({ dns: { disabled: true } }), /dns_enabled is true/],
@@ -221,7 +221,7 @@ describe("kubeadm_config on a running cluster", () => {
     checkInputs(node.cluster);
     assert.match(node.warnings.join(), /dual stack.*keeps it/);
     assert.equal(serviceRange(node), "10.152.183.0/24,fd00::/112");
-    assert.throws(() => checkInputs(master(dual, {}, { ...running, frozenExact: true }).cluster), /dual stack/);
+    assert.throws(() => checkInputs(master(dual, {}, { ...running, frozenExact: true }).cluster), /cannot change/);
   });
 
   const BEYOND_THE_NETWORK: [object, RegExp][] = [

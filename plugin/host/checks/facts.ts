@@ -12,6 +12,8 @@ export interface InterfaceAddress {
   name: string;
   address: string;
   prefix: number;
+  /** `leased` by DHCP or a router; `failing` if it is on its way out, or another machine has it too. */
+  state?: "leased" | "failing";
 }
 
 export interface Route {
@@ -32,6 +34,7 @@ export interface Facts extends System {
   cgroupVersion: 1 | 2;
   cgroupControllers: string[];
   iptablesBackend: "nft" | "legacy";
+  ufwLacksIpv6?: boolean;
   hasCniPlugins: boolean;
   /** The paths of the pod network configurations that containerd would load. */
   cniConfigs: string[];
@@ -80,6 +83,7 @@ ${printMarker}
     while read -r name _ _ enabled; do [ "$enabled" = 1 ] && echo "controller $name"; done </proc/cgroups
   fi
   echo "iptables $(iptables --version)"
+  [ -e /etc/ufw/ufw.conf ] && grep -qx ENABLED=yes /etc/ufw/ufw.conf && grep -qx IPV6=no /etc/default/ufw && echo ufw_lacks_ipv6 yes
   [ -x /opt/cni/bin/loopback ] && echo cni_plugins yes
   ${printCniConfigs}
   if [ -e /etc/kubewright/kubelet.env ]; then set -- /etc/kubewright/kubelet.env
@@ -123,6 +127,7 @@ export function parseFacts(stdout: string, now: number): Facts {
     cgroupControllers: answers.all("controller"),
     // A system without iptables gets it from a package, and every current package uses nftables.
     iptablesBackend: /^(?!.*nf_tables)iptables/.test(answers.text("iptables")) ? "legacy" : "nft",
+    ufwLacksIpv6: answers.has("ufw_lacks_ipv6"),
     hasCniPlugins: answers.has("cni_plugins"),
     cniConfigs: answers.all("cni_config"),
     containerdConfig: Buffer.from(answers.text("containerd_config"), "base64").toString(),
@@ -142,7 +147,9 @@ export function parseFacts(stdout: string, now: number): Facts {
 function parseAddress(line: string): InterfaceAddress[] {
   const [, name, address, prefix] =
     /^\d+: ([^\s@]+)\S*\s+inet6? ([0-9a-f.:]+)(?: peer [0-9a-f.:]+)?\/(\d+)/.exec(line) ?? [];
-  return name && address && !/\btemporary\b/.test(line) ? [{ name, address, prefix: Number(prefix) }] : [];
+  if (!name || !address || /\btemporary\b/.test(line)) return [];
+  const state = /\b(deprecated|dadfailed)\b/.test(line) ? "failing" : /\bdynamic\b/.test(line) && "leased";
+  return [{ name, address, prefix: Number(prefix), ...(state && { state }) }];
 }
 
 function parseRoute(line: string): Route[] {

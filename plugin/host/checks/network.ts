@@ -1,9 +1,9 @@
 import ipaddr from "ipaddr.js";
 import type { Machine } from "../../settings/machine.js";
 import type { Facts } from "./facts.js";
-import { chooseAddress, usableAddresses } from "./identity.js";
+import { chooseAddress, chooseSecondAddress, usableAddresses } from "./identity.js";
 import { type HostSpec, portsOf } from "../system/spec.js";
-import { rangesOf } from "../../settings/families.js";
+import { familyOf, rangesOf, secondFamily } from "../../settings/families.js";
 import type { Finding, MachineCheck } from "./finding.js";
 
 function overlap(one: string, other: string): boolean {
@@ -19,8 +19,15 @@ export function checkRanges({ podCidr, serviceCidr }: HostSpec): Finding[] {
 }
 
 const alternatives = {
-  pod_cidr: ["172.30.0.0/16", "10.244.0.0/16", "192.168.128.0/17", "100.96.0.0/16"],
-  service_cidr: ["172.29.0.0/24", "10.96.0.0/24", "192.168.127.0/24", "100.95.0.0/24"],
+  pod_cidr: ["172.30.0.0/16", "10.244.0.0/16", "192.168.128.0/17", "100.96.0.0/16", "fd00:32::/56", "fd6b:77:32::/56"],
+  service_cidr: [
+    "172.29.0.0/24",
+    "10.96.0.0/24",
+    "192.168.127.0/24",
+    "100.95.0.0/24",
+    "fd00:96::/112",
+    "fd6b:77:96::/112",
+  ],
 };
 
 export const checkRoutes: MachineCheck = (facts, spec) => {
@@ -34,10 +41,12 @@ export const checkRoutes: MachineCheck = (facts, spec) => {
   return ranges.flatMap(([input, range]): Finding[] => {
     const route = routes.find(({ destination }) => overlap(range, destination));
     if (!route) return [];
-    const free = alternatives[input].find((candidate) => !taken.some((other) => overlap(candidate, other)));
+    const free = alternatives[input].find(
+      (candidate) => familyOf(candidate) === familyOf(range) && !taken.some((other) => overlap(candidate, other)),
+    );
     const where = route.interface ? ` on ${route.interface}` : "";
     const message = `${input} ${range} overlaps the route ${route.destination}${where}.`;
-    const example = free && !range.includes(":") ? `, such as ${free}` : "";
+    const example = free ? `, such as ${free}` : "";
     return [{ check: "routes", input, message, advice: `Choose another ${input}${example}.` }];
   });
 };
@@ -51,6 +60,37 @@ export const checkPorts: MachineCheck = (facts, spec) => {
 };
 
 export function checkNodeAddress(machine: Machine, facts: Facts, spec: HostSpec): Finding[] {
+  return [...checkFirstAddress(machine, facts, spec), ...checkSecondAddress(machine, facts, spec)];
+}
+
+function checkSecondAddress(machine: Machine, facts: Facts, spec: HostSpec): Finding[] {
+  const fault = (message: string, advice: string): Finding[] => [{ check: "node-address", message, advice }];
+  const { nodeAddress, secondAddress } = machine;
+  const family = secondFamily(spec.podCidr, spec.serviceCidr);
+  if (!family) {
+    const advice = "Remove it, or give pod_cidr a range of each family.";
+    return secondAddress ? fault("It has a second_address, but the cluster is not dual stack.", advice) : [];
+  }
+  if (nodeAddress && familyOf(nodeAddress) === family) {
+    const advice = "Give it as second_address, or change the order of the ranges.";
+    return fault(`Its node_address ${nodeAddress} is not of the family of the first range in pod_cidr.`, advice);
+  }
+  if (facts.ufwLacksIpv6)
+    return fault("Its ufw drops all IPv6 traffic.", "Set IPV6=yes in /etc/default/ufw, and run `ufw reload`.");
+  if (chooseSecondAddress(machine, facts, spec)) return [];
+  const choices = usableAddresses(facts, spec, family).map(({ name, address }) => `${address} on ${name}`);
+  if (choices.length === 0 && !secondAddress) {
+    const advice = "Give it one that the other machines reach. A link-local address is not enough.";
+    return fault(`The machine has no ${family} address, which dual stack needs.`, advice);
+  }
+  const wrong = secondAddress
+    ? `Its second_address ${secondAddress} is not one of the machine's ${family} addresses.`
+    : `The machine's ${family} address in the cluster is not clear.`;
+  const advice = "Set second_address in its entry to the one that its peers reach.";
+  return fault(`${wrong} It has ${choices.join(", ") || "none"}.`, advice);
+}
+
+function checkFirstAddress(machine: Machine, facts: Facts, spec: HostSpec): Finding[] {
   if (chooseAddress(machine, facts, spec)) return [];
   const choices = usableAddresses(facts, spec).map(({ name, address }) => `${address} on ${name}`);
   const has = choices.length > 0 ? `It has ${choices.join(", ")}.` : "It has no address of pod_cidr's family.";

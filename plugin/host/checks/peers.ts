@@ -4,6 +4,7 @@ import type { Finding } from "./finding.js";
 const unique = [
   ["name", "node-name", "node name", "Change a host name, or set node_name in the machine's entry."],
   ["nodeAddress", "node-address", "node address", "List each machine once, or set node_address in its entry."],
+  ["secondAddress", "node-address", "second address", "Give each machine its own, and name it in second_address."],
   [
     "machineId",
     "machine-id",

@@ -1,5 +1,6 @@
 import { lines, sh, type Script } from "../../ssh/shell.js";
 import { stateFolder, type ManagedFile } from "./files.js";
+import { keepAdvertisements, printAdvertisementDrift } from "./router-advertisements.js";
 import type { HostSpec } from "./spec.js";
 
 /** Sorts after 99-sysctl.conf, where hardening guides switch forwarding off. */
@@ -12,9 +13,11 @@ const printSwapServices = sh`for unit in ${swapServices}; do
   for link in /etc/systemd/system/*.wants/"$unit.service"; do if [ -L "$link" ]; then echo "$unit"; break; fi; done
 done`;
 
+const hasIpv6 = ({ podCidr, serviceCidr }: HostSpec): boolean => `${podCidr}${serviceCidr}`.includes(":");
+
 function sysctlsOf(spec: HostSpec): string[] {
   const ipv6 = ["net.ipv6.conf.all.forwarding", "net.bridge.bridge-nf-call-ip6tables"];
-  return ["net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables", ...(spec.podCidr.includes(":") ? ipv6 : [])];
+  return ["net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables", ...(hasIpv6(spec) ? ipv6 : [])];
 }
 
 const procPath = (name: string): string => `/proc/sys/${name.replaceAll(".", "/")}`;
@@ -36,6 +39,7 @@ export function configureKernel(spec: HostSpec): Script {
   return lines([
     sh`grep -qw overlay /proc/filesystems || modprobe overlay`,
     sh`[ -d /proc/sys/net/bridge ] || modprobe br_netfilter`,
+    hasIpv6(spec) && keepAdvertisements,
     ...sysctlsOf(spec).map((name) => sh`${isOn(name)} || echo 1 >${procPath(name)}`),
     ...(keepsSwap(spec) ? [] : [disableSwap("/etc/fstab")]),
   ]);
@@ -70,6 +74,7 @@ export function printKernelDrift(spec: HostSpec): Script {
   echo drift turn swap off
 fi`;
   return lines([
+    hasIpv6(spec) && printAdvertisementDrift,
     ...sysctlsOf(spec).map((name) => sh`${isOn(name)} || echo ${`drift set ${name} to 1`}`),
     ...(keepsSwap(spec) ? [] : [swap]),
   ]);

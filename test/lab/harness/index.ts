@@ -3,6 +3,7 @@ export { labInputs, type Pools } from "../../../lab/inputs.js";
 export {
   addressOf,
   FILES_URL,
+  ipv6AddressOf,
   nameOf,
   REGISTRY_URL,
   REPOSITORY_URL,
