@@ -1,3 +1,5 @@
+import { setImmediate } from "node:timers/promises";
+
 /** Lets operations of one process share a request that is under way. It only saves load: each works without it. */
 export class Sharing<T> {
   readonly #running = new Map<string, Promise<T>>();
@@ -11,5 +13,38 @@ export class Sharing<T> {
 
   underWay(key: string): Promise<T> | undefined {
     return this.#running.get(key);
+  }
+}
+
+interface Batch<Item, T> {
+  items: Item[];
+  result: Promise<T>;
+}
+
+/** Callers that arrive during a request share the next one, so many cost little and none gets an old answer. */
+export class Batching<Item, T> {
+  /** By key: the last request, and its batch for as long as that takes more items. */
+  readonly #last = new Map<string, { ended: Promise<unknown>; open?: Batch<Item, T> }>();
+
+  ask(key: string, item: Item, request: (items: Item[]) => Promise<T>): Promise<T> {
+    const { items, result } = this.#last.get(key)?.open ?? this.#open(key, request);
+    items.push(item);
+    return result;
+  }
+
+  #open(key: string, request: (items: Item[]) => Promise<T>): Batch<Item, T> {
+    const items: Item[] = [];
+    // The first request waits for the callers of the same moment.
+    const result = (this.#last.get(key)?.ended ?? setImmediate()).then(() => {
+      entry.open = undefined;
+      return request(items);
+    });
+    const forget = (): void => void (this.#last.get(key) === entry && this.#last.delete(key));
+    const entry: { ended: Promise<unknown>; open?: Batch<Item, T> } = {
+      ended: result.then(forget, forget),
+      open: { items, result },
+    };
+    this.#last.set(key, entry);
+    return { items, result };
   }
 }

@@ -1,11 +1,11 @@
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { remainingStep } from "../cluster/published.js";
-import { frozenInForce, frozenWarnings, joinedMasters } from "../cluster/record.js";
+import { frozenInForce, frozenWarnings, joinedMasters, type Member } from "../cluster/record.js";
 import { FROZEN } from "../settings/cluster.js";
 import { hasQuorum, hasStackedEtcd } from "../kubeadm/etcd.js";
 import { isSnapshotOverdue } from "../kubeadm/snapshot-timer.js";
 import { hasControl, unlessApiDown } from "../kubernetes/kubectl.js";
-import { type KubeNode, listNodes, nodeOf } from "../kubernetes/nodes.js";
+import { type KubeNode, listNodes, listNodesOf, nodeOf } from "../kubernetes/nodes.js";
 import { sparesOf } from "../lifecycle/assign.js";
 import type { MachineStatus, StatusReport } from "../report.js";
 import { apiUrl } from "../settings/ranges.js";
@@ -16,12 +16,14 @@ import { podStarts } from "./pod-starts.js";
 
 export type Nodes = KubeNode[] | "unknown" | "unasked";
 
+/** In a large cluster, `nodes` may hold no other Node than the machine's own. */
 export type Diagnosis = Verdict & { health: HealthReading; nodes: Nodes };
 
 /** Asks each master once: a check must not wait for a cluster that is down. */
-export async function readNodes(cluster: Cluster): Promise<Nodes> {
+export async function readNodes(cluster: Cluster, only?: Member): Promise<Nodes> {
   if (!(await hasControl(cluster))) return "unasked";
-  return (await unlessApiDown(listNodes(cluster, { patienceSeconds: 0 }))) ?? "unknown";
+  const once = { patienceSeconds: 0 };
+  return (await unlessApiDown(only ? listNodesOf(cluster, [only], once) : listNodes(cluster, once))) ?? "unknown";
 }
 
 export function verdictOn(
@@ -48,7 +50,7 @@ export async function diagnoseWithPod(node: ClusterNode): Promise<Diagnosis> {
 }
 
 export async function diagnose(node: ClusterNode): Promise<Diagnosis> {
-  const [health, nodes] = await Promise.all([readHealth(node), readNodes(node.cluster)]);
+  const [health, nodes] = await Promise.all([readHealth(node), readNodes(node.cluster, node.member)]);
   return { ...verdictOn(node, health, nodes), health, nodes };
 }
 

@@ -1,11 +1,11 @@
 /** The Node objects of the cluster's machines. */
-import { setImmediate } from "node:timers/promises";
 import { KubewrightError } from "../errors.js";
 import type { Taint } from "../settings/node.js";
 import { sh } from "../ssh/shell.js";
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { type ControlOptions, listItems, onMaster } from "./kubectl.js";
 import type { Member } from "../cluster/record.js";
+import { Batching } from "../async/sharing.js";
 import { pollFor } from "../async/wait.js";
 
 export interface KubeNode {
@@ -30,34 +30,44 @@ export interface KubeNode {
   };
 }
 
-/** Per execution: the read under way, and the one that will follow it. */
-const reads = new Map<string, { running: Promise<unknown>; next?: Promise<KubeNode[]> }>();
+const NODES = "/api/v1/nodes";
+/** Up to this many machines, the list of all Nodes costs little more than one of them. */
+const FEW_MACHINES = 20;
+/** More names than this would make a long URL, and save little. */
+const MOST_NAMES = 100;
 
-/** Callers that arrive during a read share the next one, so many workers cost a master little and none gets old data. */
+export const isLarge = ({ record }: Cluster): boolean => Object.keys(record.machines).length > FEW_MACHINES;
+
+const lists = new Batching<undefined, KubeNode[]>();
+const selections = new Batching<Member[], KubeNode[]>();
+
+/** Without options, callers share their requests. */
 export function listNodes(cluster: Cluster, options?: ControlOptions): Promise<KubeNode[]> {
-  const read = (): Promise<KubeNode[]> => listItems<KubeNode>(cluster, "list the nodes", "/api/v1/nodes", options);
-  if (options) return read();
-  const key = cluster.ctx.executionId;
-  const start = (): Promise<KubeNode[]> => {
-    const result = read();
-    const settle = (): void => void (reads.get(key)?.next ?? reads.delete(key));
-    reads.set(key, { running: result.then(settle, settle) });
-    return result;
-  };
-  // The first read waits for the callers of the same moment.
-  const current = reads.get(key) ?? { running: setImmediate() };
-  reads.set(key, current);
-  return (current.next ??= current.running.then(start));
+  const read = (): Promise<KubeNode[]> => listItems<KubeNode>(cluster, "list the nodes", NODES, options);
+  return options ? read() : lists.ask(cluster.ctx.executionId, undefined, read);
+}
+
+/** The Nodes of these members, and perhaps others. If each worker listed all, a run would grow as their square. */
+export function listNodesOf(cluster: Cluster, members: Member[], options?: ControlOptions): Promise<KubeNode[]> {
+  if (!isLarge(cluster)) return listNodes(cluster, options);
+  return selections.ask(JSON.stringify([cluster.ctx.executionId, options]), members, async (asked) => {
+    const wanted = asked.flat();
+    const names = [...new Set(wanted.map(({ name }) => name))];
+    if (names.length > MOST_NAMES) return listNodes(cluster, options);
+    const path = `${NODES}?labelSelector=${encodeURIComponent(`kubernetes.io/hostname in (${names.join()})`)}`;
+    const found = await listItems<KubeNode>(cluster, "read the nodes", path, options);
+    // The kubelet sets that label, but anybody may have changed it.
+    return wanted.every((member) => nodeOf(found, member)) ? found : listNodes(cluster, options);
+  });
 }
 
 /** A Node's name may differ from its host's, so it is found by its Hostname address. */
-export function nodeOf(nodes: KubeNode[], member: Member): KubeNode | undefined {
-  return nodes.find(({ metadata, status }) => {
-    const addresses = (type: string): string[] =>
-      (status.addresses ?? []).filter((entry) => entry.type === type).map((entry) => entry.address.toLowerCase());
-    const ips = addresses("InternalIP");
-    const named = addresses("Hostname").includes(member.name) || metadata.name === member.name;
-    return named && (ips.length === 0 || ips.includes(member.nodeAddress));
+export function nodeOf(nodes: KubeNode[], { name, nodeAddress }: Member): KubeNode | undefined {
+  return nodes.find(({ metadata, status: { addresses = [] } }) => {
+    const has = (wanted: string, value: string): boolean =>
+      addresses.some(({ type, address }) => type === wanted && address.toLowerCase() === value);
+    if (metadata.name !== name && !has("Hostname", name)) return false;
+    return has("InternalIP", nodeAddress) || addresses.every(({ type }) => type !== "InternalIP");
   });
 }
 
@@ -69,7 +79,7 @@ export async function findNode(
   { cluster, member }: ClusterNode,
   options?: ControlOptions,
 ): Promise<KubeNode | undefined> {
-  return nodeOf(await listNodes(cluster, options), member);
+  return nodeOf(await listNodesOf(cluster, [member], options), member);
 }
 
 /** `kubeadm join` can return before the Node exists. */
@@ -87,7 +97,7 @@ export async function awaitNode(node: ClusterNode): Promise<KubeNode> {
 /** Deletes the Node, and its pods at once: until they are gone, Services still send traffic to them. */
 export async function deleteNode(cluster: Cluster, member: Member): Promise<void> {
   const except = { except: member.address };
-  const node = nodeOf(await listNodes(cluster, except), member);
+  const node = nodeOf(await listNodesOf(cluster, [member], except), member);
   if (!node) return;
   const { name } = node.metadata;
   const script = sh`kubectl delete node ${name} --ignore-not-found --wait=false

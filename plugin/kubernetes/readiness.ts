@@ -2,9 +2,10 @@
 import { KubewrightError } from "../errors.js";
 import { type Script, sh } from "../ssh/shell.js";
 import type { Cluster } from "../cluster/cluster.js";
+import { membersOf } from "../cluster/record.js";
 import { attemptOnMaster, listItems, onMaster } from "./kubectl.js";
 import { MASTER_TAINT } from "./labels.js";
-import { isReady, type KubeNode, listNodes } from "./nodes.js";
+import { isLarge, isReady, type KubeNode, listNodes, listNodesOf, nodeOf } from "./nodes.js";
 import { describeFailingPods, isStuck, SYSTEM_PODS, VITAL_PODS } from "./pod-troubles.js";
 import { Sharing } from "../async/sharing.js";
 import { pollFor } from "../async/wait.js";
@@ -22,7 +23,7 @@ export function canBeReady({ settings, record }: Cluster): boolean {
 export interface Awaited {
   what: string;
   /** Succeeds once the wait is over. It may block for a few seconds. */
-  check: Script;
+  check: Script | (() => Promise<boolean>);
   /** The API path of the pods that could be in the way. */
   pods: string;
   seconds?: number;
@@ -38,7 +39,8 @@ export async function awaitPods(
   const step = `wait for ${what}`;
   let seen: Pod[] = [];
   const result = await pollFor(cluster.ctx.signal, seconds, async () => {
-    if ((await attemptOnMaster(cluster, step, check)).code === 0) return "done";
+    if (typeof check === "function" ? await check() : (await attemptOnMaster(cluster, step, check)).code === 0)
+      return "done";
     seen = await listItems<Pod>(cluster, "look at the pods", pods);
     return seen.some((pod) => isStuck(pod, (Date.now() - started) / 1000)) && "stuck";
   });
@@ -57,10 +59,22 @@ function notReady(step: string, reasons: string[]): KubewrightError {
   });
 }
 
+/** In a large cluster, a `kubectl wait` for each worker would take up all of the master's sessions. */
+function readyCheck(cluster: Cluster, names: string[]): Awaited["check"] {
+  const members = isLarge(cluster) ? membersOf(cluster.record).filter(({ name }) => names.includes(name)) : [];
+  if (members.length < names.length)
+    return sh`kubectl wait --for condition=Ready --timeout 10s ${names.map((name) => `node/${name}`)}`;
+  const allReady = async (): Promise<boolean> => {
+    const nodes = await listNodesOf(cluster, members);
+    return members.every((member) => isReady(nodeOf(nodes, member)));
+  };
+  return async () => (await pollFor(cluster.ctx.signal, 10, allReady)) ?? false;
+}
+
 export function awaitReady(cluster: Cluster, names: string[], seconds?: number): Promise<void> {
   return awaitPods(cluster, {
     what: names.length === 1 ? `${names[0]} to be Ready` : "the nodes to be Ready",
-    check: sh`kubectl wait --for condition=Ready --timeout 10s ${names.map((name) => `node/${name}`)}`,
+    check: readyCheck(cluster, names),
     pods: names.length === 1 ? `${VITAL_PODS}&fieldSelector=spec.nodeName=${names[0]}` : VITAL_PODS,
     seconds,
     explain: async () =>
@@ -89,10 +103,11 @@ export const holdDnsBack = sh`kubectl -n kube-system patch deployment coredns -p
 
 const releases = new Sharing<void>();
 
-/** Starts a new cluster's second CoreDNS replica, if there is a second node for it now or within that time. */
+/** Starts a small new cluster's second CoreDNS replica, if there is a second node for it now or within that time. */
 export function releaseDnsEarly(cluster: Cluster, seconds = 0): Promise<void> {
   const { ctx, record } = cluster;
-  if (!record.dnsHeldBack || !record.networkApplied) return Promise.resolve();
+  // Each worker asks, and in a large cluster the last step of the install comes soon enough.
+  if (!record.dnsHeldBack || !record.networkApplied || isLarge(cluster)) return Promise.resolve();
   const takesPods = (node: KubeNode): boolean =>
     isReady(node) && (node.spec.taints ?? []).every(({ key }) => key === MASTER_TAINT.key);
   return releases.ask(ctx.executionId, async () => {

@@ -98,15 +98,16 @@ export function planClaims(cluster: Cluster): Claim[] {
 
 /** Checks the machines in one pass, against each other and against the members that stay. Changes nothing. */
 export async function checkClaims(cluster: Cluster, claims: Claim[]): Promise<Record<string, Member>> {
-  const staying = Object.entries(cluster.record.machines).filter(
-    ([id]) => !claims.some((claim) => claim.hostId === id),
-  );
+  const claimed = new Set(claims.map(({ hostId }) => hostId));
+  const staying = Object.entries(cluster.record.machines).filter(([id]) => !claimed.has(id));
+  const pools = new Set(claims.map(({ pool }) => pool));
+  const specs = new Map([...pools].map((pool) => [pool, hostSpec(cluster, pool)]));
   const identities = await preflight(
     cluster.ctx,
     claims.map(({ machine, pool, rebuilt }) => ({
       machine,
       rebuilt,
-      spec: hostSpec(cluster, pool),
+      spec: specs.get(pool)!,
       etcdData: pool.role === "master" ? etcdDataFolder(cluster) : undefined,
     })),
     staying.map(([, member]) => member),
