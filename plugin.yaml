@@ -246,6 +246,19 @@ node_types:
         description: The haproxy that workers run if there are several masters, and no virtual_ip or control_plane_endpoint.
         type: string
         default: docker.io/library/haproxy:3.2.19-alpine
+      encrypt_secrets:
+        description: Whether Secrets are encrypted in etcd. With auto, a new cluster encrypts them, and a running one stays as it is.
+        default: false
+      audit:
+        description: "Whether each master keeps an audit log: true, or a mapping with a policy or limits of your own."
+        default: false
+      oidc:
+        description: An OpenID Connect provider whose tokens log in to the cluster.
+        type: dict
+        default: {}
+      cis_defaults:
+        description: Whether to apply the CIS benchmark's settings that break no workload. With auto, a new cluster gets them, and a running one stays as it is.
+        default: false
       snapshots:
         description: Regular etcd snapshots, which stay on each master.
         type: dict
@@ -318,6 +331,11 @@ node_types:
             file: *backup_file
             passphrase_file: *passphrase_file
             passphrase_secret: *passphrase_secret
+        rotate_encryption_key:
+          <<: *waits
+          inputs:
+            script: {default: scripts/cluster/rotate_encryption_key.ts}
+            plan: *plan
         restore:
           <<: *waits
           inputs:
@@ -756,6 +774,13 @@ workflows:
     parameters:
       <<: *execute_operation
       operation: {default: kubeadm.renew_certificates}
+      plan: *plan
+  # Encrypts every Secret in etcd with a new key, and removes the old one.
+  rotate_encryption_key:
+    mapping: default_workflows.cloudify.plugins.workflows.execute_operation
+    parameters:
+      <<: *execute_operation
+      operation: {default: kubeadm.rotate_encryption_key}
       plan: *plan
   # Stores, as a secret, a kubeconfig for a named user.
   issue_kubeconfig:

@@ -206,6 +206,19 @@ inputs:
     description: The haproxy that workers run if there are several masters, and no virtual_ip or control_plane_endpoint.
     type: string
     default: docker.io/library/haproxy:3.2.19-alpine
+  encrypt_secrets:
+    description: Whether Secrets are encrypted in etcd. With auto, a new cluster encrypts them, and a running one stays as it is.
+    default: false
+  audit:
+    description: "Whether each master keeps an audit log: true, or a mapping with a policy or limits of your own."
+    default: false
+  oidc:
+    description: An OpenID Connect provider whose tokens log in to the cluster.
+    type: dict
+    default: {}
+  cis_defaults:
+    description: Whether to apply the CIS benchmark's settings that break no workload. With auto, a new cluster gets them, and a running one stays as it is.
+    default: false
   snapshots:
     description: Regular etcd snapshots, which stay on each master.
     type: dict
@@ -279,6 +292,10 @@ node_templates:
       scheduler_args: {get_input: scheduler_args}
       kubeadm_config: {get_input: kubeadm_config}
       balancer_image: {get_input: balancer_image}
+      encrypt_secrets: {get_input: encrypt_secrets}
+      audit: {get_input: audit}
+      oidc: {get_input: oidc}
+      cis_defaults: {get_input: cis_defaults}
       snapshots: {get_input: snapshots}
       batch_size: {get_input: batch_size}
       secret_prefix: {get_input: secret_prefix}

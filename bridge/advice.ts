@@ -65,6 +65,7 @@ const COMMANDS: [name: string, words: string, rewrite: Rewrite][] = [
     (name): [string, string, Rewrite] => [name, "", workflow(name)],
   ),
   ["renew-certificates", "", workflow("renew_certificates")],
+  ["rotate-encryption-key", "", workflow("rotate_encryption_key")],
   ["status", "", workflow("check_status")],
   ["heal", "", (setting, command) => builtIn(setting, "heal", parametersOf(command))],
   ["uninstall", `(?: (?!-)${WORD})?`, (setting, command) => builtIn(setting, "uninstall", parametersOf(command))],

@@ -14,7 +14,7 @@ const PLACES: [command: RegExp, place: string][] = [
   [/^kubeconfig\b/, "the Kubeconfig button"],
 ];
 const WORKFLOWS =
-  "heal|install|uninstall|restore|upgrade|renew-certificates|backup|trust|scale|adopt|verify|reclaim|maintain|stop|start";
+  "heal|install|uninstall|restore|upgrade|renew-certificates|rotate-encryption-key|backup|trust|scale|adopt|verify|reclaim|maintain|stop|start";
 const RESOURCES = String.raw`(?:deployments|secrets|blueprints|workflows|executions|events|node-instances|nodes)(?: (?:list|get|create|update|delete|cancel|resume|start))?|status|apply|plan|kubeconfig`;
 const WORD = String.raw`[\w@/.:+=-]*\w`;
 const OPTION = String.raw`(?:-[bdip]|--(?:file|machine|version|to|secret-file|passphrase-\w+)) (?:${WORD}|\.\.\.)|--[a-z][a-z-]*`;

@@ -101,6 +101,10 @@ export interface ClusterRecord {
   caCertificate?: string;
   caHashes: string[];
   networkApplied?: boolean;
+  /** Whether the API servers have kubewright's key file. The file on the masters says which keys are in use. */
+  encrypted?: boolean;
+  /** Whether the cluster has the CIS settings. */
+  cis?: boolean;
   /** CoreDNS has one replica until the nodes are Ready, so that the second lands on another node. */
   dnsHeldBack?: boolean;
   /** Whether kube-proxy and CoreDNS were last on, so that an update removes only what it turns off. */

@@ -8,6 +8,9 @@ import { readKubeconfig, withServer } from "../kubernetes/kubeconfig.js";
 import { caHash } from "./pki.js";
 import { isBalanced, stableEndpoint } from "../endpoints/endpoints.js";
 import { apiUrl } from "../settings/ranges.js";
+import { restrictKubeletConfig } from "../hardening/cis.js";
+import { hardeningFound, printHardening } from "../hardening/recorded.js";
+import { Answers } from "../host/system/answers.js";
 
 const EXPORT = "export KUBECONFIG=$HOME/admin.conf";
 
@@ -33,8 +36,13 @@ export async function publishMaster(
   { cluster, hostId, host, pool }: ClusterNode,
   { readOnly = false } = {},
 ): Promise<void> {
-  const script = lines([!readOnly && installAdminKubeconfig, sh`cat ${ADMIN_CONF}`]);
-  const kubeconfig = await host.run(`${readOnly ? "read" : "install"} the admin kubeconfig`, script);
+  const script = lines([
+    !readOnly && lines([installAdminKubeconfig, restrictKubeletConfig(cluster)]),
+    printHardening,
+    sh`echo; cat ${ADMIN_CONF}`,
+  ]);
+  const output = await host.run(`${readOnly ? "read" : "install"} the admin kubeconfig`, script);
+  const [, flags = "", kubeconfig = output] = /^(.*?)\n\n(.*)$/s.exec(output) ?? [];
   const { endpoint: own, caCertificate } = readKubeconfig(kubeconfig);
   // With balancers, each master's kubeconfig names that master, and one of them is published for all.
   const balanced = isBalanced(cluster);
@@ -50,6 +58,7 @@ export async function publishMaster(
   await writeSecret(cluster, "bootstrap_hash", hash);
   const { settings } = cluster;
   await cluster.change((record) => {
+    Object.assign(record, hardeningFound({ settings, record }, new Answers(flags)));
     Object.assign(record, { initialised: true, endpoint, caCertificate, caHashes: [hash] });
     if (balanced) record.balanced = true;
     if (!record.frozen) Object.assign(record, { frozen: frozenOf(settings), frozenExact: true });

@@ -13,6 +13,8 @@ import { API_PORT, formatEndpoint, parseEndpoint } from "../settings/ranges.js";
 import { type Document, type KubeadmDocument, mergeByKind, valueAt } from "../settings/kubeadm-documents.js";
 import { stableEndpoint } from "../endpoints/endpoints.js";
 import { nodeMaskFlags } from "./node-masks.js";
+import { cisKubeletSettings } from "../hardening/cis.js";
+import { hardened } from "../hardening/control-plane.js";
 
 const apiVersion = V1BETA4;
 export const DISCOVERY_FILE = "/run/kubewright/discovery.conf";
@@ -56,7 +58,7 @@ export function clusterConfiguration(cluster: View, sans: string[] = []): Kubead
     // At the default of 20 requests a second, starting its controllers holds a new cluster up for several seconds.
     controllerManager: { extraArgs: named({ "kube-api-qps": "100", "kube-api-burst": "200" }) },
   };
-  return layered(cluster, defaults, {
+  const document = layered(cluster, defaults, {
     kubernetesVersion: `v${settings.kubernetes_version}`,
     controlPlaneEndpoint: endpoint && !cluster.record.inherited ? formatEndpoint(endpoint) : undefined,
     // An adopted cluster may have no podSubnet, and must not be given one.
@@ -76,6 +78,7 @@ export function clusterConfiguration(cluster: View, sans: string[] = []): Kubead
     dns: settings.dns_enabled ? undefined : { disabled: true },
     proxy: settings.kube_proxy ? undefined : { disabled: true },
   });
+  return hardened(cluster, document);
 }
 
 /** Which of kubeadm's own add-ons the cluster should have. */
@@ -118,7 +121,9 @@ export function kubeletConfiguration(cluster: View): KubeadmDocument {
     cgroupDriver: "systemd",
   };
   const ours = { ...defaults, clusterDNS: [dnsAddress(settings)] };
-  return withoutSystemdResolver(layered(cluster, ours, cgroupSettings(settings)));
+  return withoutSystemdResolver(
+    layered(cluster, ours, { ...cgroupSettings(settings), ...cisKubeletSettings(cluster) }),
+  );
 }
 
 export function proxyConfiguration(cluster: View): KubeadmDocument {

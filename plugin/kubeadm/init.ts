@@ -14,6 +14,7 @@ import { INITIALISING, markJoined, readMembership, STATE } from "./membership.js
 import { resetNode } from "./reset.js";
 import { CONFIG_FILE, phases, runKubeadmAndPull, writeConfig } from "./run.js";
 import { validateOn } from "./validate.js";
+import { forgetFirstKey, writeFirstKey } from "../hardening/encryption.js";
 
 const ATTEMPTS = 3;
 
@@ -113,6 +114,7 @@ async function runInit(node: ClusterNode): Promise<void> {
     requireEmptyEtcdData(node),
     sh`mkdir -p ${STATE}; : >${INITIALISING}`,
     await installNodeFiles(node),
+    await writeFirstKey(cluster),
     initScript(node),
     markJoined,
   ]);
@@ -120,4 +122,5 @@ async function runInit(node: ClusterNode): Promise<void> {
   // kubeadm_config may have brought a token of its own.
   await writeSecret(cluster, "bootstrap_token", printed.token);
   await noteTokenLive(cluster);
+  await forgetFirstKey(cluster);
 }

@@ -5,6 +5,7 @@ import { KubewrightError } from "../errors.js";
 import type { ConfigFault } from "../settings/kubeadm-inputs.js";
 import { configFaults } from "./config-faults.js";
 import { dualStackFaults } from "./dual-stack-faults.js";
+import { hardeningFaults } from "../hardening/faults.js";
 
 function extraFileFaults({ settings }: Cluster): ConfigFault[] {
   const taken = new Set<string>();
@@ -24,6 +25,7 @@ export function checkInputs(cluster: Cluster): void {
     ...pools.flatMap(({ settings }) => settings.faults),
     ...extraFileFaults(cluster),
     ...configFaults(cluster),
+    ...hardeningFaults(cluster),
     ...dualStackFaults(cluster),
   ];
   const describe = ({ input = "kubeadm_config", message }: ConfigFault): string => `${input}: ${message}`;

@@ -22,6 +22,7 @@ import { checkMayLeave, forget, resetMaster } from "./forget.js";
 import { isBalanced } from "../endpoints/endpoints.js";
 import { prepareEndpointForMaster, readyMaster, syncEndpoint } from "./cluster-endpoint.js";
 import { pointAtEndpoint } from "./node-endpoint.js";
+import { restrictKubeletConfig } from "../hardening/cis.js";
 
 /** Writes the files that must exist before kubeadm runs. kubeadm reloads systemd and starts the kubelet itself. */
 export async function installNodeFiles(node: ClusterNode): Promise<Script> {
@@ -87,6 +88,7 @@ async function runJoin(node: ClusterNode, ticket: Ticket): Promise<void> {
     writeConfig([joinConfiguration(node, ticket)]),
     member.role === "master" ? withPromptKubelet(member, kubeadmJoin) : kubeadmJoin,
     dropForeignResolver,
+    restrictKubeletConfig(node.cluster),
     markJoined,
   ]);
   host.logger.info("Running kubeadm join");

@@ -3,6 +3,7 @@ import { Answers } from "../host/system/answers.js";
 import { noteCopiedFile } from "../host/system/extra-files.js";
 import { PKI, SHARED_PKI } from "./pki.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
+import { KEY_FILE } from "../hardening/keyring.js";
 
 export const MANIFESTS = "/etc/kubernetes/manifests";
 const API_SERVER = `${MANIFESTS}/kube-apiserver.yaml`;
@@ -14,9 +15,13 @@ export type MasterFiles = Record<string, string>;
 /** Prints `version X.Y.Z`: that of this master's API server. */
 export const printVersion: Script = sh`sed -n 's/^ *image: .*:v\([0-9]*\.[0-9]*\.[0-9]*\).*/version \1/p' ${API_SERVER}`;
 
-/** Among them is --encryption-provider-config, which alone can read the Secrets in the snapshot. */
+/**
+ * Among them is --encryption-provider-config, which alone can read the Secrets in the snapshot. While encryption is
+ * being turned on, a master has kubewright's key file before it has that flag.
+ */
 export const printMasterFiles: Script = sh`{
   printf '%s\n' ${KEY_PATHS}
+  grep -qsF -e --encryption-provider-config= ${API_SERVER} || echo ${KEY_FILE}
   sed -nE 's#^ *- --[a-z-]*(-config|-config-file|-policy-file|-auth-file|oidc-ca-file)=(/.*)#\2#p' ${API_SERVER}
 } | while IFS= read -r path; do
   if [ -f "$path" ]; then printf 'file %s:%s\n' "$(base64 <"$path" | tr -d '\n')" "$path"; fi

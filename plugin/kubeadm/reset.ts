@@ -13,6 +13,7 @@ import { removeAdminKubeconfig } from "./admin.js";
 import { GENERATED, JOINED, STATE } from "./membership.js";
 import { KUBELET_ARGS_FILE } from "./node-files.js";
 import { CLEAN_UPS, RESET_PATHS } from "./node-kinds.js";
+import { KEY_DRAFTS, KEY_FILE } from "../hardening/keyring.js";
 
 /** Ends every container of Kubernetes at once. The kubelet must be stopped, or it starts them again. */
 export const killContainers: Script = sh`for task in $(ctr -n k8s.io tasks ls -q 2>/dev/null); do
@@ -108,7 +109,7 @@ export const resetScript: Script = sh`mkdir -p ${STATE}
   ${takeBackAllFiles}
   ${removeAdminKubeconfig}
   ${removeUserKubeconfigs}
-  rm -rf ${KUBEADM_FILES}
+  rm -rf ${KUBEADM_FILES} ${KEY_FILE} ${KEY_DRAFTS}
   ${spareOthersFiles}
   status=0
   if command -v kubeadm >/dev/null; then

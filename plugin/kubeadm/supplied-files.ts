@@ -6,6 +6,8 @@ import type { AnyFile } from "../host/system/files.js";
 import { checkSize, MiB, readBytes } from "../settings/sources.js";
 import { clusterConfiguration, EXTERNAL_ETCD, FILE_VOLUME, kubeletConfiguration } from "./config.js";
 import { PKI } from "./pki.js";
+import { auditFiles, LOG_VOLUME } from "../hardening/audit.js";
+import { oidcFiles } from "../hardening/oidc.js";
 
 /** They travel inside one script, which the machine holds in memory. */
 const EXTRA_FILES_LIMIT = 16 * MiB;
@@ -43,7 +45,8 @@ function controlPlaneSettings(cluster: View): { text: string; folders: string[] 
   const text = JSON.stringify(clusterConfiguration(cluster), (key, value: unknown) => {
     if (key !== "extraVolumes" || !Array.isArray(value)) return value;
     for (const volume of value as ({ name?: unknown; hostPath?: unknown } | null)[]) {
-      if (!String(volume?.name).startsWith(FILE_VOLUME)) folders.push(posix.join(String(volume?.hostPath), "/"));
+      const isOurs = String(volume?.name).startsWith(FILE_VOLUME) || volume?.name === LOG_VOLUME;
+      if (!isOurs) folders.push(posix.join(String(volume?.hostPath), "/"));
     }
     return undefined;
   });
@@ -117,12 +120,13 @@ async function readEtcdCredentials({ ctx, settings }: Cluster): Promise<AnyFile[
   );
 }
 
-/** The `extra_files` for that role, and on masters the credentials for external etcd. */
+/** The `extra_files` for that role, and on masters the credentials for external etcd, the audit policy and the OIDC CA. */
 export async function suppliedFiles(cluster: Cluster, role: Role): Promise<AnyFile[]> {
   const files = await readExtraFiles(cluster);
   const withheld = role === "worker" ? forMastersOnly(cluster, files) : [];
   const extra = files
     .filter(({ path, roles }) => (roles ? roles.includes(role) : !withheld.includes(path)))
     .map(({ path, content }) => ({ path, content, mode: "0600", extra: true }));
-  return role === "master" ? [...extra, ...(await readEtcdCredentials(cluster))] : extra;
+  if (role !== "master") return extra;
+  return [extra, await readEtcdCredentials(cluster), await auditFiles(cluster), await oidcFiles(cluster)].flat();
 }

@@ -10,6 +10,7 @@ import { type Assignment, assignMachines, type RestoreState } from "./assignment
 import { inspectMachines, type Inspections, inspectUnlisted } from "./inspect.js";
 import { isMasterOf, isSeparateCopy, mastersIn } from "./old-masters.js";
 import { chooseSurvivingMaster } from "./surviving-master.js";
+import { hardeningOfBackup } from "../hardening/recorded.js";
 
 export type Backup = Archive & { manifest: Manifest };
 
@@ -41,7 +42,7 @@ async function openBackup({ ctx, record }: Cluster, archive: Archive): Promise<B
 }
 
 /** The data fixes the version and the address ranges. The inputs may move the endpoint. */
-function recordFor(cluster: Cluster, saved: ClusterRecord): ClusterRecord {
+function recordFor(cluster: Cluster, { record: saved, files }: Manifest): ClusterRecord {
   const { record, requested } = cluster;
   const { id, version, packageVersion, inherited, networkApplied, addons } = saved;
   const { virtual_ip, control_plane_endpoint } = requested;
@@ -61,6 +62,7 @@ function recordFor(cluster: Cluster, saved: ClusterRecord): ClusterRecord {
   return structuredClone({
     ...base,
     ...balanced,
+    ...hardeningOfBackup(saved, files),
     id,
     version,
     packageVersion,
@@ -77,7 +79,7 @@ async function sourceOf(
   inspections: Inspections,
   quick: boolean,
 ): Promise<Pick<RestoreState, "from"> & { record: ClusterRecord }> {
-  if (backup) return { record: recordFor(cluster, backup.manifest.record), from: { takenAt: backup.manifest.takenAt } };
+  if (backup) return { record: recordFor(cluster, backup.manifest), from: { takenAt: backup.manifest.takenAt } };
   const { address, id, version } = await chooseSurvivingMaster(cluster, inspections, { quick });
   const record = structuredClone(cluster.record);
   if (!record.initialised) {

@@ -9,6 +9,7 @@ const NAMES = [
   "bootstrap_hash",
   "kubeconfig",
   "network_token",
+  "first_encryption_key",
 ] as const;
 const OWNER = "kubewright_owner";
 

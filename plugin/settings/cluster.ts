@@ -5,6 +5,7 @@ import { VERSIONS } from "../versions.js";
 import { defaultServiceRanges, ranges, SERVICE_RANGES, serviceRanges } from "./cidrs.js";
 import { setting } from "./define.js";
 import { rangeOf } from "./families.js";
+import { hardeningShape } from "./hardening.js";
 import { hostSettingsShape } from "./host.js";
 import { kubeadmDocuments, readKubeadmSources } from "./kubeadm-config.js";
 import { followKubeadmConfig } from "./kubeadm-inputs.js";
@@ -188,10 +189,11 @@ export const SECTIONS = {
   Software: software,
   Network: network,
   "Control plane": controlPlane,
+  Hardening: hardeningShape,
   Operations: operations,
 };
 
-const shape = { ...machines, ...software, ...network, ...controlPlane, ...operations };
+const shape = { ...machines, ...software, ...network, ...controlPlane, ...hardeningShape, ...operations };
 /** It keeps the keys that it does not know, because a network or an add-on defines and reads its own inputs. */
 const fields = z.looseObject(shape) as unknown as z.ZodObject<typeof shape>;
 

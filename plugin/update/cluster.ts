@@ -13,6 +13,7 @@ import { because, differences } from "./compare.js";
 import { type Step, stepIf } from "./drift.js";
 import { storedSteps, workingMaster } from "./stored.js";
 import { apiAnswers } from "./turn.js";
+import { wantsCis } from "../hardening/cis.js";
 
 export function checkMastersStay({ pools, record, requested }: Pick<Cluster, "pools" | "record" | "requested">): void {
   const masters = membersOf(record, "master").map(({ address }) => address);
@@ -58,9 +59,18 @@ export async function clusterSteps(cluster: Cluster): Promise<Step[]> {
   const steps = await Promise.all([
     master ? storedSteps(master) : [],
     ...sets.map(async (set) => stepIf(await setDrift(cluster, set), () => applySet(cluster, set))),
+    cisSteps(cluster),
     publishSteps(cluster),
   ]);
   return steps.flat();
+}
+
+/** The nodes' own updates apply the settings. The record is what `auto` falls back on. */
+function cisSteps(cluster: Cluster): Step[] {
+  const { initialised, cis = false } = cluster.record;
+  const wanted = wantsCis(cluster);
+  const changes = initialised && cis !== wanted ? [`note that the CIS settings are ${wanted ? "on" : "off"}`] : [];
+  return stepIf(changes, () => cluster.change((record) => void (record.cis = wanted)));
 }
 
 async function publishSteps(cluster: Cluster): Promise<Step[]> {

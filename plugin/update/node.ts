@@ -36,9 +36,14 @@ import {
 } from "./services.js";
 import { apiAnswers, canUpdate } from "./turn.js";
 import { viewerSteps } from "./user-kubeconfig.js";
+import { LOG_VOLUME } from "../hardening/audit.js";
+import { wantsCis } from "../hardening/cis.js";
+import { wantsEncryption } from "../hardening/encryption.js";
+import { KEY_FILE } from "../hardening/keyring.js";
+import { awaitHardening } from "../verify/hardening.js";
 
 export async function nodeDrift(node: ClusterNode): Promise<string[]> {
-  const changes = changesOf((await Promise.all([labelSteps(node), machineSteps(node)])).flat());
+  const changes = changesOf((await Promise.all([labelSteps(node), machineSteps(node, { isPreview: true })])).flat());
   if (changes.length > 0 || node.member.unfinished !== "update") return changes;
   return ["close an update that did not end well"];
 }
@@ -65,7 +70,17 @@ interface Comparison {
   supplied: AnyFile[];
 }
 
-export async function machineSteps(node: ClusterNode): Promise<Step[]> {
+/**
+ * Only the Cluster's update, which comes first, gives or takes the key file. A preview shows its outcome, but a master's
+ * own update never takes the file from an API server that has it.
+ */
+function withEncryption(node: ClusterNode, manifest: string, isPreview: boolean): ClusterNode {
+  const { cluster } = node;
+  const isInUse = cluster.record.encrypted === true || commandOf(manifest).includes(KEY_FILE);
+  return { ...node, cluster: cluster.withRecord({ encrypted: isPreview ? wantsEncryption(cluster) : isInUse }) };
+}
+
+export async function machineSteps(node: ClusterNode, { isPreview = false } = {}): Promise<Step[]> {
   const { cluster, member, host } = node;
   if (!member.joined || !(await canUpdate(node))) return [];
   const isMaster = member.role === "master";
@@ -98,8 +113,9 @@ export async function machineSteps(node: ClusterNode): Promise<Step[]> {
   }
 
   const version = isMaster ? undefined : answers.text("kubeadm").slice(1);
+  const rendered = withEncryption(node, live[manifestOf("kube-apiserver")] ?? "", isPreview);
   const [wanted, inherited] = await Promise.all([
-    cluster.settings.existing ? {} : render(node, wantedDocuments(node, version), componentsOf(node)),
+    cluster.settings.existing ? {} : render(node, wantedDocuments(rendered, version), componentsOf(node)),
     member.adopted ? render(node, inheritedDocuments(node, version), componentsOf(node)) : undefined,
   ]);
   const comparison = { node, answers, live, wanted, inherited, supplied };
@@ -143,7 +159,8 @@ function kubeletRestart(comparison: Comparison): Restart {
   const reasons = keep
     ? []
     : [kubeletDifferences, foreignResolver].flatMap((find) => find(live[KUBELET_CONFIG], content));
-  const files = reasons.length > 0 && content ? [{ path: KUBELET_CONFIG, content }] : [];
+  const mode = wantsCis(node.cluster) ? "0600" : undefined;
+  const files = reasons.length > 0 && content ? [{ path: KUBELET_CONFIG, content, mode }] : [];
   const asked = Object.keys(node.pool.settings.kubeletArgs).length > 0;
   const flags = unmanaged && !asked && reasons.length === 0 ? [] : staleAmong(kubeletFiles(node), answers);
   if (flags.length > 0) reasons.push("change its arguments");
@@ -182,10 +199,21 @@ function podRestarts(comparison: Comparison): Restart[] {
     if (!rendered) return [];
     const keep =
       isUnmanaged(comparison, name) && revisePod(name, inherited?.[`${name}.yaml`], rendered).reasons.length === 0;
-    const { reasons, content } = keep ? { reasons: [], content: rendered } : revisePod(name, live[path], rendered);
+    const { content, ...found } = keep ? { reasons: [], content: rendered } : revisePod(name, live[path], rendered);
+    const reasons = onlyMountsAuditLog(node, found.reasons) ? [] : found.reasons;
     const files = reasons.length > 0 ? [{ path, content, mode: "0600" }] : [];
     return withReads(comparison, { name, reasons, files }, commandOf(rendered));
   });
+}
+
+/** Earlier releases left a user's `audit-log-path` inside the container. Nobody has asked for a restart to mend that. */
+function onlyMountsAuditLog({ cluster, member }: ClusterNode, reasons: string[]): boolean {
+  const isMount = (reason: string): boolean => reason.startsWith("add ") && reason.endsWith(LOG_VOLUME);
+  if (cluster.settings.audit || reasons.length === 0 || !reasons.every(isMount)) return false;
+  cluster.ctx.logger.warn(
+    `${member.address}: the audit log is inside the API server's container until its next change or upgrade. Set audit to true to move it to the disk now.`,
+  );
+  return true;
 }
 
 /** Removes dropped extra files, unless a service still reads them. It follows the restarts, which unmount them. */
@@ -216,5 +244,6 @@ function restartSteps({ node, answers, supplied }: Comparison, restarts: Restart
     if (restarts.length === 0 || !(await hasControl(node.cluster))) return;
     await awaitKubelet(node, 600);
     if (isMaster) await awaitMaster(node);
+    if (restarts.some(({ name }) => name === "kube-apiserver")) await awaitHardening(node);
   });
 }

@@ -14,6 +14,7 @@ import { checkSomeMemberAnswers } from "../../plugin/update/turn.js";
 import { driftWithLosses } from "../../plugin/update/drift.js";
 import { changesForNewMaster, endpointSteps } from "../../plugin/update/endpoint.js";
 import { orphanSteps } from "../../plugin/update/orphans.js";
+import { encryptionSteps } from "../../plugin/update/encryption.js";
 
 /** Refuses the settings that no update may apply, and compares the others with what the cluster has stored. */
 export default async function checkDrift(ctx: Context): Promise<Drift[] | undefined> {
@@ -34,7 +35,7 @@ export default async function checkDrift(ctx: Context): Promise<Drift[] | undefi
   }
   const claims = planClaims(cluster);
   if (claims.length > 0) await checkClaims(cluster, claims);
-  const steps = await Promise.all([endpointSteps(cluster), clusterSteps(cluster), orphanSteps(cluster)]);
+  const steps = await Promise.all([endpointSteps, encryptionSteps, clusterSteps, orphanSteps].map((of) => of(cluster)));
   // The scale that joins this master makes these changes, so they must not call for an update.
   const firstMaster = claims.find(({ pool }) => pool.role === "master");
   const drift = [

@@ -12,6 +12,7 @@ import { suppliedFiles } from "../../plugin/kubeadm/supplied-files.js";
 import { validateConfiguration } from "../../plugin/kubeadm/validate.js";
 import { isA } from "../../plugin/cluster/pools.js";
 import { checkOrResume } from "../../plugin/adopt/first-install.js";
+import { wantsEncryption } from "../../plugin/hardening/encryption.js";
 
 /** Checks the settings and all machines as an install would, and says what it would do where. It changes nothing. */
 export default async function plan(ctx: Context): Promise<Drift[]> {
@@ -53,6 +54,7 @@ async function inCluster(cluster: Cluster): Promise<string[]> {
   const { ctx, settings } = cluster;
   const changes = settings.existing || settings.network === "none" ? [] : [`apply the ${settings.network} network`];
   changes.push(...servicesOn(cluster).map(({ name }) => `apply ${name}`));
+  if (wantsEncryption(cluster)) changes.unshift("encrypt Secrets in etcd");
   for (const node of (await ctx.deployment()).nodes) {
     const set = isA(node, "Ingress")
       ? ingressOf(cluster, node)

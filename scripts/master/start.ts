@@ -4,6 +4,7 @@ import { spreadDns } from "../../plugin/kubernetes/readiness.js";
 import { startNode } from "../../plugin/lifecycle/service.js";
 import type { Context } from "../../plugin/context.js";
 import { verifyStarted } from "../../plugin/verify/verify.js";
+import { awaitHardening } from "../../plugin/verify/hardening.js";
 
 /** Labels the master, undoes a stop, and verifies it. */
 export default async function start(ctx: Context): Promise<void> {
@@ -13,6 +14,8 @@ export default async function start(ctx: Context): Promise<void> {
   await withLock(cluster, async () => {
     await startNode(node);
     if (ctx.workflow === "scale" && cluster.settings.dns_enabled) await spreadDns(cluster);
+    // An OIDC provider that is away must not keep a stopped cluster from starting.
+    if (["install", "scale"].includes(ctx.workflow)) await awaitHardening(node);
     await verifyStarted(node);
   });
 }

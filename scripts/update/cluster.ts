@@ -5,12 +5,14 @@ import { clusterSteps } from "../../plugin/update/cluster.js";
 import { applySteps } from "../../plugin/update/drift.js";
 import { endpointSteps } from "../../plugin/update/endpoint.js";
 import { orphanSteps } from "../../plugin/update/orphans.js";
+import { encryptionSteps } from "../../plugin/update/encryption.js";
 
-/** Moves the endpoint, stores the settings for the nodes that join later, and removes add-ons that no node has. */
+/** Moves the endpoint, turns encryption on or off, stores the settings for the nodes that join later, and removes add-ons that no node has. */
 export default async function update(ctx: Context): Promise<void> {
   const cluster = await clusterOf(ctx);
   await withLock(cluster, async () => {
     await applySteps(await endpointSteps(cluster));
+    await applySteps(await encryptionSteps(cluster));
     await applySteps(await clusterSteps(cluster));
     await applySteps(await orphanSteps(cluster));
   });

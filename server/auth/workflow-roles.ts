@@ -38,6 +38,7 @@ const OPERATOR_PARAMETERS: Record<string, string[]> = {
   maintain: [...DRAIN, "plan", "reboot", "machines"],
   backup: ["plan"],
   renew_certificates: ["plan"],
+  rotate_encryption_key: ["plan"],
   verify: ["machines"],
   reclaim: ["machines"],
 };

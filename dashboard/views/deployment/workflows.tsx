@@ -14,6 +14,7 @@ export const PURPOSES: Record<string, string> = {
   backup: "Saves a snapshot of etcd with the cluster's certificates.",
   restore: "Puts the cluster back to a snapshot. Everything written since then is lost.",
   renew_certificates: "Renews the control plane's certificates, one master at a time.",
+  rotate_encryption_key: "Encrypts every Secret in etcd with a new key, and removes the old one.",
   issue_kubeconfig: "Makes a kubeconfig for a named user, with an expiry.",
   reclaim: "Wipes replaced machines that have come back, and makes them spares.",
   adopt: "Rebuilds the cluster's record from its machines. Run install after it.",

@@ -1,0 +1,46 @@
+/** Whether a cluster's Secrets are encrypted with kubewright's key, and whether they should be. */
+import type { Cluster } from "../cluster/cluster.js";
+import { readSecret, secretName, writeSecret } from "../secrets/cluster-secrets.js";
+import type { Script } from "../ssh/shell.js";
+import { flagList, foreignFlags, type View } from "./flags.js";
+import { KEY_FILE, keyringOf, newKey, parseKeyring, renderKeyring, writeKeyring } from "./keyring.js";
+
+export const CONFIG_FLAG = "encryption-provider-config";
+
+/** With the second flag, the API server reads the file again every minute, so that a new key needs no restart. */
+export const ENCRYPTION_FLAGS = flagList({ [CONFIG_FLAG]: KEY_FILE, [`${CONFIG_FLAG}-automatic-reload`]: "true" });
+
+/** The path of an EncryptionConfiguration that the user or an adopted cluster brings. */
+export function foreignEncryption(cluster: View): string | undefined {
+  const path = foreignFlags(cluster)[CONFIG_FLAG];
+  return path && path !== KEY_FILE ? path : undefined;
+}
+
+export function wantsEncryption(cluster: View): boolean {
+  const { settings, record } = cluster;
+  if (settings.existing || foreignEncryption(cluster)) return false;
+  if (settings.encrypt_secrets !== "auto") return settings.encrypt_secrets;
+  return record.encrypted ?? !record.initialised;
+}
+
+/** Whether the API servers get the key file. Once there is data, the record decides that, and no input does. */
+export function usesKeyFile(cluster: View): boolean {
+  return cluster.record.encrypted ?? (!cluster.record.initialised && wantsEncryption(cluster));
+}
+
+/**
+ * Writes a new cluster's key. A reset does not empty an external etcd, so there each attempt at `kubeadm init` must
+ * use the same key, which waits among the secrets until one has succeeded.
+ */
+export async function writeFirstKey(cluster: Cluster): Promise<Script | undefined> {
+  if (!usesKeyFile(cluster)) return undefined;
+  if (cluster.settings.external_etcd.endpoints.length === 0) return writeKeyring(keyringOf(newKey()));
+  const keyring = parseKeyring((await readSecret(cluster, "first_encryption_key")) ?? "") ?? keyringOf(newKey());
+  await writeSecret(cluster, "first_encryption_key", renderKeyring(keyring));
+  return writeKeyring(keyring);
+}
+
+export async function forgetFirstKey(cluster: Cluster): Promise<void> {
+  if (cluster.settings.external_etcd.endpoints.length > 0)
+    await cluster.ctx.secrets.delete(secretName(cluster, "first_encryption_key"));
+}
