@@ -6,6 +6,7 @@ import type { Client, ClientChannel } from "ssh2";
 import { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { KubewrightError, messageOf } from "../errors.js";
+import { discard, IdleShells } from "./idle-shells.js";
 import { Interruption, unlessAborted } from "./interruption.js";
 import { describeRoute, type Route } from "./route.js";
 import type { Transport } from "./transport.js";
@@ -23,6 +24,14 @@ const ADMINISTRATIVELY_PROHIBITED = 1;
 /** The connection's few sessions are all taken by long commands. This one has not begun, and can go to the next lane. */
 export class Crowded extends Error {}
 
+export interface SessionRequest {
+  /** Starts a root shell. */
+  command: string;
+  pty: boolean;
+  /** The password that it takes, if any. */
+  credential: string | undefined;
+}
+
 export class Connection {
   /** What sudo has turned out to want here. */
   readonly sudo = { password: false, terminal: false };
@@ -30,6 +39,7 @@ export class Connection {
   /** Aborts with an Interruption. */
   readonly closed = this.lifetime.signal;
   private readonly sessions = pLimit(MAX_SESSIONS);
+  private readonly idleShells = new IdleShells();
   private users = 0;
   private retired = false;
   private lastHeard = performance.now();
@@ -96,20 +106,31 @@ export class Connection {
     }).finally(release);
   }
 
-  /** Runs `command`, and counts as one of the open sessions until `use` ends. It may throw Crowded instead. */
+  /**
+   * Gives `use` a root shell, which counts as one of the open sessions until `use` ends. One that `use` leaves idle
+   * serves a later call. It may throw Crowded instead.
+   */
   async session<T>(
-    command: string,
-    pty: boolean,
+    { command, pty, credential }: SessionRequest,
     signal: AbortSignal,
-    use: (channel: ClientChannel) => Promise<T>,
+    use: (channel: ClientChannel, isReused: boolean) => Promise<{ value: T; isIdle: boolean }>,
   ): Promise<T> {
     const release = this.hold();
     try {
       for (let refusals = 0; ; refusals++) {
         const outcome = await this.inSlot(signal, async () => {
-          const channel = await this.openSession(command, pty, signal);
+          const idle = pty || this.closed.aborted ? undefined : this.idleShells.take(credential);
+          // The server counts idle shells among its sessions.
+          if (!idle) this.idleShells.closeAll();
+          const channel = idle ?? (await this.openSession(command, pty, signal));
           if (channel instanceof Interruption) return channel;
-          return { value: await unlessAborted(use(channel), this.closed).finally(() => discard(channel)) };
+          const used = await unlessAborted(use(channel, channel === idle), this.closed).catch((error: unknown) => {
+            discard(channel);
+            throw error;
+          });
+          if (used.isIdle) this.idleShells.keep(channel, credential);
+          else discard(channel);
+          return used;
         });
         if (!(outcome instanceof Interruption)) return outcome.value;
         if (refusals === MAX_REFUSALS) {
@@ -220,11 +241,6 @@ export class Connection {
       replied();
     }
   }
-}
-
-function discard(channel: ClientChannel): void {
-  channel.resume();
-  channel.close();
 }
 
 function terminalRefused(): KubewrightError {

@@ -2,7 +2,7 @@
 import { Readable, type Writable } from "node:stream";
 import type { ClientChannel } from "ssh2";
 import { Interruption } from "./interruption.js";
-import { forTerminal, payload, Sections, type Markers, type Program, type SudoMode } from "./framing.js";
+import { forTerminal, payload, Sections, type Markers, type Program, type ShellUse, type SudoMode } from "./framing.js";
 
 export interface Result {
   code: number;
@@ -23,7 +23,7 @@ export type Outcome =
   | { kind: "refused"; output: string }
   | { kind: "wrong-password" };
 
-export interface Exchange {
+export interface Exchange extends ShellUse {
   command: Command;
   markers: Markers;
   mode: SudoMode;
@@ -34,11 +34,13 @@ export interface Exchange {
 
 /** The machine enforces a script's timeout. If it has not answered this much later, the command has timed out. */
 const GRACE_SECONDS = 15;
+/** A login shell that has not begun the command by then may be reading its input, and waiting for the end of that. */
+const LOGIN_SHELL_MS = 10_000;
 const TIMEOUT_STATUSES = [124, 137];
 
 export function exchange(
   channel: ClientChannel,
-  { command, markers, mode, password, signal }: Exchange,
+  { command, markers, mode, password, signal, isReused, stays }: Exchange,
 ): Promise<Outcome> {
   const { output } = command;
   const began = performance.now();
@@ -61,7 +63,13 @@ export function exchange(
     };
     const send = (): void => {
       sent = true;
-      channel.write(payload({ ...command, hasInput: command.input !== undefined }, markers, mode.terminal));
+      channel.write(
+        payload({ ...command, hasInput: command.input !== undefined }, markers, mode.terminal, { isReused, stays }),
+      );
+      if (stays) {
+        const timer = setTimeout(() => out.index === 0 && channel.end(), LOGIN_SHELL_MS);
+        return void cleanups.push(() => clearTimeout(timer));
+      }
       if (!command.input) return void (mode.terminal || channel.end());
       try {
         const source = command.input().on("error", settle);
@@ -103,21 +111,22 @@ export function exchange(
       settle({ kind: late && TIMEOUT_STATUSES.includes(result.code) ? "timed-out" : "finished", result });
     };
 
-    channel.on("data", (chunk: Buffer) => {
+    const onData = (chunk: Buffer): void => {
       out.push(chunk);
       if (!sent && out.index > 0) send();
       finishIfComplete(false);
-    });
-    channel.stderr.on("data", (chunk: Buffer) => {
+    };
+    const onErrors = (chunk: Buffer): void => {
       err.push(chunk);
       finishIfComplete(false);
-    });
-    channel.on("close", (status?: number | null) => {
+    };
+    const onClose = (status?: number | null): void => {
       finishIfComplete(true);
       // A status above 128 tells of a signal, as when the machine shuts down.
-      if (typeof status !== "number" || status > 128) settle(new Interruption("the session was cut off"));
+      if (typeof status !== "number" || status > 128 || isReused) settle(new Interruption("the session was cut off"));
       else settle({ kind: "refused", output: loginOutput.replaceAll(markers.prompt, "") + text(stderr) });
-    });
+    };
+    channel.on("data", onData).on("close", onClose).stderr.on("data", onErrors);
 
     const timer = setTimeout(
       () =>
@@ -130,10 +139,11 @@ export function exchange(
     cleanups.push(() => {
       clearTimeout(timer);
       signal.removeEventListener("abort", abort);
+      channel.off("data", onData).off("close", onClose).stderr.off("data", onErrors);
       output?.to.off("drain", resume).off("error", settle);
     });
     // sudo would take the script for a password, and a terminal that is not raw yet would mangle it.
     if (signal.aborted) abort();
-    else if (!mode.password && !mode.terminal) send();
+    else if (isReused || (!mode.password && !mode.terminal)) send();
   }).finally(() => cleanups.forEach((cleanup) => cleanup()));
 }

@@ -7,6 +7,8 @@
  *
  *   stdout: noise M output M status NEWLINE errors-if-on-a-terminal M noise
  *   stderr: noise M errors M noise
+ *
+ * A program may tell the shell to stay, and to read another length and program. That one prints its first marker itself.
  */
 import { randomBytes } from "node:crypto";
 import { lines, raw, sh, type Script } from "./shell.js";
@@ -34,18 +36,22 @@ function printMarker({ id }: Markers): string {
   return `printf %s%s kubewright- ${id}`;
 }
 
+const printOnBoth = (markers: Markers): string => `${printMarker(markers)}; ${printMarker(markers)} >&2`;
+
 export function remoteCommand(markers: Markers, { password, terminal }: SudoMode): string {
   // sudo may put a terminal of its own between us and the script, so both are made raw.
   const makeRaw = terminal ? "stty raw -echo -iexten; " : "";
-  const begin = terminal ? printMarker(markers) : `${printMarker(markers)}; ${printMarker(markers)} >&2`;
-  const load = `${makeRaw}${begin}; read -r n && eval "$(dd bs=$n count=1 iflag=fullblock 2>/dev/null)"`;
+  const begin = terminal ? printMarker(markers) : printOnBoth(markers);
+  const run = 'eval "$(dd bs=$n count=1 iflag=fullblock 2>/dev/null)"';
+  const load = `${makeRaw}${begin}; stay=1; while [ -n "$stay" ] && read -r n; do stay=; ${run}; done`;
   const sudo = password ? `sudo -S -p password-"$1"` : "sudo -n";
   const elevate = `[ "$(id -u)" = 0 ] && exec /bin/sh -c "$0"; exec ${sudo} /bin/sh -c "$0"`;
   return `/bin/sh -c 'export LC_ALL=C PATH="$PATH:${PATH}"; ${makeRaw}${elevate}' '${load}' ${markers.id}`;
 }
 
+/** With Go's default GOGC, kubectl, kubeadm and ctr spend a third of their short lives on collecting garbage. */
 export function environment(user: string): Script {
-  return sh`HOME=~root; export HOME LC_ALL=C PATH=${PATH}:"$PATH" SUDO_USER=${user}; unset LANGUAGE; umask 022; cd /`;
+  return sh`HOME=~root; export HOME LC_ALL=C GOGC=400 PATH=${PATH}:"$PATH" SUDO_USER=${user}; unset LANGUAGE; umask 022; cd /`;
 }
 
 /** Runs `script` in a shell of its own that reads descriptor 4. printf is built in, so no command line shows it. */
@@ -61,10 +67,18 @@ export interface Program {
   hasInput: boolean;
 }
 
+export interface ShellUse {
+  /** Whether the shell has run a program before. */
+  isReused?: boolean;
+  /** Whether it waits for another afterwards. Never with input, of which an unread rest would be taken for a program. */
+  stays?: boolean;
+}
+
 export function payload(
   { script, user, timeoutSeconds, hasInput }: Program,
   markers: Markers,
   terminal: boolean,
+  { isReused, stays }: ShellUse = {},
 ): string {
   const mark = raw(printMarker(markers));
   const run = sh`{ ${underTimeout(script, timeoutSeconds)}; } ${raw(hasInput ? "4<&0" : "4</dev/null")}`;
@@ -78,6 +92,8 @@ status=$?; errors=\${errors%.}`
   // The braces make a program that a dropped connection cut short a syntax error, so no part of it runs.
   const { text } = lines([
     sh`{ ${environment(user)}`,
+    isReused && raw(printOnBoth(markers)),
+    stays && !hasInput && sh`stay=1`,
     body,
     sh`${mark}; printf '%s\n%s' "$status" "$errors"; ${mark}; }`,
   ]);

@@ -1,5 +1,6 @@
 /** Runs scripts as root on a machine, and reconnects when the connection drops. */
 import { randomUUID } from "node:crypto";
+import { channel } from "node:diagnostics_channel";
 import { setMaxListeners } from "node:events";
 import type { Duplex, Readable, Writable } from "node:stream";
 import { finished } from "node:stream/promises";
@@ -55,6 +56,9 @@ const FIRST_CONTACT_MS = 8_000;
 const RECONNECT_MS = 120_000;
 /** A script that cuts the connection itself would otherwise be sent for ever. */
 const MAX_SENDS = 20;
+
+/** Tells a profiler of each command that has ended. */
+const commands = channel("kubewright:command");
 
 class SshHost implements Host {
   readonly address: string;
@@ -119,7 +123,7 @@ class SshHost implements Host {
   forward(host: string, port: number): Promise<Duplex> {
     const step = `forward to ${host} port ${port}`;
     return this.connected(step, async (connection) => {
-      const channel = await connection.forward(host, port, COMMAND_TIMEOUTS.connectMs).catch((cause: unknown) => {
+      const opened = await connection.forward(host, port, COMMAND_TIMEOUTS.connectMs).catch((cause: unknown) => {
         if (cause instanceof Interruption || isKubewrightError(cause)) throw cause;
         throw new KubewrightError({
           code: "ssh-forward-failed",
@@ -127,7 +131,7 @@ class SshHost implements Host {
           advice: "Check that the service is running: kubewright status",
         });
       });
-      return asSocket(channel, connection);
+      return asSocket(opened, connection);
     });
   }
 
@@ -162,10 +166,11 @@ class SshHost implements Host {
     const password = async (): Promise<string | undefined> =>
       (await readCredential("sudo_password", ssh, this.ctx.secrets)) ??
       readCredential("password", ssh, this.ctx.secrets);
+    const began = performance.now();
     return this.connected(step, (connection) => {
       const { user } = connection.route;
       return runAsRoot(connection, { ...compose(user), user }, password, this.signal);
-    });
+    }).finally(() => commands.publish({ address: this.address, step, began }));
   }
 
   private connect(timeouts: Timeouts, lane = 0): Promise<Connection> {

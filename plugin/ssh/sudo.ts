@@ -35,9 +35,14 @@ async function tryOnce(
   signal: AbortSignal,
 ): Promise<Outcome> {
   const markers = newMarkers();
-  return connection.session(remoteCommand(markers, mode), mode.terminal, signal, (channel) =>
-    exchange(channel, { command, markers, mode, password, signal: AbortSignal.any([signal, connection.closed]) }),
-  );
+  const stays = !mode.terminal && !command.input && !command.output;
+  const request = { command: remoteCommand(markers, mode), pty: mode.terminal, credential: password };
+  return connection.session(request, signal, async (channel, isReused) => {
+    const ended = AbortSignal.any([signal, connection.closed]);
+    const outcome = await exchange(channel, { command, markers, mode, password, signal: ended, isReused, stays });
+    // A script that failed may have left a process behind that still writes.
+    return { value: outcome, isIdle: stays && outcome.kind === "finished" && outcome.result.code === 0 };
+  });
 }
 
 const passwordChecks = new WeakMap<Connection, Map<string, Promise<Outcome>>>();

@@ -38,6 +38,7 @@ export async function runCommand(host: Host, command: string): Promise<void> {
   host.logger.info("Running the command");
   // A reboot erases the step's state, so without this check a command that reboots would run again and again.
   const script = sh`[ "$(cat ${BOOT_ID})" = ${await bootIdOf(host)} ] || { echo 'The machine restarted before the command ended. To reboot, use the parameter reboot.'; exit 1; }
+    unset GOGC
     printf %s ${command} | sh -c 'command=$(cat); exec </dev/null; eval "$command"'`;
   const { code, stdout, stderr } = await host.runDetached("run the command", script, { timeoutSeconds: 7200 });
   const said = lastLines(redact(stdout + stderr), 10);

@@ -53,6 +53,40 @@ describe("a host", () => {
     await assert.rejects(host.run("upload", sh`cat`, { input: broken }), /disk gone/);
   });
 
+  it("runs one script after another in one root shell, and none sees what the last has set", async () => {
+    const server = await user.server({ profile: "echo welcome; echo noise >&2" });
+    const host = user.host(server.address);
+    await host.run("first", sh`export LEFT=over; cd /tmp; umask 077; echo one; echo two >&2`);
+    const second = await host.attempt("second", sh`cat; echo "\${LEFT-unset} $PWD $(umask)"`);
+    assert.deepEqual(second, { code: 0, stdout: "unset / 0022\n", stderr: "" });
+    assert.equal(server.commands.length, 1);
+  });
+
+  it("gives a new shell to the script after one that failed, and so none of its late output", async () => {
+    const host = user.host((await user.server()).address);
+    const [go, done] = [`${user.home}/go`, `${user.home}/done`];
+    const late = sh`(trap '' PIPE; until [ -e ${go} ]; do sleep 0.05; done; echo late || :; : >${done}) &`;
+    assert.equal((await host.attempt("fail", sh`${late} exit 3`)).code, 3);
+    assert.equal(await host.run("next", sh`: >${go}; until [ -e ${done} ]; do sleep 0.05; done; echo own`), "own\n");
+  });
+
+  it("never runs input that a script has left unread", async () => {
+    const host = user.host((await user.server()).address);
+    const program = `touch ${user.home}/ran`;
+    await host.run("first", sh`:`);
+    await host.run("ignore", sh`:`, { input: () => Readable.from([`${program.length}\n${program}`]) });
+    assert.equal(await host.run("look", sh`sleep 0.3; ls ${user.home} | grep -cx ran || :`), "0\n");
+  });
+
+  it("lends no root shell to a caller without the sudo password", async () => {
+    const { address } = await user.server({ sudoPassword: "right" });
+    const key_file = user.write("key", user.key);
+    await user.host(address, { key_file, sudo_password_file: user.write("sudo", "right") }).run("first", sh`:`);
+    for (const step of ["second", "third"]) {
+      await assert.rejects(user.host(address, { key_file }).run(step, sh`:`), { code: "sudo-password-needed" });
+    }
+  });
+
   it("shares one connection, within the server's limit on sessions", async () => {
     const server = await user.server({ maxSessions: 2 });
     const numbers = Array.from({ length: 12 }, (_, i) => `${i}`);
