@@ -16,7 +16,10 @@ export function registerCluster(program: Command): void {
     .option("--key-file <file>", "the SSH private key")
     .option("--virtual-ip <address>", "a free address for the API")
     .option("--kubernetes-version <version>", "such as 1.34.3")
-    .option("--network <name>", "weave, routed, manifest or none")
+    .option(
+      "--network <name>",
+      "flannel, calico or cilium for a cluster that must last; or weave (the default), routed, manifest, none",
+    )
     .option("-f, --force", "replace the file if it exists");
   declare(
     program,

@@ -18,6 +18,10 @@ import { printable } from "./text.js";
 const USUAL_KEYS = ["~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"];
 const HEADER =
   "# `kubewright blueprints inputs cluster.yaml` lists all inputs. The version and the network are pinned.\n";
+const WEAVE_ADVICE = [
+  "The network is weave, which has had no release since 2024, and a cluster's network cannot be changed later.",
+  "For a cluster that must last, set network to flannel, calico or cilium. If in doubt, take flannel.",
+];
 
 /** Writes the few inputs that every cluster needs: from another tool's file, from flags, or from questions. */
 export async function init(session: Session, file = "inputs.yaml"): Promise<void> {
@@ -33,11 +37,13 @@ export async function init(session: Session, file = "inputs.yaml"): Promise<void
     kubernetes_version: flags.kubernetesVersion,
     network: flags.network,
   });
-  writeFileSync(file, HEADER + dump(inputs, { flowLevel: 2, lineWidth: -1, noRefs: true, quotingType: '"' }));
+  const advice = inputs.network === "weave" ? WEAVE_ADVICE : [];
+  const yaml = dump(inputs, { flowLevel: 2, lineWidth: -1, noRefs: true, quotingType: '"' });
+  writeFileSync(file, HEADER + yaml.replace(/^(?=network:)/m, advice.map((line) => `# ${line}\n`).join("")));
   const omissions = leftOut.length > 0 ? ["Left out:", ...leftOut.map((each) => `  ${printable(each)}`)] : [];
   const next = ["plan", "apply"].map((verb) => `  kubewright ${verb} -i ${file}`);
   session.result({ file: resolve(file), inputs, left_out: leftOut }, () =>
-    [...omissions, `Wrote ${file}. Next:`, ...next].join("\n"),
+    [...omissions, ...advice, `Wrote ${file}. Next:`, ...next].join("\n"),
   );
 }
 
@@ -67,7 +73,11 @@ async function askFor(session: Session): Promise<Inventory> {
   const usualKey = USUAL_KEYS.find((path) => existsSync(expandHome(path)));
   const key_file = await value(flags.keyFile, "SSH private key (none for the agent)", usualKey);
   const virtual_ip = await value(flags.virtualIp, "A free address for the API, if it should have one of its own");
-  return { masters, workers, pools: {}, inputs: { ssh: { user, key_file }, virtual_ip }, leftOut: [] };
+  const lasting = "Pod network: flannel, calico or cilium for a cluster that must last, as weave is not maintained";
+  // Whatever was typed is checked like a flag, so that a slip does not fall back on the default.
+  const network = await value(flags.network, lasting, "weave");
+  checkInputs({ network });
+  return { masters, workers, pools: {}, inputs: { ssh: { user, key_file }, virtual_ip, network }, leftOut: [] };
 }
 
 /** Drops what is unset or empty, at any depth, and makes the paths of keys absolute. */

@@ -13,7 +13,7 @@ import { readFacts, type Facts } from "./checks/facts.js";
 import { identify, type Identity } from "./checks/identity.js";
 import { proxyVariables } from "./system/proxy.js";
 import { readRegistries } from "./runtime/registries.js";
-import type { HostSpec } from "./system/spec.js";
+import { type HostSpec, modulesOf } from "./system/spec.js";
 import { openBundle } from "../bundle/read.js";
 
 export interface Candidate {
@@ -77,7 +77,7 @@ async function examine(ctx: Context, candidate: Candidate): Promise<Examined | F
   try {
     const host = hostFor(ctx, candidate.machine);
     const [facts, files] = await Promise.all([
-      readFacts(host, candidate.spec.needs.packages),
+      readFacts(host, candidate.spec.needs.packages, modulesOf(candidate.spec)),
       host.run("look for files in the way", printForeignFiles(candidate.spec, candidate.etcdData)),
     ]);
     return { ...candidate, facts, foreignFiles: checkForeignFiles(files) };

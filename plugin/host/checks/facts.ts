@@ -61,9 +61,9 @@ export interface Facts extends System {
 }
 
 /** Starting a program costs more than most of these answers, so the shell reads what it can. ss skips open connections. */
-function printFacts(address: string, programs: string[]): Script {
+function printFacts(address: string, programs: string[], modules: string[]): Script {
   const resolve = ipaddr.isValid(address) ? sh`:` : sh`timeout 2 getent ahosts ${address} | sed 's/^/resolved /'`;
-  return sh`${printSystem(programs)}
+  return sh`${printSystem(programs, { modules })}
 ${printMarker}
 (
   set +e
@@ -105,10 +105,10 @@ ${printMarker}
 echo "time $(date +%s)"`;
 }
 
-/** Learns all that preflight judges, in one round trip that changes nothing. It also looks for `programs`. */
-export async function readFacts(host: Host, programs: string[] = []): Promise<Facts> {
+/** Learns all that preflight judges, in one round trip that changes nothing. It also looks for `programs` and `modules`. */
+export async function readFacts(host: Host, programs: string[] = [], modules: string[] = []): Promise<Facts> {
   const sshHost = await host.sshHost;
-  const stdout = await host.run("read facts", printFacts(sshHost, programs), { timeoutSeconds: 120 });
+  const stdout = await host.run("read facts", printFacts(sshHost, programs, modules), { timeoutSeconds: 120 });
   return { ...parseFacts(stdout, Date.now()), sshHost };
 }
 

@@ -16,10 +16,10 @@ export function checkModules(system: System, spec: HostSpec): Finding[] {
   return [{ check: "kernel", message, advice: [INSTALL, ...otherwise].join(" ") }];
 }
 
-/** Red Hat has brought the features of later kernels to the 4.18 of its release 8. */
+/** Red Hat has brought the features of later kernels to 4.18.0-553, the kernel of RHEL 8.10. */
 export function checkKernelRelease({ kernel }: System, spec: HostSpec): Finding[] {
   const [running, least] = [kernel, spec.needs.kernel?.least].map((text) => semver.coerce(text));
-  if (!running || !least || semver.gte(running, least) || /\.el8_(1\d)/.test(kernel)) return [];
+  if (!running || !least || semver.gte(running, least) || /^4\.18\.0-553\b.*\.el8/.test(kernel)) return [];
   const message = `The ${spec.network} network needs Linux ${spec.needs.kernel?.least} or later, and the machine runs ${kernel}.`;
   return [{ check: "kernel", message, advice: "Upgrade the kernel, or choose another network." }];
 }
