@@ -1,7 +1,7 @@
 /** The checks of one run. Each node is tried until it passes or the time is up. */
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { hasControl } from "../kubernetes/kubectl.js";
-import { isReady, type KubeNode, listNodes, nodeOf } from "../kubernetes/nodes.js";
+import { isLarge, isReady, type KubeNode, listNodes, listNodesOf, nodeOf } from "../kubernetes/nodes.js";
 import { isStarting, listVitalPods } from "../kubernetes/pod-troubles.js";
 import { dnsAddress, remainingStep } from "../cluster/published.js";
 import { pollFor } from "../async/wait.js";
@@ -45,8 +45,9 @@ export class Checks {
   readonly #probes: Probes;
   readonly #secondService: SecondService;
   readonly #nodeAt = new Map<ClusterNode, KubeNode>();
-  /** Nothing without a kubeconfig. */
+  /** Nothing without a kubeconfig. Of a large cluster, only those that are being checked. */
   #nodes?: KubeNode[];
+  #allNodes?: Promise<KubeNode[]>;
 
   /** `seconds` is how long a fault may take to pass. */
   constructor(
@@ -60,9 +61,10 @@ export class Checks {
   /** Starts a probe pod on each node. If `kubeNodes` is given, the first round does not list the Nodes again. */
   async startPods(nodes: ClusterNode[], kubeNodes?: KubeNode[]): Promise<void> {
     const { cluster } = this;
+    const members = nodes.map(({ member }) => member);
     await this.#repeat(nodes, 1, async (round, open) => {
       if (round === 0 && kubeNodes) this.#nodes = kubeNodes;
-      else if (await hasControl(cluster)) this.#nodes = await listNodes(cluster);
+      else if (await hasControl(cluster)) this.#nodes = await listNodesOf(cluster, members);
       const idle = open.some(({ member }) => member.role === "master") ? idleControllers(cluster) : undefined;
       // It is awaited only once a master's pod has started.
       idle?.catch(() => undefined);
@@ -168,7 +170,7 @@ export class Checks {
     let finding = await ask(remote.slice(0, 3), lookups);
     if (remote.length > 0 || finding.result !== "passed") return finding;
     // No other node has a DNS pod, so a probe pod there answers instead. A second node is tried if the first is at fault.
-    for (const peer of this.#peersOf(node)) {
+    for (const peer of await this.#peersOf(node)) {
       const target = await this.#probes
         .serve(peer.node, peer.kubeNode, family)
         .catch((error: unknown) => void couldNotRun(error));
@@ -191,7 +193,7 @@ export class Checks {
       return judgeSecondFamily(first, family, answers.all("reached"), { peer, service });
     };
     let finding: Finding | undefined;
-    for (const peer of this.#peersOf(node)) {
+    for (const peer of await this.#peersOf(node)) {
       const target = await this.#probes
         .serve(peer.node, peer.kubeNode, family)
         .catch((error: unknown) => void couldNotRun(error));
@@ -202,12 +204,13 @@ export class Checks {
   }
 
   /** The next two Ready nodes in the record, so that the calls are spread over the nodes. */
-  #peersOf({ hostId }: ClusterNode): { node: ClusterNode; kubeNode: KubeNode }[] {
+  async #peersOf({ hostId }: ClusterNode): Promise<{ node: ClusterNode; kubeNode: KubeNode }[]> {
+    const kubeNodes = this.#nodes && isLarge(this.cluster) ? await (this.#allNodes ??= listNodes(this.cluster)) : this.#nodes;
     const all = this.cluster.nodes();
     const at = all.findIndex((other) => other.hostId === hostId);
     const peers = [];
     for (const node of [...all.slice(at + 1), ...all.slice(0, at)]) {
-      const kubeNode = node.member.joined && !node.member.maintenance && nodeOf(this.#nodes ?? [], node.member);
+      const kubeNode = node.member.joined && !node.member.maintenance && nodeOf(kubeNodes ?? [], node.member);
       if (kubeNode && isReady(kubeNode)) peers.push({ node, kubeNode });
       if (peers.length === 2) break;
     }
