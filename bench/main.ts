@@ -8,6 +8,7 @@ import { counts, install, installHa, installImported } from "./clusters.js";
 import { engine, help } from "./engine.js";
 import { preflight } from "./fleet.js";
 import { pythonTool, type BenchOptions, type Tool } from "./measure.js";
+import { scale } from "./scale.js";
 import { printHeading } from "./table.js";
 import { withTemporaryFolder } from "../plugin/home.js";
 
@@ -24,6 +25,7 @@ const GROUPS: Record<string, Group> = {
   ha: { run: installHa, needs: ["lab"] },
   counts: { run: counts, needs: ["lab"] },
   preflight: { run: preflight, needs: ["lab", "ansible"] },
+  scale: { run: scale, needs: ["lab"] },
 };
 
 const upTo =
@@ -33,11 +35,18 @@ const upTo =
     throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
   };
 
+function twoSizes(text: string): number[] {
+  const sizes = text.split(",").map(upTo(1000));
+  if (sizes.length === 2) return sizes;
+  throw new InvalidArgumentError("Give two numbers, such as 30,300.");
+}
+
 const program: Command = new Command("npm run bench --")
   .argument("[groups...]", `any of ${Object.keys(GROUPS).join(", ")}; all by default`)
   .option("--runs <count>", "alternating runs behind each median; by default 3, and fewer for long rows", upTo(99))
   .option("--upgrades <count>", "upgrades by each side in the ha group", upTo(99, 0), 1)
   .option("--hosts <count>", "hosts in the preflight group", upTo(100), 100)
+  .option("--workers <few,many>", "the two sizes in the scale group", twoSizes, [30, 300])
   .parse();
 const names = program.args.length > 0 ? program.args : Object.keys(GROUPS);
 const groups = names.map((name) => ({ name, ...(GROUPS[name] ?? program.error(`There is no group "${name}".`)) }));

@@ -13,6 +13,8 @@ export interface BenchOptions {
   fewer: (runs: number) => number;
   upgrades: number;
   hosts: number;
+  /** The two sizes that the scale group compares. */
+  workers: [number, number];
   /** Deleted when the group ends. */
   folder: string;
 }
@@ -26,6 +28,7 @@ export interface Sample extends Timing {
   /** Of the process itself, without its children. */
   peakMegabytes: number;
   stdout: string;
+  stderr: string;
 }
 
 export type Tool = "cfy" | "ansible";
@@ -50,12 +53,12 @@ export async function timed(command: Command, env: NodeJS.ProcessEnv = {}, statu
     stdio: ["ignore", "pipe", "pipe"],
     timeout: TIMEOUT_MS,
   });
-  const sample: Sample = { seconds: 0, firstOutputSeconds: Infinity, peakMegabytes: 0, stdout: "" };
+  const sample: Sample = { seconds: 0, firstOutputSeconds: Infinity, peakMegabytes: 0, stdout: "", stderr: "" };
   const output: string[] = [];
   for (const stream of [child.stdout, child.stderr]) {
     stream.setEncoding("utf8").on("data", (text: string) => {
       sample.firstOutputSeconds = Math.min(sample.firstOutputSeconds, elapsed());
-      if (stream === child.stdout) sample.stdout += text;
+      sample[stream === child.stdout ? "stdout" : "stderr"] += text;
       output.push(text);
     });
   }

@@ -205,7 +205,8 @@ export class Checks {
 
   /** The next two Ready nodes in the record, so that the calls are spread over the nodes. */
   async #peersOf({ hostId }: ClusterNode): Promise<{ node: ClusterNode; kubeNode: KubeNode }[]> {
-    const kubeNodes = this.#nodes && isLarge(this.cluster) ? await (this.#allNodes ??= listNodes(this.cluster)) : this.#nodes;
+    const kubeNodes =
+      this.#nodes && isLarge(this.cluster) ? await (this.#allNodes ??= listNodes(this.cluster)) : this.#nodes;
     const all = this.cluster.nodes();
     const at = all.findIndex((other) => other.hostId === hostId);
     const peers = [];
