@@ -687,7 +687,7 @@ node_types:
         type: string
         default: ""
       namespace:
-        description: The namespace of the objects that name none. It is created if it is missing, and never deleted.
+        description: The namespace of the release, and of objects that name none. It is created if it is missing, and never deleted.
         type: string
         default: ""
       enabled:
@@ -701,8 +701,56 @@ node_types:
       manifests:
         description: The manifests to apply. Each has one of file, url, url_secret, secret and object.
         default: []
+      chart:
+        description: "A Helm chart: a folder or archive such as ./charts/shop, a name in repo, an oci:// reference, or an archive's URL."
+        type: string
+        default: ""
+      repo:
+        description: The URL of the repository that has the chart.
+        type: string
+        default: ""
+      version:
+        description: The version of a chart from a repository or a registry.
+        type: string
+        default: ""
+      sha256:
+        description: The checksum that the chart's archive must have.
+        type: string
+        default: ""
+      username:
+        description: The user to log in as, at the repository or registry.
+        type: string
+        default: ""
+      password_secret:
+        description: The secret that holds that user's password or token.
+        type: string
+        default: ""
+      ca_file:
+        description: The certificate of the CA that signed that server's own.
+        type: string
+        default: ""
+      plain_http:
+        description: Whether the registry speaks HTTP without TLS.
+        type: boolean
+        default: false
+      values:
+        description: The chart's values. They are laid over those of values_from.
+        type: dict
+        default: {}
+      values_from:
+        description: Files and secrets that hold values. A later one is laid over an earlier one.
+        type: list
+        default: []
+      wait:
+        description: Whether Helm waits until the chart's workloads are ready.
+        type: boolean
+        default: true
+      timeout:
+        description: How many seconds Helm waits for the workloads, and for each hook.
+        type: integer
+        default: 300
       prune_unasked:
-        description: Whether real Cloudify, which cannot ask first, may delete objects that are dropped from the manifests.
+        description: Whether real Cloudify, which cannot ask first, may delete what is dropped from the manifests or the chart.
         type: boolean
         default: false
     interfaces:

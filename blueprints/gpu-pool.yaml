@@ -240,7 +240,7 @@ inputs:
     type: list
     default: []
   prune_unasked:
-    description: Whether real Cloudify, which cannot ask first, may delete objects that are dropped from the manifests.
+    description: Whether real Cloudify, which cannot ask first, may delete what is dropped from the manifests or the chart.
     type: boolean
     default: false
   app_manifests:

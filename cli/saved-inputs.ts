@@ -15,7 +15,7 @@ const DESCRIPTIVE = new Set([
   ...["image_repository", "kube_proxy", "kubeadm_config", "registries", "snapshots", "weave"],
 ]);
 const FLAGS_AND_POOL_SETTINGS = /(^|_)(args|labels|taints|ingress|user_kubeconfig)$/;
-const SOURCE_KEY = /(^|_)(file|secret|url)$/;
+const SOURCE_KEY = /(^|_)(file|secret|url)$|^(chart|repo)$/;
 const NODE_KEYS = ["node_address", "second_address", "node_name", "labels", "taints"];
 
 function namesSource(value: unknown): boolean {

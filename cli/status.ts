@@ -1,5 +1,5 @@
 import { KubewrightError } from "../plugin/errors.js";
-import type { StatusReport } from "../plugin/report.js";
+import { releaseFaults, type ReleaseStatus, type StatusReport } from "../plugin/report.js";
 import type { Draft } from "../orchestrator/manager/inspection.js";
 import type { Session } from "./session.js";
 import { colors, duration, printable, table } from "./text.js";
@@ -21,7 +21,7 @@ export function hasCluster({ manager }: Session, id: string): boolean {
 /** For a command that found nothing to change: that is good news only of a healthy cluster. */
 export async function requireHealthy(session: Session, id: string, draft?: Draft): Promise<void> {
   if (!hasCluster(session, id)) return;
-  const { healthy, machines, etcd } = (await session.manager.inspect(
+  const { healthy, machines, etcd, releases } = (await session.manager.inspect(
     id,
     "kubeadm.status",
     {},
@@ -34,6 +34,7 @@ export async function requireHealthy(session: Session, id: string, draft?: Draft
     )
     .map(({ address, reason }) => `${address}: ${reason}`);
   if (etcd && etcd.healthy < etcd.members) faults.push(describeEtcd(etcd));
+  faults.push(...releaseFaults(releases));
   throw new KubewrightError({
     code: "unhealthy",
     message: [`The inputs have not changed, but ${id} is not healthy.`, ...faults].join("\n  "),
@@ -43,6 +44,11 @@ export async function requireHealthy(session: Session, id: string, draft?: Draft
 
 function describeEtcd({ healthy, members, quorum }: NonNullable<StatusReport["etcd"]>): string {
   return `etcd: ${healthy} of ${members} members healthy, ${quorum ? "has quorum" : "NO QUORUM"}`;
+}
+
+function describeRelease({ name, namespace, chart, revision, status, fault }: ReleaseStatus): string {
+  const state = status === "deployed" ? [chart, `revision ${revision}`, fault || "ready"].join(", ") : fault;
+  return `Helm release ${namespace}/${name}: ${state}`;
 }
 
 function describeStatus(id: string, report: StatusReport): string {
@@ -61,6 +67,7 @@ function describeStatus(id: string, report: StatusReport): string {
     etcd && describeEtcd(etcd),
     days !== undefined && `Certificates: ${days} days left`,
     age !== undefined && `Newest snapshot: ${duration(age)} old`,
+    ...(report.releases ?? []).map(describeRelease),
     ...report.warnings.map((warning) => `warning: ${warning}`),
   ];
   return [

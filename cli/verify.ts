@@ -21,7 +21,10 @@ export async function verify(session: Session, ...machines: string[]): Promise<v
     const verdict = error
       ? printable(error.problem.message)
       : colors.green(machines.length > 0 ? "Pods work there." : `Pods work on every node of ${id}.`);
-    return `${table(["MACHINE", "NAME", "RESULT", "PROOF"], rows)}\n\n${verdict}`;
+    const releases = (report.releases ?? []).flatMap(({ name, namespace, fault }) =>
+      fault ? [] : `Helm release ${namespace}/${name} is deployed and ready.`,
+    );
+    return [table(["MACHINE", "NAME", "RESULT", "PROOF"], rows), "", ...releases, verdict].join("\n");
   });
   if (error) process.exitCode = error.code === "verify-failed" ? EXIT_FAILED : 1;
 }

@@ -22,6 +22,21 @@ export interface MachineStatus {
   instance?: string;
 }
 
+export interface ReleaseStatus {
+  name: string;
+  namespace: string;
+  /** Its name and version. */
+  chart?: string;
+  revision?: number;
+  /** Helm's word, such as deployed or failed, or else missing. */
+  status: string;
+  /** Empty when it is deployed and its workloads are ready. */
+  fault: string;
+}
+
+export const releaseFaults = (releases: ReleaseStatus[] = []): string[] =>
+  releases.flatMap(({ name, namespace, fault }) => (fault ? `Helm release ${namespace}/${name}: ${fault}.` : []));
+
 export interface StatusReport {
   healthy: boolean;
   version?: string;
@@ -34,6 +49,8 @@ export interface StatusReport {
   backupOverdue?: boolean;
   /** The values in use of those inputs that cannot change and ask for something else. */
   settingsInUse?: Record<string, unknown>;
+  /** The Helm releases that the inputs ask for. Absent if there are none, or no API server answers. */
+  releases?: ReleaseStatus[];
   warnings: string[];
 }
 
@@ -55,6 +72,7 @@ export interface VerifyReport {
   nodes: NodeCheck[];
   /** What is wrong with the system pods that the failed nodes rely on, with their last lines. */
   pods: string[];
+  releases?: ReleaseStatus[];
 }
 
 const indented = (text: string): string => text.replace(/^/gm, "  ");
@@ -66,8 +84,19 @@ function byCause(checks: NodeCheck[]): string[] {
   return [...causes].map(([detail, addresses]) => `${addresses.join(", ")}: ${detail.replaceAll("\n", "\n  ")}`);
 }
 
-/** Nothing, if every node has passed. */
-export function verifyError({ nodes, pods }: VerifyReport): KubewrightError | undefined {
+/** Nothing, if every node has passed and every release works. */
+export function verifyError(report: VerifyReport): KubewrightError | undefined {
+  const faults = releaseFaults(report.releases);
+  const error = nodesError(report);
+  if (faults.length === 0) return error;
+  return new KubewrightError({
+    code: "verify-failed",
+    message: [...(error ? [error.problem.message] : []), ...faults].join("\n"),
+    advice: "Mend the cause, then run the command again.",
+  });
+}
+
+function nodesError({ nodes, pods }: VerifyReport): KubewrightError | undefined {
   const unproved = nodes.filter(({ result }) => result !== "passed");
   if (unproved.length === 0) return undefined;
   const failures = unproved.filter(({ result }) => result === "failed").length;

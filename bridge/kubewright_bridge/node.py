@@ -64,11 +64,13 @@ class NodeProcess:
         self._on_output = on_output
         self._last_output: deque[str] = deque(maxlen=20)
         self._channel, theirs = socket.socketpair()
+        # Pinned downloads are public and checked at each use, so all tenants may share them.
+        cache = {"KUBEWRIGHT_CACHE": os.path.expanduser("~/.cache/kubewright")}
         with theirs:
             self._process = subprocess.Popen(
                 [*command, str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
-                env={**os.environ, "KUBEWRIGHT_HOME": str(manager_home)} if manager_home else None,
+                env={**cache, **os.environ, "KUBEWRIGHT_HOME": str(manager_home)} if manager_home else None,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

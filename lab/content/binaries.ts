@@ -55,6 +55,20 @@ export function addonBinaries(): Promise<string> {
   });
 }
 
+/** Returns a folder with helm. */
+export function helmBinary(version: string): Promise<string> {
+  const url = `https://get.helm.sh/helm-v${version}-linux-amd64.tar.gz`;
+  return obtain(`helm-${version}`, {
+    programs: ["helm"],
+    conda: [`kubernetes-helm==${version}`],
+    async download(folder) {
+      const archive = await download(url, `${url}.sha256sum`, folder);
+      await run(["tar", "-xzf", archive, "--no-same-owner", "--strip-components=1", "-C", folder, "linux-amd64/helm"]);
+      await rm(archive);
+    },
+  });
+}
+
 function obtain(name: string, source: Source): Promise<string> {
   return cached(name, async (folder) => {
     const ways = [

@@ -6,6 +6,9 @@ import { ingressOf } from "./ingress.js";
 import { readInputs } from "../kinds/inputs.js";
 import { ADDONS } from "./addons.js";
 import { downloadInputs } from "../settings/downloads.js";
+import { describeRelease, isSameRelease } from "../helm/release.js";
+import { checkReleases } from "../helm/render.js";
+import { networkOf } from "../networks/networks.js";
 import { validateServices } from "./services.js";
 
 /** Ingress and add-ons come last in an install, so the Cluster checks their settings before anything changes. */
@@ -25,5 +28,14 @@ export async function validateAddons(cluster: Cluster): Promise<void> {
       advice: "Enable one for each pool.",
     });
   }
-  await Promise.all([validateServices(cluster), ...ofType("Addon").map((node) => addonOf(cluster, node))]);
+  const sets = await Promise.all([validateServices(cluster), ...ofType("Addon").map((node) => addonOf(cluster, node))]);
+  const { settings } = cluster;
+  const ofNetwork = settings.existing ? undefined : await networkOf(settings).chart?.(cluster);
+  const releases = [ofNetwork, ...sets.flat().map(({ release }) => release)].filter((each) => each !== undefined);
+  const twice = releases.find((one, index) => releases.slice(0, index).some((other) => isSameRelease(one, other)));
+  if (twice) {
+    const message = `Two add-ons want the ${describeRelease(twice)}.`;
+    throw new KubewrightError({ code: "bad-setting", message, advice: "Give one of them another name." });
+  }
+  await checkReleases(cluster, releases, settings.kubernetes_version);
 }

@@ -2,34 +2,62 @@
 import { createHash } from "node:crypto";
 import { mkdtemp, rename, rm, stat } from "node:fs/promises";
 import { join, posix } from "node:path";
+import { Readable } from "node:stream";
 import pLimit from "p-limit";
 import { isKubewrightError, KubewrightError, messageOf } from "../errors.js";
-import { entryOf, writeArchive, type Stored } from "./archive.js";
+import { entryOf, store, writeArchive, type Stored } from "./archive.js";
 import { request, saveVerified, type Transfer } from "./download.js";
 import { resolveImage, saveImage } from "./image.js";
 import { FORMAT, MANIFEST_NAME, type Manifest } from "./manifest.js";
+import { type Download, mirrored } from "./pinned.js";
 import type { Progress } from "./progress.js";
 import type { Recipe } from "./recipe.js";
 import { parseReference } from "./reference.js";
 import { Repository } from "./registry.js";
 import { findImages, findSoftware, inTurn } from "./sources.js";
 
+/** What networks and add-ons need besides their images. */
+export interface Extras {
+  downloads: Download[];
+  charts: { key: string; archive: Buffer }[];
+}
+
+type Order = Recipe & Partial<Extras>;
+
 /** A member of the bundle that has yet to be downloaded. */
 interface Source {
   name: string;
   image?: string;
+  chart?: string;
   save(file: string, transfer: Transfer): Promise<Stored>;
 }
 
 const PARALLEL_DOWNLOADS = 4;
 
-async function findSources(recipe: Recipe, signal: AbortSignal): Promise<Source[]> {
-  const software = (await findSoftware(recipe, signal)).map(({ name, url, sha256 }): Source => ({
+const distinctBy = <T>(items: T[], keyOf: (item: T) => string): T[] => [
+  ...new Map(items.map((item) => [keyOf(item), item])).values(),
+];
+
+async function findSources(recipe: Order, signal: AbortSignal): Promise<Source[]> {
+  const pinned = distinctBy(recipe.downloads ?? [], ({ sha256 }) => sha256).map(({ url, sha256 }) => ({
+    name: `download-${sha256.slice(0, 8)}-${posix
+      .basename(url)
+      .replace(/[^\w.-]/g, "_")
+      .slice(-60)}`,
+    url: mirrored(url, recipe.mirror),
+    sha256,
+  }));
+  const charts = distinctBy(recipe.charts ?? [], ({ key }) => key).map(({ key, archive }): Source => ({
+    name: `chart-${key.slice(0, 16)}.tgz`,
+    chart: key,
+    save: (file) => store(file, Readable.from([archive]), signal),
+  }));
+  const software = [...(await findSoftware(recipe, signal)), ...pinned].map(({ name, url, sha256 }): Source => ({
     name,
     save: (file, transfer) => request(url, {}, signal, (reply) => saveVerified(url, reply, { file, sha256 }, transfer)),
   }));
   const references = (await findImages(recipe, signal)).map((text) => parseReference(text)!);
-  const distinct = [...new Map(references.map((reference) => [reference.name, reference])).values()];
+  const distinct = distinctBy(references, ({ name }) => name);
   const images = await inTurn(distinct, async (reference): Promise<Source> => {
     const image = await resolveImage(new Repository(reference, recipe.registryMirror, signal), recipe.arch);
     // A tar header holds 100 characters of a name, and two images may end alike.
@@ -40,22 +68,22 @@ async function findSources(recipe: Recipe, signal: AbortSignal): Promise<Source[
       save: (file, transfer) => saveImage(image, file, transfer),
     };
   });
-  return [...software, ...images];
+  return [...software, ...charts, ...images];
 }
 
-async function assemble(recipe: Recipe, folder: string, progress: Progress, cancel: AbortSignal): Promise<Stored> {
+async function assemble(recipe: Order, folder: string, progress: Progress, cancel: AbortSignal): Promise<Stored> {
   const failure = new AbortController();
   const signal = AbortSignal.any([cancel, failure.signal]);
   const limit = pLimit(PARALLEL_DOWNLOADS);
   const saving = (await findSources(recipe, signal)).map((source) =>
     limit(async () => {
-      const { name, image } = source;
+      const { name, image, chart } = source;
       const stored = await source.save(join(folder, name), {
         signal,
         progress: (received, total) => progress.update(image ?? name, received, total),
       });
       progress.finish(image ?? name, stored.size);
-      return { name, image, ...stored };
+      return { name, image, chart, ...stored };
     }),
   );
   // The first failure stops the others, and all have ended before their folder is removed.
@@ -74,7 +102,7 @@ async function assemble(recipe: Recipe, folder: string, progress: Progress, canc
 }
 
 export async function buildBundle(
-  recipe: Recipe,
+  recipe: Order,
   file: string,
   progress: Progress,
   signal: AbortSignal,

@@ -11,6 +11,8 @@ const memberSchema = z.object({
   size: z.number().int().nonnegative(),
   /** For an OCI archive: the full name that `ctr images import` gives its image. */
   image: z.string().optional(),
+  /** For a chart from a repository or a registry: a digest of its address and version. */
+  chart: z.string().optional(),
 });
 
 export const manifestSchema = z.object({

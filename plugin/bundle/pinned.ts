@@ -29,7 +29,8 @@ export const sha256Of = (bytes: Buffer | string): string => createHash("sha256")
 export const mirrored = (url: string, mirror: string | undefined): string =>
   mirror ? url.replace(/^https?:\/\//, () => `${mirror}/`) : url;
 
-export const cachePath = (name: string): string => join(stateHome(), "cache", name);
+/** A file is checked each time that it is read, so several homes may share the cache. */
+const cachePath = (name: string): string => join(process.env.KUBEWRIGHT_CACHE || join(stateHome(), "cache"), name);
 
 /** Writes in one step, since operations run side by side. */
 export async function writeAtomically(file: string, bytes: Buffer, mode = 0o600): Promise<void> {

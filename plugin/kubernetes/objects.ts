@@ -37,28 +37,37 @@ const objectSchema = z.object({
 /** The API server would quote a value of the wrong type in its error. */
 const secretSchema = objectSchema.extend({ data: texts, stringData: texts });
 
-function readDocuments(text: string, source: string): unknown[] {
+/** Helm takes a key that is given twice, and many charts render one. */
+function loadDocuments(text: string, source: string, lastKeyWins: boolean): unknown[] {
   try {
-    return yaml.loadAll(text, null, { schema: KUBECTL_SCHEMA });
+    return yaml.loadAll(text, null, { schema: KUBECTL_SCHEMA, json: lastKeyWins });
   } catch (error) {
     // The error quotes the file, which may hold a Secret: a password that starts with * or ! is taken for a name.
     throw badManifest(source, (messageOf(error).split("\n")[0] ?? "").replace(/ (?:".*"|!<.*>)/, ""));
   }
 }
 
-function itemsOf(document: unknown): unknown[] {
+export function itemsOf(document: unknown): unknown[] {
   const { kind, items } = document as Partial<KubeObject>;
   if (typeof kind !== "string" || !kind.endsWith("List")) return [document];
   return Array.isArray(items) ? items : items === null ? [] : [document];
 }
 
-export function parseObjects(text: string, source: string): KubeObject[] {
+/** The documents that are not empty, read as kubectl and Helm read YAML. */
+export function readDocuments(text: string, source: string, { lastKeyWins = false } = {}): unknown[] {
   if (text.length > MANIFEST_BYTES) throw tooLarge(source);
-  const documents = readDocuments(text, source).filter((document) => document !== null && document !== undefined);
+  const documents = loadDocuments(text, source, lastKeyWins).filter(
+    (document) => document !== null && document !== undefined,
+  );
   const fault = expansionFault(documents, MANIFEST_BYTES);
   if (fault === "size") throw tooLarge(source, "with its aliases expanded, it is");
   if (fault === "depth") throw badManifest(source, "with its aliases expanded, it nests more than 100 levels deep.");
-  return documents.flatMap(itemsOf).map((item, index) => {
+  return documents;
+}
+
+export function parseObjects(text: string, source: string): KubeObject[] {
+  const items = readDocuments(text, source).flatMap(itemsOf);
+  return items.map((item, index) => {
     const schema = (item as Partial<KubeObject> | null)?.kind === "Secret" ? secretSchema : objectSchema;
     const [issue] = schema.safeParse(item).error?.issues ?? [];
     if (!issue) return item as KubeObject;
@@ -94,9 +103,9 @@ export function containersOf(object: KubeObject | undefined): Container[] {
  * Pipes objects into `kubectl apply`. The server refuses unknown fields in such a request by itself,
  * so kubectl is spared the download of the schemas.
  */
-export function serverSide(objects: KubeObject[]): Script {
+export function serverSide(objects: KubeObject[], manager = "kubewright"): Script {
   const list = printJson({ apiVersion: "v1", kind: "List", items: objects });
-  return sh`${list} | kubectl apply --validate=false --server-side --force-conflicts --field-manager kubewright -f -`;
+  return sh`${list} | kubectl apply --validate=false --server-side --force-conflicts --field-manager ${manager} -f -`;
 }
 
 /** Namespaces and definitions go first, since the other objects may need them. */

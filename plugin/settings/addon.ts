@@ -1,6 +1,7 @@
 /** The properties of Ingress and Addon nodes. */
 import * as z from "zod";
 import { IMAGES } from "../versions.js";
+import { chartProperties } from "./chart.js";
 import { setting } from "./define.js";
 import { flag, matching, text } from "./values.js";
 
@@ -36,7 +37,8 @@ export const addonProperties = {
   name: setting(text, { default: "", description: "The add-on's name in the list addons." }),
   namespace: setting(matching(/^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)?$/, "must be the name of a namespace"), {
     default: "",
-    description: "The namespace of the objects that name none. It is created if it is missing, and never deleted.",
+    description:
+      "The namespace of the release, and of objects that name none. It is created if it is missing, and never deleted.",
   }),
   enabled: setting(flag, { default: true, description: "Whether it is applied." }),
   builtin: setting(text, { default: "", description: "The name of an add-on that kubewright renders itself." }),
@@ -45,9 +47,10 @@ export const addonProperties = {
     type: "any",
     description: "The manifests to apply. Each has one of file, url, url_secret, secret and object.",
   }),
+  ...chartProperties,
   prune_unasked: setting(flag, {
     default: false,
     description:
-      "Whether real Cloudify, which cannot ask first, may delete objects that are dropped from the manifests.",
+      "Whether real Cloudify, which cannot ask first, may delete what is dropped from the manifests or the chart.",
   }),
 };

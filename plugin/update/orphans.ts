@@ -15,7 +15,7 @@ export async function orphanSteps(cluster: Cluster): Promise<Step[]> {
     if (node.typeHierarchy.includes("cloudify.nodes.kubeadm.Addon")) return withoutAddon(node).id;
     return node.typeHierarchy.includes("cloudify.nodes.kubeadm.Ingress") ? ingressOf(cluster, node).id : [];
   });
-  const orphans = (record.appliedSets ?? []).filter((id) => /^(addon|ingress)-/.test(id) && !owned.includes(id));
+  const orphans = (record.appliedSets ?? []).filter((id) => /^(addons?|ingress)-/.test(id) && !owned.includes(id));
   // An engine that cannot ask must not delete users' objects, and would find the same drift for ever.
   const removable = orphans.filter((id) => ctx.asksFirst || id.startsWith("ingress-"));
   if (removable.length === 0 || !(await apiAnswers(cluster))) return [];

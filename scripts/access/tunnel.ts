@@ -2,7 +2,7 @@ import { once } from "node:events";
 import * as z from "zod";
 import { adminKubeconfig } from "../../plugin/access/admin.js";
 import { saveLocally } from "../../plugin/access/local-file.js";
-import { openTunnel, routesToApi } from "../../plugin/access/tunnel.js";
+import { openTunnel, routesToApi } from "../../plugin/kubernetes/tunnel.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import type { Context } from "../../plugin/context.js";
 import { parseSettings } from "../../plugin/settings/parse.js";

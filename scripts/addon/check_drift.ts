@@ -6,7 +6,7 @@ import type { Context, Drift } from "../../plugin/context.js";
 import { driftWithLosses } from "../../plugin/update/drift.js";
 import { canCompare } from "../../plugin/update/turn.js";
 
-/** Finds objects that differ from the manifests. */
+/** Finds how the cluster differs from the chart and the manifests. */
 export default async function checkDrift(ctx: Context): Promise<Drift | undefined> {
   const cluster = await clusterOf(ctx);
   const addon = await addonOf(cluster);

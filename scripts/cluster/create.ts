@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { checkHelmCanConnect } from "../../plugin/addons/releases.js";
 import { servicePorts } from "../../plugin/addons/services.js";
 import { checkSchedule } from "../../plugin/kubeadm/snapshot-timer.js";
 import { assignMachines } from "../../plugin/lifecycle/assign.js";
@@ -33,5 +34,6 @@ export default async function create(ctx: Context): Promise<void> {
   const [master] = cluster.nodes("master");
   // A running cluster may have lost that master. Each master checks the schedule again when it starts.
   if (master && !cluster.record.initialised) await checkSchedule(master);
+  if (!cluster.record.initialised) await checkHelmCanConnect(cluster);
   if (!existing) await claimSecrets(cluster);
 }

@@ -10,6 +10,7 @@ import { validateSettings } from "../../plugin/lifecycle/validate.js";
 import type { Context, Drift } from "../../plugin/context.js";
 import { suppliedFiles } from "../../plugin/kubeadm/supplied-files.js";
 import { validateConfiguration } from "../../plugin/kubeadm/validate.js";
+import { describeRelease } from "../../plugin/helm/release.js";
 import { isA } from "../../plugin/cluster/pools.js";
 import { checkOrResume } from "../../plugin/adopt/first-install.js";
 import { wantsEncryption } from "../../plugin/hardening/encryption.js";
@@ -61,6 +62,7 @@ async function inCluster(cluster: Cluster): Promise<string[]> {
       : isA(node, "Addon")
         ? await addonOf(cluster, node)
         : undefined;
+    if (set?.release) changes.push(`install the ${describeRelease(set.release)}`);
     if (set?.objects.length) changes.push(`apply ${set.id} (${set.objects.length} objects)`);
   }
   return changes;

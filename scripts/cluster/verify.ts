@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { readReleases } from "../../plugin/addons/releases.js";
 import { clusterOf, nodesNamed } from "../../plugin/cluster/cluster.js";
 import type { Context } from "../../plugin/context.js";
 import { KubewrightError } from "../../plugin/errors.js";
@@ -15,6 +16,8 @@ export default async function verify(ctx: Context): Promise<VerifyReport> {
     throw new KubewrightError({ code: "not-installed", message: "It has no nodes.", advice: "Run install first." });
   }
   const report = await verifyReport(cluster, nodesNamed(cluster, machines));
+  const releases = machines.length === 0 ? await readReleases(cluster) : undefined;
+  if (releases) report.releases = releases;
   if (ctx.workflow === "inspect") return report;
   const error = verifyError(report);
   if (error) throw error;

@@ -5,6 +5,7 @@ import { clusterOf } from "../../plugin/cluster/cluster.js";
 import type { Context } from "../../plugin/context.js";
 import { applySet } from "../../plugin/kubernetes/applied/apply.js";
 import { isTakingOver, withLock } from "../../plugin/kubernetes/lock.js";
+import { importBundledImages } from "../../plugin/update/bundled-images.js";
 
 /** Runs the pool's ingress controller and opens its ports, or takes both away. */
 export default async function apply(ctx: Context): Promise<void> {
@@ -19,6 +20,7 @@ export default async function apply(ctx: Context): Promise<void> {
     if (!enabled || !wasRunning) await closeIngressPorts(cluster, ingress);
     if (!enabled) return applySet(cluster, ingress);
     try {
+      await importBundledImages(cluster);
       await openIngressPorts(cluster, ingress);
       await applySet(cluster, ingress);
       await publishAddresses(cluster);

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer } from "node:net";
 import { after, afterEach, before, describe, it } from "mocha";
-import { openTunnel, type Tunnel, type ApiRoute } from "../../plugin/access/tunnel.js";
+import { openTunnel, type Tunnel, type ApiRoute } from "../../plugin/kubernetes/tunnel.js";
 import { KubewrightError } from "../../plugin/errors.js";
 
 describe("a tunnel", () => {

@@ -3,17 +3,16 @@ import type { Cluster } from "../../cluster/cluster.js";
 import { onMaster } from "../kubectl.js";
 import { type KubeObject, objectsIn, serverSide } from "../objects.js";
 import { KubewrightError } from "../../errors.js";
+import { describeRelease } from "../../helm/release.js";
 import { sh } from "../../ssh/shell.js";
 import { isInUse } from "./apply.js";
-import { type AppliedSet, describe, entryOf, wouldChange } from "./inventory.js";
+import { type AppliedSet, describe, entryOf, type SetPlan, wouldChange } from "./inventory.js";
 import { LiveObjects, readLive } from "./live.js";
 import { readSetState } from "./ownership.js";
 import { spareNamespaces } from "./prune.js";
+import { planRelease, planRemoval, releaseDamage } from "./release-plan.js";
 
-export interface SetPlan {
-  changes: string[];
-  losses: string[];
-}
+export type { SetPlan };
 
 const named = (object: KubeObject): string => describe(entryOf(object));
 
@@ -49,7 +48,12 @@ export async function planSet(cluster: Cluster, set: AppliedSet): Promise<SetPla
   const others = present.filter((object) => !isDefinition(object) && !untried.includes(object));
   const changed = [...redefined, ...(await changedAmong(cluster, set.id, others, live))];
   const pruning = await spareNamespaces(cluster, set.id, state);
+  const releases = await Promise.all([
+    ...state.droppedReleases.map((release) => planRemoval(cluster, set.id, release)),
+    ...(set.release ? [planRelease(cluster, set.id, set.release)] : []),
+  ]);
   const changes = [
+    ...releases.flatMap((plan) => plan.changes),
     ...objects.filter((object) => !live.liveOf(object)).map((object) => `create ${named(object)}`),
     ...changed.map((object) => `change ${named(object)}`),
     ...untried.map((object) => `apply ${named(object)} under its new definition`),
@@ -61,6 +65,7 @@ export async function planSet(cluster: Cluster, set: AppliedSet): Promise<SetPla
   return {
     changes: changes.length === 0 && !state.recorded ? [`record the objects of ${set.id}`] : changes,
     losses: [
+      ...releases.flatMap((plan) => plan.losses),
       ...pruning.prunable.map((entry) => `${describe(entry)} of ${set.id} is deleted.`),
       ...overwritten.map((object) => `${named(object)}, which kubewright did not create, is overwritten by ${set.id}.`),
     ],
@@ -72,8 +77,13 @@ export async function setDrift(cluster: Cluster, set: AppliedSet): Promise<strin
   return (await planSet(cluster, set)).changes;
 }
 
-/** Fails unless every object of the set exists. */
-export async function checkPresent(cluster: Cluster, { id, objects }: AppliedSet): Promise<void> {
+/** Fails unless every object of the set exists, and its release is deployed. */
+export async function checkPresent(cluster: Cluster, { id, objects, release }: AppliedSet): Promise<void> {
+  const damage = release && (await releaseDamage(cluster, id, release));
+  if (damage) {
+    const message = `${describeRelease(release)}: ${damage}.`;
+    throw new KubewrightError({ code: "objects-missing", message, advice: "Run `kubewright heal`." });
+  }
   if (objects.length === 0) return;
   const live = await readLive(cluster, id, objects);
   const missing = objects.filter((object) => !live.liveOf(object));

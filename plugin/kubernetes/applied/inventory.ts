@@ -1,6 +1,6 @@
 /** The list of an applied set's objects. It is a ConfigMap, so that it outlives the operator's state. */
 import { isDeepStrictEqual } from "node:util";
-import type { Release } from "../../helm/release.js";
+import type { Release, ReleaseName } from "../../helm/release.js";
 import { badManifest, type KubeObject } from "../objects.js";
 
 /** Only an object that kubewright has created carries this, and only one that carries it is ever deleted. */
@@ -35,6 +35,13 @@ export interface AppliedSet {
   /** The user has agreed in advance that dropped objects are deleted, for an engine that cannot ask. */
   pruneUnasked?: boolean;
 }
+
+export interface SetPlan {
+  changes: string[];
+  losses: string[];
+}
+
+export const isEmpty = ({ objects, release }: AppliedSet): boolean => objects.length === 0 && !release;
 
 export function entryOf({ apiVersion, kind, metadata: { name, namespace } }: KubeObject): Entry {
   const group = apiVersion.includes("/") ? (apiVersion.split("/")[0] ?? "") : "";
@@ -92,17 +99,26 @@ export function withOwner(object: KubeObject, id: string | undefined): KubeObjec
 
 export const inventoryName = (id: string): string => `kubewright-${id}`;
 
-export function inventoryObject(id: string, entries: Entry[]): KubeObject {
+export function inventoryObject(id: string, entries: Entry[], releases: ReleaseName[] = []): KubeObject {
+  const names = releases.map(({ name, namespace }) => ({ name, namespace }));
   return {
     apiVersion: "v1",
     kind: "ConfigMap",
     metadata: { name: inventoryName(id), namespace: "kube-system" },
-    data: { format: "1", objects: JSON.stringify(entries) },
+    data: {
+      format: "1",
+      objects: JSON.stringify(entries),
+      ...(names.length > 0 && { releases: JSON.stringify(names) }),
+    },
   };
 }
 
 export function entriesIn(inventory: KubeObject | undefined): Entry[] {
   return JSON.parse((inventory?.data as { objects?: string } | undefined)?.objects ?? "[]") as Entry[];
+}
+
+export function releasesIn(inventory: KubeObject | undefined): ReleaseName[] {
+  return JSON.parse((inventory?.data as { releases?: string } | undefined)?.releases ?? "[]") as ReleaseName[];
 }
 
 /** Whether a trial apply would change the live object, apart from what the server keeps up itself. */

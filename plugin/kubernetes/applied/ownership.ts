@@ -3,8 +3,9 @@ import type { Cluster } from "../../cluster/cluster.js";
 import type { KubeObject } from "../objects.js";
 import type { Context } from "../../context.js";
 import { KubewrightError } from "../../errors.js";
+import { isSameRelease, type ReleaseName } from "../../helm/release.js";
 import { type AppliedSet, describe, droppedFrom, entriesIn, entriesOf, type Entry, entryOf } from "./inventory.js";
-import { inventoryObject, holdsData, keyOf, withOwner, SET_ANNOTATION, setOf } from "./inventory.js";
+import { inventoryObject, holdsData, keyOf, releasesIn, withOwner, SET_ANNOTATION, setOf } from "./inventory.js";
 import { type LiveObjects, readEntries, readLive } from "./live.js";
 
 /** How a set compares with the cluster. */
@@ -20,6 +21,8 @@ export interface SetState {
   prunable: Entry[];
   /** Dropped from the set, and left in the cluster. */
   released: { entry: Entry; why: string }[];
+  /** The Helm releases that the set had, and no longer has. */
+  droppedReleases: ReleaseName[];
 }
 
 export async function readSetState(cluster: Cluster, set: AppliedSet): Promise<SetState> {
@@ -28,7 +31,10 @@ export async function readSetState(cluster: Cluster, set: AppliedSet): Promise<S
   const listed = entriesIn(inventory);
   const dropped = droppedFrom(listed, set);
   const remains = await readEntries(cluster, set.id, dropped);
-  return { live, recorded: Boolean(inventory), ...claim(set, listed, live), ...sortDropped(set, dropped, remains) };
+  const releases = releasesIn(inventory);
+  const droppedReleases = releases.filter((each) => !isSameRelease(each, set.release));
+  const recorded = Boolean(inventory) && (!set.release || releases.length > droppedReleases.length);
+  return { live, recorded, droppedReleases, ...claim(set, listed, live), ...sortDropped(set, dropped, remains) };
 }
 
 function claim(set: AppliedSet, listed: Entry[], live: LiveObjects): Pick<SetState, "objects" | "foreign"> {

@@ -1,5 +1,6 @@
 /** Deletes the objects that were dropped from a set. */
 import type { Cluster } from "../../cluster/cluster.js";
+import { describeRelease, type ReleaseName } from "../../helm/release.js";
 import { lines, type Script, sh } from "../../ssh/shell.js";
 import { describe, type Entry, entryOf } from "./inventory.js";
 import { inBatches, readNamespace } from "./live.js";
@@ -41,5 +42,13 @@ export function unprunedWarning(id: string, entries: Entry[]): string {
     `${id} no longer lists ${entries.map(describe).join(", ")}. Nobody has agreed to their deletion, so they stay.`,
     "Run `kubewright deployments update`, which asks (under Cloudify, set prune_unasked), or delete them yourself:",
     ...inBatches(entries).map((words) => `  kubectl delete ${words.join(" ")}`),
+  ].join("\n");
+}
+
+export function unremovedWarning(id: string, release: ReleaseName): string {
+  return [
+    `${id} no longer has the ${describeRelease(release)}. Nobody has agreed to its removal, so it stays.`,
+    "Run `kubewright deployments update`, which asks (under Cloudify, set prune_unasked), or remove it yourself:",
+    `  helm -n ${release.namespace} uninstall ${release.name}`,
   ].join("\n");
 }

@@ -5,10 +5,13 @@ import { type Download, type Downloader, readDownload } from "../../bundle/pinne
 import { badManifest, type KubeObject, MANIFEST_BYTES, parseObjects, tooLarge } from "../objects.js";
 import type { Context } from "../../context.js";
 import { KubewrightError, messageOf } from "../../errors.js";
+import { isPartOfInstall } from "../../helm/manifest.js";
 import { readBytes, readSource } from "../../settings/sources.js";
 import type { manifestSource } from "../../settings/addon.js";
 
 export type ManifestSource = z.output<typeof manifestSource>;
+
+export type ManifestReader = Pick<Context, "signal" | "secrets" | "logger">;
 
 const DOWNLOAD_SECONDS = 60;
 
@@ -21,7 +24,7 @@ function nameOf({ file = "", url, url_secret, secret }: ManifestSource): string 
   return origin + pathname;
 }
 
-async function download(ctx: Context, input: string, source: ManifestSource): Promise<Buffer> {
+async function download(ctx: ManifestReader, input: string, source: ManifestSource): Promise<Buffer> {
   const { default: axios } = await import("axios");
   const url = source.url ?? (await readSource(ctx, input, { secret: source.url_secret })).trim();
   const failure = (why: string): KubewrightError =>
@@ -43,7 +46,7 @@ async function download(ctx: Context, input: string, source: ManifestSource): Pr
   }
 }
 
-function decode(bytes: Buffer, name: string): string {
+export function decodeText(bytes: Buffer, name: string): string {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
@@ -58,7 +61,7 @@ export function requireObjects(text: string, name: string): KubeObject[] {
   throw badManifest(name, "it holds no objects.", "Render it again. To delete its objects, take it out of the inputs.");
 }
 
-export async function readManifest(ctx: Context, input: string, source: ManifestSource): Promise<KubeObject[]> {
+export async function readManifest(ctx: ManifestReader, input: string, source: ManifestSource): Promise<KubeObject[]> {
   const name = nameOf(source);
   const isLocal = Boolean(source.file) || Boolean(source.secret);
   const bytes = await (isLocal ? readBytes(ctx, input, source, MANIFEST_BYTES) : download(ctx, input, source));
@@ -71,10 +74,16 @@ export async function readManifest(ctx: Context, input: string, source: Manifest
       input,
     });
   }
-  return requireObjects(decode(bytes, name), name);
+  const objects = requireObjects(decodeText(bytes, name), name);
+  const hooks = objects.filter((object) => !isPartOfInstall(object));
+  if (hooks.length === objects.length)
+    throw badManifest(name, "it holds only Helm hooks that no install runs.", "Give the chart itself, as `chart`.");
+  const names = hooks.map(({ kind, metadata }) => `${kind} ${metadata.name}`).join(", ");
+  if (names) ctx.logger.info(`${name}: these Helm hooks are not part of an install, and are left out: ${names}`);
+  return objects.filter(isPartOfInstall);
 }
 
 /** The objects of a maker's pinned manifest. Each call gives new ones, which the caller may change. */
 export async function readPinnedManifest(reader: Downloader, pinned: Download): Promise<KubeObject[]> {
-  return requireObjects(decode(await readDownload(reader, pinned), pinned.url), pinned.url);
+  return requireObjects(decodeText(await readDownload(reader, pinned), pinned.url), pinned.url);
 }

@@ -1,0 +1,5 @@
+image: docker.io/library/busybox:lab
+greeting: Open
+crashes: false
+prices: true
+password: ""
