@@ -97,6 +97,9 @@ export function registerCluster(program: Command): void {
   workflow("renew-certificates", shortForm("renew_certificates")).description(
     "Renew the certificates, one master at a time",
   );
+  workflow("rotate-encryption-key", shortForm("rotate_encryption_key")).description(
+    "Encrypt every Secret in etcd with a new key, and remove the old one",
+  );
   declare(program, "adopt <blueprint>", install("adopt"), "deployment", "inputs", "parameters", "run").description(
     "Rebuild a deployment's state from its running machines",
   );

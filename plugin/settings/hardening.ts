@@ -1,4 +1,5 @@
 /** The inputs that harden the control plane. */
+import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { setting } from "./define.js";
 import { strictMapping } from "./parse.js";
@@ -40,7 +41,7 @@ const prefix = oneLine.refine((given) => !given.startsWith("system:"), "must not
 const isIssuer = (url: string): boolean => /^https:\/\/[^\s?#@]+$/.test(url) && URL.canParse(url);
 const ALGORITHMS = ["RS256", "RS384", "RS512", "ES256", "ES384", "ES512", "PS256", "PS384", "PS512"] as const;
 
-const oidc = strictMapping({
+const oidcOptions = strictMapping({
   issuer_url: text
     .refine(isIssuer, "must be an https:// URL without a login, a query or a fragment")
     .optional()
@@ -65,10 +66,12 @@ const oidc = strictMapping({
     .describe(
       "Whether a master must reach the provider when it starts. Turn it off for one that runs in this cluster.",
     ),
-}).check(({ value, issues }) => {
+});
+
+const oidc = oidcOptions.check(({ value, issues }) => {
   const refuse = (message: string): void => void issues.push({ code: "custom", message, input: value });
   const { issuer_url, client_id, ca_file, ca_secret } = value;
-  if ((issuer_url ?? client_id ?? ca_file ?? ca_secret) !== undefined && !(issuer_url && client_id))
+  if (!(issuer_url && client_id) && !isDeepStrictEqual(value, oidcOptions.parse({})))
     refuse("needs both issuer_url and client_id");
   if (ca_file && ca_secret) refuse("takes only one of ca_file and ca_secret");
 });

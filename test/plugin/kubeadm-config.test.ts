@@ -51,6 +51,7 @@ describe("kubeadm's configuration", () => {
 
   it("lays the inputs over our defaults, and kubeadm_config over both", () => {
     const { cluster } = deploymentWith({
+      cis_defaults: false,
       controller_manager_args: "kube-api-qps=1 v=1",
       kubeadm_config: { kind, controllerManager: { extraArgs: [arg("v", "2")] } },
     }).node("m1");

@@ -87,7 +87,7 @@ describe("a v1beta3 document", () => {
         cluster({ apiVersion, apiServer: { timeoutForControlPlane: "7m", extraArgs: { b: 1, a: "x" } } }),
         join({ apiVersion, discovery: { timeout: "3m" }, nodeRegistration: { kubeletExtraArgs: { v: 2 } } }),
       ],
-      { image_repository: "mirror.example" },
+      { image_repository: "mirror.example", cis_defaults: false, encrypt_secrets: false },
     );
     checkInputs(node.cluster);
     const [first, shared] = initDocuments(node);
