@@ -24,6 +24,11 @@ dsl_definitions:
     logins:
       cloudify.nodes.kubeadm.Cluster: [ssh, proxy, registries, package_repository]
       cloudify.nodes.kubeadm.Host: [machines]
+    # Standard operations that a type has gained. A stored plan that lacks the property of that time did not turn them off.
+    gained_operations:
+      - type: cloudify.nodes.kubeadm.Ready
+        operations: [update, check_drift]
+        with_property: download_mirror
     # More parameters for built-in workflows. Operations read them from ctx.parameters.
     workflow_parameters:
       scale_entity: &draining

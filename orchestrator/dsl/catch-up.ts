@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { asCall } from "./calls.js";
 import type { Plan, PlanNode, PlanOperation, PlanOperations } from "./plan.js";
+import { PLUGIN } from "./plugin.js";
 import { mapValues, own } from "./values.js";
 
 export interface Current {
@@ -34,7 +35,7 @@ export function catchUp(stored: Plan, current: Current): Plan {
       if (node.properties.image === image.default) node.properties.image = definitions.image.default;
       image.default = definitions.image.default;
     }
-    node.operations = catchUpOperations(node, ofType, current);
+    node.operations = catchUpOperations(node, ofType, current, gainedSince(stored, ofType.type));
     plan.node_type_properties[node.type] = { ...definitions, ...plan.node_type_properties[node.type] };
   }
   if (!usesPlugin) return plan;
@@ -51,14 +52,24 @@ export function catchUp(stored: Plan, current: Current): Plan {
   return plan;
 }
 
-function catchUpOperations(node: PlanNode, ofType: PlanNode, current: Current): PlanOperations {
+/** In a plan, a standard operation that the type lacked looks the same as one that the blueprint turned off. */
+function gainedSince(stored: Plan, type: string): string[] {
+  const defines = (property: string): boolean =>
+    Object.values(stored.node_type_properties).some((definitions) => Object.hasOwn(definitions, property));
+  return PLUGIN.gained_operations
+    .filter((gain) => gain.type === type && !defines(gain.with_property))
+    .flatMap(({ operations }) => operations);
+}
+
+function catchUpOperations(node: PlanNode, ofType: PlanNode, current: Current, gained: string[]): PlanOperations {
   const retriesOf = ({ max_retries, retry_interval }: PlanOperation): unknown[] => [max_retries, retry_interval];
   const usualRetries = Object.values(ofType.operations).flatMap((each) => (each.operation ? [retriesOf(each)] : []));
   const plugin = Object.values(ofType.operations).find((each) => typeof each.inputs.script === "string")?.plugin;
   const caughtUp = mapValues(ofType.operations, (now, name): PlanOperation => {
     const old = own(node.operations, name);
+    const isGained = gained.includes(name.slice(name.lastIndexOf(".") + 1));
     // A shipped blueprint turns no operation off.
-    if (!old || (!old.operation && current.shipped)) return now;
+    if (!old || (!old.operation && (current.shipped || isGained))) return now;
     const { script } = old.inputs;
     if (old.plugin !== plugin || typeof script !== "string" || current.isOwnScript(script)) return old;
     if (!now.operation) return now;

@@ -10,6 +10,7 @@ interface Plugin {
   renderer: string;
   unmasked_operations: string[];
   logins: Record<string, string[]>;
+  gained_operations: { type: string; operations: string[]; with_property: string }[];
   workflow_parameters: Record<string, Definitions>;
 }
 
