@@ -1,5 +1,6 @@
 /** Takes machines in turn: masters one at a time, workers in batches. */
-import { note, type ClusterNode } from "../cluster/cluster.js";
+import { type Cluster, note, type ClusterNode } from "../cluster/cluster.js";
+import { membersOf } from "../cluster/record.js";
 import { withLock } from "../kubernetes/lock.js";
 import { inTurn } from "../cluster/turns.js";
 import { Retry } from "../errors.js";
@@ -25,8 +26,14 @@ export async function inRollingTurn(node: ClusterNode, why: Rollout, work: () =>
     }
     await note(node, { maintenance: before, unfinished: undefined });
   };
-  const size = member.role === "master" ? 1 : cluster.settings.batch_size;
+  const size = member.role === "master" ? 1 : batchSize(cluster, why);
   await withLock(cluster, () => inTurn(cluster, turn, noted, { size, queued: true }));
+}
+
+/** Drained pods need somewhere to go, so half of the workers stay in service. */
+function batchSize({ settings, record }: Cluster, why: Rollout): number {
+  if (why !== "upgrade" && why !== "maintain") return settings.batch_size;
+  return Math.min(settings.batch_size, Math.max(1, Math.floor(membersOf(record, "worker").length / 2)));
 }
 
 function mustGiveWay({ cluster, member }: ClusterNode, why: Rollout, turnName: string): boolean {

@@ -43,6 +43,14 @@ describe("a rolling workflow", () => {
     await assert.rejects(take("w4"), Retry);
   });
 
+  it("drains no more than half of the workers at a time", async () => {
+    deployment = new Deployment({ master: 1, worker: 2 }, { batch_size: 3 });
+    const release = await hold("w1");
+    await assert.rejects(take("w2"), Retry);
+    await release();
+    await take("w2");
+  });
+
   it("keeps heal away from a machine during its turn only", async () => {
     const release = await hold("w1");
     assert.deepEqual([maintenanceOf("w1"), maintenanceOf("w2")], ["maintain", undefined]);
