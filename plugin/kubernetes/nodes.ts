@@ -111,9 +111,10 @@ export async function lastHeartbeat(cluster: Cluster, node: KubeNode): Promise<s
   return onMaster(cluster, "read the kubelet's lease", script);
 }
 
-/** Whether the kubelet gives a sign of life from now on, within that time. */
-export async function awaitHeartbeat(cluster: Cluster, node: KubeNode, seconds: number): Promise<boolean> {
+/** Whether the kubelet gives a sign of life from now on, within that time, or has given one `since`, by its own clock. */
+export async function awaitHeartbeat(cluster: Cluster, node: KubeNode, seconds: number, since = Infinity): Promise<boolean> {
   const before = await lastHeartbeat(cluster, node);
+  if (Date.parse(before) > since) return true;
   return (
     (await pollFor(cluster.ctx.signal, seconds, async () => (await lastHeartbeat(cluster, node)) !== before)) ?? false
   );

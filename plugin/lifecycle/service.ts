@@ -17,11 +17,11 @@ import { endpointCanDrift } from "../kubeadm/cluster-endpoint.js";
 import { pointAtEndpoint } from "../kubeadm/node-endpoint.js";
 
 /** Waits for a kubelet that has just been started. Its Node may still be Ready from before, so a heartbeat must come. */
-export async function awaitKubelet(node: ClusterNode, seconds = 180): Promise<KubeNode> {
+export async function awaitKubelet(node: ClusterNode, seconds = 180, startedAt?: number): Promise<KubeNode> {
   const { cluster, member } = node;
   if (member.role === "master") await awaitControlPlane(node, { seconds, steady: 3 });
   const kubeNode = await awaitNode(node);
-  if (!(await awaitHeartbeat(cluster, kubeNode, seconds))) {
+  if (!(await awaitHeartbeat(cluster, kubeNode, seconds, startedAt))) {
     throw new KubewrightError({
       code: "kubelet-silent",
       host: member.address,

@@ -133,8 +133,8 @@ async function awaitControllers(cluster: Cluster): Promise<void> {
   cluster.ctx.logger.warn(`No controller manager has renewed its lease in ${PEER_SECONDS} s.`);
 }
 
-export async function returnToService(node: ClusterNode): Promise<void> {
-  const kubeNode = await awaitKubelet(node, 600);
+export async function returnToService(node: ClusterNode, kubeletStartedAt?: number): Promise<void> {
+  const kubeNode = await awaitKubelet(node, 600, kubeletStartedAt);
   if (node.member.wasReady) await awaitReady(node.cluster, [kubeNode.metadata.name], 600);
   // A new kubelet may replace the control plane's containers just after its node shows Ready.
   if (node.member.role === "master") {

@@ -52,6 +52,12 @@ export async function runKubeadmUpgrade(node: ClusterNode, version: string, pack
   await applyProxyOverrides(cluster);
 }
 
+/** Returns the time of the restart in milliseconds, by the machine's own clock. */
+export async function restartKubelet({ host }: ClusterNode): Promise<number> {
+  const script = sh`systemctl daemon-reload; systemctl restart kubelet; date +%s.%N`;
+  return parseFloat(await host.run("restart the kubelet", script)) * 1000;
+}
+
 export async function awaitKubeletVersion(node: ClusterNode, version: string): Promise<void> {
   const { cluster, member } = node;
   if (await pollFor(cluster.ctx.signal, 600, async () => kubeletVersionOf(await findNode(node)) === version)) return;

@@ -4,10 +4,10 @@ import { KubewrightError } from "../../plugin/errors.js";
 import { ensureContainerd, fetchImages, installKubernetes } from "../../plugin/host/software.js";
 import { hostSpec } from "../../plugin/kubeadm/host-spec.js";
 import { awaitNode } from "../../plugin/kubernetes/nodes.js";
-import { sh } from "../../plugin/ssh/shell.js";
 import { awaitPeers, drainUnlessAlone, returnToService } from "../../plugin/update/downtime.js";
 import { inRollingTurn } from "../../plugin/update/rolling.js";
-import { awaitKubeletVersion, runKubeadmUpgrade } from "../../plugin/upkeep/kubeadm-upgrade.js";
+import { withApiHandedOver } from "../../plugin/upkeep/handover.js";
+import { awaitKubeletVersion, restartKubelet, runKubeadmUpgrade } from "../../plugin/upkeep/kubeadm-upgrade.js";
 import { upgradeOptions } from "../../plugin/upkeep/upgrade.js";
 import { verifyNodes } from "../../plugin/verify/verify.js";
 
@@ -34,13 +34,16 @@ export async function upgradeNode(node: ClusterNode): Promise<void> {
     await awaitPeers(node);
     await awaitNode(node);
     await drainUnlessAlone(node);
+    await withApiHandedOver(node, async () => {
     // kubeadm refuses a containerd that is too old, and removes flags that the new kubelet would refuse.
     if (!member.adopted) await ensureContainerd(ctx, host, spec);
     await runKubeadmUpgrade(node, version, packageVersion);
     await installKubernetes(ctx, host, hostSpec(cluster, pool, version), ["kubelet", "kubectl"]);
-    await host.run("restart the kubelet", sh`systemctl daemon-reload; systemctl restart kubelet`);
+    const restartedAt = await restartKubelet(node);
     await awaitKubeletVersion(node, version);
-    await returnToService(node);
+    // A master's new kubelet may still replace the control plane's containers, so it gets a further heartbeat's time.
+    await returnToService(node, member.role === "worker" ? restartedAt : undefined);
+    });
     await verifyNodes(cluster, [node]);
     host.logger.info(`Runs ${version}`);
   });
