@@ -44,6 +44,23 @@ const CERTIFICATES = [
   "etcd/server.crt",
 ];
 
+/** A probe of a dead machine takes seconds, and the steps of a heal each ask. They share an answer of this age. */
+const SILENCE_MS = 10_000;
+const silent = new Map<string, string>();
+
+async function probeForHealth({ cluster: { ctx }, host }: ClusterNode): Promise<string | undefined> {
+  const key = `${ctx.executionId} ${host.address}`;
+  if (silent.has(key)) return silent.get(key);
+  const began = performance.now();
+  const fault = await host.probe();
+  // A refusal comes at once, and may be that of an sshd that is restarting.
+  if (fault && ctx.workflow === "heal" && performance.now() - began > 1000) {
+    silent.set(key, fault);
+    setTimeout(() => silent.delete(key), SILENCE_MS).unref();
+  }
+  return fault;
+}
+
 export async function readHealth(node: ClusterNode): Promise<HealthReading> {
   const { cluster, member, host } = node;
   const isMaster = member.role === "master";
@@ -63,7 +80,7 @@ export async function readHealth(node: ClusterNode): Promise<HealthReading> {
         if ${checkApi} >/dev/null 2>&1; then echo api-ready; fi`,
     isMaster && hasStackedEtcd(cluster) && sh`${localEtcdctl}; ${listMembers}`,
   ]);
-  const unreachable = await host.probe();
+  const unreachable = await probeForHealth(node);
   if (unreachable) return { unreachable };
   try {
     return parseHealth(await host.run("look at its health", script, { timeoutSeconds: 90 }), isMaster);

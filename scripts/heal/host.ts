@@ -1,3 +1,4 @@
+import { allFinished } from "../../plugin/async/wait.js";
 import { type ClusterNode, clusterNodeOf, note } from "../../plugin/cluster/cluster.js";
 import { inTurn } from "../../plugin/cluster/turns.js";
 import type { Context } from "../../plugin/context.js";
@@ -12,7 +13,7 @@ import { withLock } from "../../plugin/kubernetes/lock.js";
 import { findNode } from "../../plugin/kubernetes/nodes.js";
 import { checkClaims, sparesOf, supplySpareAdvice } from "../../plugin/lifecycle/assign.js";
 import { awaitDeath } from "../../plugin/lifecycle/leave.js";
-import { prepareMachine } from "../../plugin/lifecycle/prepare.js";
+import { imageTiming, prepareMachine } from "../../plugin/lifecycle/prepare.js";
 import type { Machine } from "../../plugin/settings/machine.js";
 import { sh } from "../../plugin/ssh/shell.js";
 import { isBalanced } from "../../plugin/endpoints/endpoints.js";
@@ -57,8 +58,8 @@ async function replace(node: ClusterNode, unreachable: string): Promise<void> {
       return swapInSpare(node, () => forget(node));
     });
     cluster.ctx.logger.info(`Replacing ${member.address} with the spare ${next.member.address}`);
-    if (await hasControl(cluster)) await syncFence(cluster);
-    await prepareMachine(next);
+    const fenced = (await hasControl(cluster)) ? [syncFence(cluster)] : [];
+    await allFinished([...fenced, prepareMachine(next, imageTiming(next))]);
   });
 }
 
