@@ -3,8 +3,8 @@ import { build } from "esbuild";
 import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import manifest from "../package.json" with { type: "json" };
 
-/** Libraries of many small files that every workflow loads. Node starts faster from one file. */
-const INLINED = ["zod", "ajv", "semver"];
+/** Libraries that every workflow loads, most of them of many small files. Node starts faster from one file. */
+const INLINED = ["zod", "ajv", "semver", "ipaddr.js", "p-limit", "smol-toml", "fastest-levenshtein", "log-update"];
 
 const scripts = existsSync("scripts") ? readdirSync("scripts", { recursive: true, encoding: "utf8" }) : [];
 const programs = ["index.ts", "bin/kubewright.ts", "bridge/runner.ts"].filter((file) => existsSync(file));

@@ -24,10 +24,22 @@ const { default: render } = (await import(pathToFileURL(shippedModule(PLUGIN.ren
   default: (fileName: string, inputs: Properties) => string | undefined;
 };
 
+/** A command reads a shipped blueprint several times, as it is and as rendered. These are the latest plans, in JSON. */
+const parsed = new Map<string, string>();
+const MOST_PARSED = 8;
+
+function parseShipped(file: string, text?: string): Plan {
+  const key = `${file}\n${text ?? ""}`;
+  const json = parsed.get(key) ?? JSON.stringify(parseBlueprintSync(file, { text }));
+  parsed.set(key, json);
+  if (parsed.size > MOST_PARSED) parsed.delete(parsed.keys().next().value!);
+  return JSON.parse(json) as Plan;
+}
+
 /** The plan of a shipped blueprint, with the nodes that these inputs ask for. Any other blueprint has none. */
 export function renderedPlan(file: string, inputs: Properties): Plan | undefined {
   const text = realpathSync(dirname(file)) === shippedFolder() ? render(basename(file), inputs) : undefined;
-  return text === undefined ? undefined : parseBlueprintSync(file, { text });
+  return text === undefined ? undefined : parseShipped(file, text);
 }
 
 export function renderedFor(blueprint: BlueprintRecord, inputs: Properties): BlueprintRecord {
@@ -52,7 +64,9 @@ export function shippedFile({ shipped, main_file_name }: BlueprintRecord): strin
 }
 
 export async function parseSealed(store: Store, file: string, root?: string): Promise<Plan> {
-  return sealPlan(await parseBlueprint(file, { root }), (value) => store.secrets.sealInline(value));
+  const isShipped = root === undefined && dirname(file) === shippedFolder();
+  const plan = isShipped ? parseShipped(file) : await parseBlueprint(file, { root });
+  return sealPlan(plan, (value) => store.secrets.sealInline(value));
 }
 
 /** Parses a blueprint and copies its files. Until a stored record names its folder, `discardFiles` removes it. */

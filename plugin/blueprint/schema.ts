@@ -46,6 +46,9 @@ export function inputsSchema(layout: Layout): JsonSchema {
   };
 }
 
+/** A command renders its blueprint several times. */
+const schemas = new WeakMap<Setting, JsonSchema>();
+
 const DSL_TYPES: Record<string, string> = { array: "list", object: "dict" };
 
 export const describe = ({ definition }: Setting): string =>
@@ -54,7 +57,9 @@ export const describe = ({ definition }: Setting): string =>
 /** The definitions of inputs or properties. A setting that takes several forms has no type there. */
 export function declarations(shape: Shape): Record<string, object> {
   const declare = (setting: Setting): object => {
-    const { type: jsonType = "any", minimum, default: value } = schemaOf(setting);
+    const schema = schemas.get(setting) ?? schemaOf(setting);
+    schemas.set(setting, schema);
+    const { type: jsonType = "any", minimum, default: value } = schema;
     const type = setting.definition.type ?? DSL_TYPES[String(jsonType)] ?? jsonType;
     const constraints =
       setting.definition.derived && minimum !== undefined ? [{ greater_or_equal: minimum }] : undefined;

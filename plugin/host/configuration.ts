@@ -64,7 +64,7 @@ ${writeFile(kubeletUnit)}
 fi
 ${lines(removals)}
 ${syncFiles([list, ...files])}
-for unit in containerd kubelet; do systemctl -q is-enabled "$unit" || systemctl -q enable "$unit"; done
+for unit in containerd kubelet; do systemctl -q is-enabled "$unit" || systemctl -q enable --no-reload "$unit"; done
 systemctl -q is-active containerd || systemctl start containerd
 ${assertRuntimeServes}`;
 }

@@ -112,7 +112,12 @@ export async function lastHeartbeat(cluster: Cluster, node: KubeNode): Promise<s
 }
 
 /** Whether the kubelet gives a sign of life from now on, within that time, or has given one `since`, by its own clock. */
-export async function awaitHeartbeat(cluster: Cluster, node: KubeNode, seconds: number, since = Infinity): Promise<boolean> {
+export async function awaitHeartbeat(
+  cluster: Cluster,
+  node: KubeNode,
+  seconds: number,
+  since = Infinity,
+): Promise<boolean> {
   const before = await lastHeartbeat(cluster, node);
   if (Date.parse(before) > since) return true;
   return (

@@ -1,4 +1,5 @@
 /** Gives machines to Host instances. */
+import { allFinished } from "../async/wait.js";
 import { KubewrightError } from "../errors.js";
 import { preflight } from "../host/preflight.js";
 import { etcdDataFolder } from "../kubeadm/config.js";
@@ -125,8 +126,13 @@ export async function assignMachines(cluster: Cluster): Promise<void> {
   cluster.ctx.logger.info(`Checking ${claims.map((claim) => claim.machine.address).join(", ")}`);
   // A file that kubeadm_config names may have been edited since the inputs were last checked.
   if (cluster.record.frozenExact) checkInputs(cluster);
-  const members = await checkClaims(cluster, claims);
-  await validateConfiguration(cluster, members);
+  const checked = checkClaims(cluster, claims);
+  // A member's kubeadm can judge the configuration while the new machines are checked.
+  const validated = membersOf(cluster.record).some(({ joined }) => joined)
+    ? validateConfiguration(cluster)
+    : checked.then((members) => validateConfiguration(cluster, members));
+  await allFinished<unknown>([checked, validated]);
+  const members = await checked;
   await cluster.change((record) => {
     Object.assign(record.machines, members);
     delete record.refusal;

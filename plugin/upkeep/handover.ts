@@ -95,7 +95,11 @@ export async function withApiHandedOver(node: ClusterNode, work: () => Promise<v
   try {
     const sockets = peer ? (await host.attempt("list the API's clients", sh`ss -Htan ${ownPort}`)).stdout : "";
     const clients = clientsOf(member.nodeAddress, membersOf(cluster.record), sockets);
-    const script = lines([stopUnits, startUnit(CLOSER, endClosedServer), peer && startForwarding(peer.nodeAddress, clients)]);
+    const script = lines([
+      stopUnits,
+      startUnit(CLOSER, endClosedServer),
+      peer && startForwarding(peer.nodeAddress, clients),
+    ]);
     const { code, stderr } = await host.attempt("hand the API's clients over", script);
     if (code !== 0) host.logger.warn(`Requests to its API server may fail during the restart: ${lastLines(stderr, 1)}`);
     await work();

@@ -109,12 +109,17 @@ end=$(($(date +%s) + patience))
 while :; do
   : >${leaseOf(name)}
   turn=$((turn + 1))
-  container=$(ctr -n k8s.io containers ls -q ${`labels."io.kubernetes.container.name"==${name}`})
+  # ctr is dear to start, so it is seldom asked until the kubelet has made the container's folder.
+  set -- /var/lib/kubelet/pods/*/containers/${name}
+  container=
+  if [ -e "$1" ] || [ $((turn % 8)) = 0 ]; then
+    container=$(ctr -n k8s.io containers ls -q ${`labels."io.kubernetes.container.name"==${name}`})
+  fi
   if [ -n "$container" ]; then
     task=$(ctr -n k8s.io tasks ls | grep -F "$container" | awk '$3 == "RUNNING" { print $1, $2 }')
     [ -z "$task" ] || { echo "running $task"; exit 0; }
   fi
-  if [ $((turn % 8)) = 0 ]; then
+  if [ $((turn % 16)) = 0 ]; then
     said=$(journalctl -q -u kubelet -o cat --since -2min | grep -F ${name} | grep -F 'Error syncing pod' | tail -n 1)
     if [ -n "$said" ]; then
       printf 'error %s\n' "$said"
@@ -123,7 +128,7 @@ while :; do
     fi
     [ "$(date +%s)" -lt "$end" ] || exit 0
   fi
-  sleep 0.15
+  sleep 0.1
 done`;
 }
 
@@ -171,6 +176,8 @@ reach() { in_pod timeout ${seconds} bash -c "$connect" "$1" "$2" 2>/dev/null && 
 api=$(tr '\0' '\n' <"/proc/$pid/environ" | sed -n 's/^KUBERNETES_SERVICE_HOST=//p')
 [ -n "$api" ] || api=${apiAddress}
 echo "api $api"
+# A call that leaves before kube-proxy has its rules hangs for a second, so short ones find the moment when it has.
+for _ in $(seq 8); do in_pod timeout 0.2 bash -c "$connect" "$api" 443 2>/dev/null && break; done
 { reach "$api" 443 || ! timeout ${seconds} bash -c "$connect" "$api" 443 2>/dev/null || echo 'machine-reached yes'; } &
 ${lines(targets.map(({ address, port }) => sh`reach ${address} ${port} &`))}
 ${

@@ -35,14 +35,14 @@ export async function upgradeNode(node: ClusterNode): Promise<void> {
     await awaitNode(node);
     await drainUnlessAlone(node);
     await withApiHandedOver(node, async () => {
-    // kubeadm refuses a containerd that is too old, and removes flags that the new kubelet would refuse.
-    if (!member.adopted) await ensureContainerd(ctx, host, spec);
-    await runKubeadmUpgrade(node, version, packageVersion);
-    await installKubernetes(ctx, host, hostSpec(cluster, pool, version), ["kubelet", "kubectl"]);
-    const restartedAt = await restartKubelet(node);
-    await awaitKubeletVersion(node, version);
-    // A master's new kubelet may still replace the control plane's containers, so it gets a further heartbeat's time.
-    await returnToService(node, member.role === "worker" ? restartedAt : undefined);
+      // kubeadm refuses a containerd that is too old, and removes flags that the new kubelet would refuse.
+      if (!member.adopted) await ensureContainerd(ctx, host, spec);
+      await runKubeadmUpgrade(node, version, packageVersion);
+      await installKubernetes(ctx, host, hostSpec(cluster, pool, version), ["kubelet", "kubectl"]);
+      const restartedAt = await restartKubelet(node);
+      await awaitKubeletVersion(node, version);
+      // A master's new kubelet may still replace the control plane's containers, so it gets a further heartbeat's time.
+      await returnToService(node, member.role === "worker" ? restartedAt : undefined);
     });
     await verifyNodes(cluster, [node]);
     host.logger.info(`Runs ${version}`);
