@@ -9,7 +9,7 @@ import { hasStackedEtcd } from "../kubeadm/etcd.js";
 import { rewriteSecrets } from "../kubeadm/stored-secrets.js";
 import { applySteps, type Step } from "./drift.js";
 import { type Master, readKeyHolder } from "./key-holder.js";
-import { storedSteps } from "./stored.js";
+import { storedSteps, workingMaster } from "./stored.js";
 import { canUpdate } from "./turn.js";
 
 const READY_SECONDS = 30;
@@ -57,7 +57,7 @@ export async function changeEncryption(cluster: Cluster, masters: Master[], goal
     ctx.logger.warn(`The former master ${address} must not start again: its API server has outdated keys.`);
   const note = async (encrypted: boolean): Promise<void> => {
     await cluster.change((latest) => void (latest.encrypted = encrypted));
-    await applySteps(await storedSteps({ ...masters[0]!.node, cluster }));
+    await applySteps(await storedSteps((await workingMaster(cluster)) ?? masters[0]!.node));
   };
   await changeKeys(
     {

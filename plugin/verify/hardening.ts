@@ -172,22 +172,27 @@ export async function hardeningChecks(cluster: Cluster, nodes: ClusterNode[]): P
   });
 }
 
-/** An API server starts although it cannot write its log or reach the provider, so a workflow asks it afterwards. */
-export async function awaitHardening(node: ClusterNode): Promise<void> {
+/**
+ * An API server starts although it cannot write its log or reach the provider, so a workflow asks it afterwards. If the
+ * first answer is bad, `repair` runs before the wait.
+ */
+export async function awaitHardening(node: ClusterNode, repair?: () => Promise<void>): Promise<void> {
   const { cluster, host } = node;
   const checks = checksOf(cluster).filter(
     ({ name }) => name === "audit" || (name === "oidc" && cluster.settings.oidc.wait),
   );
   if (checks.length === 0) return;
   let faults: string[] = [];
-  const works = await pollFor(cluster.ctx.signal, START_SECONDS, async () => {
+  const works = async (): Promise<boolean> => {
     const outcomes = await runOn(node, checks);
     faults = outcomes.flatMap(({ result, detail }, at) =>
       result === "passed" ? [] : `${checks[at]!.name}: ${detail}`,
     );
     return faults.length === 0;
-  });
-  if (works) return;
+  };
+  if (await works()) return;
+  await repair?.();
+  if (await pollFor(cluster.ctx.signal, START_SECONDS, works)) return;
   throw new KubewrightError({
     code: "hardening-failed",
     host: host.address,

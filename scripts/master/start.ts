@@ -5,6 +5,8 @@ import { startNode } from "../../plugin/lifecycle/service.js";
 import type { Context } from "../../plugin/context.js";
 import { verifyStarted } from "../../plugin/verify/verify.js";
 import { awaitHardening } from "../../plugin/verify/hardening.js";
+import { machineSteps } from "../../plugin/update/node.js";
+import { updateInTurn } from "../../plugin/update/turn.js";
 
 /** Labels the master, undoes a stop, and verifies it. */
 export default async function start(ctx: Context): Promise<void> {
@@ -15,7 +17,10 @@ export default async function start(ctx: Context): Promise<void> {
     await startNode(node);
     if (ctx.workflow === "scale" && cluster.settings.dns_enabled) await spreadDns(cluster);
     // An OIDC provider that is away must not keep a stopped cluster from starting.
-    if (["install", "scale"].includes(ctx.workflow)) await awaitHardening(node);
+    if (["install", "scale"].includes(ctx.workflow)) {
+      // An install that failed here is run again with corrected inputs, which the API server has yet to get.
+      await awaitHardening(node, () => updateInTurn(node, machineSteps));
+    }
     await verifyStarted(node);
   });
 }
