@@ -3,6 +3,9 @@ import type { Cluster } from "../cluster/cluster.js";
 import { attemptOnMaster, printJson, unlessApiDown } from "../kubernetes/kubectl.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";
 import { requireApi } from "../kubeadm/control-plane.js";
+import { describeRelease } from "../helm/release.js";
+import { releaseDamage } from "../kubernetes/applied/release-plan.js";
+import { networkOf } from "../networks/networks.js";
 import { networkObjects } from "../networks/setup.js";
 import { lastLines } from "../ssh/redact.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
@@ -19,9 +22,18 @@ export async function checkInCluster(cluster: Cluster, what: string, script: Scr
   if (outcome && outcome.code !== 0) throw unhealthy(`${what}: ${lastLines(outcome.stderr, 2)}`);
 }
 
-/** Unhealthy when one of the network's objects is missing. */
+/** Unhealthy when one of the network's objects is missing, or its Helm release is not deployed. */
 export async function checkNetworkObjects(cluster: Cluster): Promise<void> {
   const items = await networkObjects(cluster);
+  const release = await networkOf(cluster.settings).chart?.(cluster);
+  if (release) {
+    // An API that is down must not keep the check waiting.
+    const ready = await unlessApiDown(
+      attemptOnMaster(cluster, "check the network", requireApi, { patienceSeconds: 0 }),
+    );
+    const damage = ready && (await unlessApiDown(releaseDamage(cluster, "network", release)));
+    if (damage) throw unhealthy(`the network's ${describeRelease(release)}: ${damage}`);
+  }
   if (items.length === 0) return;
   const script = sh`${printJson({ apiVersion: "v1", kind: "List", items })} | kubectl get -o name -f -`;
   await checkInCluster(cluster, "the network", script);

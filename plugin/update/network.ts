@@ -1,9 +1,12 @@
 /** Drift and update of the pod network, and of kubeadm's add-ons: kube-proxy and CoreDNS. */
 import { planSet } from "../kubernetes/applied/drift.js";
+import type { AppliedSet } from "../kubernetes/applied/inventory.js";
+import { releaseObjects } from "../kubernetes/applied/release.js";
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { onMaster } from "../kubernetes/kubectl.js";
 import { type KubeObject, parseObjects } from "../kubernetes/objects.js";
-import { awaitDns, awaitPods, canBeReady } from "../kubernetes/readiness.js";
+import { awaitDns, canBeReady } from "../kubernetes/readiness.js";
+import { awaitWorkloads } from "../kubernetes/rollouts.js";
 import { addonsWanted } from "../kubeadm/config.js";
 import { CONFIG_FILE, runKubeadm, writeConfig } from "../kubeadm/run.js";
 import { warnOfEarlierPolicies } from "../networks/admission.js";
@@ -40,7 +43,7 @@ export async function networkSteps(cluster: Cluster): Promise<Step[]> {
   if (changes.length === 0) await warnOfEarlierPolicies(cluster, set.objects);
   const apply = async (): Promise<void> => {
     await applyNetwork(cluster, set);
-    await awaitRollouts(cluster, set.objects);
+    await awaitNetwork(cluster, set);
     await warnOfEarlierPolicies(cluster, set.objects);
   };
   return [
@@ -97,20 +100,14 @@ function addonSteps(
     if (anew) await runKubeadm(master, `apply ${name}`, lines([writeConfig(wantedDocuments(master)), phase]));
     if (addon === "proxy") await applyProxyOverrides(cluster, { restart: true });
     await note();
-    if (addon === "proxy") await awaitRollouts(cluster, made);
+    if (addon === "proxy") await awaitWorkloads(cluster, made);
     else if (canBeReady(cluster)) await awaitDns(cluster);
   });
 }
 
-async function awaitRollouts(cluster: Cluster, objects: KubeObject[]): Promise<void> {
-  for (const set of objects.filter(({ kind }) => kind === "DaemonSet")) {
-    const { name, namespace = "default" } = set.metadata;
-    const labels = Object.entries((valueAt(set, "spec.selector.matchLabels") ?? {}) as Record<string, string>);
-    await awaitPods(cluster, {
-      what: name,
-      check: sh`kubectl -n ${namespace} rollout status ${`daemonset/${name}`} --timeout 10s`,
-      pods: `/api/v1/namespaces/${namespace}/pods?labelSelector=${labels.map((label) => label.join("=")).join(",")}`,
-      seconds: 600 + 30 * cluster.nodes().length,
-    });
-  }
+/** A Deployment in the user's manifest may have more replicas than the cluster has room for, and pod traffic needs none. */
+async function awaitNetwork(cluster: Cluster, set: AppliedSet): Promise<void> {
+  const objects = [...set.objects, ...(await releaseObjects(cluster, set))];
+  const all = set.ours && canBeReady(cluster);
+  await awaitWorkloads(cluster, all ? objects : objects.filter(({ kind }) => kind === "DaemonSet"));
 }

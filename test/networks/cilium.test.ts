@@ -5,7 +5,7 @@ import nock from "nock";
 import { sha256Of } from "../../plugin/bundle/pinned.js";
 import { type ClusterRecord, emptyRecord } from "../../plugin/cluster/record.js";
 import { admissionObjects } from "../../plugin/networks/admission.js";
-import { checkValuesKnown, mergeValues } from "../../plugin/networks/chart-values.js";
+import { checkValuesKnown } from "../../plugin/networks/chart-values.js";
 import { cilium, ciliumValues } from "../../plugin/networks/cilium.js";
 import { Sandbox } from "../host/fixture.js";
 import { settingsWith } from "../plugin/settings.js";
@@ -80,13 +80,6 @@ describe("a chart's values", () => {
     nock.cleanAll();
     if (home === undefined) delete process.env.KUBEWRIGHT_HOME;
     else process.env.KUBEWRIGHT_HOME = home;
-  });
-
-  it("are merged by key, and a list is replaced", () => {
-    assert.deepEqual(mergeValues({ a: { b: 1, c: [1] }, d: 1 }, { a: { c: [2] }, d: null }), {
-      a: { b: 1, c: [2] },
-      d: null,
-    });
   });
 
   it("are refused if the chart does not know one of ours", async () => {

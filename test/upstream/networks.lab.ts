@@ -1,6 +1,6 @@
 /**
  * Needs the makers' files. KUBEWRIGHT_UPSTREAM names a folder that has each pinned download at HOST/PATH, and Flannel's
- * two images in the `docker save` archive images/flannel.tar.
+ * two images in the `docker save` archive images/flannel.tar. Helm must be on PATH.
  */
 import assert from "node:assert/strict";
 import { cpSync, readFileSync } from "node:fs";
