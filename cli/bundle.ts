@@ -13,7 +13,10 @@ export function register(program: Command): void {
     .option("--network <network>", "the pod network that is added (default: that of the inputs, or weave)")
     .option("--addon <name...>", "built-in add-ons that are added", [])
     .option("--image <reference...>", "more images, such as those of your workloads", [])
-    .option("--helm-platform <os-arch...>", "where kubewright will run Helm (default: here, and Linux on --arch)")
+    .option(
+      "--helm-platform <os-arch...>",
+      "where kubewright will run Helm, or none (default: here, and Linux on --arch)",
+    )
     .option("--mirror <url>", "a server that has each download at URL/HOST/PATH")
     .option("--registry-mirror <url>", "a registry that has all the images")
     .option("--containerd-version <version>", "the release of containerd", VERSIONS.containerd)

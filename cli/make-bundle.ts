@@ -46,8 +46,10 @@ async function nodesFor(session: Session): Promise<NodeInfo[]> {
 }
 
 function helmPlatforms(given: string[] | undefined, arch: string): string[] {
+  if (given?.join() === "none") return [];
   const unknown = given?.find((platform) => !HELM_PLATFORMS.includes(platform));
-  if (unknown) misuse(`There is no Helm for ${unknown}.`, `Give --helm-platform one of ${HELM_PLATFORMS.join(", ")}.`);
+  if (unknown)
+    misuse(`There is no Helm for ${unknown}.`, `Give --helm-platform one of ${HELM_PLATFORMS.join(", ")}, or none.`);
   return given ?? [OWN_PLATFORM, `linux-${arch}`].filter((platform) => HELM_PLATFORMS.includes(platform));
 }
 
