@@ -7,6 +7,7 @@ import { joinTicket, type Ticket } from "./ticket.js";
 import { printFirstFile } from "../host/checks/ownership.js";
 import { writeChanged, writeFile, unitsOf } from "../host/system/files.js";
 import { attachBeforeJoin } from "../networks/setup.js";
+import { API_PORT } from "../settings/ranges.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 import { DISCOVERY_FILE, etcdDataFolder, initDocuments, joinConfiguration } from "./config.js";
 import { requireApi } from "./control-plane.js";
@@ -44,8 +45,15 @@ export function requireEmptyEtcdData({ cluster, member }: ClusterNode): Script |
 [ -z "$found" ] || { echo "[ERROR EtcdData]: the folder for etcd's data is not empty: it holds $found"; exit 1; }`;
 }
 
+export interface JoinOptions {
+  /** Whether a member is reset and joined too. */
+  again?: boolean;
+  /** Called once nothing is left of an earlier attempt. */
+  onJoin?: () => void;
+}
+
 /** Joins the machine, unless it is a member. A join that stopped halfway is undone first. */
-export async function join(node: ClusterNode, { again = false } = {}): Promise<void> {
+export async function join(node: ClusterNode, { again = false, onJoin }: JoinOptions = {}): Promise<void> {
   const { cluster, member, host } = node;
   const membership = await readMembership(node);
   if (membership !== "member" || again) {
@@ -61,6 +69,7 @@ export async function join(node: ClusterNode, { again = false } = {}): Promise<v
     }
     if (cluster.record.fenced?.includes(member.name)) await syncFence(cluster);
     if (member.role === "master") await prepareEndpointForMaster(cluster);
+    onJoin?.();
     await runJoin(node, isBalanced(cluster) ? { ...ticket, endpoint: await readyMaster(cluster) } : ticket);
   }
   await note(node, { joined: true, imagesDue: undefined });
@@ -105,7 +114,7 @@ const kubeadmJoin = sh`kubeadm join --config ${CONFIG_FILE}`;
 function withPromptKubelet(member: Member, script: Script): Script {
   return sh`(
   ${localKubectl(member)}
-  until [ -e /var/lib/kubelet/config.yaml ] &&
+  until [ -e /var/lib/kubelet/config.yaml ] && [ -n "$(ss -Hltn sport = ${`:${API_PORT}`})" ] &&
     kubectl get --request-timeout 5s --raw /readyz/informer-sync; do sleep 0.3; done
   [ -e /var/lib/kubelet/pki/kubelet-client-current.pem ] || systemctl try-restart kubelet
 ) >/dev/null 2>&1 & prompter=$!
