@@ -22,7 +22,7 @@ dsl_definitions:
     unmasked_operations: [kubeadm.kubeconfig, kubeadm.locate]
     # By node type, the properties that say how to log in somewhere. They must name secrets, and hold none.
     logins:
-      cloudify.nodes.kubeadm.Cluster: [ssh, proxy, registries, package_repository]
+      cloudify.nodes.kubeadm.Cluster: [ssh, proxy, registries, backups, package_repository]
       cloudify.nodes.kubeadm.Host: [machines]
     # Standard operations that a type has gained. A stored plan that lacks the property of that time did not turn them off.
     gained_operations:
@@ -90,6 +90,14 @@ dsl_definitions:
     default: ""
   passphrase_secret: &passphrase_secret
     description: The secret that holds the archive's passphrase.
+    type: string
+    default: ""
+  from_s3: &from_s3
+    description: The archive in the bucket of the input backups, by its name or as newest.
+    type: string
+    default: ""
+  from_snapshot: &from_snapshot
+    description: The snapshot on a master, by its name or as newest.
     type: string
     default: ""
   from_survivor: &from_survivor
@@ -268,6 +276,10 @@ node_types:
         description: Regular etcd snapshots, which stay on each master.
         type: dict
         default: {}
+      backups:
+        description: Encrypted archives that the masters send to S3-compatible storage on a schedule.
+        type: dict
+        default: {}
       batch_size:
         description: How many workers an update, upgrade or maintenance takes at a time.
         type: integer
@@ -350,6 +362,9 @@ node_types:
             passphrase_file: *passphrase_file
             passphrase_secret: *passphrase_secret
             from_survivor: *from_survivor
+            from_s3: *from_s3
+            from_snapshot: *from_snapshot
+        list_backups: {<<: *once, inputs: {script: {default: scripts/backup/list.ts}}}
         adopt: {<<: *waits, inputs: {script: {default: scripts/adopt/cluster.ts}}}
         locate: {<<: *once, inputs: {script: {default: scripts/adopt/locate.ts}}}
         count_members: {<<: *once, inputs: {script: {default: scripts/adopt/count_members.ts}}}
@@ -477,6 +492,8 @@ node_types:
             passphrase_file: *passphrase_file
             passphrase_secret: *passphrase_secret
             from_survivor: *from_survivor
+            from_s3: *from_s3
+            from_snapshot: *from_snapshot
 
   # A control plane node, contained in a Host.
   cloudify.nodes.kubeadm.Master:
@@ -543,6 +560,8 @@ node_types:
             passphrase_file: *passphrase_file
             passphrase_secret: *passphrase_secret
             from_survivor: *from_survivor
+            from_s3: *from_s3
+            from_snapshot: *from_snapshot
 
   # The pod network that the Cluster's `network` names.
   cloudify.nodes.kubeadm.Network:
@@ -621,6 +640,8 @@ node_types:
             passphrase_file: *passphrase_file
             passphrase_secret: *passphrase_secret
             from_survivor: *from_survivor
+            from_s3: *from_s3
+            from_snapshot: *from_snapshot
 
   # Waits for Ready nodes and cluster DNS, verifies the nodes, and applies the cluster services.
   cloudify.nodes.kubeadm.Ready:
@@ -800,7 +821,7 @@ workflows:
       machines: *machines
       force: *force
       drain_timeout: *drain_timeout
-  # Fetches an etcd snapshot and the PKI into one encrypted archive.
+  # Puts an etcd snapshot and the PKI into one encrypted archive: in a file, or else in the bucket of the input backups.
   backup:
     mapping: default_workflows.cloudify.plugins.workflows.execute_operation
     parameters:
@@ -810,7 +831,13 @@ workflows:
       file: *backup_file
       passphrase_file: *passphrase_file
       passphrase_secret: *passphrase_secret
-  # Replaces the cluster's data with an archive's, or with a surviving member's.
+  # Logs the archives in the bucket and the snapshots on the masters.
+  list_backups:
+    mapping: default_workflows.cloudify.plugins.workflows.execute_operation
+    parameters:
+      <<: *execute_operation
+      operation: {default: kubeadm.list_backups}
+  # Replaces the cluster's data with an archive's, a snapshot's, or with a surviving member's.
   restore:
     mapping: default_workflows.cloudify.plugins.workflows.execute_operation
     parameters:
@@ -821,6 +848,8 @@ workflows:
       passphrase_file: *passphrase_file
       passphrase_secret: *passphrase_secret
       from_survivor: *from_survivor
+      from_s3: *from_s3
+      from_snapshot: *from_snapshot
   # Renews the control plane's certificates, one master at a time.
   renew_certificates:
     mapping: default_workflows.cloudify.plugins.workflows.execute_operation

@@ -199,6 +199,10 @@ inputs:
     description: Regular etcd snapshots, which stay on each master.
     type: dict
     default: {}
+  backups:
+    description: Encrypted archives that the masters send to S3-compatible storage on a schedule.
+    type: dict
+    default: {}
   batch_size:
     description: How many workers an update, upgrade or maintenance takes at a time.
     type: integer
@@ -261,6 +265,7 @@ node_templates:
       oidc: {get_input: oidc}
       cis_defaults: {get_input: cis_defaults}
       snapshots: {get_input: snapshots}
+      backups: {get_input: backups}
       batch_size: {get_input: batch_size}
       secret_prefix: {get_input: secret_prefix}
       addons: {get_input: addons}

@@ -64,6 +64,7 @@ const COMMANDS: [name: string, words: string, rewrite: Rewrite][] = [
   ...["install", "adopt", "upgrade", "verify", "maintain", "backup", "restore", "reclaim"].map(
     (name): [string, string, Rewrite] => [name, "", workflow(name)],
   ),
+  ["backups list", "", workflow("list_backups")],
   ["renew-certificates", "", workflow("renew_certificates")],
   ["rotate-encryption-key", "", workflow("rotate_encryption_key")],
   ["status", "", workflow("check_status")],

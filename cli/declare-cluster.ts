@@ -84,15 +84,21 @@ export function registerCluster(program: Command): void {
   workflow("maintain", shortForm("maintain"), "drain").description("Drain, patch and reboot the machines in turn");
   workflow("backup", operate("backup"))
     .description("Save etcd and the PKI in an encrypted archive")
-    .option("--file <file>", "the archive to write")
+    .option("--file <file>", "the archive to write (default: send it to the bucket of the input backups)")
     .option("--passphrase-file <file>", "a file that holds its passphrase")
     .option("--passphrase-secret <name>", "a secret that holds its passphrase");
+  const backups = program.command("backups").description("List what can be restored");
+  declare(backups, "list", async () => (await import("./backups.js")).listBackups, "deployment", "inputs").description(
+    "List the archives in the bucket, and the snapshots on the masters",
+  );
   workflow("restore [blueprint]", install("restore"))
     .description("Rebuild the control plane from a backup or a surviving master")
-    .option("-i, --inputs <file|key=value>", "inputs, with a blueprint; repeatable", collect)
+    .option("-i, --inputs <file|key=value>", "inputs, for a new deployment or new machines; repeatable", collect)
     .option("--file <file>", "the archive to restore")
     .option("--passphrase-file <file>", "a file that holds its passphrase")
     .option("--passphrase-secret <name>", "a secret that holds its passphrase")
+    .option("--from-s3 [name]", "use an archive in the bucket of the input backups (default: the newest)")
+    .option("--from-snapshot [name]", "use a snapshot on a master (default: the newest)")
     .option("--from-survivor", "use the data of a surviving master in place of an archive");
   workflow("renew-certificates", shortForm("renew_certificates")).description(
     "Renew the certificates, one master at a time",

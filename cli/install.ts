@@ -10,6 +10,8 @@ import { preparePlan } from "../orchestrator/dsl/prepare.js";
 import type { Deployment, Execution } from "../orchestrator/store/resources.js";
 import { renderedPlan } from "../orchestrator/manager/blueprints.js";
 import type { ReviseRequest } from "../orchestrator/manager/reinstatement.js";
+import { canApply, readGoal } from "./apply-goal.js";
+import { chosenBackup } from "./backups.js";
 import { conclude, describeOutputs, drainFlags, parametersFor, runWorkflow, succeeded } from "./follow.js";
 import { misuse, type Session } from "./session.js";
 import { printable } from "./text.js";
@@ -132,19 +134,31 @@ async function countMembers(session: Session, id: string): Promise<Record<string
 
 export async function restore(session: Session, file?: string): Promise<void> {
   const { flags, manager } = session;
-  if (flags.file !== undefined && flags.fromSurvivor)
-    misuse("--file and --from-survivor exclude each other.", "Give one.");
-  if (flags.file === undefined && !flags.fromSurvivor && !flags.parameters) {
-    misuse("There is nothing to restore from.", "Give --file and --passphrase-file, or --from-survivor.");
+  const { file: archive, fromS3, fromSnapshot, fromSurvivor } = flags;
+  const sources = Object.entries({
+    "--file": archive,
+    "--from-s3": fromS3,
+    "--from-snapshot": fromSnapshot,
+    "--from-survivor": fromSurvivor,
+  }).flatMap(([flag, value]) => (value === undefined ? [] : flag));
+  if (sources.length > 1) misuse(`${sources.join(" and ")} exclude each other.`, "Give one.");
+  if (sources.length === 0 && !flags.parameters) {
+    const advice = "Give --from-s3, --file and --passphrase-file, --from-snapshot, or --from-survivor.";
+    misuse("There is nothing to restore from.", advice);
   }
-  if (file === undefined && flags.inputs)
+  if (file === undefined && flags.inputs && !(session.hasInputsFile && canApply(session)))
     misuse("-i needs a blueprint.", "Run `kubewright restore BLUEPRINT -i FILE ...`.");
-  const target = file === undefined ? undefined : await readTarget(session, file);
+  const goal = file === undefined && flags.inputs ? readGoal(session) : undefined;
+  const target = file === undefined ? goal : await readTarget(session, file);
   const id = target?.id ?? session.deploymentId();
 
   const undo = target ? await storeDeployment(session, target, "keep") : () => undefined;
   const run = async (): Promise<Execution> =>
-    runWorkflow(session, id, "restore", { ...parametersFor(session, id, "restore"), ...workflowFlags(session) });
+    runWorkflow(session, id, "restore", {
+      ...parametersFor(session, id, "restore"),
+      ...workflowFlags(session),
+      ...(await chosenBackup(session, id)),
+    });
   if (flags.plan) return conclude(session, await run().finally(undo));
   const execution = await run().catch((error: unknown) => {
     undo();

@@ -29,6 +29,8 @@ export interface Flags {
   passphraseFile?: string;
   passphraseSecret?: string;
   fromSurvivor?: boolean;
+  fromS3?: string | true;
+  fromSnapshot?: string | true;
   merge?: boolean;
   server?: string;
   port?: number;

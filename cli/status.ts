@@ -21,25 +21,29 @@ export function hasCluster({ manager }: Session, id: string): boolean {
 /** For a command that found nothing to change: that is good news only of a healthy cluster. */
 export async function requireHealthy(session: Session, id: string, draft?: Draft): Promise<void> {
   if (!hasCluster(session, id)) return;
-  const { healthy, machines, etcd, releases } = (await session.manager.inspect(
-    id,
-    "kubeadm.status",
-    {},
-    { draft },
-  )) as StatusReport;
-  if (healthy) return;
+  const report = (await session.manager.inspect(id, "kubeadm.status", {}, { draft })) as StatusReport;
+  if (report.healthy) return;
+  const overdue = report.backup?.overdue ? ["The scheduled backup is overdue.", ...report.backup.failures] : [];
+  throw new KubewrightError({
+    code: "unhealthy",
+    message: [`The inputs have not changed, but ${id} is not healthy.`, ...faultsToHeal(report), ...overdue].join(
+      "\n  ",
+    ),
+    advice: `See \`kubewright status -d ${id}\`, and run \`kubewright ${remedy(report)} -d ${id}\`.`,
+  });
+}
+
+const remedy = (report: StatusReport): string =>
+  report.backup?.overdue && faultsToHeal(report).length === 0 ? "backup" : "heal";
+
+function faultsToHeal({ machines, etcd, releases }: StatusReport): string[] {
   const faults = machines
     .filter(
       ({ role, state }) => (role === "master" || role === "worker") && state !== "active" && state !== "maintenance",
     )
     .map(({ address, reason }) => `${address}: ${reason}`);
   if (etcd && etcd.healthy < etcd.members) faults.push(describeEtcd(etcd));
-  faults.push(...releaseFaults(releases));
-  throw new KubewrightError({
-    code: "unhealthy",
-    message: [`The inputs have not changed, but ${id} is not healthy.`, ...faults].join("\n  "),
-    advice: `See \`kubewright status -d ${id}\`, and run \`kubewright heal -d ${id}\`.`,
-  });
+  return [...faults, ...releaseFaults(releases)];
 }
 
 function describeEtcd({ healthy, members, quorum }: NonNullable<StatusReport["etcd"]>): string {
@@ -52,7 +56,7 @@ function describeRelease({ name, namespace, chart, revision, status, fault }: Re
 }
 
 function describeStatus(id: string, report: StatusReport): string {
-  const { etcd, certificateDaysLeft: days, newestSnapshotAgeSeconds: age } = report;
+  const { etcd, backup, certificateDaysLeft: days, newestSnapshotAgeSeconds: age } = report;
   const rows = report.machines.map((each) => [
     each.address,
     each.name,
@@ -66,6 +70,8 @@ function describeStatus(id: string, report: StatusReport): string {
     report.endpoint && `API: ${report.endpoint}`,
     etcd && describeEtcd(etcd),
     days !== undefined && `Certificates: ${days} days left`,
+    backup &&
+      `Last good backup: ${backup.ageSeconds === undefined ? "none" : `${duration(backup.ageSeconds)} old, ${backup.name}`}`,
     age !== undefined && `Newest snapshot: ${duration(age)} old`,
     ...(report.releases ?? []).map(describeRelease),
     ...report.warnings.map((warning) => `warning: ${warning}`),
@@ -76,6 +82,6 @@ function describeStatus(id: string, report: StatusReport): string {
     ...facts.flatMap((fact) => (fact ? printable(fact) : [])),
     report.healthy
       ? colors.green(`${id} is healthy.`)
-      : colors.red(`${id} is not healthy. Try \`kubewright heal -d ${id}\`.`),
+      : colors.red(`${id} is not healthy. Try \`kubewright ${remedy(report)} -d ${id}\`.`),
   ].join("\n");
 }

@@ -5,6 +5,8 @@ export type ErrorCode =
   | "api-unavailable"
   | "archive-too-large"
   | "backup-damaged"
+  | "backup-failed"
+  | "backup-not-found"
   | "backup-too-new"
   | "backup-unreadable"
   | "backup-unwritable"

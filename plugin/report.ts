@@ -37,6 +37,36 @@ export interface ReleaseStatus {
 export const releaseFaults = (releases: ReleaseStatus[] = []): string[] =>
   releases.flatMap(({ name, namespace, fault }) => (fault ? `Helm release ${namespace}/${name}: ${fault}.` : []));
 
+/** How the backups that the masters send stand. */
+export interface BackupStatus {
+  /** Of the last good archive, if there is one. */
+  name?: string;
+  ageSeconds?: number;
+  overdue: boolean;
+  /** What has gone wrong on the masters since then. */
+  failures: string[];
+}
+
+/** An archive in the bucket, or a snapshot on a master. */
+export interface StoredBackup {
+  /** What `restore` takes. */
+  name: string;
+  /** The same for all backups of one cluster. */
+  series: string;
+  takenAt: string;
+  bytes: number;
+  /** The master that has the snapshot. */
+  machine?: string;
+}
+
+/** What the Cluster's `kubeadm.list_backups` operation returns. */
+export interface BackupList {
+  bucket?: string;
+  /** The series of this deployment's cluster. A new deployment has none. */
+  own: string[];
+  backups: StoredBackup[];
+}
+
 export interface StatusReport {
   healthy: boolean;
   version?: string;
@@ -45,7 +75,9 @@ export interface StatusReport {
   etcd?: { members: number; healthy: number; quorum: boolean };
   certificateDaysLeft?: number;
   newestSnapshotAgeSeconds?: number;
-  /** Whether a scheduled backup is missing. Absent if none is scheduled, or no master can tell. */
+  /** Absent unless `backups` has a schedule. A cluster whose backup is overdue is not healthy. */
+  backup?: BackupStatus;
+  /** Whether a scheduled backup or snapshot is missing. Absent if none is scheduled, or no master can tell. */
   backupOverdue?: boolean;
   /** The values in use of those inputs that cannot change and ask for something else. */
   settingsInUse?: Record<string, unknown>;
@@ -73,6 +105,8 @@ export interface VerifyReport {
   /** What is wrong with the system pods that the failed nodes rely on, with their last lines. */
   pods: string[];
   releases?: ReleaseStatus[];
+  /** Absent unless `backups` has a schedule. */
+  backups?: { result: CheckResult; detail: string };
 }
 
 const indented = (text: string): string => text.replace(/^/gm, "  ");
@@ -84,9 +118,10 @@ function byCause(checks: NodeCheck[]): string[] {
   return [...causes].map(([detail, addresses]) => `${addresses.join(", ")}: ${detail.replaceAll("\n", "\n  ")}`);
 }
 
-/** Nothing, if every node has passed and every release works. */
+/** Nothing, if every node has passed, and the releases and the backups work. */
 export function verifyError(report: VerifyReport): KubewrightError | undefined {
   const faults = releaseFaults(report.releases);
+  if (report.backups?.result === "failed") faults.push(`Backups do not work.\n${indented(report.backups.detail)}`);
   const error = nodesError(report);
   if (faults.length === 0) return error;
   return new KubewrightError({

@@ -69,6 +69,16 @@ export function helmBinary(version: string): Promise<string> {
   });
 }
 
+/** Returns the path of MinIO's server, an S3 server for the tests of backups. */
+export async function minioBinary(): Promise<string> {
+  const folder = await obtain("minio", {
+    programs: ["minio"],
+    conda: ["minio-server==2025.01.20.14.49.07"],
+    download: () => Promise.reject(new Error("MinIO comes only from conda-forge, so it needs micromamba.")),
+  });
+  return join(folder, "minio");
+}
+
 function obtain(name: string, source: Source): Promise<string> {
   return cached(name, async (folder) => {
     const ways = [

@@ -22,7 +22,7 @@ import { hasEnded, type Execution } from "../store/resources.js";
 const POLL_MS = 200;
 
 /** Workflows that change nothing, and so do not make an earlier execution out of date. */
-const READ_ONLY = ["check_status", "check_drift", "backup", "verify"];
+const READ_ONLY = ["check_status", "check_drift", "backup", "list_backups", "verify"];
 
 export interface RunOptions {
   /** How many operations run at once. */

@@ -57,7 +57,7 @@ export function newDeployment(id: string, revision: Revision): DeploymentRecord 
   return { id, ...revision, installed: false, created_at: now, updated_at: now };
 }
 
-const CREDENTIAL = /^(?:key|private_key|passphrase|password|sudo_password)$/;
+const CREDENTIAL = /^(?:key|private_key|access_key|secret_key|passphrase|password|sudo_password)$/;
 const WITH_LOGIN = /^https?:\/\/[^/]*@|^(?:\w+:\/\/)?[^/@]*:[^/@]*@/;
 
 function faultsIn(value: unknown, path: string, key: string): string[] {

@@ -7,7 +7,8 @@ import { pipeline } from "node:stream/promises";
 import { createGunzip, createGzip } from "node:zlib";
 import * as z from "zod";
 import { isKubewrightError, KubewrightError, messageOf } from "../errors.js";
-import { damaged, seal, unseal } from "./encryption.js";
+import { seal, unseal } from "./encryption.js";
+import { damaged } from "./header.js";
 import { type ClusterRecord, recordIn } from "../cluster/record.js";
 import { parseJson } from "../json.js";
 
@@ -15,6 +16,8 @@ const schema = z.object({
   /** By the master's clock, in seconds. */
   takenAt: z.number(),
   deployment: z.string(),
+  /** That of the master's API server. It wins over the record, which may be older. */
+  version: z.string().optional(),
   snapshot: z.object({ bytes: z.number(), sha256: z.string() }),
   /** In base64, by absolute path. */
   files: z.record(z.string().startsWith("/"), z.base64()),
@@ -22,19 +25,13 @@ const schema = z.object({
 });
 
 /** What an archive holds beside the snapshot. */
-export type Manifest = Omit<z.infer<typeof schema>, "record"> & { record: ClusterRecord };
+export type Manifest = Omit<z.infer<typeof schema>, "record" | "version"> & { record: ClusterRecord };
 
-function parseManifest(file: string, text: string): Manifest {
+export function parseManifest(file: string, text: string): Manifest {
   const manifest = schema.safeParse(parseJson(text)).data;
   if (!manifest) throw damaged(file, "its manifest is malformed");
-  return { ...manifest, record: recordIn(manifest) };
-}
-
-/** A copy of the record without locks, turns and other state of running workflows. */
-export function withoutExecutionState(record: ClusterRecord): ClusterRecord {
-  const lasting = { ...structuredClone(record), turns: {}, lock: { revisions: [] } };
-  for (const key of ["refusal", "upgrading", "tokenChecked", "restore"] as const) delete lasting[key];
-  return lasting;
+  const { version, ...rest } = manifest;
+  return { ...rest, record: { ...recordIn(manifest), version: version || manifest.record.version } };
 }
 
 /** A form of the time that sorts, for an archive's name and a restore's id. */

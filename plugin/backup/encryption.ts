@@ -1,36 +1,12 @@
 /** Encrypts a stream under a passphrase, in chunks that cannot be changed, reordered or cut off unnoticed. */
-import { createCipheriv, createDecipheriv, createHash, randomBytes, scrypt, timingSafeEqual } from "node:crypto";
+import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { KubewrightError, messageOf } from "../errors.js";
+import { messageOf } from "../errors.js";
+import { damaged, ENGINE_FORMAT, HEADER_BYTES, makeHeader, MASTER_FORMAT, openHeader, unreadable } from "./header.js";
+import { unsealFromMaster } from "./master-encryption.js";
 
-const FORMAT = 1;
-const MAGIC = Buffer.from("kubewright-backup\n");
-const SALT_AT = MAGIC.length + 1;
-const CHECK_AT = SALT_AT + 16;
-const SUM_AT = CHECK_AT + 16;
-export const HEADER_BYTES = SUM_AT + 8;
 export const CHUNK_BYTES = 1 << 16;
 export const TAG_BYTES = 16;
-const SCRYPT = { N: 2 ** 17, r: 8, p: 1, maxmem: 2 ** 28 };
-
-export function damaged(file: string, reason: string): KubewrightError {
-  return new KubewrightError({
-    code: "backup-damaged",
-    message: `${file} is damaged: ${reason}.`,
-    advice: "Use another copy, or another backup. No machine was changed.",
-  });
-}
-
-/** `check` goes into the header, which tells a wrong passphrase from damage. */
-function derive(passphrase: string, salt: Buffer): Promise<{ key: Buffer; check: Buffer }> {
-  return new Promise((resolve, reject) =>
-    scrypt(passphrase.normalize("NFC"), salt, 48, SCRYPT, (error, bytes) =>
-      error ? reject(error) : resolve({ key: bytes.subarray(0, 32), check: bytes.subarray(32) }),
-    ),
-  );
-}
-
-const sumOf = (fields: Buffer): Buffer => createHash("sha256").update(fields).digest().subarray(0, 8);
 
 function nonceOf(index: number, isLast: boolean): Buffer {
   const nonce = Buffer.alloc(12);
@@ -57,45 +33,13 @@ async function* pieces(
 }
 
 export async function* seal(plain: AsyncIterable<Buffer>, passphrase: string): AsyncGenerator<Buffer> {
-  const salt = randomBytes(16);
-  const { key, check } = await derive(passphrase, salt);
-  const fields = Buffer.concat([MAGIC, Buffer.of(FORMAT), salt, check]);
-  const header = Buffer.concat([fields, sumOf(fields)]);
+  const { header, key } = await makeHeader(ENGINE_FORMAT, passphrase, randomBytes(16));
   yield header;
   let index = 0;
   for await (const [piece, isLast] of pieces(plain, CHUNK_BYTES)) {
     const cipher = createCipheriv("aes-256-gcm", key, nonceOf(index++, isLast)).setAAD(header);
     yield Buffer.concat([cipher.update(piece), cipher.final(), cipher.getAuthTag()]);
   }
-}
-
-async function keyFor(file: string, header: Buffer, passphrase: string): Promise<Buffer> {
-  if (!header.subarray(0, MAGIC.length).equals(MAGIC)) throw unreadable(`${file} is not a kubewright backup.`);
-  if (header.length < HEADER_BYTES) throw damaged(file, "it ends within its header");
-  if (!sumOf(header.subarray(0, SUM_AT)).equals(header.subarray(SUM_AT)))
-    throw damaged(file, "its header does not match its checksum");
-  if (header[MAGIC.length] !== FORMAT) {
-    throw new KubewrightError({
-      code: "backup-too-new",
-      message: `${file} has format ${header[MAGIC.length]}, and this kubewright reads format ${FORMAT}.`,
-      advice: "Upgrade kubewright.",
-    });
-  }
-  const { key, check } = await derive(passphrase, header.subarray(SALT_AT, CHECK_AT));
-  if (timingSafeEqual(check, header.subarray(CHECK_AT, SUM_AT))) return key;
-  throw new KubewrightError({
-    code: "wrong-passphrase",
-    message: `The passphrase does not open ${file}.`,
-    advice: "Give the one that the backup was made with. No machine was changed.",
-  });
-}
-
-function unreadable(message: string): KubewrightError {
-  return new KubewrightError({
-    code: "backup-unreadable",
-    message,
-    advice: "Name a file that `kubewright backup` wrote, on the machine that runs kubewright.",
-  });
 }
 
 async function* bytesOf(file: string): AsyncGenerator<Buffer> {
@@ -112,7 +56,9 @@ export async function* unseal(file: string, passphrase: string): AsyncGenerator<
   let index = 0;
   for await (const [piece, isLast] of pieces(bytesOf(file), CHUNK_BYTES + TAG_BYTES, HEADER_BYTES)) {
     if (!opened) {
-      opened = { header: piece, key: await keyFor(file, piece, passphrase) };
+      const { format, key } = await openHeader(file, piece, passphrase);
+      if (format === MASTER_FORMAT) return yield* unsealFromMaster(file, key);
+      opened = { header: piece, key };
       if (isLast) throw damaged(file, "it ends after its header");
       continue;
     }

@@ -5,11 +5,14 @@ import { dirname, join } from "node:path";
 import { PassThrough } from "node:stream";
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { KubewrightError, messageOf } from "../errors.js";
-import { Answers } from "../host/system/answers.js";
+import { SNAPSHOTS } from "../host/system/snapshots.js";
 import { readEtcd } from "../kubeadm/etcd.js";
-import { missingKeys, parseMasterFiles, printMasterFiles, printVersion } from "../kubeadm/master-files.js";
+import { missingKeys } from "../kubeadm/master-files.js";
+import { defineManifest, recordText, SNAPSHOT_MANIFESTS } from "../kubeadm/snapshot-manifest.js";
+import { withSnapshot } from "../kubeadm/snapshot.js";
+import type { Host } from "../ssh/host.js";
 import { sh } from "../ssh/shell.js";
-import { compactTime, type Manifest, unwritable, withoutExecutionState, writeArchive } from "./archive.js";
+import { compactTime, type Manifest, parseManifest, unwritable, writeArchive } from "./archive.js";
 import type { Archive } from "./inputs.js";
 
 /** A folder gets a file with a new name. An earlier backup is never overwritten. */
@@ -38,14 +41,14 @@ export async function healthyMaster(cluster: Cluster): Promise<ClusterNode> {
   });
 }
 
-async function readManifest({ cluster, host }: ClusterNode, snapshot: string): Promise<Manifest> {
-  const script = sh`stat -L -c 'bytes %s' ${snapshot}; stat -L -c 'time %Y' ${snapshot}
-    echo "sha256 $(sha256sum <${snapshot} | cut -c1-64)"
-    ${printVersion}
-    ${printMasterFiles}`;
-  const output = await host.run("read the keys", script);
-  const [answers, files] = [new Answers(output), parseMasterFiles(output)];
-  const missing = missingKeys(files);
+async function fetchArchive(
+  host: Host,
+  snapshot: string,
+  text: string,
+  { file, passphrase }: Archive,
+): Promise<Manifest> {
+  const manifest = parseManifest(`The snapshot on ${host.address}`, text);
+  const missing = missingKeys(manifest.files);
   if (missing.length > 0) {
     throw new KubewrightError({
       code: "keys-missing",
@@ -54,32 +57,40 @@ async function readManifest({ cluster, host }: ClusterNode, snapshot: string): P
       advice: "Copy them from another master, or from where the CA is kept.",
     });
   }
-  const record = withoutExecutionState(cluster.record);
-  record.version = answers.text("version") || record.version;
-  return {
-    takenAt: answers.number("time"),
-    deployment: cluster.ctx.deploymentId,
-    snapshot: { bytes: answers.number("bytes"), sha256: answers.text("sha256") },
-    files,
-    record,
-  };
-}
-
-export async function fetchArchive(
-  node: ClusterNode,
-  snapshot: string,
-  { file, passphrase }: Archive,
-): Promise<Manifest> {
-  const manifest = await readManifest(node, snapshot);
   const fetched = new PassThrough().on("error", () => undefined);
-  const fetching = node.host.download("fetch the snapshot", snapshot, fetched).catch((error: unknown) => {
+  const fetching = host.download("fetch the snapshot", snapshot, fetched).catch((error: unknown) => {
     fetched.destroy(error as Error);
   });
   try {
-    await writeArchive(file, passphrase, manifest, fetched, node.cluster.ctx.signal);
+    await writeArchive(file, passphrase, manifest, fetched, host.signal);
   } finally {
     fetched.destroy();
     await fetching;
   }
   return manifest;
+}
+
+export function fetchNewSnapshot(node: ClusterNode, archive: Archive): Promise<Manifest> {
+  return withSnapshot(node, (snapshot, manifest) => fetchArchive(node.host, snapshot, manifest, archive));
+}
+
+/** A snapshot that an earlier release saved has no manifest, and gets the master's keys and release as they are now. */
+export async function fetchStoredSnapshot(cluster: Cluster, host: Host, name: string, archive: Archive): Promise<void> {
+  const snapshot = `${SNAPSHOTS}/${name}`;
+  const stored = sh`cat ${`${SNAPSHOT_MANIFESTS}/${name}.json`} 2>/dev/null || true`;
+  let manifest = await host.run("read the snapshot's manifest", stored);
+  if (!manifest) {
+    if (!cluster.record.initialised) {
+      throw new KubewrightError({
+        code: "not-installed",
+        message: `${name} was saved by an earlier release, and does not say which cluster it is of.`,
+        advice: "Restore it with the deployment that runs the cluster, or run `kubewright adopt` first.",
+      });
+    }
+    host.logger.warn(`${name} was saved without its keys, so those that ${host.address} has now are used.`);
+    const script = sh`${defineManifest}
+      with_keys true; manifest ${snapshot} ${recordText(cluster)}`;
+    manifest = await host.run("read the keys", script);
+  }
+  await fetchArchive(host, snapshot, manifest, archive);
 }

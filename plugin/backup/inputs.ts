@@ -1,11 +1,14 @@
 /** The inputs of backup and restore. */
 import * as z from "zod";
 import type { Cluster } from "../cluster/cluster.js";
+import type { Context } from "../context.js";
 import { hasStackedEtcd } from "../kubeadm/etcd.js";
 import { KubewrightError } from "../errors.js";
 import { expandHome } from "../home.js";
 import { parseSettings } from "../settings/parse.js";
-import { readSource } from "../settings/sources.js";
+import { readSource, type Source } from "../settings/sources.js";
+
+const SHORTEST_PASSPHRASE = 8;
 
 const schema = z.object({
   plan: z.boolean().default(false),
@@ -13,7 +16,11 @@ const schema = z.object({
   passphrase_file: z.string().default(""),
   passphrase_secret: z.string().default(""),
   from_survivor: z.boolean().default(false),
+  from_s3: z.string().default(""),
+  from_snapshot: z.string().default(""),
 });
+
+export type Request = z.output<typeof schema>;
 
 export interface Archive {
   file: string;
@@ -24,10 +31,8 @@ export function badRequest(message: string, advice: string): KubewrightError {
   return new KubewrightError({ code: "bad-parameters", message, advice });
 }
 
-/** A restore from a surviving master has no archive. */
-export async function readRequest(cluster: Cluster): Promise<{ plan: boolean; archive?: Archive }> {
-  const { ctx } = cluster;
-  const { plan, file, passphrase_file, passphrase_secret, from_survivor } = parseSettings(schema, ctx.inputs);
+export function readRequest(cluster: Cluster): Request {
+  const request = parseSettings(schema, cluster.ctx.inputs);
   if (!hasStackedEtcd(cluster)) {
     throw new KubewrightError({
       code: "etcd-not-ours",
@@ -35,14 +40,33 @@ export async function readRequest(cluster: Cluster): Promise<{ plan: boolean; ar
       advice: "Back it up and restore it with its own tools, and keep a copy of a master's /etc/kubernetes/pki.",
     });
   }
-  if (from_survivor) {
-    if (file) throw badRequest("file and from_survivor exclude each other.", "Give one.");
-    return { plan };
-  }
-  if (!file) throw badRequest("No archive is named.", "Give --file, which is the parameter file.");
-  if (Boolean(passphrase_file) === Boolean(passphrase_secret))
+  const sources = (["file", "from_s3", "from_snapshot", "from_survivor"] as const).filter((name) => request[name]);
+  if (sources.length > 1) throw badRequest(`${sources.join(" and ")} exclude each other.`, "Give one.");
+  return request;
+}
+
+export const noArchiveNamed = (): KubewrightError =>
+  badRequest("No archive is named.", "Give --file, which is the parameter file.");
+
+export async function readPassphrase(ctx: Context, input: string, source: Source): Promise<string> {
+  return (await readSource(ctx, input, source)).replace(/[\r\n]+$/, "");
+}
+
+/** The one that the request names, or else that of the scheduled backups. */
+export async function passphraseFor({ ctx, settings }: Cluster, request: Request): Promise<string> {
+  const { passphrase_file: file, passphrase_secret: secret } = request;
+  if (!file && !secret && settings.backups.s3)
+    return readPassphrase(ctx, "backups.passphrase_secret", { secret: settings.backups.passphrase_secret });
+  if (Boolean(file) === Boolean(secret))
     throw badRequest("An archive needs one passphrase.", "Give either --passphrase-file or --passphrase-secret.");
-  const input = passphrase_file ? "passphrase_file" : "passphrase_secret";
-  const text = await readSource(ctx, input, { file: passphrase_file, secret: passphrase_secret });
-  return { plan, archive: { file, passphrase: text.replace(/[\r\n]+$/, "") } };
+  return readPassphrase(ctx, file ? "passphrase_file" : "passphrase_secret", { file, secret });
+}
+
+/** For a new archive. */
+export function checkPassphrase(passphrase: string): void {
+  if (passphrase.length >= SHORTEST_PASSPHRASE) return;
+  throw badRequest(
+    `The passphrase has fewer than ${SHORTEST_PASSPHRASE} characters.`,
+    "The archive holds the cluster's keys: make one with `openssl rand -base64 24`.",
+  );
 }

@@ -73,6 +73,8 @@ export interface ClusterRecord {
   format: typeof RECORD_FORMAT;
   /** Written into the marker on each machine. */
   id: string;
+  /** The folder of its archives in the bucket, where that is not `id`: a copy made from a backup has its own. */
+  backupSeries?: string;
   /** By Host instance. */
   machines: Record<string, Member>;
   /** Machines that were given up while unreachable. They are no spares until `reclaim` has cleaned them. */

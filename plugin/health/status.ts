@@ -13,6 +13,7 @@ import type { Finding } from "../verify/findings.js";
 import { judge, type Verdict } from "./judge.js";
 import { type HealthReading, type MachineHealth, readHealth, readHealthOfEach } from "./machine-health.js";
 import { podStarts } from "./pod-starts.js";
+import { backupStatus } from "../backup/report.js";
 
 export type Nodes = KubeNode[] | "unknown" | "unasked";
 
@@ -101,7 +102,9 @@ function etcdStatus(cluster: Cluster, reachable: MachineHealth[]): StatusReport[
 }
 
 /** Each master has all of etcd's data, so a recent snapshot on any of them is enough. */
-async function isBackupOverdue(readings: { node: ClusterNode; health: HealthReading }[]): Promise<boolean | undefined> {
+async function areSnapshotsOverdue(
+  readings: { node: ClusterNode; health: HealthReading }[],
+): Promise<boolean | undefined> {
   const answers = await Promise.all(
     readings.map(async ({ node, health }) =>
       node.member.role !== "master" || "unreachable" in health
@@ -118,7 +121,11 @@ function settingsInUse({ record, requested }: Cluster): StatusReport["settingsIn
 }
 
 /** No pod is started on a node that this process has tested within `podMaxAgeSeconds`. */
-export async function statusOf(cluster: Cluster, podMaxAgeSeconds = 0): Promise<StatusReport> {
+export async function statusOf(
+  cluster: Cluster,
+  podMaxAgeSeconds = 0,
+  { withBackups = true } = {},
+): Promise<StatusReport> {
   const { record, requested } = cluster;
   const [readings, kubeNodes, gone, free] = await Promise.all([
     readHealthOfEach(cluster.nodes()),
@@ -150,10 +157,21 @@ export async function statusOf(cluster: Cluster, podMaxAgeSeconds = 0): Promise<
   const etcd = days < 0 ? undefined : etcdStatus(cluster, reachable);
   const unasked = reachable.find((health) => health.etcdUnasked)?.etcdUnasked;
   const machines = [...members, ...free, ...gone];
-  const backupOverdue = await isBackupOverdue(readings);
+  const masters = readings.filter(({ node, health }) => node.member.role === "master" && !("unreachable" in health));
+  const [snapshotsOverdue, backup] = await Promise.all([
+    areSnapshotsOverdue(readings),
+    withBackups
+      ? backupStatus(
+          cluster,
+          masters.map(({ node }) => node),
+        )
+      : undefined,
+  ]);
   const warnings = [
     ...frozenWarnings(record, requested),
-    backupOverdue && "The scheduled etcd snapshot is overdue. See `journalctl -u kubewright-snapshot` on a master.",
+    backup?.overdue && "The scheduled backup is overdue. See `journalctl -u kubewright-backup` on a master.",
+    ...(backup?.failures ?? []).map((failure) => `A backup failed on ${failure}`),
+    snapshotsOverdue && "The scheduled etcd snapshot is overdue. See `journalctl -u kubewright-snapshot` on a master.",
     days < 30 && "Certificates expire within 30 days. Run: kubewright renew-certificates",
     record.version &&
       record.version !== requested.kubernetes_version &&
@@ -169,6 +187,7 @@ export async function statusOf(cluster: Cluster, podMaxAgeSeconds = 0): Promise<
   return {
     healthy:
       record.initialised &&
+      !backup?.overdue &&
       kubeNodes !== "unknown" &&
       working.every(({ state }) => state === "active" || state === "maintenance") &&
       (!etcd || etcd.healthy === etcd.members),
@@ -178,7 +197,8 @@ export async function statusOf(cluster: Cluster, podMaxAgeSeconds = 0): Promise<
     etcd,
     certificateDaysLeft,
     newestSnapshotAgeSeconds: least(reachable.map((health) => health.snapshotAgeSeconds)),
-    backupOverdue,
+    backup,
+    backupOverdue: backup?.overdue || (snapshotsOverdue ?? backup?.overdue),
     settingsInUse: settingsInUse(cluster),
     warnings,
   };

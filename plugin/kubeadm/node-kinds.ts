@@ -15,11 +15,12 @@ export const RESET_PATHS = CLEAN_UPS.flatMap(({ paths = [] }) => paths);
 
 export function hostNeeds(cluster: ClusterView, role: Role, ingressPorts: string[] = []): HostNeeds {
   const all = kindsOf(cluster).map((kind) => kind.needs?.(cluster.settings, role) ?? {});
+  const forBackups = role === "master" && cluster.settings.backups.s3 ? ["curl", "openssl"] : [];
   return {
     ports: [...all.flatMap(({ ports = [] }) => ports), ...ingressPorts],
     localPorts: all.flatMap(({ localPorts = [] }) => localPorts),
     firewall: all.flatMap(({ firewall = [] }) => firewall),
-    packages: all.flatMap(({ packages = [] }) => packages),
+    packages: [...new Set([...all.flatMap(({ packages = [] }) => packages), ...forBackups])],
     configFiles: all.flatMap(({ configFiles = [] }) => configFiles),
     floatingAddresses: all.flatMap(({ floatingAddresses = [] }) => floatingAddresses),
     selinux: all.flatMap(({ selinux = [] }) => selinux),

@@ -1,5 +1,5 @@
 import { findData } from "./etcd-data.js";
-import { removeTimer } from "./snapshot-timer.js";
+import { removeTimers } from "./timers.js";
 import type { Host } from "../ssh/host.js";
 import { KubewrightError } from "../errors.js";
 import { removeCniConfig } from "../host/system/cni.js";
@@ -104,7 +104,7 @@ export const resetScript: Script = sh`mkdir -p ${STATE}
   ${noteEtcdData}
   rm -f ${JOINED} ${GENERATED} ${STATE}/applied-*
   ${lines(CLEAN_UPS.map(({ stop }) => stop))}
-  ${removeTimer}
+  ${removeTimers}
   systemctl stop kubelet 2>/dev/null || true
   ${takeBackAllFiles}
   ${removeAdminKubeconfig}

@@ -1,5 +1,5 @@
 /** Takes a node into service and out of it. `stop` is reversible, and `start` undoes it. */
-import { syncTimer } from "../kubeadm/snapshot-timer.js";
+import { startTimers } from "../backup/schedule.js";
 import { KubewrightError } from "../errors.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
 import { attachToNetwork } from "../networks/setup.js";
@@ -58,8 +58,8 @@ export async function startNode(node: ClusterNode): Promise<void> {
     await attachToNetwork(node);
     await uncordonAsKubelet(node);
   }
-  if (member.role === "master") await syncTimer(node);
   if (member.maintenance) await note(node, { maintenance: undefined });
+  await startTimers(node);
 }
 
 /** A master's containers keep running, so that the workers, which stop after it, can still be drained. */

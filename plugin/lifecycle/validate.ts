@@ -8,6 +8,7 @@ import { checkPools } from "./assign.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { ENDPOINTS } from "../endpoints/endpoints.js";
 import { readInputs } from "../kinds/inputs.js";
+import { validateBackups } from "../backup/backup-timer.js";
 
 /** Refuses settings that would fail later, such as a file that is missing, and warns of doubtful ones. */
 export async function validateSettings(cluster: Cluster): Promise<void> {
@@ -18,6 +19,7 @@ export async function validateSettings(cluster: Cluster): Promise<void> {
   for (const { inputs = {} } of ENDPOINTS) readInputs(inputs, settings);
   await Promise.all([
     suppliedFiles(cluster, "master"),
+    validateBackups(cluster),
     settings.existing || networkObjects(cluster),
     validateAddons(cluster),
     record.initialised && ctx.workflow !== "restore" && validateConfiguration(cluster),

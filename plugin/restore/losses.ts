@@ -1,6 +1,7 @@
 /** What a restore destroys, and what it cannot make safe. */
 import type { Cluster } from "../cluster/cluster.js";
 import { cannotFence } from "./old-masters.js";
+import { withSource } from "./source.js";
 import { type RestoreSurvey, surveyRestore } from "./survey.js";
 
 export function describeLosses({ backup, assignments, oldMasters }: RestoreSurvey): string[] {
@@ -18,5 +19,5 @@ export function describeLosses({ backup, assignments, oldMasters }: RestoreSurve
 }
 
 export async function restoreLosses(cluster: Cluster): Promise<string[]> {
-  return describeLosses(await surveyRestore(cluster, { quick: true }));
+  return describeLosses(await withSource(cluster, (source) => surveyRestore(cluster, source, { quick: true })));
 }

@@ -7,6 +7,7 @@ import { withLock } from "../kubernetes/lock.js";
 import { verifyHealed } from "../verify/dns.js";
 import { cannotFence, fenceReturnedMasters } from "./old-masters.js";
 import { syncEndpoint } from "../kubeadm/cluster-endpoint.js";
+import { startBackups } from "../backup/schedule.js";
 
 /** This instance's node and the plan, or `undefined` if the restore has nothing left to do there. */
 export async function pendingRestore(ctx: Context): Promise<{ node: ClusterNode; plan: RestorePlan } | undefined> {
@@ -44,6 +45,7 @@ export async function finishRestore(node: ClusterNode, plan: RestorePlan): Promi
   await withLock(cluster, async () => {
     await syncEndpoint(cluster);
     await verifyHealed(cluster, restored);
+    await startBackups(cluster);
   });
   await markDone(cluster, "pending", hostId);
 }

@@ -1,6 +1,7 @@
 /** What a restore would start from, and what it would do with each machine. It changes nothing. */
+import { randomUUID } from "node:crypto";
 import { type Manifest, verifyArchive } from "../backup/archive.js";
-import { type Archive, readRequest } from "../backup/inputs.js";
+import type { Archive } from "../backup/inputs.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { type ClusterRecord, frozenOf, type Member, membersOf } from "../cluster/record.js";
 import { KubewrightError } from "../errors.js";
@@ -9,6 +10,7 @@ import { DEFAULTS } from "../settings/cluster.js";
 import { type Assignment, assignMachines, type RestoreState } from "./assignments.js";
 import { inspectMachines, type Inspections, inspectUnlisted } from "./inspect.js";
 import { isMasterOf, isSeparateCopy, mastersIn } from "./old-masters.js";
+import type { RestoreSource } from "./source.js";
 import { chooseSurvivingMaster } from "./surviving-master.js";
 import { hardeningOfBackup } from "../hardening/recorded.js";
 
@@ -53,8 +55,9 @@ function recordFor(cluster: Cluster, { record: saved, files }: Manifest): Cluste
     virtual_ip,
     control_plane_endpoint,
   };
-  const replaced = isSeparateCopy(cluster, saved) ? [] : saved.replaced;
-  const base = record.initialised ? record : { ...saved, machines: record.machines, replaced };
+  // A copy must neither add to the archives of the cluster that it was made from, nor prune them.
+  const ofCopy = isSeparateCopy(cluster, saved) ? { replaced: [], backupSeries: randomUUID() } : {};
+  const base = record.initialised ? record : { ...saved, machines: record.machines, ...ofCopy };
   const severalMasters = cluster.pools.some(({ role, hosts }) => role === "master" && hosts.length > 1);
   const needsBalancers = severalMasters && !inherited && !virtual_ip && !control_plane_endpoint;
   // The data and the workers may each still be set up for balancers.
@@ -97,9 +100,12 @@ function knownMasters(cluster: Cluster, saved: ClusterRecord | undefined): Membe
 }
 
 /** With `quick`, each machine is asked once, and surviving masters are not compared by revision. */
-export async function surveyRestore(cluster: Cluster, { quick = false } = {}): Promise<RestoreSurvey> {
+export async function surveyRestore(
+  cluster: Cluster,
+  { plan, archive }: RestoreSource,
+  { quick = false } = {},
+): Promise<RestoreSurvey> {
   const { pools } = cluster;
-  const { plan, archive } = await readRequest(cluster);
   const backup = archive && (await openBackup(cluster, archive));
   await checkSecretsFree(cluster);
   const saved = backup?.manifest.record;

@@ -3,6 +3,7 @@ import * as z from "zod";
 import type { Context, Properties } from "../context.js";
 import { VERSIONS } from "../versions.js";
 import { defaultServiceRanges, ranges, SERVICE_RANGES, serviceRanges } from "./cidrs.js";
+import { backupsSetting } from "./backups.js";
 import { setting } from "./define.js";
 import { rangeOf } from "./families.js";
 import { hardeningShape } from "./hardening.js";
@@ -156,6 +157,7 @@ const controlPlane = {
 
 const operations = {
   snapshots: setting(snapshots, { default: {}, description: "Regular etcd snapshots, which stay on each master." }),
+  backups: backupsSetting,
   batch_size: setting(atLeast(1), {
     default: 3,
     blueprints: "all",

@@ -4,7 +4,7 @@ import { publish } from "../cluster/published.js";
 import { type ClusterRecord, frozenInForce, membersOf } from "../cluster/record.js";
 import { FROZEN } from "../settings/cluster.js";
 import { KubewrightError } from "../errors.js";
-import { checkSchedule } from "../kubeadm/snapshot-timer.js";
+import { checkSchedules } from "../backup/schedule.js";
 import { applySet } from "../kubernetes/applied/apply.js";
 import { setDrift } from "../kubernetes/applied/drift.js";
 import { memberSets } from "../lifecycle/member-sets.js";
@@ -54,7 +54,7 @@ export async function checkSecretPrefix(cluster: Cluster): Promise<void> {
 
 export async function clusterSteps(cluster: Cluster): Promise<Step[]> {
   const master = await workingMaster(cluster);
-  if (master) await checkSchedule(master);
+  if (master) await checkSchedules(master);
   const sets = master || (cluster.settings.existing && (await apiAnswers(cluster))) ? memberSets(cluster) : [];
   const steps = await Promise.all([
     master ? storedSteps(master) : [],

@@ -9,7 +9,7 @@ import { GENERATED } from "../kubeadm/membership.js";
 import { endpointFiles, kubeletFiles } from "../kubeadm/node-files.js";
 import { parseFiles, printFiles } from "../kubeadm/pki.js";
 import { runKubeadm } from "../kubeadm/run.js";
-import { syncTimer, timerDrift } from "../kubeadm/snapshot-timer.js";
+import { timerDrift, updateTimers } from "../backup/schedule.js";
 import { filesRead, pathsInUse, suppliedFiles } from "../kubeadm/supplied-files.js";
 import { printUserKubeconfigs } from "../kubeadm/user-kubeconfig.js";
 import { hasControl } from "../kubernetes/kubectl.js";
@@ -129,7 +129,7 @@ export async function machineSteps(node: ClusterNode, { isPreview = false } = {}
     ...fetchKubeletConfig(comparison),
     ...restartSteps(comparison, restarts),
     ...takeBackSteps(comparison),
-    ...stepIf(isMaster ? await timerDrift(node) : [], () => syncTimer(node)),
+    ...stepIf(isMaster ? await timerDrift(node) : [], () => updateTimers(node)),
     ...(isMaster ? certificateSteps(node, live[API_CERTIFICATE]) : await viewerSteps(node, answers)),
   ];
 }

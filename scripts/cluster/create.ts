@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { checkHelmCanConnect } from "../../plugin/addons/releases.js";
 import { servicePorts } from "../../plugin/addons/services.js";
-import { checkSchedule } from "../../plugin/kubeadm/snapshot-timer.js";
+import { checkTimers } from "../../plugin/backup/schedule.js";
 import { assignMachines } from "../../plugin/lifecycle/assign.js";
 import { checkClaimsListed } from "../../plugin/lifecycle/listed-machines.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
@@ -31,9 +31,8 @@ export default async function create(ctx: Context): Promise<void> {
     if (isKubewrightError(error)) await cluster.change((record) => void (record.refusal = error.problem.message));
     throw error;
   }
-  const [master] = cluster.nodes("master");
-  // A running cluster may have lost that master. Each master checks the schedule again when it starts.
-  if (master && !cluster.record.initialised) await checkSchedule(master);
+  // A running cluster may have lost a master. Each master checks its timers again when it starts.
+  if (!cluster.record.initialised) await checkTimers(cluster, "write");
   if (!cluster.record.initialised) await checkHelmCanConnect(cluster);
   if (!existing) await claimSecrets(cluster);
 }

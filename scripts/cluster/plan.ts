@@ -14,6 +14,8 @@ import { describeRelease } from "../../plugin/helm/release.js";
 import { isA } from "../../plugin/cluster/pools.js";
 import { checkOrResume } from "../../plugin/adopt/first-install.js";
 import { wantsEncryption } from "../../plugin/hardening/encryption.js";
+import { sendsBackups } from "../../plugin/backup/backup-timer.js";
+import { checkTimers } from "../../plugin/backup/schedule.js";
 
 /** Checks the settings and all machines as an install would, and says what it would do where. It changes nothing. */
 export default async function plan(ctx: Context): Promise<Drift[]> {
@@ -27,6 +29,7 @@ export default async function plan(ctx: Context): Promise<Drift[]> {
   const members = await checkOrResume(cluster, () => checkClaims(cluster, planClaims(cluster)));
   Object.assign(cluster.record.machines, members);
   await validateConfiguration(cluster);
+  await checkTimers(cluster, "list");
 
   const first = cluster.nodes("master")[0];
   const software = {
@@ -65,5 +68,6 @@ async function inCluster(cluster: Cluster): Promise<string[]> {
     if (set?.release) changes.push(`install the ${describeRelease(set.release)}`);
     if (set?.objects.length) changes.push(`apply ${set.id} (${set.objects.length} objects)`);
   }
+  if (sendsBackups(cluster)) changes.push(`send a backup now, and then on the schedule ${settings.backups.schedule}`);
   return changes;
 }

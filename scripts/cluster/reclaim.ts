@@ -33,7 +33,7 @@ export async function reclaimMachines(cluster: Cluster): Promise<void> {
   }
   const chosen = record.replaced.filter((member) => isNamed(member, machines));
   await fenceReturnedMasters(cluster);
-  if (chosen.some(({ role }) => role === "master") && !(await statusOf(cluster)).healthy) {
+  if (chosen.some(({ role }) => role === "master") && !(await statusOf(cluster, 0, { withBackups: false })).healthy) {
     throw new KubewrightError({
       code: "unhealthy",
       message: "A replaced master may hold the last copy of some data, and the cluster is not healthy.",

@@ -5,6 +5,7 @@ import { awaitNode, isReady } from "../../plugin/kubernetes/nodes.js";
 import { awaitDns, awaitReady, canBeReady, spreadDns } from "../../plugin/kubernetes/readiness.js";
 import type { Context } from "../../plugin/context.js";
 import { verifyNodes } from "../../plugin/verify/verify.js";
+import { startBackups } from "../../plugin/backup/schedule.js";
 
 /** Waits until every node is Ready and cluster DNS is available, verifies that pods work, and applies the cluster services. */
 export default async function start(ctx: Context): Promise<void> {
@@ -21,5 +22,6 @@ export default async function start(ctx: Context): Promise<void> {
     const needsDns = cluster.settings.dns_enabled && canBeReady(cluster);
     await verifyNodes(cluster, joined, { meanwhile: needsDns ? () => awaitDns(cluster) : undefined });
     await applyServices(cluster);
+    await startBackups(cluster);
   });
 }

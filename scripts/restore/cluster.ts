@@ -2,7 +2,7 @@ import { allFinished } from "../../plugin/async/wait.js";
 import { Cluster, clusterOf } from "../../plugin/cluster/cluster.js";
 import { frozenWarnings } from "../../plugin/cluster/record.js";
 import type { Context } from "../../plugin/context.js";
-import { checkSchedule } from "../../plugin/kubeadm/snapshot-timer.js";
+import { checkSchedules } from "../../plugin/backup/schedule.js";
 import { validateSettings } from "../../plugin/lifecycle/validate.js";
 import { uploadSnapshot } from "../../plugin/restore/first-master.js";
 import { fetchControlPlaneImages } from "../../plugin/restore/images.js";
@@ -10,21 +10,26 @@ import { describeLosses } from "../../plugin/restore/losses.js";
 import { withOldLock } from "../../plugin/restore/old-lock.js";
 import { fenceMaster } from "../../plugin/restore/old-masters.js";
 import { checkAssignments, describeAssignment, planRestore } from "../../plugin/restore/plan.js";
+import { type RestoreSource, withSource } from "../../plugin/restore/source.js";
 import { surveyRestore } from "../../plugin/restore/survey.js";
 import { claimSecrets, secretName } from "../../plugin/secrets/cluster-secrets.js";
 
 /** Checks the source and every machine, says what becomes of each, and only then writes the plan into the record. */
 export default async function restore(context: Context): Promise<void> {
   const cluster = await clusterOf(context);
+  await withSource(cluster, (source) => restoreFrom(cluster, source));
+}
+
+async function restoreFrom(cluster: Cluster, source: RestoreSource): Promise<void> {
   const { ctx, pools, requested } = cluster;
-  const survey = await surveyRestore(cluster);
+  const survey = await surveyRestore(cluster, source);
   const { backup, record, assignments, firstMaster, former } = survey;
 
   // The draft is the cluster as it will be. It is only read, so it needs no instance.
   const draft = new Cluster(ctx, "", requested, pools, record);
   await validateSettings(draft);
   await checkAssignments(draft, assignments, former);
-  await checkSchedule(draft.node(firstMaster.hostId)!);
+  await checkSchedules(draft.node(firstMaster.hostId)!);
   const plan = planRestore(draft, survey);
 
   for (const warning of frozenWarnings(record, requested)) ctx.logger.warn(warning);

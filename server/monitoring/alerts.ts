@@ -31,7 +31,8 @@ const CONDITIONS: {
   },
   {
     event: "backup-overdue",
-    find: ({ backupOverdue }) => backupOverdue && "The scheduled backup is overdue.",
+    find: ({ backupOverdue, backup }) =>
+      backupOverdue && ["The scheduled backup is overdue.", ...(backup?.failures.slice(0, 1) ?? [])].join(" "),
     over: "Backups are on schedule again.",
   },
   {

@@ -17,7 +17,8 @@ const HELP = {
   etcd_quorum: "Whether etcd has a quorum.",
   certificate_remaining_seconds: "The time until the first certificate expires, in whole days.",
   snapshot_age_seconds: "The age of the newest etcd snapshot.",
-  backup_overdue: "Whether the scheduled backup is overdue.",
+  backup_age_seconds: "The age of the last good archive in the bucket.",
+  backup_overdue: "Whether the scheduled backup or snapshot is overdue.",
   webhook_failing: "Whether the last delivery to the webhook failed.",
 };
 const LABELS = ["deployment", "workflow", "status", "version", "pool", "role", "state", "webhook"];
@@ -65,6 +66,7 @@ export function collectMetrics(manager: Manager, statuses: Statuses, webhooks: W
     add("etcd_quorum", labels, etcd?.quorum);
     add("certificate_remaining_seconds", labels, days && days * 86_400);
     add("snapshot_age_seconds", labels, report.newestSnapshotAgeSeconds);
+    add("backup_age_seconds", labels, report.backup?.ageSeconds);
     add("backup_overdue", labels, report.backupOverdue);
   }
   return registry;

@@ -7,7 +7,8 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { type Manifest, snapshotIn, verifyArchive, writeArchive } from "../../plugin/backup/archive.js";
-import { CHUNK_BYTES, HEADER_BYTES, seal, TAG_BYTES, unseal } from "../../plugin/backup/encryption.js";
+import { CHUNK_BYTES, seal, TAG_BYTES, unseal } from "../../plugin/backup/encryption.js";
+import { HEADER_BYTES } from "../../plugin/backup/header.js";
 import { emptyRecord } from "../../plugin/cluster/record.js";
 
 const PASSPHRASE = "crème brûlée à deux";
@@ -78,7 +79,7 @@ describe("a backup archive", function () {
     it(`is refused for ${what}`, () => refusal(make(), "backup-damaged"));
 
   it("names a later format as such", async () => {
-    const later = Buffer.from(sound).fill(2, 18, 19);
+    const later = Buffer.from(sound).fill(3, 18, 19);
     sha256(later.subarray(0, HEADER_BYTES - 8)).copy(later, HEADER_BYTES - 8, 0, 8);
     await refusal(later, "backup-too-new");
   });

@@ -1,9 +1,12 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readdirSync, rmSync, utimesSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { holdSnapshot, saveSnapshot } from "../../plugin/kubeadm/snapshot.js";
+import { sh } from "../../plugin/ssh/shell.js";
+
+const RECORD = sh`${JSON.stringify({ deployment: "prod", record: { id: "one" } })}`;
 
 describe("snapshots on a master", function () {
   this.timeout(60_000);
@@ -14,12 +17,12 @@ describe("snapshots on a master", function () {
   /** The clock stands still, and etcdctl only writes its last argument. */
   function save(label: string, keep: number, status = 0): string {
     const stubs = `date() { echo 20300101T000000Z; }; etcdctl() { for last; do :; done; echo data >"$last"; return ${status}; }`;
-    const input = `${stubs}\n${saveSnapshot(label, keep, folder).text}`;
-    return basename(execFileSync("sh", ["-eu"], { input, encoding: "utf8" }).trim());
+    const input = `${stubs}\n${saveSnapshot(label, keep, RECORD, { folder, manifests: join(folder, ".manifests") }).text}`;
+    return basename(execFileSync("sh", ["-eu"], { input, encoding: "utf8", stdio: "pipe" }).trim());
   }
   const present = (): string[] =>
     readdirSync(folder)
-      .filter((name) => name !== ".lock")
+      .filter((name) => name !== ".lock" && name !== ".manifests")
       .sort();
   const age = (name: string, time: number): void => utimesSync(join(folder, name), time, time);
 
@@ -37,6 +40,14 @@ describe("snapshots on a master", function () {
     assert.deepEqual(present(), ["timer-mine.db", upgrade, second, third].sort());
   });
 
+  it("keeps a manifest for as long as its snapshot", () => {
+    age(save("timer", 1), 1000);
+    const name = save("timer", 1);
+    assert.deepEqual(readdirSync(join(folder, ".manifests")), [`${name}.json`]);
+    const { snapshot, record } = JSON.parse(readFileSync(join(folder, ".manifests", `${name}.json`), "utf8"));
+    assert.deepEqual([snapshot.bytes, record], [5, { id: "one" }]);
+  });
+
   it("keeps the one just taken, although the clock was set back", () => {
     age(save("timer", 1), Date.now() / 1000 + 86_400);
     const newest = save("timer", 1);
@@ -45,8 +56,8 @@ describe("snapshots on a master", function () {
 
   function hold(etcdctl: string): string {
     const stubs = `etcdctl() { for last; do :; done; echo data >"$last"; ${etcdctl}; }; systemctl() { echo 42; }`;
-    const input = `${stubs}\n${holdSnapshot("unit", folder).text.replace("systemd-run", "true")}`;
-    return execFileSync("sh", ["-eu"], { input, encoding: "utf8" });
+    const input = `${stubs}\n${holdSnapshot("unit", RECORD, folder).text.replace("systemd-run", "true")}`;
+    return execFileSync("sh", ["-eu"], { input, encoding: "utf8", stdio: "pipe" });
   }
 
   it("leaves no file of a backup's, nor the one that an earlier release left", () => {

@@ -48,7 +48,7 @@ export function Overview(view: DeploymentView): VNode {
 }
 
 function factsOf(report: StatusReport): Fact[] {
-  const { etcd, certificateDaysLeft: days, newestSnapshotAgeSeconds: snapshot } = report;
+  const { etcd, backup, certificateDaysLeft: days, newestSnapshotAgeSeconds: snapshot } = report;
   return [
     { name: "Kubernetes", value: report.version },
     { name: "API endpoint", value: report.endpoint },
@@ -68,7 +68,12 @@ function factsOf(report: StatusReport): Fact[] {
     {
       name: "Last snapshot",
       value: snapshot === undefined ? undefined : age(snapshot),
-      tone: report.backupOverdue ? "warn" : undefined,
+      tone: report.backupOverdue && !backup?.overdue ? "warn" : undefined,
+    },
+    {
+      name: "Last backup",
+      value: backup && (backup.ageSeconds === undefined ? "none" : age(backup.ageSeconds)),
+      tone: backup?.overdue ? "bad" : backup?.failures.length ? "warn" : undefined,
     },
   ];
 }

@@ -22,7 +22,7 @@ const LONGEST_FIRST = [
   ...["install", "tutorial", "ssh", "dashboard", "cfy-local"],
 ];
 /** These run three masters, and take two places: on two cores, control planes starve each other of their leases. */
-const HEAVY = ["apply", "growth", "masters", "restore"];
+const HEAVY = ["apply", "growth", "masters", "restore", "s3-restore"];
 const PLACES = Number(process.env.LAB_JOBS || 3);
 const MOCHA = [
   "node_modules/mocha/bin/mocha.js",
