@@ -304,6 +304,18 @@ node_types:
         description: Add-ons of your own. They are applied in this order, once the nodes of all pools are Ready.
         type: list
         default: []
+      storage:
+        description: With local-path, a default StorageClass keeps each volume in a folder on its pod's node.
+        type: string
+        default: none
+      load_balancer:
+        description: With addresses, MetalLB gives one of them to each Service of the type LoadBalancer.
+        type: dict
+        default: {}
+      metrics:
+        description: Whether to run metrics-server, which `kubectl top` and autoscalers need.
+        type: boolean
+        default: false
     interfaces:
       cloudify.interfaces.lifecycle:
         create: {<<: *waits, inputs: {script: {default: scripts/cluster/create.ts}}}

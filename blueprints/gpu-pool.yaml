@@ -255,6 +255,18 @@ inputs:
     description: Add-ons of your own. They are applied in this order, once the nodes of all pools are Ready.
     type: list
     default: []
+  storage:
+    description: With local-path, a default StorageClass keeps each volume in a folder on its pod's node.
+    type: string
+    default: none
+  load_balancer:
+    description: With addresses, MetalLB gives one of them to each Service of the type LoadBalancer.
+    type: dict
+    default: {}
+  metrics:
+    description: Whether to run metrics-server, which `kubectl top` and autoscalers need.
+    type: boolean
+    default: false
 
 node_templates:
   cluster:
@@ -305,6 +317,9 @@ node_templates:
       batch_size: {get_input: batch_size}
       secret_prefix: {get_input: secret_prefix}
       addons: {get_input: addons}
+      storage: {get_input: storage}
+      load_balancer: {get_input: load_balancer}
+      metrics: {get_input: metrics}
   master_host:
     type: cloudify.nodes.kubeadm.Host
     properties:

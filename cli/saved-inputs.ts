@@ -13,6 +13,7 @@ const DESCRIPTIVE = new Set([
   ...["addon_manifests", "addons", "app_manifests", "balancer_image", "batch_size", "cluster_name"],
   ...["containerd_config", "dashboard", "dns_enabled", "external_cloud_provider", "extra_files", "extra_sans"],
   ...["image_repository", "kube_proxy", "kubeadm_config", "registries", "snapshots", "weave"],
+  ...["load_balancer", "metrics", "storage"],
 ]);
 const FLAGS_AND_POOL_SETTINGS = /(^|_)(args|labels|taints|ingress|user_kubeconfig)$/;
 const SOURCE_KEY = /(^|_)(file|secret|url)$|^(chart|repo)$/;

@@ -24,7 +24,13 @@ export async function verify(session: Session, ...machines: string[]): Promise<v
     const releases = (report.releases ?? []).flatMap(({ name, namespace, fault }) =>
       fault ? [] : `Helm release ${namespace}/${name} is deployed and ready.`,
     );
-    return [table(["MACHINE", "NAME", "RESULT", "PROOF"], rows), "", ...releases, verdict].join("\n");
+    const proofs = (report.services ?? []).map(({ name, result, detail }) => [
+      name,
+      result,
+      result === "passed" ? detail : "",
+    ]);
+    const services = proofs.length > 0 ? [table(["SERVICE", "RESULT", "PROOF"], proofs), ""] : [];
+    return [table(["MACHINE", "NAME", "RESULT", "PROOF"], rows), "", ...services, ...releases, verdict].join("\n");
   });
   if (error) process.exitCode = error.code === "verify-failed" ? EXIT_FAILED : 1;
 }
@@ -34,7 +40,8 @@ export async function requireWorking(session: Session, id: string): Promise<void
   if (!hasCluster(session, id)) return;
   const report = (await session.manager.inspect(id, "kubeadm.verify")) as VerifyReport;
   const nodes = report.nodes.filter(({ result, awaitsOperator }) => result !== "skipped" && !awaitsOperator);
-  const error = verifyError({ ...report, nodes });
+  const services = report.services?.filter(({ result }) => result !== "skipped");
+  const error = verifyError({ ...report, nodes, services });
   if (!error) return;
   throw new KubewrightError({
     ...error.problem,

@@ -99,11 +99,20 @@ export interface NodeCheck {
   awaitsOperator?: boolean;
 }
 
+export type Proof = Pick<NodeCheck, "result" | "detail">;
+
+/** Of something that the whole cluster has, such as its storage. */
+export interface ServiceCheck extends Proof {
+  name: string;
+}
+
 /** What the Cluster's `kubeadm.verify` operation returns. */
 export interface VerifyReport {
   nodes: NodeCheck[];
   /** What is wrong with the system pods that the failed nodes rely on, with their last lines. */
   pods: string[];
+  /** Absent if only some machines were checked. */
+  services?: ServiceCheck[];
   releases?: ReleaseStatus[];
   /** Absent unless `backups` has a schedule. */
   backups?: { result: CheckResult; detail: string };
@@ -118,35 +127,36 @@ function byCause(checks: NodeCheck[]): string[] {
   return [...causes].map(([detail, addresses]) => `${addresses.join(", ")}: ${detail.replaceAll("\n", "\n  ")}`);
 }
 
-/** Nothing, if every node has passed, and the releases and the backups work. */
-export function verifyError(report: VerifyReport): KubewrightError | undefined {
-  const faults = releaseFaults(report.releases);
-  if (report.backups?.result === "failed") faults.push(`Backups do not work.\n${indented(report.backups.detail)}`);
-  const error = nodesError(report);
-  if (faults.length === 0) return error;
-  return new KubewrightError({
-    code: "verify-failed",
-    message: [...(error ? [error.problem.message] : []), ...faults].join("\n"),
-    advice: "Mend the cause, then run the command again.",
-  });
-}
-
-function nodesError({ nodes, pods }: VerifyReport): KubewrightError | undefined {
+function nodeFaults({ nodes, pods }: VerifyReport): string[] {
   const unproved = nodes.filter(({ result }) => result !== "passed");
-  if (unproved.length === 0) return undefined;
+  if (unproved.length === 0) return [];
   const failures = unproved.filter(({ result }) => result === "failed").length;
   const share = (count: number): string => (nodes.length === 1 ? nodes[0]!.name : `${count} of ${nodes.length} nodes`);
-  const causes = [...byCause(unproved), ...pods].map(indented).join("\n");
-  if (failures > 0) {
+  const verdict =
+    failures > 0
+      ? `Pods do not work on ${share(failures)}.`
+      : `It is not known whether pods work on ${share(unproved.length)}.`;
+  return [verdict, ...[...byCause(unproved), ...pods].map(indented)];
+}
+
+function serviceFaults({ name, result, detail }: ServiceCheck): string[] {
+  if (result === "passed") return [];
+  return [result === "failed" ? `${name} does not work.` : `It is not known whether ${name} works.`, indented(detail)];
+}
+
+/** Nothing, if every check has passed. */
+export function verifyError(report: VerifyReport): KubewrightError | undefined {
+  const { nodes, services = [] } = report;
+  const others = releaseFaults(report.releases);
+  if (report.backups?.result === "failed") others.push(`Backups do not work.\n${indented(report.backups.detail)}`);
+  const message = [...nodeFaults(report), ...services.flatMap(serviceFaults), ...others].join("\n");
+  if (!message) return undefined;
+  if (others.length > 0 || [...nodes, ...services].some(({ result }) => result === "failed"))
     return new KubewrightError({
       code: "verify-failed",
-      message: `Pods do not work on ${share(failures)}.\n${causes}`,
+      message,
       advice: "Mend the cause, then run the command again.",
     });
-  }
-  return new KubewrightError({
-    code: "verify-incomplete",
-    message: `It is not known whether pods work on ${share(unproved.length)}.\n${causes}`,
-    advice: "Mend what kept the check from running, then run the command again.",
-  });
+  const advice = "Mend what kept the check from running, then run the command again.";
+  return new KubewrightError({ code: "verify-incomplete", message, advice });
 }

@@ -65,7 +65,8 @@ const BY_WORKFLOW: Record<string, (run: Run) => Promise<string[]>> = {
     const machine = (chosen && topology.machineOf(chosen)) ?? "any unhealthy machine";
     // A heal takes a machine out of service as a stop does. Unless one is named, it is not yet known which.
     const stopped = chosen ? await askPlugin(run, "stop", [chosen]) : [];
-    return [`This may reset ${machine}, whatever runs there. Data on its own disks is lost.`, ...stopped];
+    const healed = await askPlugin(run, "heal", chosen ? [chosen] : run.state.instances);
+    return [`This may reset ${machine}, whatever runs there. Data on its own disks is lost.`, ...stopped, ...healed];
   },
   scale_entity(run) {
     const { delta, instances } = planScale(run.state, run.parameters);

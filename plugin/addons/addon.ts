@@ -3,6 +3,7 @@ import type { Packaged } from "../kinds/packaged.js";
 import type { KubeObject } from "../kubernetes/objects.js";
 import type { Settings } from "../settings/cluster.js";
 import type { Shape } from "../settings/define.js";
+import type { Proof } from "../report.js";
 
 interface Builtin extends Packaged {
   /** `kubewright bundle --addon NAME` adds its images and downloads. */
@@ -37,10 +38,15 @@ export interface ClusterService extends Builtin {
   faults?(cluster: Cluster): Record<string, string | false>;
   /** The ports that it listens on at every node, such as "7946/tcp". They are opened in the firewall. */
   ports?(settings: Settings): string[];
-  /** Runs once its objects are applied and its workloads are ready. It fails if the service does not work. */
-  afterApply?(cluster: Cluster): Promise<void>;
+  beforeApply?(cluster: Cluster): Promise<void>;
+  /** Uses it as a workload would, and leaves nothing behind. `seconds` is how long each step may take. */
+  verify(cluster: Cluster, seconds: number): Promise<Proof>;
+  /** What the user must agree to before it is turned on or changed. */
+  changeLosses?(cluster: Cluster): Promise<string[]>;
   /** What the user must agree to before it is turned off, besides the deletion of its objects. */
   removalLosses?(cluster: Cluster): Promise<string[]>;
+  /** It throws if the service must stay. */
+  beforeRemoval?(cluster: Cluster): Promise<void>;
 }
 
 /** A built-in add-on. To add one, write a file that exports one of these, and list it in addons.ts. */

@@ -5,9 +5,12 @@ import { gpu } from "./gpu.js";
 import { headlamp } from "./headlamp.js";
 import { applySet } from "../kubernetes/applied/apply.js";
 import { KubewrightError } from "../errors.js";
+import { localPath } from "./local-path.js";
+import { metalLb } from "./metallb.js";
+import { metricsServer } from "./metrics-server.js";
 
 /** Cluster services are applied in this order, and removed in the reverse. */
-export const ADDONS: Addon[] = [gpu, headlamp];
+export const ADDONS: Addon[] = [gpu, headlamp, localPath, metalLb, metricsServer];
 
 export const NODE_ADDONS = ADDONS.filter((addon) => "switch" in addon);
 export const SERVICES = ADDONS.filter((addon) => "isOn" in addon);

@@ -11,6 +11,11 @@ import { awaitWorkloads } from "../kubernetes/rollouts.js";
 import { lines } from "../ssh/shell.js";
 import type { ClusterService } from "./addon.js";
 import { SERVICES } from "./addons.js";
+import { allFinished } from "../async/wait.js";
+import { verifyError } from "../report.js";
+
+/** A probe may have to pull its image first. */
+const PROBE_SECONDS = 180;
 
 export const servicesOn = ({ settings }: Pick<Cluster, "settings">): ClusterService[] =>
   settings.existing ? [] : SERVICES.filter((service) => service.isOn(settings));
@@ -72,16 +77,30 @@ async function setPorts(cluster: Cluster, ports: string[]): Promise<void> {
 
 export async function applyServices(cluster: Cluster): Promise<void> {
   await setPorts(cluster, [...new Set([...(cluster.record.servicePorts ?? []), ...servicePorts(cluster)])].sort());
+  const applied = new Map<ClusterService, AppliedSet>();
   for (const service of servicesOn(cluster)) {
     const set = await serviceSet(cluster, service);
     await noteUnfinished(cluster, service, true);
+    await service.beforeApply?.(cluster);
     await applySet(cluster, set);
-    if (canBeReady(cluster)) {
-      await awaitWorkloads(cluster, set.objects);
-      await service.afterApply?.(cluster);
-    }
-    await noteUnfinished(cluster, service, false);
+    applied.set(service, set);
   }
+  await allFinished(
+    [...applied].map(async ([service, set]) => {
+      if (canBeReady(cluster)) await awaitService(cluster, service, set);
+      await noteUnfinished(cluster, service, false);
+    }),
+  );
+}
+
+async function awaitService(cluster: Cluster, service: ClusterService, set: AppliedSet): Promise<void> {
+  const { logger } = cluster.ctx;
+  await awaitWorkloads(cluster, set.objects);
+  const proof = await service.verify(cluster, PROBE_SECONDS);
+  if (proof.result === "skipped") return logger.warn(`${service.name} was not verified. ${proof.detail}`);
+  const error = verifyError({ nodes: [], pods: [], services: [{ name: service.name, ...proof }] });
+  if (error) throw error;
+  logger.info(`Verified ${service.name}. ${proof.detail}`);
 }
 
 /** Objects that are applied show no drift, so without this note a service that failed to start would pass the next run. */
@@ -95,6 +114,7 @@ async function noteUnfinished(cluster: Cluster, { name }: ClusterService, unfini
 /** Only for an update, which has named what goes. */
 export async function removeServices(cluster: Cluster): Promise<void> {
   for (const service of servicesToRemove(cluster)) {
+    await service.beforeRemoval?.(cluster);
     await applySet(cluster, withoutService(service));
     await noteUnfinished(cluster, service, false);
   }
@@ -116,8 +136,11 @@ export async function planServices(cluster: Cluster): Promise<SetPlan[]> {
     }),
     ...servicesOn(cluster).map(async (service) => {
       const plan = await planSet(cluster, await serviceSet(cluster, service));
-      const isUnfinished = plan.changes.length === 0 && unfinishedServices.includes(service.name);
-      return isUnfinished ? { ...plan, changes: [`wait for ${service.name} to start`] } : plan;
+      if (plan.changes.length > 0)
+        return { ...plan, losses: [...((await service.changeLosses?.(cluster)) ?? []), ...plan.losses] };
+      return unfinishedServices.includes(service.name)
+        ? { ...plan, changes: [`wait for ${service.name} to start`] }
+        : plan;
     }),
   ]);
   return [{ changes: firewall, losses: [] }, ...plans];

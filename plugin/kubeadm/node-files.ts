@@ -3,6 +3,7 @@ import type { ClusterNode } from "../cluster/cluster.js";
 import type { ManagedFile } from "../host/system/files.js";
 import { documentOf } from "../settings/kubeadm-inputs.js";
 import { endpointKindOf } from "../endpoints/endpoints.js";
+import { hasMetrics } from "../settings/services.js";
 
 export const KUBELET_ARGS_FILE = "/etc/kubewright/kubelet.env";
 
@@ -15,6 +16,8 @@ export function kubeletFiles({ cluster: { settings }, member, pool }: ClusterNod
     ...(hasResolver ? {} : { "cluster-dns": "" }),
     // The kubelets of a cluster that was made elsewhere take their configuration from there, so this needs a flag.
     ...(settings.existing && settings.ignore_checks.includes("cgroups") ? { "fail-cgroupv1": "false" } : {}),
+    // In the shared configuration this would also reach nodes that others join, whose requests nobody approves.
+    ...(hasMetrics(settings) ? { "rotate-server-certificates": "true" } : {}),
     ...pool.settings.kubeletArgs,
   };
   // systemd unquotes twice: when it reads the file, and when it splits the variable into words.

@@ -6,6 +6,7 @@ import { endpointKindOf, ENDPOINTS } from "../endpoints/endpoints.js";
 import type { HostNeeds } from "../host/system/spec.js";
 import type { CleanUp, NodeKind } from "../kinds/node-kind.js";
 import { networkOf, NETWORKS } from "../networks/networks.js";
+import { hasMetrics } from "../settings/services.js";
 
 const kindsOf = (cluster: ClusterView): NodeKind[] => [networkOf(cluster.settings), endpointKindOf(cluster)];
 
@@ -15,6 +16,8 @@ export const RESET_PATHS = CLEAN_UPS.flatMap(({ paths = [] }) => paths);
 
 export function hostNeeds(cluster: ClusterView, role: Role, ingressPorts: string[] = []): HostNeeds {
   const all = kindsOf(cluster).map((kind) => kind.needs?.(cluster.settings, role) ?? {});
+  // The approver reads the kubelets' certificate requests with it.
+  if (role === "master" && hasMetrics(cluster.settings)) all.push({ packages: ["openssl"] });
   const forBackups = role === "master" && cluster.settings.backups.s3 ? ["curl", "openssl"] : [];
   return {
     ports: [...all.flatMap(({ ports = [] }) => ports), ...ingressPorts],

@@ -39,6 +39,12 @@ export function isEvictable(pod: Pod): boolean {
   return controllerOf(pod) !== "DaemonSet" && pod.metadata.annotations?.["kubernetes.io/config.mirror"] === undefined;
 }
 
+/** On a pod of kubewright's, this says that its emptyDir volumes hold nothing that it cannot make again. */
+export const SCRATCH_ONLY = "kubewright.io/scratch-only";
+
+const hasLocalData = ({ metadata, spec }: Pod): boolean =>
+  metadata.annotations?.[SCRATCH_ONLY] !== "true" && Boolean(spec.volumes?.some(({ emptyDir }) => emptyDir));
+
 export interface DrainCost {
   /** Nothing recreates these. */
   unmanaged: string[];
@@ -58,7 +64,7 @@ export function drainCost(pods: Pod[]): DrainCost {
   const evicted = pods.filter((pod) => isEvictable(pod) && !hasEnded(pod));
   return {
     unmanaged: evicted.filter((pod) => !controllerOf(pod)).map(podName),
-    withLocalData: evicted.filter(({ spec }) => spec.volumes?.some(({ emptyDir }) => emptyDir)).map(podName),
+    withLocalData: evicted.filter(hasLocalData).map(podName),
   };
 }
 

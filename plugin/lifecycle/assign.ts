@@ -12,6 +12,7 @@ import { type Member, membersOf } from "../cluster/record.js";
 import { hostSpec } from "../kubeadm/host-spec.js";
 import { stableEndpoint } from "../endpoints/endpoints.js";
 import type { Pool } from "../cluster/pools.js";
+import { checkOutsideBalancedRanges } from "../addons/metallb-addresses.js";
 
 export interface Claim {
   hostId: string;
@@ -113,6 +114,7 @@ export async function checkClaims(cluster: Cluster, claims: Claim[]): Promise<Re
     })),
     staying.map(([, member]) => member),
   );
+  checkOutsideBalancedRanges(cluster, identities);
   return Object.fromEntries(
     claims.map(({ hostId, pool }, index) => [hostId, { ...identities[index]!, pool: pool.name, role: pool.role }]),
   );

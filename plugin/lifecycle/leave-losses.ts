@@ -15,6 +15,7 @@ import { REPLACED } from "../kubeadm/etcd-data.js";
 import { OUR_SNAPSHOTS, SNAPSHOTS } from "../host/system/snapshots.js";
 import { isBalanced } from "../endpoints/endpoints.js";
 import { strandedNodes } from "../kubeadm/cluster-endpoint.js";
+import { lostInHeal, volumeLosses } from "../kubernetes/local-volumes.js";
 
 const printCopies = sh`find ${SNAPSHOTS} -name ${OUR_SNAPSHOTS.text} -printf 'snapshot %f\n' 2>/dev/null || true
   find ${REPLACED} -mindepth 1 -maxdepth 1 -printf 'replaced %f\n' 2>/dev/null || true`;
@@ -52,6 +53,7 @@ async function strandedBy(cluster: Cluster, nodes: ClusterNode[]): Promise<strin
 /** The losses when machines or add-ons leave a cluster that keeps running. */
 export async function leavingLosses(cluster: Cluster, nodes: ClusterNode[], instances: string[]): Promise<string[]> {
   const losses = [
+    volumeLosses(nodes),
     drainLosses(nodes),
     objectsOf(cluster, instances),
     strandedBy(cluster, nodes),
@@ -59,6 +61,10 @@ export async function leavingLosses(cluster: Cluster, nodes: ClusterNode[], inst
   ];
   return (await Promise.all(losses)).flat();
 }
+
+/** The losses of a heal that is forced. */
+export const healLosses = (_cluster: Cluster, nodes: ClusterNode[]): Promise<string[]> =>
+  volumeLosses(nodes, lostInHeal);
 
 export async function reclaimLosses(cluster: Cluster): Promise<string[]> {
   const { machines } = parseSettings(z.object({ machines: words }), cluster.ctx.inputs);
@@ -73,7 +79,7 @@ export async function uninstallLosses(cluster: Cluster, nodes: ClusterNode[], in
   return [
     ...(settings.existing
       ? await leavingLosses(cluster, nodes, instances)
-      : (await Promise.all(nodes.map(copiesOn))).flat()),
+      : (await Promise.all([volumeLosses(nodes), ...nodes.map(copiesOn)])).flat()),
     issued.length > 0 && `The issued kubeconfigs in these secrets are deleted: ${issued.join(", ")}.`,
     ...record.replaced.map(({ address }) => keepsAll(address, "was replaced and has not been reclaimed")),
     endpoints.length > 0 && `The external etcd at ${endpoints.join(", ")} keeps the cluster's data, Secrets included.`,

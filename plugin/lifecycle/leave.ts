@@ -9,6 +9,7 @@ import { drainNode, stopNode } from "./service.js";
 import { inTurn } from "../cluster/turns.js";
 import { pollFor } from "../async/wait.js";
 import { checkMayLeave, forget, resetMaster } from "../kubeadm/forget.js";
+import { refuseVolumeLoss } from "../kubernetes/local-volumes.js";
 
 /** Whether the whole cluster is being uninstalled. Then no node is drained, and no Node or etcd member is removed. */
 export function clusterGoes({ cluster }: ClusterNode): boolean {
@@ -53,6 +54,8 @@ export async function prepareToLeave(node: ClusterNode): Promise<void> {
   const { member } = node;
   if (clusterGoes(node) || !member.joined) return;
   await checkMayLeave(node);
+  // An engine that asks first has named them, and the user has agreed.
+  if (!node.cluster.ctx.asksFirst) await refuseVolumeLoss(node, "Move the data and delete those claims, or set force.");
   if (await isDead(node)) return;
   await readMembership(node);
   // A master's kubelet runs until its turn comes: those that leave later must keep their control planes up.

@@ -41,6 +41,8 @@ import { wantsCis } from "../hardening/cis.js";
 import { wantsEncryption } from "../hardening/encryption.js";
 import { KEY_FILE } from "../hardening/keyring.js";
 import { awaitHardening } from "../verify/hardening.js";
+import { hasMetrics } from "../settings/services.js";
+import { approverSteps, printServingState, servingCertificateSteps } from "./serving-certificate.js";
 
 export async function nodeDrift(node: ClusterNode): Promise<string[]> {
   const changes = changesOf((await Promise.all([labelSteps(node), machineSteps(node, { isPreview: true })])).flat());
@@ -100,6 +102,7 @@ export async function machineSteps(node: ClusterNode, { isPreview = false } = {}
         if [ -e ${TAKEN_OVER}$name ]; then echo "ours $name"; fi
       done`,
     printExtraFiles,
+    printServingState(node),
     !isMaster && printUserKubeconfigs,
   ]);
   const output = await host.run("look for drift", script);
@@ -127,7 +130,9 @@ export async function machineSteps(node: ClusterNode, { isPreview = false } = {}
   return [
     ...stepIf(writes, () => host.run("write its files", syncFiles(stale))),
     ...fetchKubeletConfig(comparison),
+    ...(await approverSteps(node, answers)),
     ...restartSteps(comparison, restarts),
+    ...servingCertificateSteps(node, answers),
     ...takeBackSteps(comparison),
     ...stepIf(isMaster ? await timerDrift(node) : [], () => updateTimers(node)),
     ...(isMaster ? certificateSteps(node, live[API_CERTIFICATE]) : await viewerSteps(node, answers)),
@@ -161,7 +166,7 @@ function kubeletRestart(comparison: Comparison): Restart {
     : [kubeletDifferences, foreignResolver].flatMap((find) => find(live[KUBELET_CONFIG], content));
   const mode = wantsCis(node.cluster) ? "0600" : undefined;
   const files = reasons.length > 0 && content ? [{ path: KUBELET_CONFIG, content, mode }] : [];
-  const asked = Object.keys(node.pool.settings.kubeletArgs).length > 0;
+  const asked = Object.keys(node.pool.settings.kubeletArgs).length > 0 || hasMetrics(settings);
   const flags = unmanaged && !asked && reasons.length === 0 ? [] : staleAmong(kubeletFiles(node), answers);
   if (flags.length > 0) reasons.push("change its arguments");
   if (settings.existing && answers.has("edited")) reasons.push("undo an edit of its configuration");

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { restoreLosses } from "../../plugin/restore/losses.js";
 import { type Cluster, clusterOf, type ClusterNode } from "../../plugin/cluster/cluster.js";
 import { drainLosses } from "../../plugin/kubernetes/drain-losses.js";
-import { leavingLosses, reclaimLosses, uninstallLosses } from "../../plugin/lifecycle/leave-losses.js";
+import { healLosses, leavingLosses, reclaimLosses, uninstallLosses } from "../../plugin/lifecycle/leave-losses.js";
 import type { Context } from "../../plugin/context.js";
 import { parseSettings } from "../../plugin/settings/parse.js";
 import { flag } from "../../plugin/settings/values.js";
@@ -22,6 +22,7 @@ const stopLosses = (_cluster: Cluster, nodes: ClusterNode[]): Promise<string[]> 
 const LOSSES: Record<string, (cluster: Cluster, nodes: ClusterNode[], instances: string[]) => Promise<string[]>> = {
   scale: leavingLosses,
   stop: stopLosses,
+  heal: healLosses,
   uninstall: uninstallLosses,
   reclaim: reclaimLosses,
   restore: restoreLosses,

@@ -7,8 +7,9 @@ import { verifyError, type VerifyReport } from "../../plugin/report.js";
 import { parseSettings } from "../../plugin/settings/parse.js";
 import { words } from "../../plugin/settings/values.js";
 import { verifyReport } from "../../plugin/verify/verify.js";
+import { serviceChecks } from "../../plugin/verify/services.js";
 
-/** Tries a pod on every node. As a workflow it fails unless all pass; the CLI reads the report instead. */
+/** Tries a pod on every node, and then the cluster services. As a workflow it fails unless all pass; the CLI reads the report instead. */
 export default async function verify(ctx: Context): Promise<VerifyReport> {
   const cluster = await clusterOf(ctx);
   const { machines } = parseSettings(z.object({ machines: words }), ctx.inputs);
@@ -18,9 +19,13 @@ export default async function verify(ctx: Context): Promise<VerifyReport> {
   const report = await verifyReport(cluster, nodesNamed(cluster, machines));
   const releases = machines.length === 0 ? await readReleases(cluster) : undefined;
   if (releases) report.releases = releases;
+  // Where no node works, the services have nothing to add.
+  const someWork = report.nodes.some(({ result }) => result === "passed" || result === "skipped");
+  if (machines.length === 0 && someWork) report.services = await serviceChecks(cluster);
   if (ctx.workflow === "inspect") return report;
   const error = verifyError(report);
   if (error) throw error;
   for (const { address, detail } of report.nodes) ctx.logger.info(`${address}: ${detail}`);
+  for (const { name, detail } of report.services ?? []) ctx.logger.info(`${name}: ${detail}`);
   return report;
 }

@@ -18,6 +18,7 @@ import type { Machine } from "../../plugin/settings/machine.js";
 import { sh } from "../../plugin/ssh/shell.js";
 import { isBalanced } from "../../plugin/endpoints/endpoints.js";
 import { syncEndpoint } from "../../plugin/kubeadm/cluster-endpoint.js";
+import { lostInHeal, refuseVolumeLoss } from "../../plugin/kubernetes/local-volumes.js";
 
 /** Starts the runtime, prepares a rebuilt machine again, or replaces a dead one with a spare. */
 export default async function heal(ctx: Context): Promise<void> {
@@ -36,6 +37,7 @@ export default async function heal(ctx: Context): Promise<void> {
     await withLock(cluster, () => prepareMachine(node));
   } else {
     await checkMayLeave(node);
+    await refuseVolumeLoss(node, `Put their folders back on the machine, or ${acceptLoss(node)}`, lostInHeal);
     await withLock(cluster, async () => {
       const machine = cluster.machine(member.address);
       const kubeNode = (await hasControl(cluster)) ? await findNode(node) : undefined;
@@ -46,6 +48,8 @@ export default async function heal(ctx: Context): Promise<void> {
   }
 }
 
+const acceptLoss = ({ member }: ClusterNode): string => `accept the loss: kubewright heal ${member.address} --force`;
+
 async function replace(node: ClusterNode, unreachable: string): Promise<void> {
   const { cluster, member } = node;
   await checkMayLeave(node);
@@ -55,7 +59,10 @@ async function replace(node: ClusterNode, unreachable: string): Promise<void> {
     const next = await oneMasterAtATime(node, async () => {
       // The secrets must name a master that answers, also if there is no spare.
       if (member.role === "master" && isBalanced(cluster)) await syncEndpoint(cluster, { repairing: true });
-      return swapInSpare(node, () => forget(node));
+      return swapInSpare(node, async () => {
+        await refuseVolumeLoss(node, `Bring the machine back, or ${acceptLoss(node)}`);
+        await forget(node);
+      });
     });
     cluster.ctx.logger.info(`Replacing ${member.address} with the spare ${next.member.address}`);
     const fenced = (await hasControl(cluster)) ? [syncFence(cluster)] : [];
