@@ -280,6 +280,9 @@ node_types:
         description: Encrypted archives that the masters send to S3-compatible storage on a schedule.
         type: dict
         default: {}
+      auto_renew_certificates:
+        description: Whether each master renews its certificates before they expire. With auto, all do but those made by plain kubeadm.
+        default: auto
       batch_size:
         description: How many workers an update, upgrade or maintenance takes at a time.
         type: integer

@@ -227,6 +227,9 @@ inputs:
     description: Encrypted archives that the masters send to S3-compatible storage on a schedule.
     type: dict
     default: {}
+  auto_renew_certificates:
+    description: Whether each master renews its certificates before they expire. With auto, all do but those made by plain kubeadm.
+    default: auto
   batch_size:
     description: How many workers an update, upgrade or maintenance takes at a time.
     type: integer
@@ -314,6 +317,7 @@ node_templates:
       cis_defaults: {get_input: cis_defaults}
       snapshots: {get_input: snapshots}
       backups: {get_input: backups}
+      auto_renew_certificates: {get_input: auto_renew_certificates}
       batch_size: {get_input: batch_size}
       secret_prefix: {get_input: secret_prefix}
       addons: {get_input: addons}

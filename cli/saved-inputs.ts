@@ -10,7 +10,15 @@ import { readPools, valueAt, withValue } from "./apply-pools.js";
 
 /** The inputs that can describe the cluster alone. One that is not listed, such as a new one, is never believed. */
 const DESCRIPTIVE = new Set([
-  ...["addon_manifests", "addons", "app_manifests", "balancer_image", "batch_size", "cluster_name"],
+  ...[
+    "addon_manifests",
+    "addons",
+    "app_manifests",
+    "auto_renew_certificates",
+    "balancer_image",
+    "batch_size",
+    "cluster_name",
+  ],
   ...["containerd_config", "dashboard", "dns_enabled", "external_cloud_provider", "extra_files", "extra_sans"],
   ...["image_repository", "kube_proxy", "kubeadm_config", "registries", "snapshots", "weave"],
   ...["load_balancer", "metrics", "storage"],

@@ -74,6 +74,10 @@ export interface StatusReport {
   machines: MachineStatus[];
   etcd?: { members: number; healthy: number; quorum: boolean };
   certificateDaysLeft?: number;
+  /** Whether the last run of a master's timer failed to renew its certificates. */
+  renewalFailed?: boolean;
+  /** Of the certificate in the `kubeconfig` secret. */
+  kubeconfigDaysLeft?: number;
   newestSnapshotAgeSeconds?: number;
   /** Absent unless `backups` has a schedule. A cluster whose backup is overdue is not healthy. */
   backup?: BackupStatus;

@@ -7,6 +7,7 @@ import { isBalanced } from "../endpoints/endpoints.js";
 import { masterToPublish } from "../kubeadm/cluster-endpoint.js";
 import { withServer } from "../kubernetes/kubeconfig.js";
 import { apiUrl } from "../settings/ranges.js";
+import { renewedKubeconfig } from "../kubeadm/stored-kubeconfig.js";
 
 /** With `server`, the API is reached at another URL, and verified by a name that every API certificate has. */
 export async function adminKubeconfig(cluster: Cluster, server = ""): Promise<string> {
@@ -18,7 +19,8 @@ export async function adminKubeconfig(cluster: Cluster, server = ""): Promise<st
     });
   }
   // Before install, a secret of that name can only be another deployment's.
-  const text = cluster.record.initialised ? await readSecret(cluster, "kubeconfig") : undefined;
+  const stored = cluster.record.initialised ? await readSecret(cluster, "kubeconfig") : undefined;
+  const text = (await renewedKubeconfig(cluster)) ?? stored;
   if (text === undefined) {
     throw new KubewrightError({
       code: "no-kubeconfig",

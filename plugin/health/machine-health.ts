@@ -16,6 +16,7 @@ import { parseFiles, PKI, printFiles } from "../kubeadm/pki.js";
 import { lines, sh } from "../ssh/shell.js";
 import { X509Certificate } from "node:crypto";
 import { nodeUnits } from "../kubeadm/node-kinds.js";
+import { parseRenewalState, printRenewalState, type RenewalState } from "./renewal.js";
 
 export interface MachineHealth {
   /** Whether it has our marker and the Kubernetes programs. A rebuilt machine has neither. */
@@ -31,6 +32,7 @@ export interface MachineHealth {
   /** Why etcd could not be asked, which says nothing of its health. */
   etcdUnasked?: string;
   certificateDaysLeft?: number;
+  renewal?: RenewalState;
   snapshotAgeSeconds?: number;
 }
 
@@ -76,6 +78,7 @@ export async function readHealth(node: ClusterNode): Promise<HealthReading> {
       sh`${localKubectl(member)}
         echo "now $(date +%s)"
         ${printFiles(PKI, CERTIFICATES)}
+        ${printRenewalState}
         find ${STATE}/snapshots -name '*.db' -printf 'snapshot %T@\n' 2>/dev/null || true
         if ${checkApi} >/dev/null 2>&1; then echo api-ready; fi`,
     isMaster && hasStackedEtcd(cluster) && sh`${localEtcdctl}; ${listMembers}`,
@@ -113,6 +116,7 @@ function parseHealth(output: string, isMaster: boolean): MachineHealth {
   return {
     ...common,
     apiReady,
+    renewal: parseRenewalState(output),
     etcd: parseMembers(output),
     etcdUnasked: whyUnasked(output, apiReady),
     certificateDaysLeft: ends.length > 0 ? Math.floor((Math.min(...ends) - now) / 86_400) : undefined,

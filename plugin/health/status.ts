@@ -14,6 +14,7 @@ import { judge, type Verdict } from "./judge.js";
 import { type HealthReading, type MachineHealth, readHealth, readHealthOfEach } from "./machine-health.js";
 import { podStarts } from "./pod-starts.js";
 import { backupStatus } from "../backup/report.js";
+import { renewalReport } from "./renewal.js";
 
 export type Nodes = KubeNode[] | "unknown" | "unasked";
 
@@ -167,12 +168,13 @@ export async function statusOf(
         )
       : undefined,
   ]);
+  const renewal = await renewalReport(cluster, readings);
   const warnings = [
     ...frozenWarnings(record, requested),
     backup?.overdue && "The scheduled backup is overdue. See `journalctl -u kubewright-backup` on a master.",
     ...(backup?.failures ?? []).map((failure) => `A backup failed on ${failure}`),
     snapshotsOverdue && "The scheduled etcd snapshot is overdue. See `journalctl -u kubewright-snapshot` on a master.",
-    days < 30 && "Certificates expire within 30 days. Run: kubewright renew-certificates",
+    ...renewal.warnings,
     record.version &&
       record.version !== requested.kubernetes_version &&
       `kubernetes_version is ${requested.kubernetes_version}, and the cluster runs ${record.version}. Only upgrade changes that.`,
@@ -189,6 +191,7 @@ export async function statusOf(
       record.initialised &&
       !backup?.overdue &&
       kubeNodes !== "unknown" &&
+      !renewal.failed &&
       working.every(({ state }) => state === "active" || state === "maintenance") &&
       (!etcd || etcd.healthy === etcd.members),
     version: record.version,
@@ -196,6 +199,8 @@ export async function statusOf(
     machines,
     etcd,
     certificateDaysLeft,
+    renewalFailed: renewal.failed,
+    kubeconfigDaysLeft: renewal.kubeconfigDaysLeft,
     newestSnapshotAgeSeconds: least(reachable.map((health) => health.snapshotAgeSeconds)),
     backup,
     backupOverdue: backup?.overdue || (snapshotsOverdue ?? backup?.overdue),

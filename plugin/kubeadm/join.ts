@@ -24,6 +24,7 @@ import { isBalanced } from "../endpoints/endpoints.js";
 import { prepareEndpointForMaster, readyMaster, syncEndpoint } from "./cluster-endpoint.js";
 import { pointAtEndpoint } from "./node-endpoint.js";
 import { restrictKubeletConfig } from "../hardening/cis.js";
+import { installRenewalTimer } from "./renewal-timer.js";
 
 /** Writes the files that must exist before kubeadm runs. kubeadm reloads systemd and starts the kubelet itself. */
 export async function installNodeFiles(node: ClusterNode): Promise<Script> {
@@ -33,6 +34,7 @@ export async function installNodeFiles(node: ClusterNode): Promise<Script> {
   return lines([
     writeChanged(files.map((file) => ({ ...file, restart: undefined }))),
     sh`systemctl enable -q --no-reload kubelet`,
+    installRenewalTimer(node),
     ...unitsOf(endpoint).map((unit) => sh`systemctl enable -q ${unit}; systemctl restart ${unit}`),
   ]);
 }

@@ -1,4 +1,4 @@
-/** The systemd timers on a master that take snapshots and send backups, and the files that they use. */
+/** The systemd timers on a master that take snapshots, send backups and renew certificates, and the files that they use. */
 import { type ManagedFile, stateFolder } from "../host/system/files.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 
@@ -24,9 +24,12 @@ export const RECORD_COPY = "/etc/kubewright/record.json";
 export const BACKUP_CONFIG = "/etc/kubewright/backup.conf";
 /** What the master knows of the last good backup, and of failures since. */
 export const BACKUP_NOTES = `${stateFolder}/backup`;
+/** What the renewal of certificates keeps between its runs. */
+export const RENEWAL_NOTES = `${stateFolder}/renewal`;
 
 export const SNAPSHOT_TIMER = timerNamed("kubewright-snapshot");
 export const BACKUP_TIMER = timerNamed("kubewright-backup", [BACKUP_CONFIG, BACKUP_NOTES]);
+export const RENEWAL_TIMER = timerNamed("kubewright-certificates", [RENEWAL_NOTES]);
 
 /** Snapshots and archives stay. */
 export function removeTimer({ name, program, serviceFile, timerFile, belongings }: Timer): Script {
@@ -41,7 +44,7 @@ rm -rf ${[program, ...belongings]}`;
 }
 
 export const removeTimers: Script = lines([
-  ...[SNAPSHOT_TIMER, BACKUP_TIMER].map(removeTimer),
+  ...[SNAPSHOT_TIMER, BACKUP_TIMER, RENEWAL_TIMER].map(removeTimer),
   sh`rm -f ${RECORD_COPY}`,
 ]);
 

@@ -10,6 +10,10 @@ import { EXECUTION, type Lease, LEASE_NAME, renewedAt } from "./lease.js";
 import { membersOf, type Role } from "../cluster/record.js";
 
 export const LEASE_FILE = "/var/lib/kubewright-lease.json";
+export const LEASE_FILE_LOCK = "/run/kubewright-lease.lock";
+/** It exists while a master's timer is at work. Its Lease counts in place of the copy, which it leaves as it is. */
+export const RENEWAL_FOLDER = "/run/kubewright-certificates";
+export const RENEWAL_LEASE_FILE = `${RENEWAL_FOLDER}/lease.json`;
 /** Without a master that answers, this many workers keep the file. */
 const WORKER_COPIES = 3;
 
@@ -34,7 +38,8 @@ interface Copy extends Lease {
 }
 
 const STEP = "lock the cluster";
-const printTimeAndCopy = sh`date +%s; printf '%s\n' "$(cat ${LEASE_FILE} 2>/dev/null || :)"`;
+const printCopy = sh`{ [ -e ${RENEWAL_LEASE_FILE} ] && cat ${RENEWAL_LEASE_FILE} || cat ${LEASE_FILE} || :; } 2>/dev/null`;
+const printTimeAndCopy = sh`date +%s; printf '%s\n' "$(${printCopy})"`;
 const writeCopy = (copy: Copy) => sh`${printJson(copy)} >${LEASE_FILE}.$$ && mv ${LEASE_FILE}.$$ ${LEASE_FILE}`;
 const releaseCopy = (execution: string) =>
   sh`! grep -qsF ${JSON.stringify(execution)} ${LEASE_FILE} || sed -i 's/"holderIdentity":"[^"]*",//' ${LEASE_FILE}`;
@@ -84,8 +89,8 @@ export function leaseOnMachines(first: Host, ...others: Host[]): LeaseStore {
       const [lease] = readings.flatMap(({ copy }) => copy ?? []).sort((a, b) => renewedAt(b) - renewedAt(a));
       async function replace(next: Lease): Promise<boolean> {
         const write = writeCopy({ ...next, offline: true });
-        const swap = sh`exec 9>/run/kubewright-lease.lock; flock 9
-          if [ "$(cat ${LEASE_FILE} 2>/dev/null)" = ${readings[0]!.text} ]; then ${write}; else echo changed; fi`;
+        const swap = sh`exec 9>${LEASE_FILE_LOCK}; flock 9
+          if [ "$(${printCopy})" = ${readings[0]!.text} ]; then ${write}; else echo changed; fi`;
         if ((await first.run(STEP, swap)).trim() === "changed") return false;
         await Promise.all(others.map((host) => host.run(STEP, write)));
         return true;

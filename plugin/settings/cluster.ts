@@ -6,7 +6,7 @@ import { defaultServiceRanges, ranges, SERVICE_RANGES, serviceRanges } from "./c
 import { backupsSetting } from "./backups.js";
 import { setting } from "./define.js";
 import { rangeOf } from "./families.js";
-import { hardeningShape } from "./hardening.js";
+import { hardeningShape, onOffOrAuto } from "./hardening.js";
 import { hostSettingsShape } from "./host.js";
 import { kubeadmDocuments, readKubeadmSources } from "./kubeadm-config.js";
 import { followKubeadmConfig } from "./kubeadm-inputs.js";
@@ -158,6 +158,12 @@ const controlPlane = {
 const operations = {
   snapshots: setting(snapshots, { default: {}, description: "Regular etcd snapshots, which stay on each master." }),
   backups: backupsSetting,
+  auto_renew_certificates: setting(onOffOrAuto, {
+    default: "auto",
+    type: "any",
+    description:
+      "Whether each master renews its certificates before they expire. With auto, all do but those made by plain kubeadm.",
+  }),
   batch_size: setting(atLeast(1), {
     default: 3,
     blueprints: "all",

@@ -6,7 +6,7 @@ import { strictMapping } from "./parse.js";
 import { atLeast, flag, matching, scalar, text, words } from "./values.js";
 
 /** `auto` is on for a new cluster, and leaves a running one as it is. */
-const onOffOrAuto = z
+export const onOffOrAuto = z
   .preprocess(
     (value) => flag.safeParse(value).data ?? value,
     z.literal(["auto", true, false], "must be true, false or auto"),

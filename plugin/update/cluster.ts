@@ -11,6 +11,7 @@ import { memberSets } from "../lifecycle/member-sets.js";
 import { readSecret } from "../secrets/cluster-secrets.js";
 import { because, differences } from "./compare.js";
 import { type Step, stepIf } from "./drift.js";
+import { kubeconfigSteps } from "./renewal.js";
 import { storedSteps, workingMaster } from "./stored.js";
 import { apiAnswers } from "./turn.js";
 import { wantsCis } from "../hardening/cis.js";
@@ -60,6 +61,7 @@ export async function clusterSteps(cluster: Cluster): Promise<Step[]> {
     master ? storedSteps(master) : [],
     ...sets.map(async (set) => stepIf(await setDrift(cluster, set), () => applySet(cluster, set))),
     cisSteps(cluster),
+    kubeconfigSteps(cluster),
     publishSteps(cluster),
   ]);
   return steps.flat();

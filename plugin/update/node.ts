@@ -43,6 +43,8 @@ import { KEY_FILE } from "../hardening/keyring.js";
 import { awaitHardening } from "../verify/hardening.js";
 import { hasMetrics } from "../settings/services.js";
 import { approverSteps, printServingState, servingCertificateSteps } from "./serving-certificate.js";
+import { printRenewalDrift } from "../kubeadm/renewal-timer.js";
+import { renewalTimerSteps } from "./renewal.js";
 
 export async function nodeDrift(node: ClusterNode): Promise<string[]> {
   const changes = changesOf((await Promise.all([labelSteps(node), machineSteps(node, { isPreview: true })])).flat());
@@ -103,7 +105,7 @@ export async function machineSteps(node: ClusterNode, { isPreview = false } = {}
       done`,
     printExtraFiles,
     printServingState(node),
-    !isMaster && printUserKubeconfigs,
+    isMaster ? printRenewalDrift(node) : printUserKubeconfigs,
   ]);
   const output = await host.run("look for drift", script);
   const [answers, live] = [new Answers(output), parseFiles(output)];
@@ -134,6 +136,7 @@ export async function machineSteps(node: ClusterNode, { isPreview = false } = {}
     ...restartSteps(comparison, restarts),
     ...servingCertificateSteps(node, answers),
     ...takeBackSteps(comparison),
+    ...renewalTimerSteps(node, answers),
     ...stepIf(isMaster ? await timerDrift(node) : [], () => updateTimers(node)),
     ...(isMaster ? certificateSteps(node, live[API_CERTIFICATE]) : await viewerSteps(node, answers)),
   ];

@@ -2,28 +2,24 @@
 import type { ClusterNode } from "../cluster/cluster.js";
 import { readHealth } from "../health/machine-health.js";
 import { initDocuments } from "../kubeadm/config.js";
+import {
+  defineExpiry,
+  defineKubeletRenewal,
+  defineRefreshCopies,
+  defineRunning,
+  defineWithConfig,
+  OUTCOME,
+  RESTART_DUE,
+  stopControlPlane,
+} from "../kubeadm/renewal-steps.js";
+import { ADMIN_CONF } from "../kubernetes/kubectl.js";
 import { CONFIG_FILE, runKubeadm, writeConfig } from "../kubeadm/run.js";
 import { lines, sh } from "../ssh/shell.js";
 import { otherMasters } from "../update/downtime.js";
 
 /** The wait has a limit, because this run may not include the expired master. */
 const GIVE_WAY_RETRIES = 100;
-
-/** Prints the running containers of one control plane program. */
-const defineRunning = sh`running() {
-  ctr -n k8s.io containers ls -q "labels.\"io.kubernetes.container.name\"==$1,labels.\"io.kubernetes.pod.name\"~=^$1-,labels.\"io.kubernetes.pod.namespace\"==kube-system" |
-    while read -r id; do ctr -n k8s.io tasks ls | awk -v id="$id" '$1 == id && $3 == "RUNNING" { print id }'; done
-}
-programs=$(cd /etc/kubernetes/manifests; for name in kube-controller-manager kube-scheduler kube-apiserver etcd; do [ ! -e "$name.yaml" ] || echo "$name"; done)`;
-
-/** Not all of these programs read new certificates while they run. An API server with open watches takes a minute to end. */
-const stopControlPlane = sh`for name in $programs; do
-  for id in $(running "$name"); do
-    ctr -n k8s.io tasks kill "$id" 2>/dev/null || continue
-    for round in $(seq 20); do running "$name" | grep -qx "$id" || continue 2; sleep 0.25; done
-    ctr -n k8s.io tasks kill -s KILL "$id" 2>/dev/null || true
-  done
-done`;
+const FORMER_ADMIN = "/run/kubewright/former-admin";
 
 /** The kubelet starts them again, after a pause of up to five minutes if they had been crashing. */
 const awaitPrograms = sh`for name in $programs; do
@@ -53,9 +49,13 @@ export async function mustWaitForExpired(node: ClusterNode): Promise<boolean> {
 export async function renewAndRestart(node: ClusterNode, expired = false, peersExpired = false): Promise<void> {
   const script = lines([
     writeConfig(initDocuments(node)),
-    sh`kubeadm certs renew all --config ${CONFIG_FILE}`,
-    defineRunning,
+    ...[defineExpiry, defineWithConfig(node), defineKubeletRenewal(node), defineRefreshCopies, defineRunning],
+    sh`(umask 077; sha256sum <${ADMIN_CONF} >${FORMER_ADMIN})
+      kubeadm certs renew all --config ${CONFIG_FILE}
+      refresh_copies ${FORMER_ADMIN}; rm ${FORMER_ADMIN}
+      if kubelet_has_expired; then renew_kubelet; fi`,
     stopControlPlane,
+    sh`rm -f ${RESTART_DUE} ${OUTCOME}`,
     // A restarted kubelet forgets its back-off, and starts the crashed programs at once.
     expired && sh`systemctl restart kubelet`,
     !peersExpired && awaitPrograms,

@@ -37,11 +37,12 @@ const CONDITIONS: {
   },
   {
     event: "certificates-expiring",
-    find({ certificateDaysLeft: days }) {
+    find({ certificateDaysLeft: days, renewalFailed, kubeconfigDaysLeft = Infinity }) {
       if (days === undefined) return undefined;
-      return (
-        days < CERTIFICATE_DAYS && (days < 0 ? "Certificates have expired." : `Certificates expire in ${days} days.`)
-      );
+      if (days < CERTIFICATE_DAYS)
+        return days < 0 ? "Certificates have expired." : `Certificates expire in ${days} days.`;
+      if (renewalFailed) return "A master has failed to renew its certificates.";
+      return kubeconfigDaysLeft < CERTIFICATE_DAYS && "The kubeconfig secret is expiring. An update stores a new one.";
     },
     over: "The certificates have been renewed.",
   },
