@@ -13,8 +13,8 @@ type DataTypes = Record<string, DataType>;
 export function coerce(values: Values, definitions: Definitions, dataTypes: DataTypes = {}): Values {
   return mapValues(values, (value, name) => {
     const definition = own(definitions, name);
-    // A file's content and an inline manifest are data, in which spaces count.
-    if (!definition && (name === "content" || name === "object")) return value;
+    // A file's content, an inline manifest and a template's values are data, in which spaces count.
+    if (!definition && ["content", "object", "values"].includes(name)) return value;
     return coerceValue(entryOf(values, name, definition ?? {}), definition ?? {}, dataTypes);
   });
 }

@@ -4,7 +4,7 @@ import { isA } from "../cluster/pools.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";
 import { releaseFault, unreadyWorkloads } from "../helm/health.js";
 import { readHistory } from "../helm/history.js";
-import type { Release, ReleaseName } from "../helm/release.js";
+import type { ReleaseName } from "../helm/release.js";
 import { hasControl } from "../kubernetes/kubectl.js";
 import { networkOf } from "../networks/networks.js";
 import type { ReleaseStatus } from "../report.js";
@@ -18,7 +18,18 @@ const ASK_ONCE = { patienceSeconds: 0 };
 async function releaseNames(cluster: Cluster): Promise<ReleaseName[]> {
   const { nodes } = await cluster.ctx.deployment();
   const parts = [...(cluster.settings.existing ? [] : [networkOf(cluster.settings)]), ...servicesOn(cluster)];
-  const builtin: (Release | undefined)[] = await Promise.all(parts.map(async (part) => part.chart?.(cluster)));
+  const builtin = await Promise.all(
+    parts.map(async (part) => {
+      try {
+        return await part.chart?.(cluster);
+      } catch (error) {
+        if (!isKubewrightError(error)) throw error;
+        // A download that fails must not hide the state of the machines.
+        cluster.ctx.logger.warn(`The Helm release of ${part.name} is not checked: ${error.problem.message}`);
+        return undefined;
+      }
+    }),
+  );
   const own = nodes.filter((node) => isA(node, "Addon")).map(releaseNameOf);
   return [...builtin, ...own].filter((release) => release !== undefined);
 }

@@ -110,7 +110,9 @@ async function readRemote(reader: ChartReader, helm: Helm, release: Release, cha
   const expected = chart.sha256 ?? member?.sha256;
   if (cached && (!expected || sha256Of(cached) === expected)) return cached;
   const archive = await (bundle && member ? buffer(bundle.stream(member.name)) : pull(reader, helm, release, chart));
-  if (isFixed) await writeAtomically(file, archive).catch(() => undefined);
+  // What is no chart, such as a proxy's login page, must not be kept. The caller reports it.
+  const keep = (): Promise<void> => writeAtomically(file, archive);
+  if (isFixed) await describeArchive(archive).then(keep).catch(() => undefined);
   return archive;
 }
 

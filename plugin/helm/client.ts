@@ -7,7 +7,7 @@ import type { KubeObject } from "../kubernetes/objects.js";
 import { openTunnel, routesToApi } from "../kubernetes/tunnel.js";
 import { sh } from "../ssh/shell.js";
 import type { Chart } from "./chart.js";
-import { type History, LABELS, ownerLabel } from "./history.js";
+import { type History, LABELS, ownerLabel, type Revision } from "./history.js";
 import { objectsOfRelease } from "./manifest.js";
 import { DEFAULT_TIMEOUT_SECONDS, describeRelease, type Release, type ReleaseName } from "./release.js";
 import { causeOf, type Helm, type Outcome } from "./run.js";
@@ -37,7 +37,7 @@ export class HelmClient {
     const flags = [
       ...(deployed ? ["--reset-values"] : ["--create-namespace", "--replace"]),
       ...Object.entries(labels).map(([key, value]) => `--labels=${key}=${value}`),
-      ...this.applyFlags,
+      ...this.applyFlags(deployed),
     ];
     return this.run(deployed ? "upgrade" : "install", [chart.file, "--values=-", ...flags]);
   }
@@ -50,8 +50,8 @@ export class HelmClient {
     return objectsOfRelease((JSON.parse(outcome.stdout) as { manifest?: string }).manifest ?? "", this.release);
   }
 
-  rollBack(revision: number): Promise<Outcome> {
-    return this.run("rollback", [String(revision), ...this.applyFlags]);
+  rollBack(to: Revision): Promise<Outcome> {
+    return this.run("rollback", [String(to.number), ...this.applyFlags(to)]);
   }
 
   async uninstall({ deployed }: History): Promise<void> {
@@ -62,11 +62,12 @@ export class HelmClient {
     throw helmFailed(this.release, "uninstall", [causeOf(outcome)], advice);
   }
 
-  /** Helm 4 applies on the server's side, and would stop at a field that was edited by hand. */
-  private get applyFlags(): string[] {
+  /** A release keeps its way of applying. On the server's side, Helm would stop at a field that was edited by hand. */
+  private applyFlags(deployed: Revision | undefined): string[] {
+    const method = deployed?.isServerSide === false ? ["--server-side=false"] : ["--server-side=true", "--force-conflicts"];
     return [
       ...(this.release.wait === false ? [] : ["--wait", "--wait-for-jobs"]),
-      ...(this.helm.program.major >= 4 ? ["--force-conflicts"] : []),
+      ...(this.helm.program.major >= 4 ? method : []),
     ];
   }
 

@@ -19,6 +19,7 @@ interface Stored {
   manifest?: string;
   hooks?: { manifest: string }[];
   version: number;
+  apply_method?: string;
 }
 
 export interface Revision {
@@ -34,6 +35,8 @@ export interface Revision {
   /** Whether kubewright ran Helm for this revision. */
   isOurs: boolean;
   isRollback: boolean;
+  /** Helm 4 applies a new release on the server's side, and Helm 3 never does. */
+  isServerSide: boolean;
   values: Values;
   objects: KubeObject[];
   hooks: KubeObject[];
@@ -66,7 +69,7 @@ function decode(secret: KubeObject): Stored {
 }
 
 function revisionIn(secret: KubeObject, release: ReleaseName): Revision {
-  const { info, chart, config, manifest = "", hooks = [], version } = decode(secret);
+  const { info, chart, config, manifest = "", hooks = [], version, apply_method } = decode(secret);
   const labels = secret.metadata.labels ?? {};
   let objects: KubeObject[] | undefined;
   return {
@@ -78,6 +81,7 @@ function revisionIn(secret: KubeObject, release: ReleaseName): Revision {
     owner: labels[LABELS.set],
     isOurs: labels[LABELS.revision] === String(version),
     isRollback: /^Rollback\b/.test(info.description ?? ""),
+    isServerSide: apply_method === "ssa",
     values: config ?? {},
     get objects() {
       return (objects ??= objectsOfRelease(manifest, release));

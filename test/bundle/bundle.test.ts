@@ -8,6 +8,7 @@ import { buffer, text } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import nock from "nock";
 import { buildBundle } from "../../plugin/bundle/build.js";
+import { readDownload } from "../../plugin/bundle/pinned.js";
 import { openBundle } from "../../plugin/bundle/read.js";
 import { parseRecipe } from "../../plugin/bundle/recipe.js";
 import { parseReference } from "../../plugin/bundle/reference.js";
@@ -153,6 +154,26 @@ describe("a bundle", () => {
     const listed = execFileSync("tar", ["-tf", file], { encoding: "utf8" }).trim().split("\n");
     assert.deepEqual(listed, ["manifest.json", ...bundle.members.map(({ name }) => name)]);
     assert.deepEqual([readdirSync(folder), built.sha256], [["bundle.tar"], sha256(readFileSync(file))]);
+  });
+
+  it("holds pinned downloads and charts, which a cluster then reads without a network", async () => {
+    const pinned = { url: "https://github.com/net/net.yaml", sha256: sha256("the manifest") };
+    const extras = { downloads: [pinned, pinned], charts: [{ key: "abc", archive: Buffer.from("the chart") }] };
+    const { signal } = new AbortController();
+    const make = () => buildBundle({ ...parseRecipe(OPTIONS), ...extras }, file, quiet, signal);
+    files["github.com/net/net.yaml"] = "another manifest";
+    await assert.rejects(make(), { code: "bundle-checksum-mismatch" });
+    files["github.com/net/net.yaml"] = "the manifest";
+    await make();
+    nock.cleanAll();
+    process.env.KUBEWRIGHT_HOME = join(folder, "home");
+    const reader = { ctx: { signal }, settings: { install_from: "bundle" as const, bundle_file: file } };
+    assert.equal(String(await readDownload(reader, pinned)), "the manifest");
+    await assert.rejects(readDownload(reader, { ...pinned, sha256: sha256("newer") }), { code: "bundle-unfit" });
+    const bundle = await openBundle(file);
+    assert.equal(await text(bundle.stream(bundle.members.find(({ chart }) => chart === "abc")!.name)), "the chart");
+    rmSync(file);
+    assert.equal(String(await readDownload(reader, pinned)), "the manifest");
   });
 
   it("packs an image as an OCI archive of the chosen architecture", async () => {

@@ -8,11 +8,12 @@ import { type History, isPending, markFailed, ownerLabel, readHistory, type Revi
 import { belongsTo, isKept } from "../../helm/manifest.js";
 import { describeRelease, type Release, type ReleaseName } from "../../helm/release.js";
 import { causeOf, type Helm, type Outcome, withHelm } from "../../helm/run.js";
+import { valueAt } from "../../settings/kubeadm-documents.js";
 import { onMaster } from "../kubectl.js";
 import type { KubeObject } from "../objects.js";
 import { canBeReady } from "../readiness.js";
 import { awaitWorkloads } from "../rollouts.js";
-import { type AppliedSet, describe, entryOf, holdsData } from "./inventory.js";
+import { type AppliedSet, describe, entryOf } from "./inventory.js";
 import { readLive } from "./live.js";
 import { mayPrune } from "./ownership.js";
 import { deleteObjects } from "./prune.js";
@@ -62,7 +63,7 @@ async function converge(
     // An upgrade starts from the deployed revision, and would leave behind whatever else an unfinished one has applied.
     if (deployed && last !== deployed && !isWanted(last)) {
       cluster.ctx.logger.info(`Rolling the ${describeRelease(release)} back to revision ${deployed.number}`);
-      const outcome = await client.rollBack(deployed.number);
+      const outcome = await client.rollBack(deployed);
       // The upgrade may be what mends it.
       if (!outcome.ok && (!chart || isWanted(deployed)))
         throw helmFailed(release, "roll back", [causeOf(outcome)], TRY_AGAIN);
@@ -74,9 +75,14 @@ async function converge(
     cluster.ctx.logger.info(
       `${deployed ? "Upgrading" : "Installing"} the ${describeRelease(release)} (${chart.title})`,
     );
+    const failed = !deployed && last?.isOurs && !isWanted(last) ? last.objects : [];
+    const workloads = failed.filter(({ kind }) => REPLACEABLE.test(kind));
+    await deleteRemains(cluster, set.id, release, workloads);
     const outcome = await client.deploy(set.id, chart, history);
     if (!outcome.ok) throw await undoFailure(cluster, client, release, history, outcome);
-    if (last && !deployed) await deleteLeftovers(cluster, set, release, last);
+    const dropped = failed.length > 0 ? droppedBy(failed, await releaseObjects(cluster, { release })) : [];
+    const leftovers = dropped.filter(({ kind }) => DISPOSABLE.test(kind));
+    await deleteRemains(cluster, set.id, release, leftovers);
   });
 }
 
@@ -93,7 +99,8 @@ async function refuseDeletions(client: HelmClient, release: Release, chart: Char
   const dropped = droppedBy(deployed.objects, tried).map((object) => describe(entryOf(object)));
   if (dropped.length === 0) return;
   const why = `That would delete ${dropped.join(", ")}, and nobody has agreed to it.`;
-  const advice = "Run `kubewright deployments update`, which asks. Under Cloudify, set the add-on's prune_unasked.";
+  const advice =
+    "Only the update of an installed add-on may delete, so finish any install with the earlier chart and values first. Under Cloudify, also set the add-on's prune_unasked.";
   throw helmFailed(release, "upgrade", [why], advice);
 }
 
@@ -112,7 +119,7 @@ async function undoFailure(
     if (last?.number !== next || !last.isOurs) return failed("The release was not changed.");
     const pods = (await unlessFails(explainFailure(cluster, [...last.hooks, ...last.objects]))) ?? [];
     if (!deployed) return failed(...pods, "Its objects stay, so that you can look at them.");
-    const back = await client.rollBack(deployed.number);
+    const back = await client.rollBack(deployed);
     if (back.ok) return failed(...pods, `It was rolled back to revision ${deployed.number} (${deployed.title}).`);
     await endPending(cluster, release);
     return failed(...pods, `The rollback to revision ${deployed.number} has failed too: ${causeOf(back)}`);
@@ -122,15 +129,21 @@ async function undoFailure(
   }
 }
 
-/** An install that replaces a failed one does not delete what only that one had. */
-async function deleteLeftovers(cluster: Cluster, set: AppliedSet, release: Release, failed: Revision): Promise<void> {
-  const dropped = droppedBy(failed.objects, await releaseObjects(cluster, { release }));
-  if (dropped.length === 0) return;
-  const live = await readLive(cluster, set.id, dropped);
-  const leftovers = dropped
+/** Kinds that hold no data. A custom resource may, and so may a Secret with a generated password. */
+const REPLACEABLE = /^(Deployment|DaemonSet|StatefulSet|Job)$/;
+const DISPOSABLE = /^(CronJob|ConfigMap|Service|ServiceAccount|Ingress|NetworkPolicy|(Cluster)?Role(Binding)?)$/;
+
+const ownsVolumes = (object: KubeObject): boolean =>
+  valueAt(object, "spec.persistentVolumeClaimRetentionPolicy.whenDeleted") === "Delete";
+
+/** An install that replaces a failed one neither deletes what only that one had, nor can change every field of a workload. */
+async function deleteRemains(cluster: Cluster, id: string, release: Release, objects: KubeObject[]): Promise<void> {
+  if (objects.length === 0) return;
+  const live = await readLive(cluster, id, objects);
+  const remains = objects
     .flatMap((object) => live.liveOf(object) ?? [])
-    .filter((object) => belongsTo(object, release) && !isKept(object) && !holdsData(set, object));
-  if (leftovers.length > 0) await onMaster(cluster, `prune ${set.id}`, deleteObjects(leftovers.map(entryOf)));
+    .filter((object) => belongsTo(object, release) && !isKept(object) && !ownsVolumes(object));
+  if (remains.length > 0) await onMaster(cluster, `prune ${id}`, deleteObjects(remains.map(entryOf)));
 }
 
 async function undoEdits(cluster: Cluster, id: string, release: Release): Promise<void> {
