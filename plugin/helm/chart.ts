@@ -112,7 +112,10 @@ async function readRemote(reader: ChartReader, helm: Helm, release: Release, cha
   const archive = await (bundle && member ? buffer(bundle.stream(member.name)) : pull(reader, helm, release, chart));
   // What is no chart, such as a proxy's login page, must not be kept. The caller reports it.
   const keep = (): Promise<void> => writeAtomically(file, archive);
-  if (isFixed) await describeArchive(archive).then(keep).catch(() => undefined);
+  if (isFixed)
+    await describeArchive(archive)
+      .then(keep)
+      .catch(() => undefined);
   return archive;
 }
 

@@ -64,7 +64,8 @@ export class HelmClient {
 
   /** A release keeps its way of applying. On the server's side, Helm would stop at a field that was edited by hand. */
   private applyFlags(deployed: Revision | undefined): string[] {
-    const method = deployed?.isServerSide === false ? ["--server-side=false"] : ["--server-side=true", "--force-conflicts"];
+    const method =
+      deployed?.isServerSide === false ? ["--server-side=false"] : ["--server-side=true", "--force-conflicts"];
     return [
       ...(this.release.wait === false ? [] : ["--wait", "--wait-for-jobs"]),
       ...(this.helm.program.major >= 4 ? method : []),

@@ -22,7 +22,10 @@ describe("a Helm chart under Cloudify's own engine, from the wagon", () => {
   after(() => Promise.all([place.close(), site.dispose()]));
 
   it("is installed by cfy install, with a value from a secret", async () => {
-    const blueprint = site.write("blueprint.yaml", await place.kubewright("blueprints", "render", "-i", site.inputsFile));
+    const blueprint = site.write(
+      "blueprint.yaml",
+      await place.kubewright("blueprints", "render", "-i", site.inputsFile),
+    );
     const log = await place.cfy("install", blueprint, "-b", "lab", "-i", site.inputsFile);
     assert.equal(await get("secret/sh.helm.release.v1.shop.v1", ".metadata.labels.status"), "deployed");
     assert.equal(await get("deployment/shop", ".status.readyReplicas"), "1");

@@ -121,7 +121,10 @@ describe("the kubeconfig of Helm's tunnel", () => {
   const admin = renderKubeconfig("a", { host: "api.test", port: 443 }, "CA", { token: "t", exec: { command: "x" } });
 
   it("verifies the API by a name that its certificate has, and runs no program that a machine names", () => {
-    assert.match(tunnelKubeconfig(admin, 7, true), /127\.0\.0\.1:7".*"tls-server-name":"kubernetes".*"user":{"token":"t"}/);
+    assert.match(
+      tunnelKubeconfig(admin, 7, true),
+      /127\.0\.0\.1:7".*"tls-server-name":"kubernetes".*"user":{"token":"t"}/,
+    );
     assert.match(tunnelKubeconfig(admin, 7, false), /"tls-server-name":"api\.test"/);
   });
 });

@@ -25,7 +25,11 @@ const MANIFEST = `
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: twice, name: reader}}`;
 
 /** A Secret as Helm stores it. `madeAt` is the last revision that kubewright made. */
-function revision(version: number, status: string, { madeAt = version, owner = ID, ...info }: Record<string, unknown> = {}) {
+function revision(
+  version: number,
+  status: string,
+  { madeAt = version, owner = ID, ...info }: Record<string, unknown> = {},
+) {
   const stored = {
     version,
     info: { status, last_deployed: new Date().toISOString(), ...info },

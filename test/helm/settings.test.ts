@@ -20,7 +20,11 @@ const folder = mkdtempSync(join(tmpdir(), "kw-helm-"));
 const write = (name: string, text: string): string => (writeFileSync(join(folder, name), text), join(folder, name));
 const context = (secrets = {}): Context => ({ ...contextWith(secrets), logger: { ...console, info() {} } });
 const read = (properties: object, secrets = {}) =>
-  readAddon(context(secrets), { id: "addon_my_shop", typeHierarchy: [], properties: { name: "my_shop", builtin: "", ...properties } });
+  readAddon(context(secrets), {
+    id: "addon_my_shop",
+    typeHierarchy: [],
+    properties: { name: "my_shop", builtin: "", ...properties },
+  });
 
 after(() => rmSync(folder, { recursive: true }));
 
@@ -46,7 +50,8 @@ describe("an add-on's chart", () => {
     [{ values: { replicas: 2 } }, /chart: is needed/],
   ];
   for (const [properties, message] of REFUSED)
-    it(`refuses ${JSON.stringify(properties)}`, () => assert.rejects(read(properties), { code: "bad-setting", message }));
+    it(`refuses ${JSON.stringify(properties)}`, () =>
+      assert.rejects(read(properties), { code: "bad-setting", message }));
 
   it("becomes a release with the add-on's name, and may be in a registry that repo names", async () => {
     const { release } = await read({ ...published, repo: "oci://registry.test/charts/" });

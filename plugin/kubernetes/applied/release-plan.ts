@@ -132,7 +132,7 @@ export async function planRemoval(cluster: Cluster, id: string, release: Release
   const what = describeRelease(release);
   if (!last) return { changes: [`forget the ${what}, which is gone`], losses: [] };
   if (last.owner !== ownerLabel(id))
-    return { changes: [`let go of the ${what}, which stays: kubewright did not install it`], losses: [] };
+    return { changes: [`let go of the ${what}, which stays: someone else has installed it`], losses: [] };
   return {
     changes: [`uninstall the ${what}`],
     losses: [`The ${what} is uninstalled.`, ...droppedBy(last.objects, []).map((object) => lossOf(release, object))],
