@@ -231,7 +231,7 @@ inputs:
     description: Whether each master renews its certificates before they expire. With auto, all do but those made by plain kubeadm.
     default: auto
   batch_size:
-    description: How many workers an update, upgrade or maintenance takes at a time.
+    description: How many workers an update, upgrade or maintenance takes at a time. At most half are drained at once.
     type: integer
     default: 3
   secret_prefix:

@@ -100,7 +100,7 @@ inputs:
     description: "Documents that are merged over those that kubeadm is given. Each is a mapping, YAML text or {file: PATH}."
     default: []
   batch_size:
-    description: How many workers an update, upgrade or maintenance takes at a time.
+    description: How many workers an update, upgrade or maintenance takes at a time. At most half are drained at once.
     type: integer
     default: 3
   secret_prefix:

@@ -25,7 +25,7 @@ import { requireWorking } from "./verify.js";
 const MOST_ROUNDS = 3;
 
 export async function planApply(session: Session): Promise<void> {
-  const plan = await checkedPlan(session);
+  const plan = await checkedPlan(session, { pods: true });
   const command = `kubewright apply${session.flags.deploymentId ? ` -d ${plan.goal.id}` : ""}${inputFlags(session)}`;
   const text = (): string =>
     differs(plan) ? `${describePlan(plan)}\nNothing was changed. \`${command}\` applies this.` : "No changes.";
@@ -69,13 +69,16 @@ export async function apply(session: Session): Promise<void> {
   session.result(report(true), () => summary().join("\n"));
 }
 
-/** Finding no difference is good news only of a healthy cluster, of which every part was compared. */
-async function checkedPlan(session: Session): Promise<ApplyPlan> {
+/**
+ * Finding no difference is good news only of a healthy cluster, of which every part was compared. `apply` goes on
+ * to verify pods on every node, so only a preview needs status to start `pods`.
+ */
+async function checkedPlan(session: Session, { pods = false } = {}): Promise<ApplyPlan> {
   session.say("Comparing the machines with the inputs");
   const plan = await makePlan(session);
   const { id, file, inputs } = plan.goal;
   if (!differs(plan) && plan.unchecked.length > 0) throw notCompared(`${id} could not be compared.`, plan.unchecked);
-  if (!differs(plan)) await requireHealthy(session, id, { blueprintFile: file, inputs });
+  if (!differs(plan)) await requireHealthy(session, id, { blueprintFile: file, inputs }, { pods });
   if (!session.flags.json) for (const warning of [...plan.warnings, ...plan.unchecked]) session.warn(warning);
   return plan;
 }

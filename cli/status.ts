@@ -19,9 +19,9 @@ export function hasCluster({ manager }: Session, id: string): boolean {
 }
 
 /** For a command that found nothing to change: that is good news only of a healthy cluster. */
-export async function requireHealthy(session: Session, id: string, draft?: Draft): Promise<void> {
+export async function requireHealthy(session: Session, id: string, draft?: Draft, { pods = true } = {}): Promise<void> {
   if (!hasCluster(session, id)) return;
-  const report = (await session.manager.inspect(id, "kubeadm.status", {}, { draft })) as StatusReport;
+  const report = (await session.manager.inspect(id, "kubeadm.status", { pods }, { draft })) as StatusReport;
   if (report.healthy) return;
   const overdue = report.backup?.overdue ? ["The scheduled backup is overdue.", ...report.backup.failures] : [];
   throw new KubewrightError({

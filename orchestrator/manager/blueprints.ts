@@ -29,7 +29,7 @@ const parsed = new Map<string, string>();
 const MOST_PARSED = 8;
 
 function parseShipped(file: string, text?: string): Plan {
-  const key = `${file}\n${text ?? ""}`;
+  const key = `${file}\n${text ?? readFileSync(file, "utf8")}`;
   const json = parsed.get(key) ?? JSON.stringify(parseBlueprintSync(file, { text }));
   parsed.set(key, json);
   if (parsed.size > MOST_PARSED) parsed.delete(parsed.keys().next().value!);

@@ -125,7 +125,7 @@ function settingsInUse({ record, requested }: Cluster): StatusReport["settingsIn
 export async function statusOf(
   cluster: Cluster,
   podMaxAgeSeconds = 0,
-  { withBackups = true } = {},
+  { withBackups = true, withPods = true } = {},
 ): Promise<StatusReport> {
   const { record, requested } = cluster;
   const [readings, kubeNodes, gone, free] = await Promise.all([
@@ -135,7 +135,7 @@ export async function statusOf(
     Promise.all(unclaimed(cluster)),
   ]);
   const active = readings.filter(({ node, health }) => verdictOn(node, health, kubeNodes).state === "active");
-  const testable = active.map(({ node }) => node);
+  const testable = withPods ? active.map(({ node }) => node) : [];
   const pods = await podStarts(cluster, testable, kubeNodes, podMaxAgeSeconds);
   const members = readings.map(({ node, health }): MachineStatus => {
     const { hostId, member, pool } = node;

@@ -167,7 +167,8 @@ const operations = {
   batch_size: setting(atLeast(1), {
     default: 3,
     blueprints: "all",
-    description: "How many workers an update, upgrade or maintenance takes at a time.",
+    description:
+      "How many workers an update, upgrade or maintenance takes at a time. At most half are drained at once.",
   }),
   secret_prefix: setting(matching(/^[\w.-]*$/, "may hold only letters, digits, dots, dashes and underscores"), {
     default: "",

@@ -20,17 +20,19 @@ const SUPPLY_SECONDS = 60;
 export interface VerifyOptions {
   /** Runs once the pods have started and before they are used, so that they start during that wait. */
   meanwhile?: () => Promise<void>;
+  /** The nodes' Nodes, if the caller has just read them. */
+  kubeNodes?: KubeNode[];
 }
 
 async function runChecks(
   cluster: Cluster,
   nodes: ClusterNode[],
   seconds: number,
-  { meanwhile }: VerifyOptions = {},
+  { meanwhile, kubeNodes }: VerifyOptions = {},
 ): Promise<VerifyReport> {
   const checks = new Checks(cluster, seconds);
   try {
-    await checks.startPods(nodes);
+    await checks.startPods(nodes, kubeNodes);
     if ([...checks.findings.values()].every(({ result }) => result !== "failed")) await meanwhile?.();
     await checks.useNetwork();
   } finally {

@@ -20,7 +20,10 @@ export default async function start(ctx: Context): Promise<void> {
     if (canBeReady(cluster) && unready.length > 0) await awaitReady(cluster, unready);
     if (cluster.record.dnsHeldBack) await spreadDns(cluster);
     const needsDns = cluster.settings.dns_enabled && canBeReady(cluster);
-    await verifyNodes(cluster, joined, { meanwhile: needsDns ? () => awaitDns(cluster) : undefined });
+    await verifyNodes(cluster, joined, {
+      meanwhile: needsDns ? () => awaitDns(cluster) : undefined,
+      kubeNodes: unready.length === 0 ? nodes : undefined,
+    });
     await applyServices(cluster);
     await startBackups(cluster);
   });
