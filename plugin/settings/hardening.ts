@@ -78,7 +78,7 @@ const oidc = oidcOptions.check(({ value, issues }) => {
 
 export const hardeningShape = {
   encrypt_secrets: setting(onOffOrAuto, {
-    default: false,
+    default: "auto",
     type: "any",
     description:
       "Whether Secrets are encrypted in etcd. With auto, a new cluster encrypts them, and a running one stays as it is.",
@@ -90,7 +90,7 @@ export const hardeningShape = {
   }),
   oidc: setting(oidc, { default: {}, description: "An OpenID Connect provider whose tokens log in to the cluster." }),
   cis_defaults: setting(onOffOrAuto, {
-    default: false,
+    default: "auto",
     type: "any",
     description:
       "Whether to apply the CIS benchmark's settings that break no workload. With auto, a new cluster gets them, and a running one stays as it is.",
