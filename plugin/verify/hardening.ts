@@ -12,25 +12,20 @@ import { clusterConfiguration } from "../kubeadm/config.js";
 import { hasStackedEtcd, localEtcdctl } from "../kubeadm/etcd.js";
 import { findSecrets } from "../kubeadm/stored-secrets.js";
 import { localKubectl, printJson } from "../kubernetes/kubectl.js";
-import type { CheckResult } from "../report.js";
+import type { Proof, ServiceCheck } from "../report.js";
 import { lastLines, redact } from "../ssh/redact.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
-
-interface Outcome {
-  result: CheckResult;
-  detail: string;
-}
 
 interface Check {
   name: string;
   /** Whether the script looks at the probe Secret, whose name is `$name` and whose content is `$content`. */
   needsSecret: boolean;
   script: Script;
-  judge(answers: Answers): Outcome;
+  judge(answers: Answers): Proof;
 }
 
-const passed = (detail: string): Outcome => ({ result: "passed", detail });
-const failed = (detail: string): Outcome => ({ result: "failed", detail });
+const passed = (detail: string): Proof => ({ result: "passed", detail });
+const failed = (detail: string): Proof => ({ result: "failed", detail });
 
 const SECRETS = "/api/v1/namespaces/kube-system/secrets";
 /** The API server asks the provider every 10 s until it has an answer. */
@@ -43,7 +38,7 @@ function encryptionCheck(cluster: Cluster): Check {
   // No master has a client for an external etcd, so the API server's own count must do.
   const byMetric = sh`kubectl get --raw /metrics | grep '^apiserver_storage_transformation_operations_total' |
     grep -F to_storage | grep -qF ${ENCRYPTED_PREFIX} && echo stored encrypted || echo stored plain`;
-  const outcomes: Record<string, Outcome> = {
+  const outcomes: Record<string, Proof> = {
     encrypted: passed("A new Secret was stored encrypted."),
     plain: failed("A new Secret was stored unencrypted. Update the cluster to finish turning encryption on."),
   };
@@ -86,7 +81,7 @@ function auditCheck(cluster: Cluster, path: string): Check {
 }
 
 /** What the API server's reason for refusing a token without a real signature says of its link to the provider. */
-export function judgeTokenReview(reason: string, issuer: string): Outcome {
+export function judgeTokenReview(reason: string, issuer: string): Proof {
   if (reason.includes("failed to verify id token signature"))
     return passed(`The API server has the keys of ${issuer}.`);
   if (reason.includes("not initialized"))
@@ -141,8 +136,8 @@ function createSecret(): Script {
 }
 
 /** All the checks take one command. */
-async function runOn({ host, member }: ClusterNode, checks: Check[]): Promise<Outcome[]> {
-  const unknown = (detail: string): Outcome[] => checks.map(() => ({ result: "unknown", detail }));
+async function runOn({ host, member }: ClusterNode, checks: Check[]): Promise<Proof[]> {
+  const unknown = (detail: string): Proof[] => checks.map(() => ({ result: "unknown", detail }));
   const script = lines([
     localKubectl(member),
     checks.some(({ needsSecret }) => needsSecret) && createSecret(),
@@ -157,9 +152,9 @@ async function runOn({ host, member }: ClusterNode, checks: Check[]): Promise<Ou
   }
 }
 
-/** For `kubewright verify`: one result for each part that is on, over those of the nodes that are masters. */
-export async function hardeningChecks(cluster: Cluster, nodes: ClusterNode[]): Promise<(Outcome & { name: string })[]> {
-  const masters = nodes.filter(({ member }) => member.role === "master" && member.joined && !member.maintenance);
+/** For `kubewright verify`: one result for each part that is on, over all masters in service. */
+export async function hardeningChecks(cluster: Cluster): Promise<ServiceCheck[]> {
+  const masters = cluster.nodes("master").filter(({ member }) => member.joined && !member.maintenance);
   const checks = masters.length > 0 ? checksOf(cluster) : [];
   if (checks.length === 0) return [];
   const byMaster = await Promise.all(masters.map((master) => runOn(master, checks)));
