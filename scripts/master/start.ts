@@ -16,8 +16,8 @@ export default async function start(ctx: Context): Promise<void> {
   await withLock(cluster, async () => {
     await startNode(node);
     if (ctx.workflow === "scale" && cluster.settings.dns_enabled) await spreadDns(cluster);
-    // An OIDC provider that is away must not keep a stopped cluster from starting.
-    if (["install", "scale"].includes(ctx.workflow)) {
+    // An OIDC provider that is away must not keep a stopped or restored cluster from starting.
+    if (ctx.workflow === "scale" || !cluster.record.networkApplied) {
       // An install that failed here is run again with corrected inputs, which the API server has yet to get.
       await awaitHardening(node, () => updateInTurn(node, machineSteps));
     }
