@@ -261,7 +261,7 @@ node_types:
         default: docker.io/library/haproxy:3.2.19-alpine
       encrypt_secrets:
         description: Whether Secrets are encrypted in etcd. With auto, a new cluster encrypts them, and a running one stays as it is.
-        default: false
+        default: auto
       audit:
         description: "Whether each master keeps an audit log: true, or a mapping with a policy or limits of your own."
         default: false
@@ -271,7 +271,7 @@ node_types:
         default: {}
       cis_defaults:
         description: Whether to apply the CIS benchmark's settings that break no workload. With auto, a new cluster gets them, and a running one stays as it is.
-        default: false
+        default: auto
       snapshots:
         description: Regular etcd snapshots, which stay on each master.
         type: dict

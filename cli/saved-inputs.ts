@@ -22,6 +22,7 @@ const DESCRIPTIVE = new Set([
   ...["containerd_config", "dashboard", "dns_enabled", "external_cloud_provider", "extra_files", "extra_sans"],
   ...["image_repository", "kube_proxy", "kubeadm_config", "registries", "snapshots", "weave"],
   ...["load_balancer", "metrics", "storage"],
+  ...["audit", "cis_defaults", "encrypt_secrets", "oidc"],
 ]);
 const FLAGS_AND_POOL_SETTINGS = /(^|_)(args|labels|taints|ingress|user_kubeconfig)$/;
 const SOURCE_KEY = /(^|_)(file|secret|url)$|^(chart|repo)$/;

@@ -7,70 +7,61 @@ import { contentOf, createSecret, isInDatabase, keysInEtcd, keysInFile, readSecr
 const [FIRST, SECOND] = [156, 157];
 const MASTERS = [FIRST, SECOND];
 
-describe("encryption on a running cluster with several masters", () => {
+const apply = (at: h.Site): Promise<h.CliResult> => at.run("apply", "-d", "lab", "-i", at.inputsFile);
+let serial = 0;
+
+/** Writes Secrets through each API server and reads them through the other. Only a restart may get in the way. */
+async function withCrossReads(work: () => Promise<unknown>): Promise<void> {
+  const faults: string[] = [];
+  let [reads, done] = [0, false];
+  const traffic = (async () => {
+    while (!done) {
+      const name = `cross-${Date.now()}`;
+      const [writer, reader] = serial++ % 2 ? [FIRST, SECOND] : [SECOND, FIRST];
+      try {
+        await createSecret(writer, name);
+        assert.equal(await readSecret(reader, name), contentOf(name));
+        reads++;
+      } catch (error) {
+        if (/InternalError|transform|decod|Assertion/.test(String(error))) faults.push(String(error));
+      }
+      await new Promise((resolve) => setTimeout(resolve, 3000));
+    }
+  })();
+  await work().finally(() => ((done = true), traffic));
+  assert.deepEqual(faults, []);
+  assert.ok(reads > 5, `Only ${reads} Secrets were read`);
+}
+
+async function assertOneKey(): Promise<string> {
+  const keys = await keysInEtcd(FIRST);
+  assert.match(keys.join(" "), /^key-\d+-\w+$/);
+  for (const master of MASTERS) {
+    assert.deepEqual(await keysInFile(master), keys);
+    assert.equal(await readSecret(master, "early"), contentOf("early"));
+    assert.equal(await isInDatabase(master, "the-content-of-"), false);
+  }
+  return keys[0]!;
+}
+
+describe("a running cluster with several masters and no encryption", () => {
   h.useHosts(MASTERS);
   const site = new h.Site({ masters: MASTERS }, { encrypt_secrets: false });
-  const otherHome = new h.Site({ masters: MASTERS });
-  after(() => Promise.all([site.dispose(), otherHome.dispose()]));
-
-  const apply = (at: h.Site): Promise<h.CliResult> => at.run("apply", "-d", "lab", "-i", at.inputsFile);
-  let serial = 0;
-
-  /** Writes Secrets through each API server and reads them through the other. Only a restart may get in the way. */
-  async function withCrossReads(work: () => Promise<unknown>): Promise<void> {
-    const faults: string[] = [];
-    let [reads, done] = [0, false];
-    const traffic = (async () => {
-      while (!done) {
-        const name = `cross-${Date.now()}`;
-        const [writer, reader] = serial++ % 2 ? [FIRST, SECOND] : [SECOND, FIRST];
-        try {
-          await createSecret(writer, name);
-          assert.equal(await readSecret(reader, name), contentOf(name));
-          reads++;
-        } catch (error) {
-          if (/InternalError|transform|decod|Assertion/.test(String(error))) faults.push(String(error));
-        }
-        await new Promise((resolve) => setTimeout(resolve, 3000));
-      }
-    })();
-    await work().finally(() => ((done = true), traffic));
-    assert.deepEqual(faults, []);
-    assert.ok(reads > 5, `Only ${reads} Secrets were read`);
-  }
-
-  async function assertOneKey(): Promise<string> {
-    const keys = await keysInEtcd(FIRST);
-    assert.match(keys.join(" "), /^key-\d+-\w+$/);
-    for (const master of MASTERS) {
-      assert.deepEqual(await keysInFile(master), keys);
-      assert.equal(await readSecret(master, "early"), contentOf("early"));
-      assert.equal(await isInDatabase(master, "the-content-of-"), false);
-    }
-    return keys[0]!;
-  }
+  after(() => site.dispose());
 
   before(async () => {
-    await apply(site);
+    await site.install();
     await createSecret(FIRST, "early");
     await createSecret(FIRST, "deleted");
     await h.kubectl(FIRST, "delete", "secret", "deleted");
     assert.deepEqual(await keysInEtcd(FIRST), ["plain"]);
   });
 
-  it("is turned on, and leaves no Secret readable in etcd's database", async () => {
+  it("turns it on, and leaves no Secret readable in etcd's database", async () => {
     assert.match((await site.fail("rotate-encryption-key")).output, /has no key to rotate/);
     site.setInputs({ encrypt_secrets: true });
     await withCrossReads(async () => assert.match((await apply(site)).output, /encrypt Secrets in etcd/));
     await assertOneKey();
-  });
-
-  it("changes no key while a master is out of reach", async () => {
-    const key = await assertOneKey();
-    await h.on(SECOND, "systemctl stop ssh.socket ssh.service 2>/dev/null || :");
-    const { output } = await site.fail("rotate-encryption-key").finally(() => h.on(SECOND, "systemctl start ssh"));
-    assert.match(output, new RegExp(`${h.addressOf(SECOND)} is not in service`));
-    assert.equal(await assertOneKey(), key);
   });
 
   it("finishes a rotation that was killed between two masters' reloads", async () => {
@@ -85,20 +76,36 @@ describe("encryption on a running cluster with several masters", () => {
     });
     assert.notEqual(await assertOneKey(), old);
   });
+});
 
-  it("takes the key from a master that leaves and gives it to one that joins, from another home", async () => {
+describe("an encrypted cluster, from another home", () => {
+  h.useHosts(MASTERS);
+  const version = "1.33.4";
+  const builder = new h.Site({ masters: [FIRST], version });
+  const site = new h.Site({ masters: MASTERS, version });
+  after(() => Promise.all([builder.dispose(), site.dispose()]));
+
+  before(async () => {
+    await builder.install();
+    await createSecret(FIRST, "early");
+  });
+
+  it("gives the key to a master that joins", async () => {
+    await apply(site);
+    assert.match(await assertOneKey(), /^key-1-/);
+  });
+
+  it("changes no key while a master is out of reach", async () => {
     const key = await assertOneKey();
-    otherHome.setInputs({ master_hosts: [h.addressOf(FIRST)], master_count: 1 });
-    await otherHome.run("apply", "-d", "lab", "-i", otherHome.inputsFile, "--yes");
-    await h.on(SECOND, `test ! -e ${KEY_FILE}`);
-    otherHome.setInputs({ master_hosts: MASTERS.map(h.addressOf), master_count: 2 });
-    await apply(otherHome);
+    await h.on(SECOND, "systemctl stop ssh.socket ssh.service 2>/dev/null || :");
+    const { output } = await site.fail("rotate-encryption-key").finally(() => h.on(SECOND, "systemctl start ssh"));
+    assert.match(output, new RegExp(`${h.addressOf(SECOND)} is not in service`));
     assert.equal(await assertOneKey(), key);
   });
 
-  it("is turned off, and takes the key away", async () => {
-    otherHome.setInputs({ encrypt_secrets: false });
-    await withCrossReads(() => apply(otherHome));
+  it("turns encryption off, and takes the key away", async () => {
+    site.setInputs({ encrypt_secrets: false });
+    await withCrossReads(() => apply(site));
     assert.deepEqual(await keysInEtcd(FIRST), ["plain"]);
     for (const master of MASTERS) {
       assert.equal(await readSecret(master, "early"), contentOf("early"));

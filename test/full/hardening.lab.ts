@@ -41,8 +41,13 @@ describe("a hardened cluster", () => {
 
   before(async () => {
     provider = await startProvider(site.folder, { olga: ["sre"], mallory: ["system:masters"] });
-    const oidc = { issuer_url: provider.issuer, client_id: "kubernetes", ca_file: provider.caFile };
+  });
+
+  it("finishes an install that failed on an untrusted provider, once it has the CA", async () => {
+    const oidc = { issuer_url: provider.issuer, client_id: "kubernetes" };
     site.setInputs({ audit: true, oidc });
+    assert.match((await site.fail(...site.installWords())).output, /oidc: The API server cannot use https:/);
+    site.setInputs({ oidc: { ...oidc, ca_file: provider.caFile } });
     await apply();
   });
 

@@ -54,7 +54,10 @@ describe("the defaults", () => {
     const inputs = { audit: true, oidc, api_server_args, kubeadm_config };
     const list = listAt<Flag>(clusterConfiguration(view(inputs)), "apiServer.extraArgs");
     for (const [name, value] of Object.entries({ ...api_server_args, "audit-log-maxage": 5 }))
-      assert.deepEqual(list.filter((flag) => flag.name.startsWith(name)), [{ name, value: String(value) }]);
+      assert.deepEqual(
+        list.filter((flag) => flag.name.startsWith(name)),
+        [{ name, value: String(value) }],
+      );
     assert.equal(kubeletConfiguration(view(inputs)).tlsCipherSuites, undefined);
   });
 });
@@ -118,13 +121,17 @@ describe("the audit log's folder", () => {
     const extra_files = [{ path: "/srv/mode", content: "" }];
     const inputs = { audit: true, api_server_args: { "audit-log-path": "/srv/api.log" }, extra_files };
     const { cluster } = new Deployment({ master: 1, worker: 1 }, inputs).node("m1");
-    assert.deepEqual((await suppliedFiles(cluster, "worker")).map(({ path }) => path), ["/srv/mode"]);
+    assert.deepEqual(
+      (await suppliedFiles(cluster, "worker")).map(({ path }) => path),
+      ["/srv/mode"],
+    );
   });
 });
 
 describe("oidc", () => {
   it("puts a prefix before users and groups unless told not to", () => {
-    const prefixes = (more = {}) => ["username", "groups"].map((kind) => flags({ oidc: { ...oidc, ...more } })[`oidc-${kind}-prefix`]);
+    const prefixes = (more = {}) =>
+      ["username", "groups"].map((kind) => flags({ oidc: { ...oidc, ...more } })[`oidc-${kind}-prefix`]);
     assert.deepEqual(prefixes(), ["oidc:", "oidc:"]);
     assert.deepEqual(prefixes({ username_prefix: "", groups_prefix: "" }), ["-", undefined]);
   });
@@ -132,11 +139,16 @@ describe("oidc", () => {
   it("gives each required claim a flag", () => {
     const document = clusterConfiguration(view({ oidc: { ...oidc, required_claims: { hd: "shop", tier: 1 } } }));
     const required = listAt<Flag>(document, "apiServer.extraArgs").filter(({ name }) => name === "oidc-required-claim");
-    assert.deepEqual(required.map(({ value }) => value), ["hd=shop", "tier=1"]);
+    assert.deepEqual(
+      required.map(({ value }) => value),
+      ["hd=shop", "tier=1"],
+    );
   });
 
   it("refuses a CA file that holds no certificate", async () => {
-    const { cluster } = new Deployment({ master: 1, worker: 0 }, { oidc: { ...oidc, ca_file: "package.json" } }).node("m1");
+    const { cluster } = new Deployment({ master: 1, worker: 0 }, { oidc: { ...oidc, ca_file: "package.json" } }).node(
+      "m1",
+    );
     await assert.rejects(suppliedFiles(cluster, "master"), /oidc.ca_file: package.json holds no sound certificate/);
   });
 });
