@@ -54,7 +54,7 @@ export async function packSharedImages(served: string, addons: string, etcdVersi
   const etcdTools = ["etcd", "etcdctl", "etcdutl"].map(
     (name) => [`/usr/local/bin/${name}`, `/usr/bin/${name}`] as const,
   );
-  await pack(served, [
+  await packImages(served, [
     { name: BUSYBOX_IMAGE, config: { Cmd: ["sh"] } },
     { name: `registry.k8s.io/etcd:${etcdTag(etcdVersion)}`, files: await withLibraries(Object.fromEntries(etcdTools)) },
     { name: IMAGES.haproxy, files: await haproxyFiles() },
@@ -71,7 +71,7 @@ export async function packReleaseImages(
   release: { version: string; binaries: string; addons: string; tags: ImageTags },
 ): Promise<void> {
   const { version, binaries, addons, tags } = release;
-  await pack(served, [
+  await packImages(served, [
     ...CONTROL_PLANE.map((name) => ({ name: `registry.k8s.io/${name}:v${version}`, files: program(binaries, name) })),
     {
       name: `registry.k8s.io/kube-proxy:v${version}`,
@@ -123,7 +123,7 @@ async function baseFiles(): Promise<Tree> {
   };
 }
 
-async function pack(served: string, images: Image[]): Promise<void> {
+export async function packImages(served: string, images: Image[]): Promise<void> {
   const storage = new RegistryStorage(served);
   const base = await storage.addLayer(await baseFiles());
   for (const { name, files, config } of images) {

@@ -15,7 +15,7 @@ import type { ClusterService } from "./addon.js";
 import { addressFaults } from "./metallb-addresses.js";
 import { type BalancedService, listBalanced, NAMESPACE, POOL, verifyLoadBalancer } from "./metallb-probe.js";
 import { BUSYBOX } from "./probe-job.js";
-import { masterTolerations, objectNamed, templateOf } from "./upstream.js";
+import { masterTolerations, objectNamed, templateOf, tolerationsFor } from "./upstream.js";
 
 const VERSION = "v0.16.1";
 const MANIFEST = {
@@ -59,7 +59,7 @@ export function adjustMetalLb(objects: KubeObject[], cluster: Pick<Cluster, "poo
   Object.assign(controller, { tolerations: masterTolerations(cluster), priorityClassName: "system-cluster-critical" });
   // With externalTrafficPolicy Local, only a node that has the pod may announce it, so every node needs a speaker.
   const speaker = templateOf(objectNamed(objects, "DaemonSet", "speaker")).spec;
-  Object.assign(speaker, { tolerations: [{ operator: "Exists" }], priorityClassName: "system-node-critical" });
+  Object.assign(speaker, { tolerations: tolerationsFor(cluster.pools), priorityClassName: "system-node-critical" });
   // kubeadm excludes masters, which may be all the nodes there are. The L2Advertisement honours that label on workers.
   speaker.containers[0]?.args?.push("--ignore-exclude-lb");
 

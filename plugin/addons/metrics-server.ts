@@ -13,6 +13,7 @@ import { lastLines, redact } from "../ssh/redact.js";
 import { sh } from "../ssh/shell.js";
 import type { ClusterService } from "./addon.js";
 import { masterTolerations, objectNamed, templateOf } from "./upstream.js";
+import { publishKnownMachines } from "../kubeadm/serving-certificates.js";
 
 /** The newest release that supports Kubernetes 1.31. */
 const VERSION = "v0.8.1";
@@ -64,9 +65,11 @@ async function verify(cluster: Cluster, seconds: number): Promise<Proof> {
 
 function faults({ settings, pools }: Cluster): Record<string, string | false> {
   const ownCertificates =
-    pools.some((pool) => pool.settings.kubeletArgs["tls-cert-file"]) ||
-    settings.kubeadm_config.some(({ kind, tlsCertFile }) => kind === "KubeletConfiguration" && tlsCertFile);
-  if (ownCertificates) return { metrics: "the kubelets must ask for their certificates, so they cannot be given one." };
+    pools.some(
+      ({ settings: { kubeletArgs: args } }) => args["tls-cert-file"] || args["rotate-server-certificates"] === "false",
+    ) || settings.kubeadm_config.some(({ kind, tlsCertFile }) => kind === "KubeletConfiguration" && tlsCertFile);
+  if (ownCertificates)
+    return { metrics: "the kubelets must ask for their certificates, which kubelet_args or kubeadm_config rules out." };
   const unknowable = "a cloud's controller gives nodes names that kubewright cannot check in their certificates";
   return { metrics: settings.external_cloud_provider && `excludes external_cloud_provider: ${unknowable}.` };
 }
@@ -79,5 +82,6 @@ export const metricsServer: ClusterService = {
   images: () => [`registry.k8s.io/metrics-server/metrics-server:${VERSION}`],
   downloads: () => [MANIFEST],
   objects: async (cluster) => adjustMetricsServer(await readPinnedManifest(cluster, MANIFEST), cluster),
+  beforeApply: publishKnownMachines,
   verify,
 };

@@ -13,6 +13,7 @@ import type { ClusterService } from "./addon.js";
 import { SERVICES } from "./addons.js";
 import { allFinished } from "../async/wait.js";
 import { verifyError } from "../report.js";
+import { knownMachinesSet } from "../kubeadm/approver.js";
 
 /** A probe may have to pull its image first. */
 const PROBE_SECONDS = 180;
@@ -148,5 +149,6 @@ export async function planServices(cluster: Cluster): Promise<SetPlan[]> {
 
 /** Fails if an object of a service is missing. */
 export async function checkServices(cluster: Cluster): Promise<void> {
-  await Promise.all(servicesOn(cluster).map(async (each) => checkPresent(cluster, await serviceSet(cluster, each))));
+  const sets = await Promise.all(servicesOn(cluster).map((service) => serviceSet(cluster, service)));
+  await Promise.all([...sets, knownMachinesSet(cluster)].map((set) => checkPresent(cluster, set)));
 }

@@ -16,10 +16,15 @@ export function objectNamed(objects: KubeObject[], kind: string, name: string): 
 
 export const templateOf = (workload: KubeObject): PodTemplate => (workload.spec as { template: PodTemplate }).template;
 
-/** Lets a pod run on a master, as CoreDNS may, so that it also runs where all workers are tainted. */
-export function masterTolerations({ pools }: Pick<Cluster, "pools">): object[] {
-  const taints = pools
-    .filter(({ role }) => role === "master")
-    .flatMap(({ settings, machines }) => [...settings.taints, ...machines.flatMap(({ taints = [] }) => taints)]);
+/** For the taints that the inputs give these pools. Kubernetes' own still keep a pod off a node that is down. */
+export function tolerationsFor(pools: Cluster["pools"]): object[] {
+  const taints = pools.flatMap(({ settings, machines }) => [
+    ...settings.taints,
+    ...machines.flatMap(({ taints = [] }) => taints),
+  ]);
   return [...new Set([MASTER_TAINT, ...taints].map(({ key }) => key))].map((key) => ({ key, operator: "Exists" }));
 }
+
+/** Lets a pod run on a master, as CoreDNS may, so that it also runs where all workers are tainted. */
+export const masterTolerations = ({ pools }: Pick<Cluster, "pools">): object[] =>
+  tolerationsFor(pools.filter(({ role }) => role === "master"));

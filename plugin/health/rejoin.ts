@@ -18,6 +18,7 @@ import type { MachineHealth } from "./machine-health.js";
 import { checkMayReset, nameLostPods, quoteKubelet } from "./reset-guard.js";
 import { recovers } from "./restart.js";
 import { diagnose } from "./status.js";
+import { certifyKubelet } from "../kubeadm/serving-certificates.js";
 
 /** Labels the node if it has a new Node, and proves that it works. */
 export async function finishHeal(node: ClusterNode, { isNewNode }: { isNewNode: boolean }): Promise<void> {
@@ -27,6 +28,8 @@ export async function finishHeal(node: ClusterNode, { isNewNode }: { isNewNode: 
     const { reason } = await diagnose(node);
     throw unhealthy(`It is still broken: ${reason}.${await quoteKubelet(node)}`, member.address);
   }
+  // Its certificate may have expired while it was down.
+  if (!isNewNode) await certifyKubelet(node);
   if (isNewNode && cluster.settings.dns_enabled && !cluster.settings.existing) await spreadDns(cluster);
   // The Network is healed after the masters, and verifies them then.
   const networkFollows = member.role === "master" && !cluster.ctx.parameters.node_instance_id;

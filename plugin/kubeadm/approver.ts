@@ -12,12 +12,10 @@ import type { AppliedSet } from "../kubernetes/applied/inventory.js";
 import { localKubectl } from "../kubernetes/kubectl.js";
 import { hasMetrics } from "../settings/services.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
+import { APPROVER_TIMER, programFile } from "./timers.js";
 
 const KNOWN_MACHINES = "kubewright-kubelet-names";
-export const APPROVER_TIMER = "kubewright-approver.timer";
-const PROGRAM = "/usr/local/sbin/kubewright-approver";
-const SERVICE_FILE = "/etc/systemd/system/kubewright-approver.service";
-export const APPROVER_TIMER_FILE = `/etc/systemd/system/${APPROVER_TIMER}`;
+export const APPROVER_UNIT = `${APPROVER_TIMER.name}.timer`;
 
 export const addressesOf = ({ nodeAddress, secondAddress }: Identity): string[] =>
   secondAddress ? [nodeAddress, secondAddress] : [nodeAddress];
@@ -103,7 +101,6 @@ fi`;
 
 export function approverFiles({ cluster, member }: ClusterNode): ManagedFile[] {
   if (member.role !== "master" || !hasMetrics(cluster.settings)) return [];
-  const program = lines([localKubectl(member), approveRequests]).text;
   // These levels keep its own lines in the journal, and drop those that systemd would write for each run.
   const service = `[Unit]
 Description=Approval of known kubelets' serving certificates
@@ -111,7 +108,7 @@ After=kubelet.service
 
 [Service]
 Type=oneshot
-ExecStart=${PROGRAM}
+ExecStart=${APPROVER_TIMER.program}
 TimeoutStartSec=10min
 SyslogLevel=notice
 LogLevelMax=notice
@@ -128,18 +125,11 @@ AccuracySec=5s
 WantedBy=timers.target
 `;
   return [
-    { path: PROGRAM, content: `#!/bin/sh\n# Written by kubewright.\nset -eu\n${program}\n`, mode: "0755" },
-    { path: SERVICE_FILE, content: service },
-    { path: APPROVER_TIMER_FILE, content: timer, restart: APPROVER_TIMER },
+    programFile(APPROVER_TIMER, lines([localKubectl(member), approveRequests])),
+    { path: APPROVER_TIMER.serviceFile, content: service },
+    { path: APPROVER_TIMER.timerFile, content: timer, restart: APPROVER_UNIT },
   ];
 }
 
 export const installApprover = (master: ClusterNode): Script =>
-  lines([syncFiles(approverFiles(master)), sh`systemctl enable -q --now ${APPROVER_TIMER}`]);
-
-export const removeApprover: Script = sh`if [ -e ${APPROVER_TIMER_FILE} ]; then
-  systemctl disable -q --now ${APPROVER_TIMER} || true
-  systemctl reset-failed kubewright-approver.service 2>/dev/null || true
-  rm -f ${[PROGRAM, SERVICE_FILE, APPROVER_TIMER_FILE]}
-  systemctl daemon-reload
-fi`;
+  lines([syncFiles(approverFiles(master)), sh`systemctl enable -q --now ${APPROVER_UNIT}`]);

@@ -14,7 +14,6 @@ import { GENERATED, JOINED, STATE } from "./membership.js";
 import { KUBELET_ARGS_FILE } from "./node-files.js";
 import { CLEAN_UPS, RESET_PATHS } from "./node-kinds.js";
 import { KEY_DRAFTS, KEY_FILE } from "../hardening/keyring.js";
-import { removeApprover } from "./approver.js";
 
 /** Ends every container of Kubernetes at once. The kubelet must be stopped, or it starts them again. */
 export const killContainers: Script = sh`for task in $(ctr -n k8s.io tasks ls -q 2>/dev/null); do
@@ -106,7 +105,6 @@ export const resetScript: Script = sh`mkdir -p ${STATE}
   rm -f ${JOINED} ${GENERATED} ${STATE}/applied-*
   ${lines(CLEAN_UPS.map(({ stop }) => stop))}
   ${removeTimers}
-  ${removeApprover}
   systemctl stop kubelet 2>/dev/null || true
   ${takeBackAllFiles}
   ${removeAdminKubeconfig}

@@ -14,6 +14,8 @@ import type { Result } from "../ssh/host.js";
 import { lastLines, redact } from "../ssh/redact.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 import { addressesOf, approveRequests, installApprover, knownMachinesSet } from "./approver.js";
+import { syncFiles } from "../host/system/files.js";
+import { KUBELET_ARGS_FILE, kubeletFiles } from "./node-files.js";
 
 const SIGNING_SECONDS = 180;
 
@@ -91,6 +93,10 @@ export async function awaitServingCertificate(node: ClusterNode): Promise<void> 
 /** For a node that has started. */
 export async function certifyKubelet(node: ClusterNode): Promise<void> {
   if (!hasMetrics(node.cluster.settings)) return;
-  if (node.member.role === "master") await node.host.run("set the approver's timer", installApprover(node));
+  // An update passes over a node that is stopped or half installed, so `metrics` may be new to its kubelet.
+  const catchUp = sh`if ! grep -qsF rotate-server-certificates ${KUBELET_ARGS_FILE}; then
+${syncFiles(kubeletFiles(node))}
+fi`;
+  await node.host.run("prepare for metrics", lines([catchUp, node.member.role === "master" && installApprover(node)]));
   await awaitServingCertificate(node);
 }

@@ -30,6 +30,7 @@ export const RENEWAL_NOTES = `${stateFolder}/renewal`;
 export const SNAPSHOT_TIMER = timerNamed("kubewright-snapshot");
 export const BACKUP_TIMER = timerNamed("kubewright-backup", [BACKUP_CONFIG, BACKUP_NOTES]);
 export const RENEWAL_TIMER = timerNamed("kubewright-certificates", [RENEWAL_NOTES]);
+export const APPROVER_TIMER = timerNamed("kubewright-approver");
 
 /** Snapshots and archives stay. */
 export function removeTimer({ name, program, serviceFile, timerFile, belongings }: Timer): Script {
@@ -44,7 +45,7 @@ rm -rf ${[program, ...belongings]}`;
 }
 
 export const removeTimers: Script = lines([
-  ...[SNAPSHOT_TIMER, BACKUP_TIMER, RENEWAL_TIMER].map(removeTimer),
+  ...[SNAPSHOT_TIMER, BACKUP_TIMER, RENEWAL_TIMER, APPROVER_TIMER].map(removeTimer),
   sh`rm -f ${RECORD_COPY}`,
 ]);
 

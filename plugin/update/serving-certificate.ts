@@ -4,13 +4,7 @@ import { checkCanProvide } from "../host/readiness.js";
 import { provideNeeds } from "../host/software.js";
 import type { Answers } from "../host/system/answers.js";
 import { diffFiles } from "../host/system/files.js";
-import {
-  APPROVER_TIMER,
-  APPROVER_TIMER_FILE,
-  approverFiles,
-  installApprover,
-  removeApprover,
-} from "../kubeadm/approver.js";
+import { APPROVER_UNIT, approverFiles, installApprover } from "../kubeadm/approver.js";
 import { hostSpec } from "../kubeadm/host-spec.js";
 import {
   awaitServingCertificate,
@@ -20,15 +14,16 @@ import {
 import { hasMetrics } from "../settings/services.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 import { type Step, stepIf } from "./drift.js";
+import { APPROVER_TIMER, removeTimer } from "../kubeadm/timers.js";
 
 /** A part of the node's one look for drift. */
 export function printServingState(node: ClusterNode): Script {
-  if (!hasMetrics(node.cluster.settings)) return sh`[ ! -e ${APPROVER_TIMER_FILE} ] || echo approver unwanted`;
+  if (!hasMetrics(node.cluster.settings)) return sh`[ ! -e ${APPROVER_TIMER.timerFile} ] || echo approver unwanted`;
   return lines([
     printServingCertificate(node),
     node.member.role === "master" &&
       sh`${diffFiles(approverFiles(node))}
-        systemctl -q is-active ${APPROVER_TIMER} && systemctl -q is-enabled ${APPROVER_TIMER} || echo approver stopped
+        systemctl -q is-active ${APPROVER_UNIT} && systemctl -q is-enabled ${APPROVER_UNIT} || echo approver stopped
         command -v openssl >/dev/null || echo lacks openssl`,
   ]);
 }
@@ -37,7 +32,9 @@ export function printServingState(node: ClusterNode): Script {
 export async function approverSteps(node: ClusterNode, answers: Answers): Promise<Step[]> {
   const { cluster, pool, host } = node;
   if (answers.text("approver") === "unwanted")
-    return stepIf(["remove the certificate approver"], () => host.run("remove the approver's timer", removeApprover));
+    return stepIf(["remove the certificate approver"], () =>
+      host.run("remove the approver's timer", removeTimer(APPROVER_TIMER)),
+    );
   const isStale =
     answers.has("approver") || approverFiles(node).some(({ path }) => answers.all("changed").includes(path));
   const install = stepIf(isStale ? ["set the certificate approver"] : [], () =>

@@ -117,6 +117,17 @@ describe("kubelet certificates and local volumes", () => {
     assert.equal(status, 0, output);
   });
 
+  it("names a volume, and asks, before a scale-in or an uninstall", async () => {
+    await createVolume(WORKER);
+    await assertAsks(["scale", "db", "-1"], LOSS);
+    await assertAsks(["uninstall", site.deployment], LOSS);
+  });
+
+  it("names it before its pool is removed", async () => {
+    site.setInputs({ worker_pools: {} });
+    await assertAsks(APPLY, LOSS).finally(() => site.setInputs({ worker_pools }));
+  });
+
   it("approves a kubelet's next request with no operator, and no request that differs from its machine", async () => {
     const own = `DNS:${h.nameOf(WORKER)},IP:${h.addressOf(WORKER)}`;
     await request(WORKER, KUBELET, "address", WORKER, `${own},IP:${h.addressOf(MASTER)}`);
@@ -128,17 +139,6 @@ describe("kubelet certificates and local volumes", () => {
     await h.eventually(() => isVerified(WORKER));
     assert.deepEqual(await pendingRequests(), ["address", "name", "requester", "subject", "two\nlines"]);
     assert.match(await h.on(MASTER, "journalctl -u kubewright-approver"), /name: it asks for DNS:kubernetes/);
-  });
-
-  it("names a volume, and asks, before a scale-in or an uninstall", async () => {
-    await createVolume(WORKER);
-    await assertAsks(["scale", "db", "-1"], LOSS);
-    await assertAsks(["uninstall", site.deployment], LOSS);
-  });
-
-  it("names it before its pool is removed", async () => {
-    site.setInputs({ worker_pools: {} });
-    await assertAsks(APPLY, LOSS).finally(() => site.setInputs({ worker_pools }));
   });
 
   it("names it before storage is turned off, and keeps its data", async () => {

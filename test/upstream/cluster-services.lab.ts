@@ -1,24 +1,21 @@
 /**
  * Needs the makers' files. KUBEWRIGHT_UPSTREAM names a folder that has each pinned download at HOST/PATH, and the images
- * of local-path and metrics-server in the `docker save` archive images/services.tar. MetalLB also runs if its images are
- * in images/metallb.tar.
+ * of local-path and metrics-server in the `docker save` archive images/services.tar. MetalLB's objects are the real ones,
+ * and its programs are stood in for.
  */
 import assert from "node:assert/strict";
-import { cpSync, existsSync, readFileSync } from "node:fs";
+import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, it } from "mocha";
+import { packImages } from "../../lab/content/images.js";
 import { SERVED } from "../../lab/system/layout.js";
 import { SERVICES } from "../../plugin/addons/addons.js";
-import { adjustMetalLb, metalLb } from "../../plugin/addons/metallb.js";
 import { BUSYBOX } from "../../plugin/addons/probe-job.js";
-import { parseObjects } from "../../plugin/kubernetes/objects.js";
 import type { VerifyReport } from "../../plugin/report.js";
+import { playMetalLb } from "./metallb-stand-in.js";
 import * as h from "../lab/harness/index.js";
-import { settingsWith } from "../plugin/settings.js";
 
 const UPSTREAM = process.env.KUBEWRIGHT_UPSTREAM ?? assert.fail("Set KUBEWRIGHT_UPSTREAM to the makers' files.");
-const METALLB_IMAGES = join(UPSTREAM, "images/metallb.tar");
-const runsMetalLb = existsSync(METALLB_IMAGES);
 
 const [MASTER, WORKER] = [143, 144];
 /** No host is made with this number. */
@@ -69,7 +66,6 @@ describe("the cluster services, from their makers' files", () => {
       download_mirror: h.FILES_URL,
       storage: "local-path",
       metrics: true,
-      ...(runsMetalLb && { load_balancer }),
     },
   );
   const APPLY = ["apply", "-d", site.deployment, "-i", site.inputsFile];
@@ -83,9 +79,11 @@ describe("the cluster services, from their makers' files", () => {
   before("serve the makers' files", async () => {
     for (const { url } of SERVICES.flatMap((each) => each.downloads!()))
       cpSync(join(UPSTREAM, pathOf(url)), join(SERVED, "www/files", pathOf(url)));
-    await h.lab("load", join(UPSTREAM, "images/services.tar"), ...(runsMetalLb ? [METALLB_IMAGES] : []));
+    await h.lab("load", join(UPSTREAM, "images/services.tar"));
+    await packImages(SERVED, [{ name: BUSYBOX }]);
   });
-  after(() => site.dispose());
+  let stopMetalLb = (): Promise<void> => Promise.resolve();
+  after(() => stopMetalLb().finally(() => site.dispose()));
 
   it("are installed, and metrics-server verifies the kubelets", async () => {
     await site.run(...APPLY);
@@ -101,6 +99,14 @@ describe("the cluster services, from their makers' files", () => {
       "yaml",
     );
     assert.doesNotMatch(deployment, /insecure/);
+  });
+
+  it("take a load balancer later, but not on a node's address", async () => {
+    site.setInputs({ load_balancer: { addresses: [`${h.addressOf(WORKER)}-${ADDRESS}`] } });
+    assert.match((await site.fail(...APPLY)).output, /load_balancer: \S+ overlaps the machine/);
+    site.setInputs({ load_balancer });
+    stopMetalLb = await playMetalLb(MASTER, ADDRESS);
+    assert.match((await site.run(...APPLY)).output, /Verified metallb.* heard \S+ announce it/);
     await assertNoDrift();
   });
 
@@ -108,7 +114,7 @@ describe("the cluster services, from their makers' files", () => {
     const { services = [] } = await site.json<VerifyReport>("verify");
     assert.deepEqual(
       services.map(({ name, result }) => `${name} ${result}`),
-      ["local-path passed", ...(runsMetalLb ? ["metallb passed"] : []), "metrics-server passed"],
+      ["local-path passed", "metallb passed", "metrics-server passed"],
     );
     assert.doesNotMatch(await objects("jobs,pvc,services,endpointslices"), /kubewright-verify/);
     assert.equal(await objects("pv"), "");
@@ -123,26 +129,22 @@ describe("the cluster services, from their makers' files", () => {
     assert.doesNotMatch(output, /emptyDir/);
   });
 
-  (runsMetalLb ? it : it.skip)("serve a load balancer to a client outside the cluster", async () => {
+  it("fail verify when one is broken, and pass it when all addresses are in use", async () => {
     await h.kubectl(MASTER, "create", "service", "loadbalancer", "shop", "--tcp=80:8080");
-    const get = () => fetch(`http://${ADDRESS}/`, { signal: AbortSignal.timeout(3000) });
-    await h.eventually(async () => assert.equal(await (await get()).text(), "open\n"), 90);
-    assert.match((await site.run("verify")).output, /Every address is in use/);
-  });
-
-  it("fail verify when one is broken, which plan shows and apply mends", async () => {
+    await h.kubectl(MASTER, "wait", "service/shop", "--for=jsonpath={.status.loadBalancer.ingress}");
     await h.kubectl(MASTER, "-n", "local-path-storage", "scale", "deployment/local-path-provisioner", "--replicas=0");
     const { status, output } = await site.attempt("verify");
     assert.equal(status, 2, output);
     assert.match(output, /local-path does not work\.\s+A claim of the class local-path is not bound/);
-    assert.match((await site.run(...APPLY)).output, /change Deployment local-path-storage\/local-path-provisioner/);
+    assert.match(output, /metallb +passed +Every address is in use/);
   });
 
   it("are removed once that is agreed to, and the kubelets still serve", async () => {
+    await stopMetalLb();
     site.setInputs({ storage: undefined, metrics: undefined, load_balancer: undefined });
     const { output } = await site.fail(...APPLY);
     assert.match(output, /lose their provisioner: default\/data-shop-0/);
-    if (runsMetalLb) assert.match(output, /no longer answer at their addresses: default\/shop/);
+    assert.match(output, /no longer answer at their addresses: default\/shop/);
     await site.run(...APPLY, "--yes");
     const kinds = "namespaces,crd,apiservices,deployments,clusterroles,storageclasses,configmaps";
     await h.eventually(
@@ -152,21 +154,5 @@ describe("the cluster services, from their makers' files", () => {
     assert.equal(await h.kubectl(MASTER, "exec", "shop-0", "--", "cat", "/data/index.html"), "open");
     assert.equal(await h.on(MASTER, "find /etc/systemd /usr/local/sbin -name '*approver*'"), "");
     await assertNoDrift();
-  });
-
-  it("have MetalLB's objects accepted by the API server, also while its controller is down", async () => {
-    const [{ url }] = metalLb.downloads!();
-    const maker = parseObjects(readFileSync(join(UPSTREAM, pathOf(url)), "utf8"), url);
-    const all = adjustMetalLb(maker, { pools: [], settings: settingsWith({ load_balancer }) });
-    const apply = async (items: object[], flags = ""): Promise<void> => {
-      const command = `kubectl --kubeconfig /etc/kubernetes/admin.conf apply --server-side --validate=strict ${flags} -f -`;
-      const output = await h.on(MASTER, command, { input: JSON.stringify({ apiVersion: "v1", kind: "List", items }) });
-      assert.equal(output.match(/serverside-applied/g)?.length, items.length, output);
-    };
-    const isWorkload = ({ apiVersion }: { apiVersion: string }): boolean => apiVersion === "apps/v1";
-    await apply(all.filter(({ kind }) => kind === "Namespace" || kind === "CustomResourceDefinition"));
-    await h.kubectl(MASTER, "wait", "crd", "--all", "--for=condition=Established");
-    await apply(all.filter((object) => !isWorkload(object)));
-    await apply(all.filter(isWorkload), "--dry-run=server");
   });
 });
