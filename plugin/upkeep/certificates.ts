@@ -60,5 +60,7 @@ export async function renewAndRestart(node: ClusterNode, expired = false, peersE
     expired && sh`systemctl restart kubelet`,
     !peersExpired && awaitPrograms,
   ]);
-  await runKubeadm(node, "renew the certificates", script);
+  const output = await runKubeadm(node, "renew the certificates", script);
+  if (/^Detected external /m.test(output))
+    node.host.logger.warn("The certificates of the external CA stay as they are. Only that CA can issue new ones.");
 }
