@@ -83,12 +83,15 @@ const ADVICE: [RegExp, string][] = [
   [/RequestTimeTooSkewed/, "Set the machine's clock right."],
   [/certificate/i, "Check the endpoint's name, and give its CA in backups.s3.ca_file."],
   [/lacks (curl|openssl)/, "Install that program on the masters."],
+  [/before a restore/, "Run `kubewright heal`, which fences an old master. If this one is right, delete that object."],
+  [/HTTP request to an HTTPS/, "Write backups.s3.endpoint with https."],
   [/etcd/, "See `kubewright status`."],
 ];
 
 export function backupFailed(message: string, host?: string): KubewrightError {
+  const withoutUrls = message.replace(/\S+:\/\/\S+/g, "");
   const advice =
-    ADVICE.find(([pattern]) => pattern.test(message))?.[1] ??
+    ADVICE.find(([pattern]) => pattern.test(withoutUrls))?.[1] ??
     "Check backups.s3, and that the masters can reach the storage.";
   return new KubewrightError({ code: "backup-failed", host, message, advice });
 }

@@ -1,4 +1,5 @@
 /** The program that sends a backup from a master. It needs a POSIX shell, coreutils, gzip, curl and openssl. */
+import type { RestorePlan } from "../cluster/record.js";
 import { localEtcdctl } from "../kubeadm/etcd.js";
 import { PKI, SHARED_PKI } from "../kubeadm/pki.js";
 import { defineManifest } from "../kubeadm/snapshot-manifest.js";
@@ -14,6 +15,16 @@ import { defineS3, startWork } from "./s3-shell.js";
 export type BackupMode = "scheduled" | "now" | "missing";
 
 const LOCK = "/kubewright/backup";
+const RESTORED = "/kubewright/restored";
+
+/**
+ * Notes the time of a restore in the restored data. A master from before it may come back with a quorum of its own.
+ * The next run puts that time into the bucket, and from then on such a master neither sends nor prunes.
+ */
+export function markRestored({ id }: RestorePlan): Script {
+  return sh`${localEtcdctl}
+    etcdctl --command-timeout 60s put ${RESTORED} ${id.split("-")[0]}`;
+}
 
 /** Defines `time_of NAME`, which prints the Unix time in an archive's name. */
 export const defineTimeOf: Script = sh`time_of() {
@@ -54,7 +65,18 @@ prune() {
     echo "Deleted $old"
   done
 }
+check_restores() {
+  ours=$(etcdctl --command-timeout 30s get ${RESTORED} --print-value-only)
+  s3_list restored- 'restored-[0-9]{8}T[0-9]{6}Z' >"$work/restores"
+  known=$(tail -n 1 "$work/restores" | cut -d ' ' -f 1)
+  [ "$(printf '%s\n' "$known" "restored-$ours" | sort | tail -n 1)" = "restored-$ours" ] ||
+    fail "This master has the data from before a restore, as the object $s3_folder$known shows."
+  [ -n "$ours" ] && [ "$known" != "restored-$ours" ] || return 0
+  echo "The cluster was restored at $ours." >"$work/restored"
+  s3 PUT "\${s3_folder}restored-$ours" '' "$work/restored"
+}
 back_up() {
+  check_restores
   s3_archives >"$work/archives"
   name=$(cut -d ' ' -f 1 "$work/archives" | grep -F -- "-$seal_id." | tail -n 1)
   due=

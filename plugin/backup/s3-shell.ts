@@ -67,7 +67,8 @@ hmac() (
 
 /**
  * `s3 METHOD KEY QUERY [FILE]` uploads FILE with a PUT, and otherwise writes the answer there, or to `$work/answer`.
- * `s3_archives` prints `NAME BYTES` for each archive in this cluster's folder, oldest first.
+ * `s3_list START PATTERN` prints a sorted `NAME BYTES` for those objects in this cluster's folder, and `s3_archives`
+ * does so for its archives.
  * `s3_prove` tries each permission on a small object.
  */
 export const defineS3: Script = sh`${defineHmac}
@@ -103,7 +104,8 @@ s3() (
       curl -q -gsS --connect-timeout 10 --speed-limit 1 --speed-time 60 -H @- -o "$answer" -w '%{http_code}' "$@" \
         "$s3_origin$path\${query:+?$query}" 2>"$work/complaint"); then
       case $status in 2??) exit 0 ;; esac
-      why="HTTP $status $(head -c 4000 "$answer" | xml_values 'Code|Message' | sed '1s/$/:/' | tr '\n' ' ')"
+      why=$(head -c 4000 "$answer" | xml_values 'Code|Message' | sed -E '1s/$/:/; s/&(#39|#34|apos|quot);/"/g' | tr '\n' ' ')
+      why="HTTP $status \${why:-$(head -c 200 "$answer" | head -n 1 | grep -av '<' | tr -cd ' -~')}"
       case $status in 408 | 429 | 5??) ;; *) break ;; esac
     else
       why=$(head -n 1 "$work/complaint")
@@ -114,17 +116,18 @@ s3() (
   case $method$query in PUT) verb=written ;; DELETE) verb='deleted from' ;; GET) verb=read ;; *) verb=listed ;; esac
   fail "$s3_label at $s3_origin cannot be $verb: \${why% }"
 )
-s3_archives() (
+s3_archives() { s3_list '' ${ARCHIVE_FILE}; }
+s3_list() (
   folder=$(printf %s "$s3_folder" | sed 's#/#%2F#g') after=
   : >"$work/objects"
   while :; do
-    s3 GET '' "list-type=2&prefix=$folder\${after:+&start-after=$folder$after}" || exit 1
+    s3 GET '' "list-type=2&prefix=$folder$1\${after:+&start-after=$folder$after}" || exit 1
     grep -q '<ListBucketResult' "$work/answer" || fail "$s3_origin does not answer as S3 does."
     tr -d '\r\n' <"$work/answer" | tr '<' '\n' | awk -v folder="$s3_folder" '
       /^Key>/ { key = substr($0, 5) }
       /^Size>/ { size = substr($0, 6) }
       /^\/Contents>/ && index(key, folder) == 1 { print substr(key, length(folder) + 1), size }' |
-      grep -E ${`^${ARCHIVE_FILE} [0-9]+$`} >>"$work/objects" || true
+      grep -Ex "$2 [0-9]+" >>"$work/objects" || true
     last=$(tail -n 1 "$work/objects" | cut -d ' ' -f 1)
     [ "$(xml_values IsTruncated <"$work/answer")" = true ] || break
     [ "$last" != "$after" ] || fail "$s3_label holds too many other objects in $s3_folder."

@@ -26,11 +26,11 @@ interface Route {
   download(key: string, file: string): Promise<void>;
 }
 
-const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
+const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'", "#34": '"', "#39": "'" };
 
 function valueIn(xml: string, element: string): string | undefined {
   const value = new RegExp(`<${element}>([^<]*)<`).exec(xml)?.[1];
-  return value?.replace(/&(\w+);/g, (whole, name: string) => ENTITIES[name] ?? whole);
+  return value?.replace(/&(#?\w+);/g, (whole, name: string) => ENTITIES[name] ?? whole);
 }
 
 const privateFile = (file: string) => createWriteStream(file, { mode: 0o600 });

@@ -1,3 +1,4 @@
+import { markRestored } from "../../plugin/backup/program.js";
 import type { ClusterNode } from "../../plugin/cluster/cluster.js";
 import type { RestorePlan } from "../../plugin/cluster/record.js";
 import { inTurn } from "../../plugin/cluster/turns.js";
@@ -55,6 +56,7 @@ async function startFirstMaster(node: ClusterNode, plan: RestorePlan): Promise<v
   if (isBalanced(cluster)) await cluster.change((record) => void (record.endpoint = endpoint));
   await (fromArchive ? buildControlPlane(node, plan) : rebuildEtcd(node, plan));
   await awaitControlPlane(node, { seconds: 600, steady: 3 });
+  await host.run("note the restore in etcd", markRestored(plan));
   await publishMaster(node);
   await acceptRevision(cluster, { steal: true });
   await syncFence(cluster);

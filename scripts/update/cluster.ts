@@ -1,3 +1,4 @@
+import { shareRecord } from "../../plugin/backup/schedule.js";
 import { clusterOf } from "../../plugin/cluster/cluster.js";
 import { withLock } from "../../plugin/kubernetes/lock.js";
 import type { Context } from "../../plugin/context.js";
@@ -15,5 +16,6 @@ export default async function update(ctx: Context): Promise<void> {
     await applySteps(await encryptionSteps(cluster));
     await applySteps(await clusterSteps(cluster));
     await applySteps(await orphanSteps(cluster));
+    await shareRecord(cluster);
   });
 }

@@ -17,6 +17,7 @@ const STAND_INS = {
 [ ! -e "$ROOT/no-quorum" ] || { echo 'Error: context deadline exceeded' >&2; exit 1; }
 case $* in
   lock*) shift 4; exec flock "$ETCD_LOCK" "$@" ;;
+  *'get /kubewright/restored'*) [ ! -e "$ROOT/restored" ] || cat "$ROOT/restored" ;;
   *'snapshot save'*)
     for last; do :; done
     cat "$ROOT/etcd.db" >"$last.part"; mv "$last.part" "$last"

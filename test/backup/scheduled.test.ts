@@ -123,6 +123,20 @@ describe("scheduled backups", function () {
     assert.equal(s3.requests.filter((request) => request.startsWith("PUT")).length, 1);
   });
 
+  it("takes nothing from a master that comes back with the data from before a restore", async () => {
+    configure({}, 2);
+    const [restored, old] = [node, nodeOf(1)];
+    for (const each of [restored, old]) await syncTimers(each, "warn");
+    master.write("/restored", "20300101T000000Z\n");
+    await sendBackup(restored, "missing");
+    const before = s3.keys();
+    await assert.rejects(sendBackup(old, "now"), /data from before a restore/);
+    masters[1].write("/restored", "20290101T000000Z\n");
+    await assert.rejects(sendBackup(old, "now"), /data from before a restore/);
+    assert.deepEqual(s3.keys(), before);
+    assert.ok(await sendBackup(restored, "now"));
+  });
+
   it("prunes only its own archives, over several pages, and not when it merely catches up", async () => {
     await syncTimers(node, "fail");
     const old = await plant(2, 3, 4, 5, 6, 7);

@@ -20,7 +20,7 @@ describe("a cluster that loses all its masters", () => {
   const site = new h.Site({ masters: MASTERS }, inputs);
   const fresh = new h.Site({ masters: [SPARE] }, inputs);
   const foreign = "clusters/lab/another-cluster/20200101T000000Z-0123abcd.kwb";
-  const archives = async (): Promise<string[]> => (await s3.keys()).filter((key) => key !== foreign);
+  const archives = async (): Promise<string[]> => (await s3.keys()).filter((key) => key !== foreign && key.endsWith(".kwb"));
   const inEtcd = (master: number): Promise<string> => h.etcdctl(master, "get", "/registry/secrets/default/precious");
 
   /** Waits for that many new archives, and returns their names. */
@@ -95,6 +95,7 @@ describe("a cluster that loses all its masters", () => {
 
   it("then adds to the same archives, and is what its inputs say", async () => {
     await nextArchives(1);
+    assert.match((await s3.keys()).join(), /restored-\d{8}T/);
     assert.equal(new Set((await archives()).map((key) => key.split("/")[2])).size, 1);
     assert.match((await fresh.run("status")).output, /Last good backup: \d+s old/);
     await fresh.run("plan", "-i", fresh.inputsFile);
