@@ -118,8 +118,6 @@ export interface VerifyReport {
   /** Absent if only some machines were checked. */
   services?: ServiceCheck[];
   releases?: ReleaseStatus[];
-  /** Absent unless `backups` has a schedule. */
-  backups?: { result: CheckResult; detail: string };
 }
 
 const indented = (text: string): string => text.replace(/^/gm, "  ");
@@ -152,7 +150,6 @@ function serviceFaults({ name, result, detail }: ServiceCheck): string[] {
 export function verifyError(report: VerifyReport): KubewrightError | undefined {
   const { nodes, services = [] } = report;
   const others = releaseFaults(report.releases);
-  if (report.backups?.result === "failed") others.push(`Backups do not work.\n${indented(report.backups.detail)}`);
   const message = [...nodeFaults(report), ...services.flatMap(serviceFaults), ...others].join("\n");
   if (!message) return undefined;
   if (others.length > 0 || [...nodes, ...services].some(({ result }) => result === "failed"))

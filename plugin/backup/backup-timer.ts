@@ -24,9 +24,9 @@ export async function keysOf(cluster: Cluster): ReturnType<typeof sealingKeys> {
   return sealingKeys(await passphraseOf(cluster), seriesOf(cluster.record));
 }
 
-/** Refuses what can be told without a machine. */
+/** Refuses what can be told without a machine. A restore from elsewhere must not depend on these secrets. */
 export async function validateBackups(cluster: Cluster): Promise<void> {
-  if (!cluster.settings.backups.s3) return;
+  if (!cluster.settings.backups.s3 || cluster.ctx.workflow === "restore") return;
   if (!hasStackedEtcd(cluster))
     throw badBackups(
       "backups",

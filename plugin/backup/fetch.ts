@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { PassThrough } from "node:stream";
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { KubewrightError, messageOf } from "../errors.js";
+import { ENCRYPTED_PREFIX, KEY_FILE } from "../hardening/keyring.js";
 import { SNAPSHOTS } from "../host/system/snapshots.js";
 import { readEtcd } from "../kubeadm/etcd.js";
 import { missingKeys } from "../kubeadm/master-files.js";
@@ -88,8 +89,11 @@ export async function fetchStoredSnapshot(cluster: Cluster, host: Host, name: st
       });
     }
     host.logger.warn(`${name} was saved without its keys, so those that ${host.address} has now are used.`);
+    // Encryption may have been turned on since, and kubewright's key file reads no plain Secret.
     const script = sh`${defineManifest}
-      with_keys true; manifest ${snapshot} ${recordText(cluster)}`;
+      with_keys true
+      grep -qaF ${`${ENCRYPTED_PREFIX}key-`} ${snapshot} || keys=$(printf '%s\n' "$keys" | grep -vF ${`:${KEY_FILE}`})
+      manifest ${snapshot} ${recordText(cluster)}`;
     manifest = await host.run("read the keys", script);
   }
   await fetchArchive(host, snapshot, manifest, archive);

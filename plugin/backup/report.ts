@@ -3,7 +3,7 @@ import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { isKubewrightError, unlessFails } from "../errors.js";
 import { Answers } from "../host/system/answers.js";
 import { BACKUP_NOTES, BACKUP_TIMER, printLateness } from "../kubeadm/timers.js";
-import type { BackupStatus, VerifyReport } from "../report.js";
+import type { BackupStatus, Proof } from "../report.js";
 import { redact } from "../ssh/redact.js";
 import { sh } from "../ssh/shell.js";
 import { keysOf, sendsBackups } from "./backup-timer.js";
@@ -64,8 +64,7 @@ export async function backupStatus(cluster: Cluster, masters: ClusterNode[]): Pr
 }
 
 /** Proves from each master that it can use the bucket, and that the bucket has a current archive under the passphrase. */
-export async function verifyBackups(cluster: Cluster): Promise<VerifyReport["backups"]> {
-  if (!sendsBackups(cluster)) return undefined;
+export async function verifyBackups(cluster: Cluster): Promise<Proof> {
   const [bucket, { seal_id }] = await Promise.all([bucketOf(cluster), keysOf(cluster)]);
   const script = sh`systemctl -q is-active ${`${BACKUP_TIMER.name}.timer`} || fail 'Its backup timer does not run.'
     s3_prove

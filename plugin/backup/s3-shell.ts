@@ -68,7 +68,7 @@ hmac() (
 /**
  * `s3 METHOD KEY QUERY [FILE]` uploads FILE with a PUT, and otherwise writes the answer there, or to `$work/answer`.
  * `s3_list START PATTERN` prints a sorted `NAME BYTES` for those objects in this cluster's folder, and `s3_archives`
- * does so for its archives.
+ * does so for its archives. It leaves out those that a wrong clock has dated in the future, which would stop backups.
  * `s3_prove` tries each permission on a small object.
  */
 export const defineS3: Script = sh`${defineHmac}
@@ -116,7 +116,10 @@ s3() (
   case $method$query in PUT) verb=written ;; DELETE) verb='deleted from' ;; GET) verb=read ;; *) verb=listed ;; esac
   fail "$s3_label at $s3_origin cannot be $verb: \${why% }"
 )
-s3_archives() { s3_list '' ${ARCHIVE_FILE}; }
+s3_archives() {
+  s3_list '' ${ARCHIVE_FILE} >"$work/dated" || return 1
+  awk -v latest="$(date -u -d '+15 minutes' +%Y%m%dT%H%M%SZ)" '$1 < latest' "$work/dated"
+}
 s3_list() (
   folder=$(printf %s "$s3_folder" | sed 's#/#%2F#g') after=
   : >"$work/objects"

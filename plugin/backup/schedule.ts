@@ -26,10 +26,12 @@ interface Wanted {
   files: ManagedFile[];
 }
 
-async function wantedTimers(cluster: Cluster): Promise<Wanted[]> {
+/** If a secret is missing and that may pass, the backup timer is left as it is. */
+async function wantedTimers(cluster: Cluster, onFault: OnFault): Promise<Wanted[]> {
+  const files = await handle(cluster, onFault, backupTimerFiles(cluster));
   return [
     { title: "snapshot", timer: SNAPSHOT_TIMER, files: snapshotTimerFiles(cluster) },
-    { title: "backup", timer: BACKUP_TIMER, files: await backupTimerFiles(cluster) },
+    ...(files ? [{ title: "backup", timer: BACKUP_TIMER, files }] : []),
   ];
 }
 
@@ -87,7 +89,7 @@ async function readDrift({ host }: ClusterNode, wanted: Wanted[]): Promise<Answe
 
 /** What `syncTimers` and `catchUp` would change, in words. It refuses new settings with which the bucket cannot be listed. */
 export async function timerDrift(node: ClusterNode): Promise<string[]> {
-  const wanted = await wantedTimers(node.cluster);
+  const wanted = await wantedTimers(node.cluster, "fail");
   const drift = await readDrift(node, wanted);
   const changes = wanted
     .filter(({ title }) => drift.has(title))
@@ -111,10 +113,11 @@ export type OnFault = "fail" | "warn";
 export const onFaultIn = ({ ctx, record }: Cluster): OnFault =>
   ctx.workflow === "install" && !record.restore ? "fail" : "warn";
 
-async function handle({ ctx }: Cluster, onFault: OnFault, work: Promise<unknown>): Promise<void> {
-  await work.catch((error: unknown) => {
+function handle<T>({ ctx }: Cluster, onFault: OnFault, work: Promise<T>): Promise<T | undefined> {
+  return work.catch((error: unknown) => {
     if (onFault === "fail" || !isKubewrightError(error)) throw error;
     ctx.logger.warn(`Backups do not work. ${error.message}`);
+    return undefined;
   });
 }
 
@@ -133,11 +136,11 @@ async function prepareBackups(node: ClusterNode, wanted: Wanted[], onFault: OnFa
 
 export async function syncTimers(node: ClusterNode, onFault: OnFault): Promise<void> {
   const { cluster, host } = node;
-  const wanted = await wantedTimers(cluster);
+  const wanted = await wantedTimers(cluster, onFault);
   await checkSchedules(node);
   const script = lines([
     sendsBackups(cluster) && (await prepareBackups(node, wanted, onFault)),
-    wanted.some(({ files }) => files.length > 0) ? writeRecord(cluster) : sh`rm -f ${RECORD_COPY}`,
+    sendsBackups(cluster) || takesSnapshots(cluster) ? writeRecord(cluster) : sh`rm -f ${RECORD_COPY}`,
     ...wanted.map(({ timer, files }) =>
       files.length > 0
         ? lines([syncFiles(files), sh`systemctl enable -q --now ${`${timer.name}.timer`}`])

@@ -1,5 +1,7 @@
-/** Proves each cluster service that is on. */
+/** Proves each cluster service that is on, and the scheduled backups. */
 import { servicesOn } from "../addons/services.js";
+import { sendsBackups } from "../backup/backup-timer.js";
+import { verifyBackups } from "../backup/report.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { isKubewrightError } from "../errors.js";
 import type { ServiceCheck } from "../report.js";
@@ -9,8 +11,9 @@ const PROBE_SECONDS = 60;
 
 /** A check that cannot run has the result `unknown`. */
 export async function serviceChecks(cluster: Cluster): Promise<ServiceCheck[]> {
+  const backups = sendsBackups(cluster) ? [{ name: "backup", verify: verifyBackups }] : [];
   return Promise.all(
-    servicesOn(cluster).map(async (service): Promise<ServiceCheck> => {
+    [...servicesOn(cluster), ...backups].map(async (service): Promise<ServiceCheck> => {
       try {
         return { name: service.name, ...(await service.verify(cluster, PROBE_SECONDS)) };
       } catch (error) {

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
@@ -73,6 +74,14 @@ describe("scheduled backups", function () {
       assert.equal(s3.keys().length, 1);
     });
   }
+
+  it("sends an archive that the program in the documentation opens", async () => {
+    await syncTimers(node, "fail");
+    master.write("/open.mjs", /### Format 2.*?```js\n(.*?)```/s.exec(readFileSync("docs/backup.md", "utf8"))![1]);
+    master.write("/passphrase", PASSPHRASE);
+    execFileSync(process.execPath, ["open.mjs", await send(), "passphrase"], { cwd: master.root });
+    assert.ok(readFileSync(join(master.root, "snapshot.db")).equals(master.snapshot));
+  });
 
   it("gives a master no passphrase, shows no key in a command line, and leaves no file", async () => {
     await syncTimers(node, "fail");
@@ -177,14 +186,21 @@ describe("scheduled backups", function () {
 
   it("is overdue for status and for verify once a period has passed without an archive", async () => {
     await syncTimers(node, "fail");
-    assert.match((await verifyBackups(node.cluster))!.detail, /has no archive of this cluster/);
+    assert.match((await verifyBackups(node.cluster)).detail, /has no archive of this cluster/);
     const [old] = await plant(2);
     master.write("/var/lib/kubewright/backup/last", `${Math.round((Date.now() - 2 * DAY) / 1000)} ${old}\n`);
     assert.equal((await status())?.overdue, true);
-    assert.match((await verifyBackups(node.cluster))!.detail, /overdue/);
+    assert.match((await verifyBackups(node.cluster)).detail, /overdue/);
     await sendBackup(node, "scheduled");
     assert.equal((await status())?.overdue, false);
-    assert.equal((await verifyBackups(node.cluster))?.result, "passed");
+    assert.equal((await verifyBackups(node.cluster)).result, "passed");
+  });
+
+  it("does not take an archive from the future for this period's, nor count it", async () => {
+    await syncTimers(node, "fail");
+    const [future, recent] = await plant(-30, 2, 3);
+    const sent = await sendBackup(node, "scheduled");
+    assert.deepEqual(s3.keys(), [recent, FOLDER + sent, future]);
   });
 
   it("sends a new archive as soon as the passphrase has changed", async () => {
@@ -217,10 +233,13 @@ describe("scheduled backups", function () {
     assert.deepEqual([s3.requests.length, s3.keys()], [4, []]);
   });
 
-  it("lets a heal finish while the storage refuses", async () => {
+  it("lets a heal finish while the storage refuses, or a secret is missing", async () => {
     s3.refuse = () => 403;
     await startTimers(nodeOf(0, "heal"));
     assert.match(scripted.warnings.join(), /Backups do not work.*AccessDenied/);
+    scripted.secrets.delete("s3_secret_key");
+    await startTimers(nodeOf(0, "heal"));
+    assert.match(scripted.warnings.join(), /no secret "s3_secret_key"/);
     assert.ok(existsSync(`${master.root}/etc/systemd/system/kubewright-backup.timer`));
   });
 

@@ -20,7 +20,8 @@ describe("a cluster that loses all its masters", () => {
   const site = new h.Site({ masters: MASTERS }, inputs);
   const fresh = new h.Site({ masters: [SPARE] }, inputs);
   const foreign = "clusters/lab/another-cluster/20200101T000000Z-0123abcd.kwb";
-  const archives = async (): Promise<string[]> => (await s3.keys()).filter((key) => key !== foreign && key.endsWith(".kwb"));
+  const archives = async (): Promise<string[]> =>
+    (await s3.keys()).filter((key) => key !== foreign && key.endsWith(".kwb"));
   const inEtcd = (master: number): Promise<string> => h.etcdctl(master, "get", "/registry/secrets/default/precious");
 
   /** Waits for that many new archives, and returns their names. */

@@ -12,6 +12,7 @@ export const PURPOSES: Record<string, string> = {
   upgrade: "Moves the cluster to another Kubernetes version, masters first.",
   maintain: "Drains machines in turn, does the work on each, and puts it back in service.",
   backup: "Saves a snapshot of etcd with the cluster's certificates.",
+  list_backups: "Lists the archives in the bucket, and the snapshots on the masters.",
   restore: "Puts the cluster back to a snapshot. Everything written since then is lost.",
   renew_certificates: "Renews the control plane's certificates, one master at a time.",
   rotate_encryption_key: "Encrypts every Secret in etcd with a new key, and removes the old one.",
