@@ -7,7 +7,7 @@ import { isBalanced } from "../endpoints/endpoints.js";
 import { masterToPublish } from "../kubeadm/cluster-endpoint.js";
 import { withServer } from "../kubernetes/kubeconfig.js";
 import { apiUrl } from "../settings/ranges.js";
-import { renewedKubeconfig } from "../kubeadm/stored-kubeconfig.js";
+import { renewedKubeconfig, secondsLeftOf } from "../kubeadm/stored-kubeconfig.js";
 
 /** With `server`, the API is reached at another URL, and verified by a name that every API certificate has. */
 export async function adminKubeconfig(cluster: Cluster, server = ""): Promise<string> {
@@ -28,6 +28,8 @@ export async function adminKubeconfig(cluster: Cluster, server = ""): Promise<st
       advice: cluster.settings.existing ? "Ask the cluster's owner for one." : "Run install first.",
     });
   }
+  if ((secondsLeftOf(text) ?? 0) < 0)
+    cluster.ctx.logger.warn("The kubeconfig's certificate has expired, and no master has a newer one. See the status.");
   if (!server && !isBalanced(cluster)) return text;
   if (!server) {
     // The published master may have failed since the last workflow.

@@ -52,6 +52,10 @@ api() {
     --request-timeout 10s --cache-dir /var/cache/kubewright "$@"
 }
 is_ready() (server=$1; api get --raw /readyz >/dev/null 2>&1)
+is_up() {
+  for name in $programs; do [ -n "$(running "$name")" ] || return; done
+  is_ready "$own_server"
+}
 find_api() {
   for server in "$own_server" $(cat ${MASTERS} 2>/dev/null) $(sed -n 's/^ *server: *//p' ${ADMIN_CONF}); do
     ! is_ready "$server" || return 0
@@ -118,6 +122,7 @@ export function renewalProgram(node: ClusterNode): Script {
 umask 077; mkdir -p ${RENEWAL_NOTES}`,
     ...[defineExpiry, defineSurvey, defineWithConfig(node), defineKubeletRenewal(node), defineRefreshCopies],
     ...[localEtcdctl, defineApi(node), defineLock(node.member.name), defineRenew(dueSeconds), defineOutcomes],
+    defineRunning,
     sh`
 # The stop workflow has switched the kubelet off. Nothing would start the control plane again.
 systemctl -q is-enabled kubelet || systemctl -q is-active kubelet || exit 0
@@ -132,7 +137,7 @@ survey || fail "$unreadable holds no certificate that can be read."
 [ -n "$names" ] || exit 0
 in_use=$(cat ${RESTART_DUE} 2>/dev/null || :); in_use=\${in_use:-$expiry}
 if [ ! -s ${RESTART_DUE} ] && ! is_due "$expiry"; then
-  if [ -e ${OUTCOME} ] && is_ready "$own_server"; then rm ${OUTCOME}; fi
+  if [ -e ${OUTCOME} ] && is_up; then rm ${OUTCOME}; fi
   [ -n "$(find ${MASTERS} -mmin -1440 2>/dev/null)" ] || { find_api && list_masters; } || :
   exit 0
 fi
@@ -152,9 +157,8 @@ lock_machine || give_way
 all_well=
 if masters_are_well; then all_well=yes; elif [ "$left" -ge ${urgentSeconds} ]; then defer "$trouble"; fi
 [ "$left" -le 0 ] || systemctl -q is-active kubelet || defer 'The kubelet is not running.'
-renew`,
-    defineRunning,
-    sh`[ -n "$all_well" ] || programs=$(printf '%s\n' "$programs" | grep -vx etcd || :)
+renew
+[ -n "$all_well" ] || programs=$(printf '%s\n' "$programs" | grep -vx etcd || :)
 echo Restarting $programs.`,
     stopControlPlane,
     sh`# A restarted kubelet forgets its back-off, and starts the crashed programs at once.

@@ -205,6 +205,17 @@ describe("the renewal of certificates", () => {
       assert.deepEqual([box.calls(CHANGES), state().hasExternalCa], [[], true]);
     });
 
+    it("keeps the note of a failure until the whole control plane runs", () => {
+      passDays(-30);
+      box.write("var/lib/kubewright/renewal/outcome", "failed It has not started again.\n");
+      box.write("container", "");
+      run();
+      assert.equal(state().failure, "It has not started again.");
+      box.write("container", "b\n");
+      run();
+      assert.equal(state().failure, undefined);
+    });
+
     it("notes a failure for status, restarts nothing, and gives the lock back", () => {
       box.program("kubeadm", 'case $1 in certs) echo "error: no space left on device"; exit 1 ;; esac');
       assert.equal(run().code, 1);
