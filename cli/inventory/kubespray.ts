@@ -105,9 +105,11 @@ function rangesWithIpv6(variables: Variables, given: Values): Values {
     const second = variables.take({ range: [variable] }).range ?? defaults[1];
     return [input, ipv4 ? [given[input] ?? defaults[0], second] : second];
   });
-  const { mask } = variables.take({ mask: ["kube_network_node_prefix_ipv6"] });
+  // kubewright divides the range among the nodes by itself only on a dual-stack cluster.
+  const { mask = ipv4 ? undefined : 120 } = variables.take({ mask: ["kube_network_node_prefix_ipv6"] });
   const controller_manager_args = mask === undefined ? undefined : { "node-cidr-mask-size-ipv6": mask };
-  return { ...Object.fromEntries(ranges), controller_manager_args };
+  // Our default network has no IPv6, so kubespray's is taken.
+  return { network: given.network ?? "calico", ...Object.fromEntries(ranges), controller_manager_args };
 }
 
 function entryOf(name: string, variables: Variables, leftOut: string[]): HostEntry {

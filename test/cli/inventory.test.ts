@@ -70,9 +70,9 @@ describe("inputs from an Ansible inventory", () => {
       assert.deepEqual(pod_cidr, ["10.1.0.0/16", "fd00:32::/56"]);
       assert.deepEqual(service_cidr, ["10.233.0.0/18", "fd85:ee78:d8a6:8607::1000/116"]);
     }
-    const only = having("ipv6_stack=true\nipv4_stack=false");
+    const only = having("ipv6_stack=true\nipv4_stack=false\nkube_network_node_prefix_ipv6=64");
     assert.deepEqual(only.master_hosts, [{ address: "192.0.2.1", node_address: "fd77::1" }]);
-    assert.equal(only.pod_cidr, "fd00:32::/56");
+    assert.deepEqual([only.pod_cidr, only.network], ["fd00:32::/56", "calico"]);
     const off = having("ipv6_stack=false");
     assert.deepEqual([off.master_hosts, off.pod_cidr], [["192.0.2.1"], undefined]);
   });
