@@ -119,18 +119,21 @@ export async function awaitMaster(node: ClusterNode): Promise<void> {
 }
 
 /**
- * The controller manager ends when its API server is away, and may come back minutes later. A drain in that time would
- * leave the evicted pods in their Services. It has no lease if leader election is off.
+ * The controller manager and the scheduler end when their API server is away, and may come back minutes later. They
+ * have no lease if leader election is off.
  */
-async function awaitControllers(cluster: Cluster): Promise<void> {
-  const path =
-    "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases?fieldSelector=metadata.name=kube-controller-manager";
+async function awaitLeader(cluster: Cluster, name: "kube-controller-manager" | "kube-scheduler"): Promise<void> {
+  const path = `/apis/coordination.k8s.io/v1/namespaces/kube-system/leases?fieldSelector=metadata.name=${name}`;
   const renewal = async (): Promise<string | undefined> =>
-    (await listItems<{ spec: { renewTime?: string } }>(cluster, "wait for the controller manager", path))[0]?.spec
-      .renewTime;
+    (await listItems<{ spec: { renewTime?: string } }>(cluster, `wait for ${name}`, path))[0]?.spec.renewTime;
   const first = await renewal();
   if (!first || (await pollFor(cluster.ctx.signal, PEER_SECONDS, async () => (await renewal()) !== first))) return;
-  cluster.ctx.logger.warn(`No controller manager has renewed its lease in ${PEER_SECONDS} s.`);
+  cluster.ctx.logger.warn(`No ${name} has renewed its lease in ${PEER_SECONDS} s.`);
+}
+
+/** Waits until new pods are made and given a node again. */
+export async function awaitControllers(cluster: Cluster): Promise<void> {
+  await Promise.all([awaitLeader(cluster, "kube-controller-manager"), awaitLeader(cluster, "kube-scheduler")]);
 }
 
 export async function returnToService(node: ClusterNode, kubeletStartedAt?: number): Promise<void> {
@@ -139,7 +142,8 @@ export async function returnToService(node: ClusterNode, kubeletStartedAt?: numb
   // A new kubelet may replace the control plane's containers just after its node shows Ready.
   if (node.member.role === "master") {
     await awaitMaster(node);
-    await awaitControllers(node.cluster);
+    // Without it, the next drain would leave the evicted pods in their Services.
+    await awaitLeader(node.cluster, "kube-controller-manager");
   }
   await uncordon(node.cluster, kubeNode.metadata.name);
   if (node.member.wasReady) await note(node, { wasReady: undefined });

@@ -10,7 +10,7 @@ import { parseFiles, printFiles } from "../kubeadm/pki.js";
 import { localKubectl } from "../kubernetes/kubectl.js";
 import { edited, parseDocument, toYaml } from "../settings/kubeadm-documents.js";
 import { sh } from "../ssh/shell.js";
-import { awaitMaster, awaitPeers } from "./downtime.js";
+import { awaitControllers, awaitMaster, awaitPeers } from "./downtime.js";
 import { restartServices } from "./restart.js";
 import { inRollingTurn } from "./rolling.js";
 import { manifestOf } from "./services.js";
@@ -76,6 +76,7 @@ async function setFlag(node: ClusterNode, on: boolean): Promise<void> {
     };
     await restartServices(node, { supplied: [], stale: [] }, [restart]);
     await awaitMaster(node);
+    await awaitControllers(node.cluster);
   });
 }
 

@@ -20,7 +20,7 @@ import { networkFiles } from "../networks/setup.js";
 import { lines, sh } from "../ssh/shell.js";
 import { API_CERTIFICATE, certificateSteps } from "./certificate.js";
 import { because } from "./compare.js";
-import { awaitMaster, awaitPeers } from "./downtime.js";
+import { awaitControllers, awaitMaster, awaitPeers } from "./downtime.js";
 import { changesOf, type Step, stepIf } from "./drift.js";
 import { componentsOf, inheritedDocuments, render, wantedDocuments } from "./render.js";
 import { PENDING, restartServices, servesApi, TAKEN_OVER } from "./restart.js";
@@ -251,7 +251,9 @@ function restartSteps({ node, answers, supplied }: Comparison, restarts: Restart
     await restartServices(node, { supplied, stale }, restarts);
     if (restarts.length === 0 || !(await hasControl(node.cluster))) return;
     await awaitKubelet(node, 600);
-    if (isMaster) await awaitMaster(node);
+    if (!isMaster) return;
+    await awaitMaster(node);
+    await awaitControllers(node.cluster);
     if (restarts.some(({ name }) => name === "kube-apiserver")) await awaitHardening(node);
   });
 }

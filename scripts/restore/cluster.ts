@@ -33,6 +33,10 @@ async function restoreFrom(cluster: Cluster, source: RestoreSource): Promise<voi
   const plan = planRestore(draft, survey);
 
   for (const warning of frozenWarnings(record, requested)) ctx.logger.warn(warning);
+  if (backup && !record.encrypted && (cluster.record.encrypted || requested.encrypt_secrets === true))
+    ctx.logger.warn(
+      "The backup's Secrets are not encrypted. Update the cluster with encrypt_secrets: true afterwards.",
+    );
   if (record.version !== requested.kubernetes_version)
     ctx.logger.warn(`The data is of Kubernetes ${record.version}, so the cluster will run that release.`);
   for (const each of assignments)
