@@ -7,7 +7,6 @@ import { contentOf, createSecret, isInDatabase, keysInEtcd, keysInFile, readSecr
 const [FIRST, SECOND] = [156, 157];
 const MASTERS = [FIRST, SECOND];
 
-const apply = (at: h.Site): Promise<h.CliResult> => at.run("apply", "-d", "lab", "-i", at.inputsFile);
 let serial = 0;
 
 /** Writes Secrets through each API server and reads them through the other. Only a restart may get in the way. */
@@ -46,8 +45,12 @@ async function assertOneKey(): Promise<string> {
 
 describe("a running cluster with several masters and no encryption", () => {
   h.useHosts(MASTERS);
-  const site = new h.Site({ masters: MASTERS }, { encrypt_secrets: false });
-  after(() => site.dispose());
+  const pools = { masters: MASTERS, version: "1.33.4" };
+  const site = new h.Site(pools, { encrypt_secrets: false });
+  const otherHome = new h.Site(pools, { encrypt_secrets: false });
+  after(() => Promise.all([site.dispose(), otherHome.dispose()]));
+
+  const update = (): Promise<h.CliResult> => site.run("deployments", "update", "lab", "-i", site.inputsFile);
 
   before(async () => {
     await site.install();
@@ -60,7 +63,7 @@ describe("a running cluster with several masters and no encryption", () => {
   it("turns it on, and leaves no Secret readable in etcd's database", async () => {
     assert.match((await site.fail("rotate-encryption-key")).output, /has no key to rotate/);
     site.setInputs({ encrypt_secrets: true });
-    await withCrossReads(async () => assert.match((await apply(site)).output, /encrypt Secrets in etcd/));
+    await withCrossReads(async () => assert.match((await update()).output, /encrypt Secrets in etcd/));
     await assertOneKey();
   });
 
@@ -72,27 +75,9 @@ describe("a running cluster with several masters and no encryption", () => {
       await h.eventually(async () => assert.match((await keysInFile(FIRST))[0]!, /^key-2/));
       rotation.child.kill("SIGKILL");
       await rotation.done;
-      assert.match((await apply(site)).output, /give every master the same encryption key/);
+      assert.match((await update()).output, /give every master the same encryption key/);
     });
     assert.notEqual(await assertOneKey(), old);
-  });
-});
-
-describe("an encrypted cluster, from another home", () => {
-  h.useHosts(MASTERS);
-  const version = "1.33.4";
-  const builder = new h.Site({ masters: [FIRST], version });
-  const site = new h.Site({ masters: MASTERS, version });
-  after(() => Promise.all([builder.dispose(), site.dispose()]));
-
-  before(async () => {
-    await builder.install();
-    await createSecret(FIRST, "early");
-  });
-
-  it("gives the key to a master that joins", async () => {
-    await apply(site);
-    assert.match(await assertOneKey(), /^key-1-/);
   });
 
   it("changes no key while a master is out of reach", async () => {
@@ -103,9 +88,8 @@ describe("an encrypted cluster, from another home", () => {
     assert.equal(await assertOneKey(), key);
   });
 
-  it("turns encryption off, and takes the key away", async () => {
-    site.setInputs({ encrypt_secrets: false });
-    await withCrossReads(() => apply(site));
+  it("turns it off from another home, and takes the key away", async () => {
+    await withCrossReads(() => otherHome.run("apply", "-d", "lab", "-i", otherHome.inputsFile));
     assert.deepEqual(await keysInEtcd(FIRST), ["plain"]);
     for (const master of MASTERS) {
       assert.equal(await readSecret(master, "early"), contentOf("early"));

@@ -6,7 +6,7 @@ import * as h from "../lab/harness/index.js";
 import { type LabProvider, startProvider } from "./oidc-provider.js";
 import { contentOf, createSecret, isInDatabase, keysInEtcd, keysInFile, readSecret } from "./stored-secrets.js";
 
-const MASTER = 155;
+const [MASTER, SPARE] = [155, 158];
 
 const LOG_ALL = `apiVersion: audit.k8s.io/v1
 kind: Policy
@@ -16,8 +16,8 @@ rules:
 `;
 
 describe("a hardened cluster", () => {
-  h.useHosts([MASTER]);
-  const site = new h.Site({ masters: [MASTER] });
+  h.useHosts([MASTER, SPARE]);
+  const site = new h.Site({ masters: [MASTER], spareMasters: [SPARE] });
   const archive = [
     "--file",
     `${site.folder}/backup.kwb`,
@@ -56,6 +56,11 @@ describe("a hardened cluster", () => {
     assert.deepEqual(await keysInEtcd(MASTER), await keysInFile(MASTER));
     assert.equal(await h.on(MASTER, `grep -rlF ${contentOf("first")} /var/lib/etcd || :`), "");
     assert.equal(await h.on(MASTER, `stat -c %a ${KEY_FILE}`), "600");
+    // With an external etcd, verify has only this to go by.
+    const counted = await h.kubectl(MASTER, "get", "--raw", "/metrics");
+    assert.ok(
+      /^apiserver_storage_transformation_operations_total(?=.*to_storage).*k8s:enc:secretbox:v1:/m.test(counted),
+    );
   });
 
   it("has the CIS settings", async () => {
@@ -125,6 +130,14 @@ describe("a hardened cluster", () => {
     for (const text of [btoa(contentOf("second")), token, '"token":"ey']) assert.ok(!events.includes(text), text);
   });
 
+  it("gives a master that joins the key, the policy and the provider's CA", async () => {
+    await site.run("scale", "masters", "+1");
+    assert.deepEqual(await keysInFile(SPARE), await keysInFile(MASTER));
+    assert.equal(await readSecret(SPARE, "second"), contentOf("second"));
+    const { stdout } = await site.run("verify");
+    for (const name of ["encryption", "audit", "oidc"]) assert.match(stdout, new RegExp(`${name} +passed`));
+  });
+
   it("fails the update when the API server does not trust the provider", async () => {
     site.setInputs({ oidc: { issuer_url: provider.issuer, client_id: "kubernetes" } });
     const { output } = await site.fail("apply", "-d", "lab", "-i", site.inputsFile);
@@ -133,9 +146,7 @@ describe("a hardened cluster", () => {
 
   it("takes the key off the machine at uninstall", async () => {
     await site.run("uninstall", "-d", "lab", "--yes");
-    assert.equal(
-      await h.on(MASTER, "find /etc /var/lib/kubewright /run -name '*kubewright-[eao]*' 2>/dev/null || :"),
-      "",
-    );
+    const ours = "-name '*kubewright-encryption*' -o -name 'kubewright-audit*' -o -name 'kubewright-oidc*'";
+    for (const host of [MASTER, SPARE]) assert.equal(await h.on(host, `find /etc /var/lib -xdev ${ours}`), "");
   });
 });
