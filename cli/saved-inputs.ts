@@ -10,6 +10,7 @@ import { readPools, valueAt, withValue } from "./apply-pools.js";
 
 /** The inputs that can describe the cluster alone. One that is not listed, such as a new one, is never believed. */
 const DESCRIPTIVE = new Set([
+  ...["calico", "cilium", "flannel"],
   ...[
     "addon_manifests",
     "addons",

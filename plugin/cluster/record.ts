@@ -103,6 +103,8 @@ export interface ClusterRecord {
   caCertificate?: string;
   caHashes: string[];
   networkApplied?: boolean;
+  /** An update has changed the network, and has not seen its pods start. */
+  networkUnfinished?: true;
   /** Whether the API servers have kubewright's key file. The file on the masters says which keys are in use. */
   encrypted?: boolean;
   /** Whether the cluster has the CIS settings. */

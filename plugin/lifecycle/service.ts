@@ -2,7 +2,7 @@
 import { startTimers } from "../backup/schedule.js";
 import { KubewrightError } from "../errors.js";
 import { awaitControlPlane } from "../kubeadm/control-plane.js";
-import { attachToNetwork } from "../networks/setup.js";
+import { attachToNetwork, fitNetworkTo } from "../networks/setup.js";
 import { sh } from "../ssh/shell.js";
 import { equipNode } from "./member-sets.js";
 import { type Cluster, note, type ClusterNode } from "../cluster/cluster.js";
@@ -49,7 +49,7 @@ export async function startNode(node: ClusterNode): Promise<void> {
     // The masters may have changed while it was stopped.
     if (wasStopped && endpointCanDrift(cluster)) await pointAtEndpoint(node);
     if (wasStopped) await awaitKubelet(node);
-    const [kubeNode] = await Promise.all([applyLabelsAndTaints(node), attachToNetwork(node)]);
+    const [kubeNode] = await Promise.all([applyLabelsAndTaints(node), attachToNetwork(node), fitNetworkTo(node)]);
     if (cordonedByUs(kubeNode)) await uncordon(cluster, kubeNode.metadata.name);
     if (canBeReady(cluster) && !wasStopped && !isReady(kubeNode)) await awaitReady(cluster, [kubeNode.metadata.name]);
     if (canBeReady(cluster)) await releaseDnsEarly(cluster);

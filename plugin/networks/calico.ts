@@ -1,8 +1,10 @@
 /** Calico over VXLAN, without BGP and without its operator. */
 import * as z from "zod";
 import type { Download } from "../bundle/pinned.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { membersOf } from "../cluster/record.js";
 import { readInputs } from "../kinds/inputs.js";
+import { onMaster } from "../kubernetes/kubectl.js";
 import type { KubeObject } from "../kubernetes/objects.js";
 import type { Settings } from "../settings/cluster.js";
 import { setting } from "../settings/define.js";
@@ -31,11 +33,34 @@ const images = (settings?: Settings): string[] =>
 /** Calico takes the smallest MTU among the interfaces with such names. */
 const USUAL_INTERFACES = "^((en|wl|ww|sl|ib)[Pcopsvx].*|(eth|wlan|wwan).*)";
 
+const MTU_PATTERN = "FELIX_MTUIFACEPATTERN";
+
 /** Adds those interfaces of the nodes that Calico would overlook, such as a VPN's. */
 function mtuPattern(interfaces: string[]): string | undefined {
-  const others = [...new Set(interfaces)].filter((name) => name && !new RegExp(USUAL_INTERFACES).test(name)).sort();
-  const patterns = others.map((name) => `^${name.replace(/[^\w-]/g, ".")}$`);
+  const others = interfaces.filter((name) => name && !new RegExp(USUAL_INTERFACES).test(name));
+  const patterns = [...new Set(others.map((name) => `^${name.replace(/[^\w-]/g, ".")}$`))].sort();
   return patterns.length > 0 ? [USUAL_INTERFACES, ...patterns].join("|") : undefined;
+}
+
+const interfacesOf = ({ record }: Cluster): string[] => membersOf(record).map((member) => member.interface);
+
+/** An interface stays in the pattern when its last node leaves, so that Calico need not restart for that. */
+async function interfacesInUse(cluster: Cluster): Promise<string[]> {
+  if (!cluster.record.networkApplied || optionsIn(cluster.settings).mtu) return [];
+  const path = `jsonpath={.spec.template.spec.containers[0].env[?(@.name=="${MTU_PATTERN}")].value}`;
+  const script = sh`kubectl -n kube-system get daemonset calico-node --ignore-not-found -o ${path}`;
+  const pattern = await onMaster(cluster, "look at Calico", script);
+  return [...pattern.matchAll(/\|\^([\w.-]+)\$/g)].map(([, name]) => name!);
+}
+
+/** A node on a VPN has a smaller MTU than its physical interface. */
+async function fitTo({ cluster, member }: ClusterNode): Promise<void> {
+  if (optionsIn(cluster.settings).mtu || !mtuPattern([member.interface])) return;
+  const known = await interfacesInUse(cluster);
+  if (mtuPattern([...known, member.interface]) === mtuPattern(known)) return;
+  const variable = `${MTU_PATTERN}=${mtuPattern([...known, ...interfacesOf(cluster)])}`;
+  const script = sh`kubectl -n kube-system set env daemonset/calico-node -c calico-node --field-manager kubewright ${variable}`;
+  await onMaster(cluster, "tell Calico of an interface", script);
 }
 
 /** `interfaces` are those that carry the nodes' addresses. */
@@ -69,8 +94,9 @@ export function adaptCalico(manifest: PinnedObjects, settings: Settings, interfa
       CALICO_IPV6POOL_NAT_OUTGOING: "true",
       FELIX_VXLANMTUV6: mtu?.toString(),
     }),
-    FELIX_MTUIFACEPATTERN: mtu ? undefined : mtuPattern(interfaces),
     FELIX_USAGEREPORTINGENABLED: "false",
+    // It comes last, where `kubectl set env` puts it too.
+    [MTU_PATTERN]: mtu ? undefined : mtuPattern(interfaces),
   });
   manifest.need(
     pod.metadata.labels?.["k8s-app"] === "calico-node" || undefined,
@@ -82,6 +108,13 @@ export function adaptCalico(manifest: PinnedObjects, settings: Settings, interfa
   const controllers = manifest.pod("Deployment", "calico-kube-controllers");
   manifest.changeVariables(manifest.container(controllers, "calico-kube-controllers"), { ENABLED_CONTROLLERS: "node" });
   return manifest.objects;
+}
+
+async function objects(cluster: Cluster, known: string[] = []): Promise<KubeObject[]> {
+  return adaptCalico(await PinnedObjects.read(cluster, MANIFEST), cluster.settings, [
+    ...known,
+    ...interfacesOf(cluster),
+  ]);
 }
 
 /** Calico's routes carry the protocol number 80. It mounts the machine's cgroups, which `rm` must not enter. */
@@ -102,10 +135,9 @@ export const calico: Network = {
   faults: (settings) => ({ ...needsKubeProxy(settings), ...mtuFault(settings, optionsIn(settings)) }),
   downloads: () => [MANIFEST],
   images,
-  async objects(cluster) {
-    const interfaces = membersOf(cluster.record).map((member) => member.interface);
-    return adaptCalico(await PinnedObjects.read(cluster, MANIFEST), cluster.settings, interfaces);
-  },
+  objects,
+  rollout: async (cluster) => ({ objects: await objects(cluster, await interfacesInUse(cluster)) }),
+  fitTo,
   daemons: () => ({ label: "k8s-app", values: ["calico-node"], others: ["calico-kube-controllers"] }),
   needs: () => ({
     ports: ["4789/udp"],

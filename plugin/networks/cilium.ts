@@ -116,7 +116,7 @@ function needs(settings: Settings): ReturnType<NonNullable<Network["needs"]>> {
   ];
   return {
     ports: ports.filter((port) => port !== false),
-    localPorts: ["9234/tcp", "9878/tcp", "9879/tcp"],
+    localPorts: ["9234/tcp", "9878/tcp", "9879/tcp", "9963/tcp", "9964/tcp"],
     kernel: { least: "5.10", modules: { [tunnel]: "", ...(wireguard && { wireguard: "" }) } },
   };
 }
@@ -163,7 +163,9 @@ export const cilium: Network = {
     const ours = ciliumValues(cluster);
     await checkValuesKnown(cluster, CHART, ours);
     const values = mergeValues(ours, optionsIn(cluster.settings).values);
-    return { name: "cilium", namespace: "kube-system", chart: CHART, values, wait: false };
+    // An update that fails is rolled back. Other workflows may run while nodes are missing or down.
+    const patience = { wait: cluster.ctx.workflow === "update", timeoutSeconds: 600 + 30 * cluster.nodes().length };
+    return { name: "cilium", namespace: "kube-system", chart: CHART, values, ...patience };
   },
   hasStaleEndpoint,
   ignoresPolicies: (settings) =>

@@ -167,7 +167,7 @@ export const flannel: Network = {
     const policies = optionsIn(settings).network_policy;
     return {
       ports: ["8472/udp"],
-      localPorts: ["8081/tcp"],
+      localPorts: ["8081/tcp", ...(policies ? ["9080/tcp"] : [])],
       kernel: { modules: { vxlan: "", ...(policies && { nft_queue: DO_WITHOUT }) } },
     };
   },

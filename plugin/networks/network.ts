@@ -1,4 +1,4 @@
-import type { Cluster } from "../cluster/cluster.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import type { NodeKind } from "../kinds/node-kind.js";
 import type { Packaged } from "../kinds/packaged.js";
 import type { KubeObject } from "../kubernetes/objects.js";
@@ -25,6 +25,8 @@ export interface Network extends NodeKind, Packaged {
   ignoresPolicies?: true | ((settings: Settings) => boolean);
   /** Its pods in kube-system. A node passes verification only once they are ready. */
   daemons?(settings: Settings): Daemons;
+  /** Changes what must change for a node that has come since the objects were applied. */
+  fitTo?(node: ClusterNode): Promise<void>;
   /** Whether its pods have another address for the API than they should. It is then applied again. */
   hasStaleEndpoint?(cluster: Cluster): Promise<boolean>;
   /** Workers that join another deployment's cluster become Ready only if they are given its kubeconfig. */

@@ -43,7 +43,16 @@ export async function applyNetwork(cluster: Cluster, set: AppliedSet & Rollout):
 /** For a network that does not reach the API through its Service. */
 export async function pointNetworkAtEndpoint(cluster: Cluster): Promise<void> {
   if (!cluster.record.networkApplied || !(await networkOf(cluster.settings).hasStaleEndpoint?.(cluster))) return;
-  await applyNetwork(cluster, await networkSet(cluster));
+  const set = await networkSet(cluster);
+  // A node that is down must not have the release rolled back to the former address.
+  await applyNetwork(cluster, { ...set, release: set.release && { ...set.release, wait: false } });
+}
+
+/** An install applies the network when all its machines are known. */
+export async function fitNetworkTo(node: ClusterNode): Promise<void> {
+  const { settings, record, ctx } = node.cluster;
+  if (record.networkApplied && !settings.existing && ctx.workflow !== "install")
+    await networkOf(settings).fitTo?.(node);
 }
 
 export async function networkFiles(node: ClusterNode): Promise<ManagedFile[]> {

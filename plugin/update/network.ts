@@ -42,15 +42,19 @@ export async function networkSteps(cluster: Cluster): Promise<Step[]> {
   losses.push(...(set.losses ?? []));
   if (changes.length === 0) await warnOfEarlierPolicies(cluster, set.objects);
   const apply = async (): Promise<void> => {
+    await cluster.change((record) => void (record.networkUnfinished = true));
     await applyNetwork(cluster, set);
     await awaitNetwork(cluster, set);
+    await cluster.change((record) => delete record.networkUnfinished);
     await warnOfEarlierPolicies(cluster, set.objects);
   };
-  return [
-    ...addonSteps(master, "proxy", live, rendered),
-    ...stepIf(changes, apply).map((step) => ({ ...step, losses })),
-    ...addonSteps(master, "dns", live, rendered),
-  ];
+  // Objects that are applied show no drift, although their pods may have failed to start.
+  if (changes.length === 0 && cluster.record.networkUnfinished) changes.push("wait for the network's pods to start");
+  const network = stepIf(changes, apply).map((step) => ({ ...step, losses }));
+  const proxy = addonSteps(master, "proxy", live, rendered);
+  // kube-proxy goes only once the network has taken over its Services.
+  const ordered = addonsWanted(cluster).proxy ? [...proxy, ...network] : [...network, ...proxy];
+  return [...ordered, ...addonSteps(master, "dns", live, rendered)];
 }
 
 /** Only what we turn off is removed: a CoreDNS or kube-proxy that the operator runs in its place stays. */

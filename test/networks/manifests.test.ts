@@ -6,10 +6,11 @@ import { admissionObjects } from "../../plugin/networks/admission.js";
 import { adaptCalico, calico } from "../../plugin/networks/calico.js";
 import { adaptController, adaptFlannel, flannel } from "../../plugin/networks/flannel.js";
 import type { PodTemplate } from "../../plugin/networks/pinned-objects.js";
-import { networkObjects } from "../../plugin/networks/setup.js";
+import { fitNetworkTo, networkObjects } from "../../plugin/networks/setup.js";
 import { valueAt } from "../../plugin/settings/kubeadm-documents.js";
 import { Api } from "../addons/api.js";
 import { settingsWith } from "../plugin/settings.js";
+import { ScriptedCluster } from "../verify/scripted.js";
 import { type StandIn, standIn } from "./stand-ins.js";
 
 const [V4, V6] = ["10.244.0.0/16", "fd00:244::/56"];
@@ -190,5 +191,20 @@ describe("Calico", () => {
     const names = ["eth1", "wg0", "bond0.12", "wg01", "vxlan.calico"];
     const matched = names.filter((name) => new RegExp(pattern("wg0", "bond0.12", "eth0")!).test(name));
     assert.deepEqual(matched, ["eth1", "wg0", "bond0.12"]);
+  });
+
+  it("learns of the unusual interface of a node that joins later, once", async () => {
+    const changes = async (name: string, running: string): Promise<string[]> => {
+      const scripted = new ScriptedCluster({ master: 1, worker: 1 }, { network: "calico" });
+      scripted.deployment.record.machines.host_w1.interface = name;
+      scripted.rules["look at Calico"] = () => running;
+      await fitNetworkTo(scripted.node("w1", { workflow: "scale" }));
+      return scripted.steps.map(
+        ({ step, script }) => /set env.*eth\|wlan\|wwan\)\.\*\)(.*)'/.exec(script)?.[1] ?? step,
+      );
+    };
+    assert.deepEqual(await changes("eth0", ""), []);
+    assert.deepEqual(await changes("wg0", "^(eth.*)|^tun0$"), ["look at Calico", "|^tun0$|^wg0$"]);
+    assert.deepEqual(await changes("wg0", "^(eth.*)|^tun0$|^wg0$"), ["look at Calico"]);
   });
 });

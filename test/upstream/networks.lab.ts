@@ -150,6 +150,20 @@ describe("Flannel over IPv4", () => {
     assert.match(await h.on(WORKER, "cat /run/flannel/subnet.env"), /FLANNEL_MTU=1300/);
   });
 
+  it("keeps reporting an update whose pods did not start, until it is undone", async () => {
+    site.setInputs({ flannel: { network_policy: false, mtu: 1300, registry: "ghcr.io/absent" } });
+    const { output } = await site.fail("apply", "-d", site.deployment, "-i", site.inputsFile, "--yes");
+    assert.match(output, /not-ready[^]*ghcr\.io\/absent/);
+    const after = await plan();
+    assert.deepEqual(
+      [after.status, /wait for the network's pods to start/.test(after.output)],
+      [2, true],
+      after.output,
+    );
+    site.setInputs({ flannel: { network_policy: false, mtu: 1300 } });
+    await applyInputs();
+  });
+
   it("fails verify on a node that has lost Flannel's pod, although its traffic still flows", async () => {
     const patch = { spec: { template: { spec: { nodeSelector: { "kubernetes.io/hostname": h.nameOf(MASTER) } } } } };
     const onDelete = { spec: { ...patch.spec, updateStrategy: { type: "OnDelete", rollingUpdate: null } } };
