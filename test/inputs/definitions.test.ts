@@ -49,6 +49,12 @@ describe("the JSON Schema of a blueprint's inputs", () => {
       assert.ok(accepts({ [name]: (schema as { default: unknown }).default, ...least }), name);
   });
 
+  it("accepts the manual's example for production, which has under 30 lines", () => {
+    const [, example] = /```yaml\n(.*?)```/s.exec(readFileSync("docs/production.md", "utf8"))!;
+    assert.ok(accepts(load(example)), JSON.stringify(accepts.errors));
+    assert.ok(example.split("\n").length < 30);
+  });
+
   it("accepts each form of a value", () => {
     const forms = [
       { master_hosts: "a, b" },

@@ -6,6 +6,6 @@ set -eu
 cd "$(dirname "$0")/../.."
 # The lab's network reaches no registry, so what a test needs from one is installed first.
 case "$*" in *first-release* | *growth*) sh test/full/first-release.sh >/dev/null ;; esac
-case "$*" in *s3-*) node --import tsx -e 'import("./lab/content/binaries.ts").then((lab) => lab.minioBinary())' ;; esac
-case "$*" in *helm*) node --import tsx test/helm/programs.ts ;; esac
+case "$*" in "" | -* | *production* | *s3-*) node --import tsx -e 'import("./lab/content/binaries.ts").then((lab) => lab.minioBinary())' ;; esac
+case "$*" in "" | -* | *production* | *helm*) node --import tsx test/helm/programs.ts ;; esac
 exec sh test/lab/with-lab.sh node --import tsx test/lab/harness/runner.ts "$@"

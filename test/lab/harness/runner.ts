@@ -19,7 +19,7 @@ const LONGEST_FIRST = [
     "addons",
     "first-release",
   ],
-  ...["install", "tutorial", "ssh", "dashboard", "cfy-local"],
+  ...["production", "install", "tutorial", "ssh", "dashboard", "cfy-local"],
 ];
 /** These run three masters, and take two places: on two cores, control planes starve each other of their leases. */
 const HEAVY = ["apply", "growth", "masters", "restore", "s3-restore"];
