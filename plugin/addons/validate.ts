@@ -37,5 +37,5 @@ export async function validateAddons(cluster: Cluster): Promise<void> {
     const message = `Two add-ons want the ${describeRelease(twice)}.`;
     throw new KubewrightError({ code: "bad-setting", message, advice: "Give one of them another name." });
   }
-  await checkReleases(cluster, releases, settings.kubernetes_version);
+  await checkReleases(cluster, releases, ofNetwork);
 }

@@ -33,6 +33,8 @@ export interface Release extends ReleaseName {
   /** Whether Helm waits until the release's workloads are ready. The default is that it does. */
   wait?: boolean;
   timeoutSeconds?: number;
+  /** For values that the heal itself has changed. Otherwise a heal keeps the deployed revision. */
+  upgradesInHeal?: true;
 }
 
 export const DEFAULT_TIMEOUT_SECONDS = 300;

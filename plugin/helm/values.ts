@@ -1,6 +1,6 @@
 /** Reads, merges and compares a chart's values. They are merged here, so that Helm gets them on its standard input. */
 import { isDeepStrictEqual } from "node:util";
-import { KubewrightError } from "../errors.js";
+import { isKubewrightError, KubewrightError } from "../errors.js";
 import { readDocuments } from "../kubernetes/objects.js";
 import { isMapping } from "../settings/kubeadm-documents.js";
 import { redact } from "../ssh/redact.js";
@@ -22,13 +22,22 @@ export function mergeValues(base: Values, over: Values): Values {
 }
 
 export function parseValues(text: string, source: string): Values {
-  const documents = readDocuments(text, source, { lastKeyWins: true });
+  const refusal = (message: string): KubewrightError =>
+    new KubewrightError({
+      code: "bad-setting",
+      message,
+      advice: "Write it as a chart's values.yaml. To use all of its text as one value, give that value's path.",
+    });
+  // That is what a failed export leaves behind, and it would put the chart's defaults in place of the values.
+  if (!text.trim()) throw refusal(`${source}: it is empty.`);
+  let documents: unknown[];
+  try {
+    documents = readDocuments(text, source, { lastKeyWins: true });
+  } catch (error) {
+    throw isKubewrightError(error, "bad-manifest") ? refusal(error.problem.message) : error;
+  }
   if (documents.every(isMapping)) return documents.reduce(mergeValues, {});
-  throw new KubewrightError({
-    code: "bad-setting",
-    message: `${source}: it does not hold a mapping of values.`,
-    advice: "Write it as a chart's values.yaml. To use all of its text as one value, give that value's path.",
-  });
+  throw refusal(`${source}: it does not hold a mapping of values.`);
 }
 
 /** `path` has dots between its keys. As in Helm's --set, a backslash makes a dot part of a key. */

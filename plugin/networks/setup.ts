@@ -45,7 +45,10 @@ export async function pointNetworkAtEndpoint(cluster: Cluster): Promise<void> {
   if (!cluster.record.networkApplied || !(await networkOf(cluster.settings).hasStaleEndpoint?.(cluster))) return;
   const set = await networkSet(cluster);
   // A node that is down must not have the release rolled back to the former address.
-  await applyNetwork(cluster, { ...set, release: set.release && { ...set.release, wait: false } });
+  await applyNetwork(cluster, {
+    ...set,
+    release: set.release && { ...set.release, wait: false, upgradesInHeal: true },
+  });
 }
 
 /** An install applies the network when all its machines are known. */

@@ -6,6 +6,7 @@ import { historyIn, LABELS } from "../../plugin/helm/history.js";
 import { isSatisfied, objectsOfRelease } from "../../plugin/helm/manifest.js";
 import type { Release } from "../../plugin/helm/release.js";
 import { applySet } from "../../plugin/kubernetes/applied/apply.js";
+import { withControlledFields } from "../../plugin/kubernetes/applied/controlled-fields.js";
 import { inventoryObject } from "../../plugin/kubernetes/applied/inventory.js";
 import { differences, planRemoval, readOwnHistory } from "../../plugin/kubernetes/applied/release-plan.js";
 import type { KubeObject } from "../../plugin/kubernetes/objects.js";
@@ -121,6 +122,36 @@ describe("a release's objects", () => {
       namespace: "shop",
       labels: { "app.kubernetes.io/managed-by": "Helm" },
       annotations: { "meta.helm.sh/release-name": "shop", "meta.helm.sh/release-namespace": "shop" },
+    });
+  });
+
+  it("keep the fields that a controller has taken over, and not those that were edited by hand", () => {
+    const withSpec = (spec: object, metadata = {}) => ({
+      apiVersion: "v1",
+      kind: "A",
+      metadata: { name: "a", ...metadata },
+      spec,
+    });
+    const ports = (name: string) => [
+      { port: 80, name },
+      { port: 81, name },
+    ];
+    const managedFields = [
+      { manager: "kube-controller-manager", fieldsV1: { "f:spec": { "f:replicas": {} } } },
+      {
+        manager: "mesh",
+        fieldsV1: { "f:spec": { "f:ports": { 'k:{"port":81,"protocol":"TCP"}': { "f:name": {} } } } },
+      },
+      { manager: "kubectl-edit", fieldsV1: { "f:spec": { "f:paused": {} } } },
+    ];
+    const live = withSpec({ replicas: 9, paused: true, ports: ports("live") }, { managedFields });
+    assert.deepEqual(withControlledFields(withSpec({ replicas: 1, paused: false, ports: ports("chart") }), live).spec, {
+      replicas: 9,
+      paused: false,
+      ports: [
+        { port: 80, name: "chart" },
+        { port: 81, name: "live" },
+      ],
     });
   });
 

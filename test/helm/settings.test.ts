@@ -75,7 +75,7 @@ describe("an add-on's chart", () => {
   });
 
   it("does not quote a secret that is no mapping of values", async () => {
-    for (const text of ["hunter2", "a: *hunter2", "a: b: hunter2"]) {
+    for (const text of ["", "hunter2", "a: *hunter2", "a: b: hunter2"]) {
       const refused = read({ chart: "./shop", values_from: [{ secret: "db" }] }, { db: text });
       await assert.rejects(refused, ({ message }: Error) => /the secret db/.test(message) && !/hunter2/.test(message));
     }

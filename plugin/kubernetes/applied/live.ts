@@ -24,14 +24,19 @@ export class LiveObjects {
 }
 
 /** Reads each in the version that its manifest has. */
-export async function readLive(cluster: Cluster, id: string, objects: KubeObject[]): Promise<LiveObjects> {
+export async function readLive(
+  cluster: Cluster,
+  id: string,
+  objects: KubeObject[],
+  { managedFields = false } = {},
+): Promise<LiveObjects> {
   const step = `read the objects of ${id}`;
   const items = objects.map(({ apiVersion, kind, metadata: { name, namespace } }) => ({
     apiVersion,
     kind,
     metadata: { name, namespace },
   }));
-  const script = sh`${printJson({ apiVersion: "v1", kind: "List", items })} | kubectl get --ignore-not-found -o json -f -`;
+  const script = sh`${printJson({ apiVersion: "v1", kind: "List", items })} | kubectl get --ignore-not-found -o json -f -${managedFields && sh` --show-managed-fields`}`;
   const outcome = await attemptOnMaster(cluster, step, script);
   // kubectl prints what it has found even if a kind is not defined yet. Any other error would hide an object.
   const errors = outcome.stderr.split("\n").filter((line) => /^(?:error|unable)/i.test(line));

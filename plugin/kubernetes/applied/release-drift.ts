@@ -4,6 +4,7 @@ import { isSatisfied } from "../../helm/manifest.js";
 import { lines, sh } from "../../ssh/shell.js";
 import { onMaster } from "../kubectl.js";
 import { type KubeObject, objectsIn, serverSide } from "../objects.js";
+import { withControlledFields } from "./controlled-fields.js";
 import { LiveObjects, readLive } from "./live.js";
 
 export interface ObjectDrift {
@@ -33,9 +34,11 @@ export async function missingObjects(cluster: Cluster, id: string, objects: Kube
 export async function objectDrift(cluster: Cluster, id: string, all: KubeObject[]): Promise<ObjectDrift> {
   const objects = lasting(all);
   if (objects.length === 0) return { missing: [], edited: [] };
-  const live = await readLive(cluster, id, objects);
+  const live = await readLive(cluster, id, objects, { managedFields: true });
   const missing = objects.filter((object) => !live.liveOf(object));
-  const suspects = objects.filter((object) => !matches(object, live.liveOf(object)));
+  const suspects = objects
+    .map((object) => withControlledFields(object, live.liveOf(object)))
+    .filter((object) => !matches(object, live.liveOf(object)));
   if (suspects.length === 0) return { missing, edited: [] };
   // The server rewrites values, such as 0.5 to 500m, so only a trial tells. One that it refuses cannot be put back.
   const trials = suspects.map(

@@ -34,8 +34,8 @@ export async function applyRelease(
     await removeRelease(cluster, set.id, release);
     history = await readHistory(cluster, release);
   }
-  // A heal puts back what ran, since the user's inputs may be those of an upgrade that has failed.
-  const keepsRevision = cluster.ctx.workflow === "heal" && !set.ours && history.deployed !== undefined;
+  // A heal puts back what ran, since the inputs may be those of an upgrade that has failed.
+  const keepsRevision = cluster.ctx.workflow === "heal" && !release.upgradesInHeal && history.deployed !== undefined;
   if (!keepsRevision || history.last !== history.deployed) {
     await withHelm(cluster, async (helm) => {
       const chart = keepsRevision ? undefined : await loadChart(cluster, helm, release);
@@ -147,9 +147,8 @@ async function deleteRemains(cluster: Cluster, id: string, release: Release, obj
 }
 
 async function undoEdits(cluster: Cluster, id: string, release: Release): Promise<void> {
-  const all = await releaseObjects(cluster, { release });
-  const { missing, edited } = await objectDrift(cluster, id, all);
-  const objects = all.filter((object) => missing.includes(object) || edited.includes(object));
+  const { missing, edited } = await objectDrift(cluster, id, await releaseObjects(cluster, { release }));
+  const objects = [...missing, ...edited];
   if (objects.length === 0) return;
   await restoreObjects(cluster, id, objects).catch((error: unknown) => {
     if (!isKubewrightError(error, "kubectl-failed")) throw error;
