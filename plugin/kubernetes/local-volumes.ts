@@ -5,7 +5,7 @@ import { hasLocalPath } from "../settings/services.js";
 import { lines, sh } from "../ssh/shell.js";
 import { drainOptions } from "./drain.js";
 import { ASK_ONCE } from "./drain-losses.js";
-import { type ControlOptions, listItems } from "./kubectl.js";
+import { type ControlOptions, hasControl, listItems } from "./kubectl.js";
 
 interface Requirement {
   key: string;
@@ -59,12 +59,16 @@ export function localVolumesIn(volumes: PersistentVolume[]): LocalVolume[] {
   });
 }
 
-/** Volumes stay when storage is turned off. It costs no remote command. */
-export const mayHaveLocalVolumes = ({ settings, record }: Cluster): boolean =>
-  record.initialised && (hasLocalPath(settings) || Boolean(record.hadLocalPath));
+/** Volumes stay when storage is turned off, and a cluster that was made elsewhere may have storage of its own. */
+async function mayHaveLocalVolumes(cluster: Cluster): Promise<boolean> {
+  const { settings, record } = cluster;
+  if (!record.initialised) return false;
+  if (settings.existing) return hasControl(cluster);
+  return hasLocalPath(settings) || Boolean(record.hadLocalPath) || record.inherited !== undefined;
+}
 
 export async function listLocalVolumes(cluster: Cluster, options?: ControlOptions): Promise<LocalVolume[]> {
-  if (!mayHaveLocalVolumes(cluster)) return [];
+  if (!(await mayHaveLocalVolumes(cluster))) return [];
   return localVolumesIn(await listItems(cluster, "list the volumes", "/api/v1/persistentvolumes", options));
 }
 
@@ -105,9 +109,12 @@ export async function volumeLosses(nodes: ClusterNode[], choose = all): Promise<
 /** For a step that nobody was asked about. With `force`, it logs the loss and lets the step go on. */
 export async function refuseVolumeLoss(node: ClusterNode, advice: string, choose = all): Promise<void> {
   const { cluster, member } = node;
+  if (drainOptions(cluster.ctx).force) {
+    for (const loss of await volumeLosses([node], choose)) cluster.ctx.logger.warn(loss);
+    return;
+  }
   const [loss] = await lossOn(node, await listLocalVolumes(cluster), choose);
   if (!loss) return;
-  if (drainOptions(cluster.ctx).force) return cluster.ctx.logger.warn(loss);
   throw new KubewrightError({
     code: "volume-loss-refused",
     host: member.address,

@@ -61,6 +61,13 @@ describe("local volumes", () => {
     assert.deepEqual(await volumeLosses([cluster.node("w1", "scale")]), [BOTH]);
   });
 
+  it("are named for workers of a cluster that was made elsewhere, if its kubeconfig is known", async () => {
+    const cluster = clusterWith({ existing: true });
+    assert.deepEqual(await volumeLosses([cluster.node("w1", "scale")]), []);
+    cluster.secrets.set("kubeconfig", "apiVersion: v1");
+    assert.deepEqual(await volumeLosses([cluster.node("w1", "scale")]), [BOTH]);
+  });
+
   it("are lost in a heal only where the machine or their folder is gone", async () => {
     const cluster = clusterWith();
     const losses = () => volumeLosses([cluster.node("w1", "heal")], lostInHeal);

@@ -78,6 +78,7 @@ export class ScriptedCluster {
     if (step === "list the nodes") return { stdout: JSON.stringify({ items: nodes }) };
     if (step === "read its Node")
       return { stdout: JSON.stringify(nodes[members.findIndex((m) => m.address === address)]) };
+    if (step === "list the volumes") return { stdout: JSON.stringify({ items: [] }) };
     if (/^list (the|its) pods/.test(step)) return { stdout: JSON.stringify({ items: this.pods }) };
     return step === "look at its membership" ? { stdout: "member\n" } : {};
   }
