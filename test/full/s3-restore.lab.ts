@@ -50,10 +50,12 @@ describe("a cluster that loses all its masters", () => {
   });
 
   it("sends one archive a period from three masters, and prunes only its own", async () => {
-    const periods = (await nextArchives(3)).map((key) => {
-      const [, minute, second] = /(\d{8}T\d{4})(\d\d)Z/.exec(key)!;
-      return `${minute} ${Math.floor(Number(second) / PERIOD)}`;
-    });
+    const periods = [...(await archives()), ...(await nextArchives(2))]
+      .filter((key, index, all) => all.indexOf(key) === index)
+      .map((key) => {
+        const [, minute, second] = /(\d{8}T\d{4})(\d\d)Z/.exec(key)!;
+        return `${minute} ${Math.floor(Number(second) / PERIOD)}`;
+      });
     assert.equal(new Set(periods).size, periods.length, periods.join());
     await h.eventually(async () => assert.equal((await archives()).length, 3));
     assert.ok((await s3.keys()).includes(foreign));
