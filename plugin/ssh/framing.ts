@@ -91,8 +91,7 @@ status=$?; errors=\${errors%.}`
     : sh`${run}; status=$?; errors=; ${mark} >&2`;
   // The braces make a program that a dropped connection cut short a syntax error, so no part of it runs.
   const { text } = lines([
-    sh`{ ${environment(user)}`,
-    isReused && raw(printOnBoth(markers)),
+    sh`{ ${isReused ? raw(printOnBoth(markers)) : environment(user)}`,
     stays && !hasInput && sh`stay=1`,
     body,
     sh`${mark}; printf '%s\n%s' "$status" "$errors"; ${mark}; }`,
