@@ -9,7 +9,8 @@ import { checkPackages } from "./checks/packages.js";
 import { bundleMisfit } from "./packages/bundle.js";
 import { checkClocks, checkDuplicates, checkNodeName } from "./checks/peers.js";
 import { checkRuntime } from "./checks/runtime.js";
-import { readFacts, type Facts } from "./checks/facts.js";
+import { Precedents } from "./checks/precedents.js";
+import { readFactsAnd, type Facts } from "./checks/facts.js";
 import { identify, type Identity } from "./checks/identity.js";
 import { proxyVariables } from "./system/proxy.js";
 import { readRegistries } from "./runtime/registries.js";
@@ -31,18 +32,29 @@ export interface Examined extends Candidate {
   foreignFiles?: Finding[];
 }
 
+/** Up to this many machines, each reads the repository by itself, which is sooner than waiting for the first. */
+const FEW_MACHINES = 8;
+
 /** Checks all machines at once and changes none. Returns their identities in order, or throws every finding. */
 export async function preflight(ctx: Context, candidates: Candidate[], existing: Identity[]): Promise<Identity[]> {
   const spec = candidates[0]?.spec;
   if (!spec) return [];
-  const results = await Promise.all(candidates.map((candidate) => examine(ctx, candidate)));
-  ctx.signal.throwIfAborted();
-  const examined = results.filter((result) => "facts" in result);
   const credentials = await checkCredentials(ctx, spec);
+  const precedents = candidates.length > FEW_MACHINES ? new Precedents() : undefined;
+  const examining = candidates.map((candidate) => examine(ctx, candidate));
+  const packages = await Promise.all(
+    examining.map(async (each) => {
+      const result = await each;
+      return "facts" in result && credentials.length === 0 ? checkRepositories(ctx, result, precedents) : [];
+    }),
+  );
+  ctx.signal.throwIfAborted();
+  const results = await Promise.all(examining);
+  const examined = results.filter((result) => "facts" in result);
   const findings = [
     ...checkRanges(spec),
     ...credentials,
-    ...(credentials.length > 0 ? [] : await checkRepositories(ctx, examined)),
+    ...packages.flat(),
     ...(await checkBundle(spec, examined)),
     ...results.filter((result) => "check" in result),
     ...judgeMachines(examined, existing),
@@ -76,11 +88,10 @@ export function judgeMachines(examined: Examined[], existing: Identity[]): Findi
 async function examine(ctx: Context, candidate: Candidate): Promise<Examined | Finding> {
   try {
     const host = hostFor(ctx, candidate.machine);
-    const [facts, files] = await Promise.all([
-      readFacts(host, candidate.spec.needs.packages, modulesOf(candidate.spec)),
-      host.run("look for files in the way", printForeignFiles(candidate.spec, candidate.etcdData)),
-    ]);
-    return { ...candidate, facts, foreignFiles: checkForeignFiles(files) };
+    const { spec, etcdData } = candidate;
+    const files = printForeignFiles(spec, etcdData);
+    const { facts, stdout } = await readFactsAnd(host, files, spec.needs.packages, modulesOf(spec));
+    return { ...candidate, facts, foreignFiles: checkForeignFiles(stdout) };
   } catch (error) {
     const advice = "Check that the machine is up and that ssh reaches it.";
     return { ...findingOf("ssh", error, advice), machine: candidate.machine.address };
@@ -94,18 +105,12 @@ async function checkCredentials(ctx: Context, spec: HostSpec): Promise<Finding[]
   );
 }
 
-/** Whether the machines that are to be prepared can get their packages. */
-async function checkRepositories(ctx: Context, examined: Examined[]): Promise<Finding[]> {
-  const findings = examined
-    .filter(
-      ({ facts, spec, rebuilt }) =>
-        (rebuilt === true || !isRunning(facts, spec)) && checkOwnership(facts, spec).length === 0,
-    )
-    .map(async ({ machine, facts, spec }) => {
-      const found = await checkPackages(ctx, hostFor(ctx, machine), facts, spec);
-      return found.map((finding) => ({ ...finding, machine: machine.address }));
-    });
-  return (await Promise.all(findings)).flat();
+/** Whether a machine that is to be prepared can get its packages. */
+async function checkRepositories(ctx: Context, examined: Examined, precedents?: Precedents): Promise<Finding[]> {
+  const { machine, facts, spec, rebuilt } = examined;
+  if ((!rebuilt && isRunning(facts, spec)) || checkOwnership(facts, spec).length > 0) return [];
+  const found = await checkPackages(ctx, hostFor(ctx, machine), facts, spec, { precedents });
+  return found.map((finding) => ({ ...finding, machine: machine.address }));
 }
 
 async function checkBundle(spec: HostSpec, examined: Examined[]): Promise<Finding[]> {

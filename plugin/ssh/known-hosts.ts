@@ -69,6 +69,8 @@ function linesOf(file: string): string[] {
 function entriesFor({ name, files }: HostKeyPolicy): (KnownKey & { isAuthority: boolean })[] {
   return files.flatMap((file) =>
     linesOf(file).flatMap((text, index) => {
+      // Each of hundreds of machines reads the lines of all.
+      if (!/[*?|]/.test(text) && !text.toLowerCase().includes(name.toLowerCase())) return [];
       const [, marker, hosts, key] = /^\s*(?:(@\S+)\s+)?([^#\s]\S*)\s+\S+\s+(\S+)/.exec(text) ?? [];
       if (!hosts || !key || !namesHost(hosts, name)) return [];
       const kind = { revoked: marker === "@revoked", isAuthority: marker === "@cert-authority" };

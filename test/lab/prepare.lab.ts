@@ -11,12 +11,14 @@ import { GATEWAY } from "../../lab/system/layout.js";
 import { run } from "../../lab/system/programs.js";
 import type { Context } from "../../plugin/context.js";
 import { checkPackages } from "../../plugin/host/checks/packages.js";
+import { Precedents } from "../../plugin/host/checks/precedents.js";
 import { configureHost, hostDrift } from "../../plugin/host/drift.js";
 import { readFacts } from "../../plugin/host/checks/facts.js";
 import { prepareHost } from "../../plugin/host/prepare.js";
 import { releaseHost } from "../../plugin/host/release.js";
 import { ensureContainerd, installKubernetes } from "../../plugin/host/software.js";
 import type { Host } from "../../plugin/ssh/host.js";
+import { sh } from "../../plugin/ssh/shell.js";
 import { on, processIdentities, REGISTRY_URL, REPOSITORY_URL, type Site, tryOn, useHosts } from "./harness/index.js";
 import { LoneMachine } from "./lone-machine.js";
 import { DOCKER_CONTAINERD, installDebs, Publisher } from "./publisher.js";
@@ -100,6 +102,32 @@ describe("preparing a machine", () => {
     assert.match(await findings(spec({}, { version: "1.34.99" })), /no kubeadm 1\.34\.99\. It has 1\.34\.3-1\.1\./);
     assert.match(await findings(withDocker("1.37.4", "distribution")), /\[containerd\] .* up to 1\.7\.\d+, .* 2\.2\.0/);
     assert.deepEqual(await machine.listFiles(), before);
+  });
+
+  it("follows a like machine's verdict on the repository, unless it gets other bytes or lists it itself", async () => {
+    const [precedents, facts] = [new Precedents(), await readFacts(host)];
+    // Only Kubernetes' repository is to be asked.
+    facts.versions.containerd = "2.1.0";
+    const steps = async (): Promise<string[]> => {
+      const before = machine.log.length;
+      assert.deepEqual(await checkPackages(ctx, host, facts, spec(), { precedents }), []);
+      return machine.log.slice(before).map((line) => line.replace(/^\S+ /, ""));
+    };
+    const [whole, compared] = [["fetch signing keys", "ask for packages"], "compare the repository"];
+    assert.deepEqual([await steps(), await steps()], [whole, [compared]]);
+
+    const url = `${REPOSITORY_URL}/core:/stable:/v1.34/deb/`;
+    const list = "/etc/apt/sources.list.d/mine.list";
+    await on(HOST, `echo '# ${url}' >${list}`);
+    assert.deepEqual(await steps(), [compared, ...whole]);
+    await on(HOST, `rm ${list}`);
+
+    const other = new Precedents();
+    const evidence = [{ url: `${url}InRelease`, sha256: "0".repeat(64) }];
+    let checks = 0;
+    const check = () => (checks++, Promise.resolve({ findings: [], evidence }));
+    for (const _ of [1, 2]) await other.judge("kind", { host, environment: sh`:`, url }, check);
+    assert.equal(checks, 2);
   });
 
   it("is told of its own entry for the repository, if that has a key that apt refuses", async () => {

@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import ipaddr from "ipaddr.js";
 import type { Host } from "../../ssh/host.js";
-import { sh, type Script } from "../../ssh/shell.js";
+import { lines, sh, type Script } from "../../ssh/shell.js";
 import { Answers } from "../system/answers.js";
 import { printCniConfigs } from "../system/cni.js";
 import { containerdConfigPath } from "../runtime/containerd.js";
@@ -107,9 +107,20 @@ echo "time $(date +%s)"`;
 
 /** Learns all that preflight judges, in one round trip that changes nothing. It also looks for `programs` and `modules`. */
 export async function readFacts(host: Host, programs: string[] = [], modules: string[] = []): Promise<Facts> {
+  return (await readFactsAnd(host, sh`:`, programs, modules)).facts;
+}
+
+/** Runs `more` in the same round trip. `stdout` holds its answers among those of the facts. */
+export async function readFactsAnd(
+  host: Host,
+  more: Script,
+  programs: string[],
+  modules: string[],
+): Promise<{ facts: Facts; stdout: string }> {
   const sshHost = await host.sshHost;
-  const stdout = await host.run("read facts", printFacts(sshHost, programs, modules), { timeoutSeconds: 120 });
-  return { ...parseFacts(stdout, Date.now()), sshHost };
+  const script = lines([more, printFacts(sshHost, programs, modules)]);
+  const stdout = await host.run("read facts", script, { timeoutSeconds: 120 });
+  return { facts: { ...parseFacts(stdout, Date.now()), sshHost }, stdout };
 }
 
 export function parseFacts(stdout: string, now: number): Facts {

@@ -44,6 +44,7 @@ export function printForeignFiles(spec: HostSpec, etcdData?: string): Script {
   return sh`look() {
   key=$1; shift
   for path; do
+    [ -e "$path" ] || continue
     found=$(${printFirstFile(sh`"$path"`)})
     case $found in
       "") ;;

@@ -5,8 +5,9 @@ import type { Script } from "../../ssh/shell.js";
 import { describeNewest, findContainerdRelease, upstreamVersion } from "../packages/containerd-release.js";
 import { trustRepository } from "../packages/keys.js";
 import { type Needs, needsOf, releaseFits, sharedRelease } from "../packages/needs.js";
+import type { Precedents, Verdict } from "./precedents.js";
 import { type Offers, readOffers } from "../packages/offers.js";
-import { dockerRepository, kubernetesRepository } from "../packages/repositories.js";
+import { dockerRepository, kubernetesRepository, type Repository } from "../packages/repositories.js";
 import { downloadEnvironment } from "../system/proxy.js";
 import type { System } from "../system/system.js";
 import { type Finding, findingOf } from "./finding.js";
@@ -21,6 +22,7 @@ interface PackageCheck {
   spec: HostSpec;
   needs: Needs;
   environment: Script;
+  precedents?: Precedents;
 }
 
 /** With `ownRuntime`, containerd is the operator's to install. */
@@ -29,14 +31,14 @@ export async function checkPackages(
   host: Host,
   system: System,
   spec: HostSpec,
-  { ownRuntime = false } = {},
+  { ownRuntime = false, precedents }: { ownRuntime?: boolean; precedents?: Precedents } = {},
 ): Promise<Finding[]> {
   if (spec.settings.install_from !== "packages" || !system.packageManager) return [];
   const wanted = { programs: [...programs], containerd: !ownRuntime, packages: spec.needs.packages };
   const needs = needsOf(spec, system, wanted);
   const findings = [checkKubernetes, checkDockerContainerd, checkDistribution].map(async (check) => {
     try {
-      return await check({ host, system, spec, needs, environment: await downloadEnvironment(ctx, spec) });
+      return await check({ host, system, spec, needs, precedents, environment: await downloadEnvironment(ctx, spec) });
     } catch (error) {
       return [findingOf("packages", error, "Check package_repository and proxy.")];
     }
@@ -44,10 +46,27 @@ export async function checkPackages(
   return (await Promise.all(findings)).flat();
 }
 
-async function checkKubernetes({ host, system, spec, needs, environment }: PackageCheck): Promise<Finding[]> {
+async function checkKubernetes(check: PackageCheck): Promise<Finding[]> {
+  const { host, system, spec, needs, environment, precedents } = check;
   if (needs.programs.length === 0) return [];
+  if (!precedents || system.packageManager !== "apt") return (await readKubernetes(check)).findings;
+  const kind = [system.os, system.arch, needs.programs, spec.version, spec.packageVersion];
+  const { url } = kubernetesRepository(spec, system);
+  return precedents.judge(kind, { host, environment, url }, () => readKubernetes(check));
+}
+
+async function readKubernetes(check: PackageCheck): Promise<Verdict> {
+  const { host, system, spec, needs, environment } = check;
   const repository = await trustRepository(host, kubernetesRepository(spec, system), environment);
   const offers = await readOffers(host, system, environment, { repository, names: needs.programs });
+  const findings = judgeKubernetes(check, repository, offers);
+  const { keyDownload, url } = repository;
+  const { signedIndex, ownLists } = offers;
+  if (findings.length + ownLists.length > 0 || !keyDownload || !signedIndex) return { findings };
+  return { findings, evidence: [keyDownload, { url: `${url}InRelease`, sha256: signedIndex }] };
+}
+
+function judgeKubernetes({ system, spec, needs }: PackageCheck, repository: Repository, offers: Offers): Finding[] {
   const lacking = needs.programs.find((name) => !offers.releasesOf(name).some((r) => releaseFits(r, spec, system)));
   if (!lacking) return [];
   const releases = offers.releasesOf(lacking).sort((a, b) => b.localeCompare(a, "en", { numeric: true }));

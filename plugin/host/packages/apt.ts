@@ -118,10 +118,11 @@ function printOffers({ names, repository, refresh }: Query): Script {
     sh`export LC_ALL=C; APT=$scratch/apt.conf; printf 'Dir::Cache "%s";\n' "$scratch" >"$APT"`,
     repository && listAlone(repository),
     (repository !== undefined || refresh) && fetchIndexes,
-    ...names.map(
-      (name, index) =>
-        sh`apt-cache -c "$APT" madison ${name} | awk -v key=${`offer:${index}`} '$NF == "Packages" { print key, $3 }'`,
-    ),
+    repository && sh`sha256sum "$scratch"/lists/*InRelease 2>/dev/null | sed 's/^/signed_index /'`,
+    // The package of another architecture has that after its name.
+    sh`apt-cache -c "$APT" madison ${names} | awk -v names=${names.join(" ")} '
+  BEGIN { for (at = split(names, list, " "); at > 0; at--) key[list[at]] = "offer:" (at - 1) }
+  { sub(/:.*/, "", $1) } $NF == "Packages" && $1 in key { print key[$1], $3 }'`,
     repository?.name === "docker" &&
       sh`apt-get -c "$APT" -o Dir::Log="$scratch" --simulate --allow-change-held-packages install ${names} 2>/dev/null |
   awk '$1 == "Remv" { print "displaced", $2 }'`,

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { KubewrightError, messageOf } from "../../errors.js";
 import type { Host } from "../../ssh/host.js";
 import { lines, sh, type Script } from "../../ssh/shell.js";
@@ -6,12 +7,19 @@ import type { Repository, TrustedRepository } from "./repositories.js";
 
 const step = "fetch signing keys";
 
+export const APT_HELPER = "/usr/lib/apt/apt-helper";
+
+export interface Download {
+  url: string;
+  sha256: string;
+}
+
 /** apt's own downloader comes first: it knows the machine's proxy and mirror credentials, and needs no curl. */
 const defineFetch = sh`keys=$(mktemp -d)
 trap 'rm -rf "$keys"' EXIT
 download() {
-  if [ -x /usr/lib/apt/apt-helper ]; then
-    /usr/lib/apt/apt-helper -o Acquire::Retries=1 -o Acquire::http::Timeout=20 download-file "$1" "$2"
+  if [ -x ${APT_HELPER} ]; then
+    ${APT_HELPER} -o Acquire::Retries=1 -o Acquire::http::Timeout=20 download-file "$1" "$2"
   else
     curl -fsSL --retry 2 --connect-timeout 20 --max-time 60 -o "$2" "$1"
   fi
@@ -35,7 +43,7 @@ export async function trustRepository(
   host: Host,
   repository: Repository,
   environment: Script,
-): Promise<TrustedRepository> {
+): Promise<TrustedRepository & { keyDownload?: Download }> {
   const { keyUrls, keyPath } = repository;
   const script = lines([
     environment,
@@ -43,22 +51,29 @@ export async function trustRepository(
     ...keyUrls.map((url, index) => sh`fetch ${index} ${url} &`),
     sh`wait; cat "$keys"/*.answer; if [ -f ${keyPath} ]; then show ${keyPath} ${keyPath}; fi`,
   ]);
-  const { armored, expires } = await chooseKey(host.address, repository, new Answers(await host.run(step, script)));
-  return { ...repository, key: armored, keyExpires: expires };
+  const answers = new Answers(await host.run(step, script));
+  const { armored, expires, source } = await chooseKey(host.address, repository, answers);
+  const sha256 = createHash("sha256").update(answers.text(`key:${source}`), "base64").digest("hex");
+  const keyDownload = source === keyPath ? undefined : { url: source, sha256 };
+  return { ...repository, key: armored, keyExpires: expires, keyDownload };
 }
 
-async function readCopy(source: string, base64: string, fingerprint: string): Promise<PublicKey | string> {
+interface Copy extends PublicKey {
+  source: string;
+}
+
+async function readCopy(source: string, base64: string, fingerprint: string): Promise<Copy | string> {
   try {
     const [key, ...more] = await readPublicKeys(Buffer.from(base64, "base64"));
     // A package manager trusts every key in the file, so the right one among others will not do.
-    if (key?.fingerprint === fingerprint && more.length === 0) return key;
+    if (key?.fingerprint === fingerprint && more.length === 0) return { ...key, source };
     return `${source} holds ${[key, ...more].map((each) => each?.fingerprint).join(" and ")}`;
   } catch (error) {
     return `${source}: ${messageOf(error)}`;
   }
 }
 
-async function chooseKey(host: string, repository: Repository, answers: Answers): Promise<PublicKey> {
+async function chooseKey(host: string, repository: Repository, answers: Answers): Promise<Copy> {
   const { url, keyUrls, keyPath, fingerprint } = repository;
   const downloaded = keyUrls.filter((source) => answers.has(`key:${source}`));
   const sources = answers.has(`key:${keyPath}`) ? [...downloaded, keyPath] : downloaded;

@@ -18,6 +18,8 @@ export interface Offers {
   complaints: string[];
   /** The machine's own files that list the repository. apt takes the key from those, and not from us. */
   ownLists: string[];
+  /** The SHA-256 of the repository's InRelease, if apt has verified one. It holds the checksums of the other indexes. */
+  signedIndex?: string;
 }
 
 export async function readOffers(host: Host, system: System, environment: Script, query: Query): Promise<Offers> {
@@ -29,5 +31,6 @@ export async function readOffers(host: Host, system: System, environment: Script
     displaced: answers.all("displaced"),
     complaints: answers.all("complaint"),
     ownLists: answers.all("own_list"),
+    signedIndex: /^[\da-f]{64}/.exec(answers.text("signed_index"))?.[0],
   };
 }

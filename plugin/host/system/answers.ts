@@ -5,7 +5,9 @@ export class Answers {
   constructor(stdout: string) {
     for (const line of stdout.split(/\r?\n/)) {
       const [, key, value] = /^(\S+) +(.*\S)/.exec(line) ?? [];
-      if (key && value) this.values.set(key, [...this.all(key), value]);
+      if (!key || !value) continue;
+      if (this.has(key)) this.all(key).push(value);
+      else this.values.set(key, [value]);
     }
   }
 
