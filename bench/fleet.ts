@@ -14,17 +14,17 @@ import { printTimes } from "./table.js";
 const BASTION = 100;
 const EXIT_CHANGES = 2;
 
-export async function preflight({ runs, hosts: count, folder }: BenchOptions): Promise<void> {
+export async function preflight({ runs, fewer, hosts: count, folder }: BenchOptions): Promise<void> {
   const hosts = Array.from({ length: count }, (_, index) => BASTION + 1 + index);
   try {
     await eachHost([BASTION, ...hosts], addSshdHost);
     for (const bastion of [undefined, BASTION]) {
-      const { ours, ansible } = await alternate(runs, {
+      const { ours, ansible } = await alternate({ ours: runs, ansible: fewer(1) }, {
         ours: () => plan(folder, hosts, bastion),
         ansible: () => runPlaybook(folder, { playbook: "bench/peers/facts.yaml", groups: { fleet: hosts }, bastion }),
       });
       const work = `Preflight of ${count} hosts, ${bastion ? "through one bastion" : "directly"}`;
-      printTimes(work, ours, "Ansible's fact gathering", ansible, 0.15);
+      printTimes(work, ours, "Ansible's fact gathering", ansible, 0.12);
     }
   } finally {
     await eachHost([BASTION, ...hosts], removeHost);

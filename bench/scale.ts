@@ -94,7 +94,7 @@ async function operate(folder: string, count: number): Promise<Map<string, Cost>
   } finally {
     await kubelets?.stop();
     await Promise.all([BASTION, MASTER].map(removeHost));
-    await removeStandIns(hosts);
+    await removeStandIns();
   }
 }
 
@@ -146,13 +146,16 @@ class Meter {
     if (process.env.KUBEWRIGHT_TRACE) appendFileSync(process.env.KUBEWRIGHT_TRACE, trace);
     const onMaster = trace.split(`\t${addressOf(MASTER)}\t`).length - 1;
     assert.ok(onMaster > 0, "The trace shows no command on the master.");
-    this.costs.set(work, {
+    const cost = {
       ...sample,
       masterCommands: onMaster / this.workers,
       recordBytes: (this.#written() - bytes) / this.workers,
       bastionLogins: loginsAt(BASTION) - logins,
-    });
-    console.error(`  ${work}, ${this.workers} workers: ${sample.seconds.toFixed(1)} s`);
+    };
+    this.costs.set(work, cost);
+    const size = `${Math.round(cost.peakMegabytes)} MB, ${onMaster} commands on the master`;
+    const written = `${Math.round(cost.recordBytes)} bytes per worker`;
+    console.error(`  ${work}, ${this.workers} workers: ${cost.seconds.toFixed(1)} s, ${size}, ${written}`);
     return sample;
   }
 

@@ -5,7 +5,7 @@ import { mkdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { containerOf, powerButtonOf } from "../lab/hosts/boot.js";
 import { createDisk } from "../lab/hosts/disk.js";
-import { removeHost } from "../lab/hosts/lifecycle.js";
+import { listHosts, removeHost } from "../lab/hosts/lifecycle.js";
 import { eachHost } from "../lab/lab.js";
 import { type Container, createContainer, mount, runc } from "../lab/system/containers.js";
 import { writeTree } from "../lab/system/files.js";
@@ -67,7 +67,7 @@ export const standInAddress = (host: number): string =>
 
 /** Workers that have the programs of bench/stand-ins. Every tenth gives one session at a time. */
 export async function addStandIns(hosts: number[]): Promise<void> {
-  await removeStandIns(hosts);
+  await removeStandIns();
   await createDisk(TEMPLATE);
   await writeTree(join(folderOf(TEMPLATE), "root"), { "opt/cni/bin/loopback": { script: "" } });
   await run(["mkfifo", "--mode=600", KUBELETS_FIFO]);
@@ -79,7 +79,8 @@ export async function addStandIns(hosts: number[]): Promise<void> {
   });
 }
 
-export async function removeStandIns(hosts: number[]): Promise<void> {
+export async function removeStandIns(): Promise<void> {
+  const hosts = listHosts().filter((host) => host > TEMPLATE);
   await eachHost(hosts, removeHost);
   await removeHost(TEMPLATE);
 }
