@@ -31,7 +31,7 @@ export function stateOf(file: AnyFile): string {
 
 /** Prints the mode and checksum of the file that the shell word names, or nothing. */
 export function printState(path: Script): Script {
-  return sh`if [ -f ${path} ]; then printf %s: "$(stat -L -c %a ${path})"; sha256sum <${path} | cut -c1-64; fi`;
+  return sh`if [ -f ${path} ]; then sum=$(sha256sum <${path}); echo "$(stat -L -c %a ${path}):\${sum%% *}"; fi`;
 }
 
 /** Prints `pending PATH` for each file that was written although its unit has not restarted since. */
@@ -106,7 +106,8 @@ export function syncFiles(files: AnyFile[]): Script {
 /** Prints `changed PATH` for each file that differs or still awaits its restart. Writes nothing. */
 export function diffFiles(files: AnyFile[]): Script {
   const tests = files.map((file) => {
-    const pending = file.restart ? sh`grep -qsxF ${file.path} ${noteOf(file.restart)}` : sh`false`;
+    const note = file.restart && noteOf(file.restart);
+    const pending = note ? sh`{ [ -e ${note} ] && grep -qsxF ${file.path} ${note}; }` : sh`false`;
     return sh`if ${differs(file)} || ${pending}; then printf 'changed %s\n' ${file.path}; fi`;
   });
   return lines([sh`:`, ...tests]);
