@@ -19,10 +19,13 @@ export async function preflight({ runs, fewer, hosts: count, folder }: BenchOpti
   try {
     await eachHost([BASTION, ...hosts], addSshdHost);
     for (const bastion of [undefined, BASTION]) {
-      const { ours, ansible } = await alternate({ ours: runs, ansible: fewer(1) }, {
-        ours: () => plan(folder, hosts, bastion),
-        ansible: () => runPlaybook(folder, { playbook: "bench/peers/facts.yaml", groups: { fleet: hosts }, bastion }),
-      });
+      const { ours, ansible } = await alternate(
+        { ours: runs, ansible: fewer(1) },
+        {
+          ours: () => plan(folder, hosts, bastion),
+          ansible: () => runPlaybook(folder, { playbook: "bench/peers/facts.yaml", groups: { fleet: hosts }, bastion }),
+        },
+      );
       const work = `Preflight of ${count} hosts, ${bastion ? "through one bastion" : "directly"}`;
       printTimes(work, ours, "Ansible's fact gathering", ansible, 0.12);
     }

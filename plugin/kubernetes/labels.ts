@@ -2,10 +2,11 @@
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import type { Taint } from "../settings/node.js";
-import { sh } from "../ssh/shell.js";
-import type { ClusterNode } from "../cluster/cluster.js";
+import { type Script, sh } from "../ssh/shell.js";
+import { Batching } from "../async/sharing.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { attemptOnMaster, failureOf } from "./kubectl.js";
-import { awaitNode, type KubeNode } from "./nodes.js";
+import { awaitNode, isLarge, type KubeNode, SHARED_INTERVAL_MS } from "./nodes.js";
 import { membersOf } from "../cluster/record.js";
 import { parseJson } from "../json.js";
 
@@ -109,16 +110,29 @@ export function diffLabelsAndTaints(node: KubeNode, wanted: LabelsAndTaints): { 
   return { changes, patch: { metadata: { ...metadata, resourceVersion }, spec: { taints: [...kept, ...set] } } };
 }
 
+const STEP = "label the node";
+const patches = new Batching<string, boolean>(SHARED_INTERVAL_MS);
+
+/** The workers of a pool mostly get the same patch, which one command gives to many. False if it failed for any. */
+function patchTogether(cluster: Cluster, name: string, patch: string): Promise<boolean> {
+  return patches.ask(`${cluster.ctx.executionId} ${patch}`, name, async (names) => {
+    return (await attemptOnMaster(cluster, STEP, patchNodes(names, patch))).code === 0;
+  });
+}
+
+const patchNodes = (names: string[], patch: string): Script => sh`kubectl patch node ${names} --type merge -p ${patch}`;
+
 /** Labels go through the API: the kubelet refuses to set role labels itself. */
 export async function applyLabelsAndTaints(node: ClusterNode): Promise<KubeNode> {
-  const step = "label the node";
+  const { cluster } = node;
   for (let tries = 1; ; tries++) {
     const kubeNode = await awaitNode(node);
     const { patch } = diffLabelsAndTaints(kubeNode, wantedLabelsAndTaints(node));
     if (!patch) return kubeNode;
-    const script = sh`kubectl patch node ${kubeNode.metadata.name} --type merge -p ${JSON.stringify(patch)}`;
-    const outcome = await attemptOnMaster(node.cluster, step, script);
+    const [name, text] = [kubeNode.metadata.name, JSON.stringify(patch)];
+    if (tries === 1 && isLarge(cluster) && (await patchTogether(cluster, name, text))) return kubeNode;
+    const outcome = await attemptOnMaster(cluster, STEP, patchNodes([name], text));
     if (outcome.code === 0) return kubeNode;
-    if (tries === 10 || !outcome.stderr.includes("(Conflict)")) throw failureOf(step, outcome);
+    if (tries === 10 || !outcome.stderr.includes("(Conflict)")) throw failureOf(STEP, outcome);
   }
 }

@@ -1,10 +1,11 @@
 /** The Node objects of the cluster's machines. */
 import { KubewrightError } from "../errors.js";
 import type { Taint } from "../settings/node.js";
-import { sh } from "../ssh/shell.js";
+import { type Script, sh } from "../ssh/shell.js";
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { type ControlOptions, listItems, onMaster } from "./kubectl.js";
 import type { Member } from "../cluster/record.js";
+import { Answers } from "../host/system/answers.js";
 import { Batching } from "../async/sharing.js";
 import { pollFor } from "../async/wait.js";
 
@@ -38,8 +39,12 @@ const MOST_NAMES = 100;
 
 export const isLarge = ({ record }: Cluster): boolean => Object.keys(record.machines).length > FEW_MACHINES;
 
+/** In a large cluster, the workers together ask a master each kind of question no more often than this. */
+export const SHARED_INTERVAL_MS = 500;
+
 const lists = new Batching<undefined, KubeNode[]>();
-const selections = new Batching<Member[], KubeNode[]>();
+const selections = new Batching<Member[], KubeNode[]>(SHARED_INTERVAL_MS);
+const heartbeats = new Batching<string, Answers>(SHARED_INTERVAL_MS);
 
 /** Without options, callers share their requests. */
 export function listNodes(cluster: Cluster, options?: ControlOptions): Promise<KubeNode[]> {
@@ -107,8 +112,21 @@ export async function deleteNode(cluster: Cluster, member: Member): Promise<void
 
 /** When the kubelet last renewed its lease. Ready lags behind a kubelet's death by most of a minute; this does not. */
 export async function lastHeartbeat(cluster: Cluster, node: KubeNode): Promise<string> {
-  const script = sh`kubectl -n kube-node-lease get lease ${node.metadata.name} --ignore-not-found -o 'jsonpath={.spec.renewTime}'`;
-  return onMaster(cluster, "read the kubelet's lease", script);
+  const { name } = node.metadata;
+  const read = (names: string[], format: Script): Promise<string> =>
+    onMaster(
+      cluster,
+      "read the kubelet's lease",
+      sh`kubectl -n kube-node-lease get lease ${names} --ignore-not-found ${format}`,
+    );
+  if (!isLarge(cluster)) return read([name], sh`-o 'jsonpath={.spec.renewTime}'`);
+  const table = sh`--no-headers -o custom-columns=NAME:.metadata.name,RENEWED:.spec.renewTime`;
+  const renewals = await heartbeats.ask(
+    cluster.ctx.executionId,
+    name,
+    async (names) => new Answers(await read(names, table)),
+  );
+  return renewals.text(name);
 }
 
 /** Whether the kubelet gives a sign of life from now on, within that time, or has given one `since`, by its own clock. */

@@ -1,6 +1,7 @@
 /** When a machine may be updated. */
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { hasControl, onMaster, unlessApiDown } from "../kubernetes/kubectl.js";
+import { isLarge } from "../kubernetes/nodes.js";
 import { Sharing } from "../async/sharing.js";
 import { KubewrightError } from "../errors.js";
 import { checkApi } from "../kubeadm/control-plane.js";
@@ -48,15 +49,21 @@ export async function checkSomeMemberAnswers(cluster: Cluster): Promise<void> {
 }
 
 const apiChecks = new Sharing<string | undefined>();
+/** Each worker of a large cluster asks, so there a yes holds for a moment. */
+const YES_MS = 5000;
+let lastYes = { executionId: "", at: 0 };
 
 /** Whether an API server is ready. An update also runs without one, since it may be what repairs it. */
 export async function apiAnswers(cluster: Cluster): Promise<boolean> {
   const { executionId } = cluster.ctx;
   if (!cluster.record.initialised || !(await hasControl(cluster))) return false;
+  if (isLarge(cluster) && lastYes.executionId === executionId && Date.now() - lastYes.at < YES_MS) return true;
   const ready = sh`${checkApi} || { echo 'kubewright: no API server is ready' >&2; exit 1; }`;
   const ask = (): Promise<string | undefined> =>
     unlessApiDown(onMaster(cluster, "ask the API", ready, { patienceSeconds: 30 }));
-  return (await apiChecks.ask(executionId, ask)) !== undefined;
+  const answers = (await apiChecks.ask(executionId, ask)) !== undefined;
+  if (answers) lastYes = { executionId, at: Date.now() };
+  return answers;
 }
 
 /** Whether the objects of an add-on can be compared now. If not, it logs why. */

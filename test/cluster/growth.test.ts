@@ -5,7 +5,8 @@ import { parseSavedState, stateObject } from "../../plugin/adopt/saved-state.js"
 import type { ClusterNode } from "../../plugin/cluster/cluster.js";
 import { membersOf } from "../../plugin/cluster/record.js";
 import { readNodes } from "../../plugin/health/status.js";
-import { findNode, type KubeNode } from "../../plugin/kubernetes/nodes.js";
+import { applyLabelsAndTaints } from "../../plugin/kubernetes/labels.js";
+import { findNode, type KubeNode, lastHeartbeat } from "../../plugin/kubernetes/nodes.js";
 import { awaitReady } from "../../plugin/kubernetes/readiness.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import type { Script } from "../../plugin/ssh/shell.js";
@@ -18,6 +19,9 @@ const HOSTNAME = "kubernetes.io/hostname";
 class Api {
   commands = 0;
   sent = 0;
+  /** The names of the Nodes that were patched. That of `refused` fails instead. */
+  readonly patched = new Set<string>();
+  refused?: string;
   readonly nodes: KubeNode[];
   readonly workers: ClusterNode[];
 
@@ -26,16 +30,24 @@ class Api {
     this.nodes = membersOf(deployment.record).map(({ name }) =>
       nodeWith({ metadata: { name, labels: { [HOSTNAME]: name } } }),
     );
-    this.workers = Array.from({ length: count }, (_, index) => deployment.node(`w${index + 1}`));
+    const executionId = randomUUID();
+    this.workers = Array.from({ length: count }, (_, index) => deployment.node(`w${index + 1}`, { executionId }));
     const attempt = (_step: string, script: Script) => Promise.resolve(this.#answer(script));
     for (const { cluster } of this.workers) cluster.host = (address) => ({ address, attempt }) as unknown as Host;
   }
 
   #answer({ text }: Script): object {
+    this.commands++;
+    const named = (pattern: RegExp): string[] | undefined => pattern.exec(text)?.[1]?.match(/w\d+/g) ?? undefined;
+    const [patches, leases] = [named(/patch node (.*) --type/), named(/get lease (.*) --ignore/)];
+    if (leases) return { code: 0, stdout: leases.map((name) => `${name}   time-of-${name}\n`).join(""), stderr: "" };
+    if (patches) {
+      for (const name of patches) if (name !== this.refused) this.patched.add(name);
+      return { code: Number(patches.includes(this.refused ?? "")), stdout: "", stderr: `${this.refused} is denied` };
+    }
     const url = new URL(/--raw '(\/api\/v1\/nodes[^']*)'/.exec(text)?.[1] ?? assert.fail(text), "https://master");
     const names = /^kubernetes\.io\/hostname in \((.*)\)$/.exec(url.searchParams.get("labelSelector") ?? "")?.[1];
     const items = this.nodes.filter(({ metadata }) => names?.split(",").includes(metadata.labels![HOSTNAME]!) ?? true);
-    this.commands++;
     this.sent += items.length;
     return { code: 0, stdout: JSON.stringify({ items }), stderr: "" };
   }
@@ -56,6 +68,28 @@ describe("a cluster of 100 workers", () => {
       assert.deepEqual([api.commands, api.sent], [101, 200]);
     });
   }
+
+  it("labels all Nodes by one command", async () => {
+    const api = new Api(100);
+    await Promise.all(api.workers.map(applyLabelsAndTaints));
+    assert.deepEqual([api.commands, api.patched.size], [2, 100]);
+  });
+
+  it("fails only the worker whose labels are refused", async () => {
+    const api = new Api(100);
+    api.refused = "w2";
+    const outcomes = await Promise.allSettled(api.workers.slice(0, 3).map(applyLabelsAndTaints));
+    assert.deepEqual(
+      outcomes.map(({ status }) => status),
+      ["fulfilled", "rejected", "fulfilled"],
+    );
+  });
+
+  it("reads the leases of all kubelets by one command", async () => {
+    const api = new Api(100);
+    const times = await Promise.all(api.workers.map(({ cluster }, at) => lastHeartbeat(cluster, api.nodes[at + 1]!)));
+    assert.deepEqual([api.commands, times], [1, api.workers.map(({ member }) => `time-of-${member.name}`)]);
+  });
 
   it("finds a Node whose hostname label was changed, and none that is missing", async () => {
     const api = new Api(100);

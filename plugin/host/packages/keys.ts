@@ -53,7 +53,9 @@ export async function trustRepository(
   ]);
   const answers = new Answers(await host.run(step, script));
   const { armored, expires, source } = await chooseKey(host.address, repository, answers);
-  const sha256 = createHash("sha256").update(answers.text(`key:${source}`), "base64").digest("hex");
+  const sha256 = createHash("sha256")
+    .update(answers.text(`key:${source}`), "base64")
+    .digest("hex");
   const keyDownload = source === keyPath ? undefined : { url: source, sha256 };
   return { ...repository, key: armored, keyExpires: expires, keyDownload };
 }
