@@ -1,4 +1,5 @@
 /** Checks, sets and removes the timers of `snapshots` and `backups`. No part of Kubernetes restarts for them. */
+import { Batching } from "../async/sharing.js";
 import { allFinished } from "../async/wait.js";
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";
@@ -173,9 +174,17 @@ export async function catchUp(cluster: Cluster, masters: ClusterNode[], onFault:
 const servingMasters = (cluster: Cluster): ClusterNode[] =>
   cluster.nodes("master").filter(({ member }) => member.joined);
 
+const shares = new Batching<undefined, void>();
+
 /** Gives the masters the record as it is now, for the manifests that they write. One that is down keeps an older copy. */
 export async function shareRecord(cluster: Cluster): Promise<void> {
   if (!sendsBackups(cluster) && !takesSnapshots(cluster)) return;
+  // Each worker of a large scale-out asks for this.
+  await shares.ask(cluster.ctx.executionId, undefined, () => copyRecord(cluster));
+}
+
+async function copyRecord(cluster: Cluster): Promise<void> {
+  await cluster.refresh();
   const script = sh`[ -e ${RECORD_COPY} ] || exit 0
     ${writeRecord(cluster)}`;
   const share = async ({ host }: ClusterNode): Promise<void> => {
