@@ -78,7 +78,16 @@ export class ProbeJob {
       listItems<Pod>(cluster, "look at the pods", `/api/v1/namespaces/${serviceNamespace}/pods`),
       this.warning(),
     ]);
-    return [...(warning ? [warning] : []), ...(await describeFailingPods(cluster, [...others, ...own]))];
+    // The pod is older than its claim, and the scheduler's remark on that stays while it waits for a volume.
+    const isOutdated = ({ status }: Pod): boolean =>
+      (status.conditions ?? []).some(
+        ({ message = "" }) => message.includes(this.name) && /not f(ou|i)nd/.test(message),
+      );
+    return [
+      ...(warning ? [warning] : []),
+      ...(others.length === 0 ? [`The namespace ${serviceNamespace} has no pod.`] : []),
+      ...(await describeFailingPods(cluster, [...others, ...own.filter((pod) => !isOutdated(pod))])),
+    ];
   }
 
   #pods(): Promise<Pod[]> {

@@ -114,7 +114,7 @@ describe("the cluster services, from their makers' files", () => {
     const { services = [] } = await site.json<VerifyReport>("verify");
     assert.deepEqual(
       services.map(({ name, result }) => `${name} ${result}`),
-      ["local-path passed", "metallb passed", "metrics-server passed"],
+      ["local-path passed", "metallb passed", "metrics-server passed", "encryption passed"],
     );
     assert.doesNotMatch(await objects("jobs,pvc,services,endpointslices"), /kubewright-verify/);
     assert.equal(await objects("pv"), "");
