@@ -39,6 +39,9 @@ export async function initialise(node: ClusterNode): Promise<void> {
   });
   if (chosen !== member.address) throw new Retry(`Waiting for ${chosen} to initialise the cluster`);
 
+  const validated = validateOn(node);
+  // Its verdict counts only if the machine is to be initialised.
+  validated.catch(() => undefined);
   const membership = await readMembership(node);
   if (membership === "member") return;
   if (membership === "half-joined") await resetNode(host);
@@ -48,7 +51,7 @@ export async function initialise(node: ClusterNode): Promise<void> {
     await cluster.change((record) => void (record.initOn = successor));
     throw new Retry(`Waiting for ${successor} to initialise the cluster`);
   }
-  await validateOn(node);
+  await validated;
   for (let attempt = 1; ; attempt++) {
     try {
       return await runInit(node);
@@ -80,7 +83,8 @@ export function uploadClusterConfiguration(node: ClusterNode): Script {
 
 /**
  * `kubeadm init`, with the phases that do not need each other side by side: the preflight, which pulls the images,
- * beside the keys, and each add-on beside the other. A configuration that skips phases of its own gets a plain init.
+ * beside the certificates and the kubeconfigs, and each add-on beside the other. A configuration that skips phases of
+ * its own gets a plain init.
  */
 export function initScript(node: ClusterNode): Script {
   const { cluster, member } = node;
@@ -92,10 +96,10 @@ export function initScript(node: ClusterNode): Script {
   return lines([
     // With a kubelet.conf, a machine that failed the preflight would pass for a node, whose programs must stay.
     sh`(trap 'rm -f /etc/kubernetes/kubelet.conf' EXIT; trap 'exit 143' TERM`,
-    together([phases("preflight"), phases("certs all", "kubeconfig all")]),
+    together([phases("preflight"), lines([phases("certs ca"), together([phases("certs all"), phases("kubeconfig all")])])]),
     sh`trap - EXIT)`,
     // This stores the add-ons as disabled, which the upload below puts right.
-    sh`${init} --skip-phases preflight,addon`,
+    sh`${init} --skip-phases preflight,certs,kubeconfig,addon`,
     together([
       dns && lines([phases("addon coredns"), holdBack]),
       proxy && phases("addon kube-proxy"),
