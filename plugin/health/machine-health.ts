@@ -70,7 +70,7 @@ export async function readHealth(node: ClusterNode): Promise<HealthReading> {
   const script = lines([
     sh`if grep -qsF ${cluster.record.id} /etc/kubewright/marker.json && command -v kubeadm kubelet >/dev/null; then echo prepared; fi
       ${printMembership}
-      if grep -qs kubepods /proc/[0-9]*/cgroup || [ -n "$(ls /var/lib/kubelet/pods 2>/dev/null)" ]; then echo has-pods; fi
+      if grep -qsE 'kubepods.*pod[0-9a-f]{8}' /proc/[0-9]*/cgroup || [ -n "$(ls /var/lib/kubelet/pods 2>/dev/null)" ]; then echo has-pods; fi
       for unit in ${nodeUnits(node)}; do
         case "$unit:$(systemctl is-active "$unit" || true)" in *:active | kubewright-*:activating) ;; *) echo "stopped $unit" ;; esac
       done`,

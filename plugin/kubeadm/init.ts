@@ -96,7 +96,10 @@ export function initScript(node: ClusterNode): Script {
   return lines([
     // With a kubelet.conf, a machine that failed the preflight would pass for a node, whose programs must stay.
     sh`(trap 'rm -f /etc/kubernetes/kubelet.conf' EXIT; trap 'exit 143' TERM`,
-    together([phases("preflight"), lines([phases("certs ca"), together([phases("certs all"), phases("kubeconfig all")])])]),
+    together([
+      phases("preflight"),
+      lines([phases("certs ca"), together([phases("certs all"), phases("kubeconfig all")])]),
+    ]),
     sh`trap - EXIT)`,
     // This stores the add-ons as disabled, which the upload below puts right.
     sh`${init} --skip-phases preflight,certs,kubeconfig,addon`,

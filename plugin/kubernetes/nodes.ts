@@ -46,10 +46,10 @@ const lists = new Batching<undefined, KubeNode[]>();
 const selections = new Batching<Member[], KubeNode[]>(SHARED_INTERVAL_MS);
 const heartbeats = new Batching<string, Answers>(SHARED_INTERVAL_MS);
 
-/** Without options, callers share their requests. */
+/** Callers with the same options share their requests. */
 export function listNodes(cluster: Cluster, options?: ControlOptions): Promise<KubeNode[]> {
   const read = (): Promise<KubeNode[]> => listItems<KubeNode>(cluster, "list the nodes", NODES, options);
-  return options ? read() : lists.ask(cluster.ctx.executionId, undefined, read);
+  return lists.ask(JSON.stringify([cluster.ctx.executionId, options]), undefined, read);
 }
 
 /** The Nodes of these members, and perhaps others. If each worker listed all, a run would grow as their square. */
