@@ -137,7 +137,7 @@ const remove = sh`if [ -d /run/cilium ] || [ -e /opt/cni/bin/cilium-cni ]; then
     rm -rf /sys/fs/bpf/cilium /sys/fs/bpf/tc/globals/cilium_*
     for family in -4 -6; do
       for table in 2004 2005; do
-        ip "$family" rule flush table "$table" 2>/dev/null || true
+        ip "$family" rule delete table "$table" 2>/dev/null || true
         ip "$family" route flush table "$table" 2>/dev/null || true
       done
     done

@@ -56,7 +56,7 @@ before("serve the makers' files", async () => {
 describe("Flannel over IPv4", () => {
   const [MASTER, WORKER] = [120, 121];
   /** Not the worker's first address, which Flannel would take by itself. */
-  const NODE_ADDRESS = h.addressOf(124);
+  const NODE_ADDRESS = "10.77.0.234";
   h.useHosts([MASTER, WORKER]);
   const site = new h.Site(
     { masters: [MASTER], workers: [WORKER] },
@@ -227,7 +227,7 @@ describe("Flannel with dual stack, from a bundle", () => {
 });
 
 describe("Cilium, whose images the registry lacks", () => {
-  const MASTER = 122;
+  const MASTER = 124;
   h.useHosts([MASTER]);
   const inputs = { network: "cilium", kube_proxy: false, cilium: { mtu: 1300, values: { debug: { enabled: true } } } };
   const site = new h.Site({ masters: [MASTER] }, { ...inputs, registries, download_mirror: h.FILES_URL });
