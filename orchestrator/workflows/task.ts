@@ -76,6 +76,8 @@ export async function runTask(run: Run, task: Task): Promise<unknown> {
         lastReason = messageOf(error);
         run.emit({ event_type: "task_rescheduled", message: lastReason }, task);
       }
+      // Until its stack is read, an error keeps alive all that the attempt had, and hundreds may be waiting here.
+      if (error instanceof Error) void error.stack;
       const links = isRetry(error) ? run.state.topology.linksOf(task.instance) : [];
       const ids = links.flatMap(({ targets }) => targets.map(({ id }) => id));
       // The one that was before it in the queue has seen all changes so far, so its own wait begins only now.
