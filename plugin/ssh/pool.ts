@@ -3,7 +3,7 @@ import pLimit from "p-limit";
 import type { Context } from "../context.js";
 import { Connection } from "./connection.js";
 import { offersFor } from "./credentials.js";
-import { handshake } from "./handshake.js";
+import { type Handshake, handshake } from "./handshake.js";
 import { fingerprintOf, checkHostKey, knownKeys, preferredAlgorithms, recordHostKey } from "./known-hosts.js";
 import type { Route } from "./route.js";
 import { openTransport, type Transport } from "./transport.js";
@@ -25,9 +25,10 @@ const HANDSHAKE_MS = 20_000;
 
 /** Each ProxyCommand may log in to one bastion, and OpenSSH's MaxStartups begins to drop logins at 10 unfinished ones. */
 const proxyCommands = pLimit(8);
+/** A machine is dialled only shortly before its login, because it hangs up after LoginGraceTime. */
+const logins = pLimit(64);
 /** An agent may sign slowly, or ask its user each time. */
 const handshakesByAgent = pLimit(8);
-const handshakes = pLimit(32);
 const pool = new Map<string, Promise<Connection>>();
 
 /** Opens the stream to a server, through its bastion if it has one. */
@@ -42,7 +43,7 @@ async function connect(route: Route, ctx: SshContext, timeouts: Timeouts, lane: 
   const release = transport.hold();
   try {
     let newKey: Buffer | undefined;
-    const client = await (usesAgent ? handshakesByAgent : handshakes)(handshake, {
+    const options: Handshake = {
       route,
       stream: transport.stream,
       offers,
@@ -52,7 +53,8 @@ async function connect(route: Route, ctx: SshContext, timeouts: Timeouts, lane: 
         if (checkHostKey(route, known, key) === "new") newKey = key;
       },
       timeoutMs: HANDSHAKE_MS,
-    });
+    };
+    const client = await (usesAgent ? handshakesByAgent(handshake, options) : handshake(options));
     // Another route to the same server may have recorded a key meanwhile.
     if (newKey && checkHostKey(route, knownKeys(route.hostKeys), newKey) === "new") {
       recordHostKey(route.hostKeys, newKey);
@@ -65,6 +67,15 @@ async function connect(route: Route, ctx: SshContext, timeouts: Timeouts, lane: 
   } finally {
     release();
   }
+}
+
+async function connectInTurn(route: Route, ctx: SshContext, timeouts: Timeouts, lane: number): Promise<Connection> {
+  // If the bastion fails, it fails once for all that wait. It takes no turn, since those that hold one may need it.
+  if (route.via) await connectionTo(route.via, ctx, timeouts);
+  const withoutPing = { ...timeouts, quietMs: COMMAND_TIMEOUTS.quietMs };
+  const open = (): Promise<Connection> => connect(route, ctx, withoutPing, lane);
+  if (route.proxyCommand) return proxyCommands(open);
+  return route.isBastion ? open() : logins(open);
 }
 
 /** A `lane` above 0 is a further connection, for a server that gives each too few sessions. */
@@ -86,8 +97,7 @@ export async function connectionTo(route: Route, ctx: SshContext, timeouts: Time
   }
   const replacement = pool.get(key);
   if (replacement) return replacement;
-  const open = (): Promise<Connection> => connect(route, ctx, timeouts, lane);
-  const fresh = route.proxyCommand ? proxyCommands(open) : open();
+  const fresh = connectInTurn(route, ctx, timeouts, lane);
   pool.set(key, fresh);
   fresh.then(
     ({ closed }) => closed.addEventListener("abort", () => evict(fresh)),

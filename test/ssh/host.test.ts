@@ -115,6 +115,15 @@ describe("a host", () => {
     assert.equal(server.logins, 2);
   });
 
+  it("reaches more machines through one login at a bastion than it dials at a time", async () => {
+    const [gate, server] = [await user.server(), await user.server()];
+    const ssh = { key_file: user.write("key", user.key), bastion: { address: gate.address } };
+    // The test's bastion leads every name to loopback.
+    const probeAll = () =>
+      Promise.all(Array.from({ length: 70 }, (_, i) => user.host(`node${i}.invalid:${server.port}`, ssh).probe()));
+    assert.deepEqual([await probeAll(), gate.logins, server.logins], [Array(70).fill(undefined), 1, 70]);
+  });
+
   it("starts fewer than ten proxy commands at a time, as each logs in to the bastion", async () => {
     const server = await user.server();
     const [starts, go] = [user.write("starts", ""), `${user.home}/go`];
