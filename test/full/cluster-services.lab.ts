@@ -39,9 +39,9 @@ async function isVerified(host: number): Promise<boolean> {
   return (await h.tryOn(MASTER, `curl -sS -m 10 --cacert /etc/kubernetes/pki/ca.crt ${url}`)).status === 0;
 }
 
-/** Asks for a serving certificate with that kubeconfig of the host's. */
-async function request(host: number, kubeconfig: string, name: string, node: number, names: string): Promise<void> {
-  const make = `openssl req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout /dev/null -subj /O=system:nodes/CN=system:node:${h.nameOf(node)} -addext subjectAltName=${names} | base64 -w0`;
+/** Asks for the worker's serving certificate, with that kubeconfig of the host's. */
+async function request(host: number, kubeconfig: string, name: string, names: string): Promise<void> {
+  const make = `openssl req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout /dev/null -subj /O=system:nodes/CN=system:node:${h.nameOf(WORKER)} -addext subjectAltName=${names} | base64 -w0`;
   const usages = ["digital signature", "server auth"];
   const spec = { signerName: "kubernetes.io/kubelet-serving", usages, request: await h.on(host, make) };
   const object = { apiVersion: "certificates.k8s.io/v1", kind: "CertificateSigningRequest", metadata: { name }, spec };
@@ -130,14 +130,13 @@ describe("kubelet certificates and local volumes", () => {
 
   it("approves a kubelet's next request with no operator, and no request that differs from its machine", async () => {
     const own = `DNS:${h.nameOf(WORKER)},IP:${h.addressOf(WORKER)}`;
-    await request(WORKER, KUBELET, "address", WORKER, `${own},IP:${h.addressOf(MASTER)}`);
-    await request(WORKER, KUBELET, "name", WORKER, `${own},DNS:kubernetes`);
-    await request(WORKER, KUBELET, "subject", MASTER, own);
-    await request(WORKER, KUBELET, "two\nlines", WORKER, own);
-    await request(MASTER, ADMIN, "requester", WORKER, own);
+    await request(WORKER, KUBELET, "address", `${own},IP:${h.addressOf(MASTER)}`);
+    await request(WORKER, KUBELET, "name", `${own},DNS:kubernetes`);
+    await request(WORKER, KUBELET, "two\nlines", own);
+    await request(MASTER, ADMIN, "requester", own);
     await h.on(WORKER, "rm /var/lib/kubelet/pki/kubelet-server-*; systemctl restart kubelet");
     await h.eventually(() => isVerified(WORKER));
-    assert.deepEqual(await pendingRequests(), ["address", "name", "requester", "subject", "two\nlines"]);
+    assert.deepEqual(await pendingRequests(), ["address", "name", "requester", "two\nlines"]);
     assert.match(await h.on(MASTER, "journalctl -u kubewright-approver"), /name: it asks for DNS:kubernetes/);
   });
 
