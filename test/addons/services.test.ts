@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import fc from "fast-check";
 import yaml from "js-yaml";
 import { describe, it } from "mocha";
+import { contentsFor } from "../../plugin/addons/bundled.js";
 import { adjustLocalPath, localPath } from "../../plugin/addons/local-path.js";
 import { addressFaults, checkOutsideBalancedRanges } from "../../plugin/addons/metallb-addresses.js";
 import { adjustMetalLb, metalLb } from "../../plugin/addons/metallb.js";
@@ -34,6 +35,15 @@ describe("the cluster services' inputs", () => {
       "metallb",
       "metrics-server",
     ]);
+  });
+
+  it("put the manifest and the images of each that is on into a bundle", async () => {
+    const { ctx, settings } = balancing("192.0.2.200", { metrics: true });
+    const request = { kubernetesVersion: "1.34.3", network: "routed", addons: [], helmPlatforms: [], nodes: [] };
+    const { images, downloads } = await contentsFor(ctx, { ...request, settings });
+    const lastParts = (names: string[]) => names.map((name) => name.replace(/.*\/|:.*/g, ""));
+    assert.deepEqual(lastParts(downloads.map(({ url }) => url.slice(8))), ["metallb-native.yaml", "components.yaml"]);
+    assert.deepEqual(lastParts(images).slice(0, 4), ["controller", "speaker", "busybox", "metrics-server"]);
   });
 
   it("say what is wrong with a value", () => {
