@@ -1,6 +1,6 @@
 /**
  * A program that sends requests until its input ends, and then prints how they fared, as JSON. Its argument is a file
- * that holds the Targets. It never repeats a request.
+ * that holds the Targets. It repeats only a request that an HTTP/2 server has declined unread, as every client does.
  */
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
@@ -54,14 +54,17 @@ function askOnSession(signal: AbortSignal): Promise<number | undefined> {
     session = http2.connect(targets.apiService, { secureContext }).on("error", () => undefined);
   }
   const used = session;
+  let isDeclined = false;
   return new Promise<number | undefined>((resolve, reject) => {
     const stream = used.request({ ":path": PATH }, { signal });
+    stream.on("error", () => (isDeclined = stream.rstCode === http2.constants.NGHTTP2_REFUSED_STREAM));
     let status: number | undefined;
     stream.on("response", (headers) => (status = headers[":status"]));
     stream.on("error", reject).on("close", () => resolve(status));
     stream.resume();
   }).catch((error: unknown) => {
     used.close();
+    if (isDeclined) return askOnSession(signal);
     throw error;
   });
 }

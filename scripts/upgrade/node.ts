@@ -8,6 +8,7 @@ import { awaitPeers, drainUnlessAlone, returnToService } from "../../plugin/upda
 import { inRollingTurn } from "../../plugin/update/rolling.js";
 import { withApiHandedOver } from "../../plugin/upkeep/handover.js";
 import { awaitKubeletVersion, restartKubelet, runKubeadmUpgrade } from "../../plugin/upkeep/kubeadm-upgrade.js";
+import { withPromptRestarts } from "../../plugin/upkeep/prompt-restarts.js";
 import { upgradeOptions } from "../../plugin/upkeep/upgrade.js";
 import { verifyNodes } from "../../plugin/verify/verify.js";
 
@@ -37,7 +38,7 @@ export async function upgradeNode(node: ClusterNode): Promise<void> {
     await withApiHandedOver(node, async () => {
       // kubeadm refuses a containerd that is too old, and removes flags that the new kubelet would refuse.
       if (!member.adopted) await ensureContainerd(ctx, host, spec);
-      await runKubeadmUpgrade(node, version, packageVersion);
+      await withPromptRestarts(node, () => runKubeadmUpgrade(node, version, packageVersion));
       await installKubernetes(ctx, host, hostSpec(cluster, pool, version), ["kubelet", "kubectl"]);
       const restartedAt = await restartKubelet(node);
       await awaitKubeletVersion(node, version);
