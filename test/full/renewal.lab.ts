@@ -31,6 +31,11 @@ async function secondsLeftOn(host: number): Promise<number> {
   return (Date.parse(new X509Certificate(pem).validTo) - Date.now()) / 1000;
 }
 
+/** A master that has given way would try again only a minute later. */
+async function hurryWaitingMasters(): Promise<void> {
+  await onAll(`systemctl start --no-block ${UNIT}; sleep 4`);
+}
+
 const journalOf = (host: number) => on(host, `journalctl -u ${UNIT} -o short-unix --no-pager`);
 const lease = (path: string) =>
   kubectl(FIRST, "-n", "kube-system", "get", "lease", "kubewright", "-o", `jsonpath={${path}}`);
@@ -83,6 +88,7 @@ describe("certificates that renew themselves", () => {
     await onAll(`systemctl start ${UNIT}.timer`);
     const journals = await eventually(async () => {
       const all = await Promise.all(MASTERS.map(journalOf));
+      if (all.join().includes("Restarting")) await hurryWaitingMasters();
       return all.every((journal) => journal.includes("The control plane is back")) && all;
     }, 300);
     const timeOf = (journal: string, text: string) => parseFloat(journal.split("\n").find((l) => l.includes(text))!);
@@ -94,6 +100,23 @@ describe("certificates that renew themselves", () => {
     await onAll("cmp /etc/kubernetes/admin.conf ~ops/admin.conf");
     await eventually(async () => (await lease(".spec.holderIdentity")) === "", 30);
     assert.equal(await lease(".metadata.annotations"), annotations);
+  });
+
+  it("bring back a cluster that was off past their expiry, and its kubelets'", async () => {
+    await onAll(`systemctl stop ${UNIT}.timer`);
+    await Promise.all(MASTERS.map((host) => shorten(host, "1s")));
+    await onAll(expireKubelet);
+    await lab("stop", ...MASTERS);
+    await lab("start", ...MASTERS);
+    await eventually(async () => {
+      await onAll("kubectl --kubeconfig ~ops/admin.conf get --raw /readyz");
+      return (await readyNodes(FIRST)).length === MASTERS.length;
+    }, 180);
+    await eventually(async () => {
+      await hurryWaitingMasters();
+      await onAll(`[ ! -e /var/lib/kubewright/renewal/restart-due ] && [ ! -e /run/${UNIT}/lease.json ]`);
+    }, 120);
+    await eventually(() => site.run("verify"), 120);
   });
 
   it("reach the stored kubeconfig, and a master without the timer, by an update that the plan names", async () => {
@@ -110,18 +133,5 @@ describe("certificates that renew themselves", () => {
   it("leave nothing to do, as seen from another home", async () => {
     const elsewhere = new Site({ masters: MASTERS }, site.inputs);
     await elsewhere.run("plan", "-d", "lab", "-i", elsewhere.inputsFile).finally(() => elsewhere.dispose());
-  });
-
-  it("bring back a cluster that was off past their expiry, and its kubelets'", async () => {
-    await onAll(`systemctl stop ${UNIT}.timer`);
-    await Promise.all(MASTERS.map((host) => shorten(host, "1s")));
-    await onAll(expireKubelet);
-    await lab("stop", ...MASTERS);
-    await lab("start", ...MASTERS);
-    await eventually(async () => {
-      await onAll("kubectl --kubeconfig ~ops/admin.conf get --raw /readyz");
-      return (await readyNodes(FIRST)).length === MASTERS.length;
-    }, 180);
-    await eventually(() => site.run("verify"), 120);
   });
 });
