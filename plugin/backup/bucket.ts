@@ -1,9 +1,9 @@
 /** The bucket that `backups.s3` names, with its credentials, and the names of the archives in it. */
-import { X509Certificate } from "node:crypto";
 import type { Cluster } from "../cluster/cluster.js";
 import type { ClusterRecord } from "../cluster/record.js";
 import { KubewrightError } from "../errors.js";
 import { regionOf } from "../settings/backups.js";
+import { readCa } from "../settings/certificates.js";
 import { readSource } from "../settings/sources.js";
 import type { Signer } from "./signature.js";
 
@@ -38,26 +38,6 @@ async function readKey({ ctx }: Cluster, name: string, secret: string): Promise<
   throw badBackups(input, `the secret "${secret}" is not a key: it is empty, or not one word.`, "Store the key alone.");
 }
 
-async function readCa({ ctx }: Cluster, file?: string, secret?: string): Promise<string> {
-  if (!file && !secret) return "";
-  const input = `backups.s3.${secret ? "ca_secret" : "ca_file"}`;
-  const text = await readSource(ctx, input, { file, secret });
-  // Only certificates go to the masters, whatever else the file holds.
-  const blocks = [...text.matchAll(/-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----/g)];
-  try {
-    const certificates = blocks.map(([, body = ""]) => new X509Certificate(Buffer.from(body, "base64")).toString());
-    if (certificates.length > 0 && blocks.length === text.split("BEGIN CERTIFICATE").length - 1)
-      return certificates.join("");
-  } catch {
-    // One that cannot be parsed is reported like one that is missing.
-  }
-  throw badBackups(
-    input,
-    `${secret ?? file} is not a certificate in PEM.`,
-    "Give the certificate of the storage's CA.",
-  );
-}
-
 export async function bucketOf(cluster: Cluster): Promise<Bucket> {
   const { s3 } = cluster.settings.backups;
   if (!s3) throw badBackups("backups.s3", "is not set.", "Give the storage's endpoint and bucket in the inputs.");
@@ -70,7 +50,7 @@ export async function bucketOf(cluster: Cluster): Promise<Bucket> {
     region: regionOf(s3),
     accessKey: await readKey(cluster, "access_key_secret", s3.access_key_secret),
     secretKey: await readKey(cluster, "secret_key_secret", s3.secret_key_secret),
-    ca: await readCa(cluster, s3.ca_file, s3.ca_secret),
+    ca: await readCa(cluster.ctx, "backups.s3", s3),
   };
 }
 
@@ -85,6 +65,10 @@ const ADVICE: [RegExp, string][] = [
   [/lacks (curl|openssl)/, "Install that program on the masters."],
   [/before a restore/, "Run `kubewright heal`, which fences an old master. If this one is right, delete that object."],
   [/HTTP request to an HTTPS/, "Write backups.s3.endpoint with https."],
+  [
+    /key to the Secrets/,
+    "Copy that file from another master. If none has it, save the Secrets with kubectl before an API server restarts.",
+  ],
   [/etcd/, "See `kubewright status`."],
 ];
 

@@ -68,11 +68,14 @@ export async function openHeader(
       advice: "Upgrade kubewright.",
     });
   }
-  const { key, check } = await derive(passphrase, header.subarray(SALT_AT, CHECK_AT));
-  if (timingSafeEqual(check, header.subarray(CHECK_AT, SUM_AT))) return { format, key };
+  // Earlier releases took a file's byte order mark for a part of the passphrase.
+  for (const candidate of format === ENGINE_FORMAT ? [passphrase, `\uFEFF${passphrase}`] : [passphrase]) {
+    const { key, check } = await derive(candidate, header.subarray(SALT_AT, CHECK_AT));
+    if (timingSafeEqual(check, header.subarray(CHECK_AT, SUM_AT))) return { format, key };
+  }
   throw new KubewrightError({
     code: "wrong-passphrase",
     message: `The passphrase does not open ${file}.`,
-    advice: "Give the one that the backup was made with. No machine was changed.",
+    advice: "Give the one that the backup was made with, as text in UTF-8. Spaces count. No machine was changed.",
   });
 }

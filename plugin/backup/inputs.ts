@@ -48,8 +48,9 @@ export function readRequest(cluster: Cluster): Request {
 export const noArchiveNamed = (): KubewrightError =>
   badRequest("No archive is named.", "Give --file, which is the parameter file.");
 
+/** What an editor adds to a file is no part of it, so the same passphrase can also be typed. */
 export async function readPassphrase(ctx: Context, input: string, source: Source): Promise<string> {
-  return (await readSource(ctx, input, source)).replace(/[\r\n]+$/, "");
+  return (await readSource(ctx, input, source)).replace(/^\uFEFF|[\r\n]+$/g, "");
 }
 
 /** The one that the request names, or else that of the scheduled backups. */

@@ -12,7 +12,7 @@ import { snapshotTimerFiles, takesSnapshots } from "../kubeadm/snapshot-timer.js
 import * as timers from "../kubeadm/timers.js";
 import { lines, type Script, sh } from "../ssh/shell.js";
 import { backupTimerFiles, sendsBackups } from "./backup-timer.js";
-import { backupFailed, bucketOf } from "./bucket.js";
+import { backupFailed, badBackups, bucketOf } from "./bucket.js";
 import type { BackupMode } from "./program.js";
 import { causeIn, withS3 } from "./s3-shell.js";
 
@@ -41,10 +41,15 @@ export async function checkSchedules({ cluster, host }: ClusterNode): Promise<vo
   const { snapshots, backups } = cluster.settings;
   const schedules = { snapshots: snapshots.schedule, backups: sendsBackups(cluster) ? backups.schedule : "" };
   for (const [input, schedule] of Object.entries(schedules).filter(([, given]) => given)) {
-    const { code, stdout } = await host.attempt(
-      "check a schedule",
-      sh`LC_ALL=C systemd-analyze calendar -- ${schedule}`,
-    );
+    // The masters tell by this option whether a period has its archive, and status whether one is overdue.
+    const script = sh`LC_ALL=C systemd-analyze calendar ${input === "backups" && sh`--base-time=now`} -- ${schedule}`;
+    const { code, stdout, stderr } = await host.attempt("check a schedule", script);
+    if (code !== 0 && stderr.includes("--base-time"))
+      throw badBackups(
+        "backups",
+        `needs systemd 244 or later on the masters, and ${host.address} has an older one.`,
+        "Upgrade its system, or set backups.schedule to never and run `kubewright backup --file` on a schedule.",
+      );
     const isOver = input === "backups" && /Next elapse: never/.test(stdout);
     if (code === 0 && !isOver) continue;
     throw new KubewrightError({

@@ -4,7 +4,7 @@ import type { Cluster } from "../cluster/cluster.js";
 import type { AnyFile } from "../host/system/files.js";
 import type { Settings } from "../settings/cluster.js";
 import { toYaml } from "../settings/kubeadm-documents.js";
-import { readSource } from "../settings/sources.js";
+import { readText } from "../settings/sources.js";
 import { DEFAULT_POLICY, parsePolicy, withoutConfidentialBodies } from "./audit-policy.js";
 import { type Flag, flagList, ownFlags } from "./flags.js";
 
@@ -71,6 +71,6 @@ export function auditVolumes(settings: Settings, present: Volume[]): Volume[] {
 export async function auditFiles({ ctx, settings }: Pick<Cluster, "ctx" | "settings">): Promise<AnyFile[]> {
   if (!settings.audit || !suppliesPolicy(settings)) return [];
   const file = settings.audit.policy_file;
-  const policy = file ? parsePolicy(await readSource(ctx, "audit.policy_file", { file }), file) : DEFAULT_POLICY;
+  const policy = file ? parsePolicy(await readText(ctx, "audit.policy_file", { file }), file) : DEFAULT_POLICY;
   return [{ path: POLICY_FILE, content: toYaml([withoutConfidentialBodies(policy)]), mode: "0600", extra: true }];
 }

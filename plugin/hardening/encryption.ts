@@ -1,14 +1,19 @@
 /** Whether a cluster's Secrets are encrypted with kubewright's key, and whether they should be. */
 import type { Cluster } from "../cluster/cluster.js";
 import { readSecret, secretName, writeSecret } from "../secrets/cluster-secrets.js";
-import type { Script } from "../ssh/shell.js";
-import { flagList, foreignFlags, type View } from "./flags.js";
-import { KEY_FILE, keyringOf, newKey, parseKeyring, renderKeyring, writeKeyring } from "./keyring.js";
+import { type Script, sh } from "../ssh/shell.js";
+import { flagList, foreignFlags, printFlag, type View } from "./flags.js";
+import { hasKeyFile, KEY_FILE, keyringOf, newKey, parseKeyring, renderKeyring, writeKeyring } from "./keyring.js";
 
 export const CONFIG_FLAG = "encryption-provider-config";
 
 /** With the second flag, the API server reads the file again every minute, so that a new key needs no restart. */
 export const ENCRYPTION_FLAGS = flagList({ [CONFIG_FLAG]: KEY_FILE, [`${CONFIG_FLAG}-automatic-reload`]: "true" });
+
+/** On a master, fails if its key file is lost. Its API server shows no sign of that until it restarts. */
+export const keyIsOnDisk: Script = sh`{ [ "$(${printFlag("apiServer", CONFIG_FLAG)})" != ${KEY_FILE} ] || ${hasKeyFile}; }`;
+
+export const KEY_LOST = `The key to the Secrets, ${KEY_FILE}, is missing or damaged on this master.`;
 
 /** The path of an EncryptionConfiguration that the user or an adopted cluster brings. */
 export function foreignEncryption(cluster: View): string | undefined {

@@ -11,6 +11,9 @@ export const KEY_FILE = `${FOLDER}/kubewright-encryption.yaml`;
 /** Matches what an interrupted write has left. */
 export const KEY_DRAFTS: Script = sh`${FOLDER}/.kubewright-encryption.yaml.*`;
 
+/** On a master, succeeds if the key file holds a key. */
+export const hasKeyFile: Script = sh`grep -Eqs 'secret: .?[A-Za-z0-9+/]{43}=' ${KEY_FILE}`;
+
 export interface Key {
   /** `key-N-RANDOM`. Each new key has a higher N, and etcd has the name in front of each value. */
   name: string;

@@ -1,6 +1,7 @@
 /** The manifest of an etcd snapshot: all else that a restore needs. A master writes it, whoever has asked for the snapshot. */
 import type { Cluster } from "../cluster/cluster.js";
 import type { ClusterRecord } from "../cluster/record.js";
+import { KEY_LOST, keyIsOnDisk } from "../hardening/encryption.js";
 import { stateFolder } from "../host/system/files.js";
 import { type Script, sh } from "../ssh/shell.js";
 import { printMasterFiles, printVersion } from "./master-files.js";
@@ -22,7 +23,8 @@ export function recordText({ ctx, record }: Cluster): string {
 
 /**
  * Defines `with_keys COMMAND`, which runs a command that takes a snapshot, and sets `$keys` to the files that go with
- * it. A key rotation changes those while the cluster runs, and then the command runs again.
+ * it. A key rotation changes those while the cluster runs, and then the command runs again. Without the key to
+ * its Secrets a snapshot is refused, since it would push those that can be restored out of the retention.
  * `manifest SNAPSHOT RECORD_TEXT` prints the manifest, as one line of JSON.
  */
 export const defineManifest: Script = sh`master_files() {
@@ -30,6 +32,7 @@ ${printMasterFiles}
 }
 with_keys() {
   for _ in 1 2 3; do
+    ${keyIsOnDisk} || { echo error: ${KEY_LOST} >&2; return 1; }
     keys=$(master_files)
     "$@" || return 1
     [ "$keys" != "$(master_files)" ] || return 0

@@ -1,5 +1,5 @@
 /** Secrets as etcd holds them. What they contain never leaves the master. */
-import type { Cluster } from "../cluster/cluster.js";
+import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { KubewrightError } from "../errors.js";
 import { printFlag } from "../hardening/flags.js";
 import { ENCRYPTED_PREFIX } from "../hardening/keyring.js";
@@ -54,6 +54,13 @@ function notRewritten(reason: string): KubewrightError {
     message: `Not every Secret could be stored again. All keys are kept, so each can still be read.\n${reason}`,
     advice: "Mend that, such as an admission policy that refuses the update, then run the command again.",
   });
+}
+
+/** The Secrets that this master's etcd member holds encrypted, under any configuration. */
+export async function findEncrypted({ host }: ClusterNode): Promise<string[]> {
+  return new Answers(await host.run("check the Secrets in etcd", sh`${localEtcdctl}; ${printStale(undefined)}`)).all(
+    "stale",
+  );
 }
 
 async function findStale(cluster: Cluster, writer: string | undefined): Promise<string[]> {

@@ -1,6 +1,7 @@
 /** Reads what a setting only names: a local file or a secret. */
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import type { Context } from "../context.js";
 import { KubewrightError, messageOf } from "../errors.js";
 import { expandHome } from "../home.js";
@@ -63,4 +64,9 @@ export async function readBytes(
 
 export async function readSource(ctx: Reader, input: string, source: Source, limit = MiB): Promise<string> {
   return (await readBytes(ctx, input, source, limit)).toString();
+}
+
+/** For a document that a person has saved: UTF-8, or what its byte order mark names. */
+export async function readText(ctx: Reader, input: string, source: Source): Promise<string> {
+  return legacyHookDecode(await readBytes(ctx, input, source), "utf-8");
 }

@@ -22,6 +22,7 @@ import { API_CERTIFICATE, certificateSteps } from "./certificate.js";
 import { because } from "./compare.js";
 import { awaitControllers, awaitMaster, awaitPeers } from "./downtime.js";
 import { changesOf, type Step, stepIf } from "./drift.js";
+import { checkSecretsStayReadable } from "./foreign-encryption.js";
 import { componentsOf, inheritedDocuments, render, wantedDocuments } from "./render.js";
 import { PENDING, restartServices, servesApi, TAKEN_OVER } from "./restart.js";
 import {
@@ -127,6 +128,7 @@ export async function machineSteps(node: ClusterNode, { isPreview = false } = {}
   const restarts = [kubeletRestart(comparison), ...(isMaster ? podRestarts(comparison) : [])].filter(
     ({ reasons }) => reasons.length > 0,
   );
+  await checkSecretsStayReadable(node, live, restarts);
   const stale = staleAmong(others, answers);
   const writes = stale.map(({ path, restart }) => `write ${path}${restart ? ` and restart ${restart}` : ""}`);
   return [

@@ -4,7 +4,7 @@ import { pollFor } from "../async/wait.js";
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";
 import { auditLogPath, POLICY_FILE, type Volume, volumeOf } from "../hardening/audit.js";
-import { wantsEncryption } from "../hardening/encryption.js";
+import { KEY_LOST, keyIsOnDisk, wantsEncryption } from "../hardening/encryption.js";
 import { flagsIn, listAt } from "../hardening/flags.js";
 import { ENCRYPTED_PREFIX } from "../hardening/keyring.js";
 import { Answers } from "../host/system/answers.js";
@@ -45,9 +45,16 @@ function encryptionCheck(cluster: Cluster): Check {
   return {
     name: "encryption",
     needsSecret: true,
-    script: hasStackedEtcd(cluster) ? inEtcd : byMetric,
-    judge: (answers) =>
-      outcomes[answers.text("stored")] ?? { result: "unknown", detail: "A new Secret could not be looked up in etcd." },
+    script: lines([sh`${keyIsOnDisk} || echo key lost`, hasStackedEtcd(cluster) ? inEtcd : byMetric]),
+    judge(answers) {
+      if (answers.has("key")) return failed(`${KEY_LOST} Put it back before the API server restarts.`);
+      return (
+        outcomes[answers.text("stored")] ?? {
+          result: "unknown",
+          detail: "A new Secret could not be looked up in etcd.",
+        }
+      );
+    },
   };
 }
 

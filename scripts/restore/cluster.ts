@@ -3,7 +3,9 @@ import { Cluster, clusterOf } from "../../plugin/cluster/cluster.js";
 import { frozenWarnings } from "../../plugin/cluster/record.js";
 import type { Context } from "../../plugin/context.js";
 import { checkSchedules } from "../../plugin/backup/schedule.js";
+import { foreignEncryption } from "../../plugin/hardening/encryption.js";
 import { validateSettings } from "../../plugin/lifecycle/validate.js";
+import { checkSecretsReadable } from "../../plugin/restore/encryption.js";
 import { uploadSnapshot } from "../../plugin/restore/first-master.js";
 import { fetchControlPlaneImages } from "../../plugin/restore/images.js";
 import { describeLosses } from "../../plugin/restore/losses.js";
@@ -28,12 +30,18 @@ async function restoreFrom(cluster: Cluster, source: RestoreSource): Promise<voi
   // The draft is the cluster as it will be. It is only read, so it needs no instance.
   const draft = new Cluster(ctx, "", requested, pools, record);
   await validateSettings(draft);
+  if (backup) checkSecretsReadable(draft, backup.manifest);
   await checkAssignments(draft, assignments, former);
   await checkSchedules(draft.node(firstMaster.hostId)!);
   const plan = planRestore(draft, survey);
 
   for (const warning of frozenWarnings(record, requested)) ctx.logger.warn(warning);
-  if (backup && !record.encrypted && (cluster.record.encrypted || requested.encrypt_secrets === true))
+  if (
+    backup &&
+    !record.encrypted &&
+    !foreignEncryption(draft) &&
+    (cluster.record.encrypted || requested.encrypt_secrets === true)
+  )
     ctx.logger.warn(
       "The backup's Secrets are not encrypted. Update the cluster with encrypt_secrets: true afterwards.",
     );

@@ -62,6 +62,12 @@ describe("a backup archive", function () {
     assert.ok(readFileSync(join(folder, "snapshot.db")).equals(snapshot));
   });
 
+  it("opens if an earlier release took a byte order mark for a part of its passphrase", async () => {
+    const marked = join(folder, "marked.kwb");
+    await writeArchive(marked, `\uFEFF${PASSPHRASE}`, manifest, Readable.from([snapshot]));
+    assert.deepEqual(await verifyArchive(marked, PASSPHRASE), manifest);
+  });
+
   it("tells a wrong passphrase from a damaged salt", async () => {
     await assert.rejects(verifyArchive(file, "another"), { code: "wrong-passphrase" });
     await refusal(flipped(20), "backup-damaged");

@@ -9,6 +9,7 @@ import { backupStatus, verifyBackups } from "../../plugin/backup/report.js";
 import { checkTimers, sendBackup, startTimers, syncTimers, timerDrift } from "../../plugin/backup/schedule.js";
 import { openStorage } from "../../plugin/backup/storage.js";
 import type { ClusterNode } from "../../plugin/cluster/cluster.js";
+import { KEY_FILE, keyringOf, newKey, renderKeyring } from "../../plugin/hardening/keyring.js";
 import { removeTimers } from "../../plugin/kubeadm/timers.js";
 import { ScriptedCluster } from "../leave/scripted-cluster.js";
 import { FakeS3 } from "./fake-s3.js";
@@ -117,6 +118,32 @@ describe("scheduled backups", function () {
     master.write("/etcd.db", master.snapshot.subarray(1));
     await assert.rejects(send(), /etcd's own checksum/);
     assert.equal(s3.keys().length, 1);
+  });
+
+  it("sends nothing and prunes nothing without the key to the Secrets", async () => {
+    await syncTimers(node, "fail");
+    const old = (await plant(2, 3, 4)).sort();
+    master.write(
+      "/etc/kubernetes/manifests/kube-apiserver.yaml",
+      `    - --encryption-provider-config=${master.root}${KEY_FILE}\n`,
+    );
+    await assert.rejects(sendBackup(node, "scheduled"), /key to the Secrets.* is missing[^]*Copy that file/);
+    master.write(KEY_FILE, "");
+    await assert.rejects(sendBackup(node, "scheduled"), /key to the Secrets/);
+    assert.deepEqual(s3.keys(), old);
+    master.write(KEY_FILE, renderKeyring(keyringOf(newKey())));
+    assert.ok((await verifyArchive(await send(), PASSPHRASE)).files[master.root + KEY_FILE]);
+  });
+
+  it("seals under the passphrase as it is typed, although an editor has marked its file", async () => {
+    scripted.secrets.set("backup_passphrase", `\uFEFF${PASSPHRASE}\r\n`);
+    await syncTimers(node, "fail");
+    await verifyArchive(await send(), PASSPHRASE);
+  });
+
+  it("refuses a master whose systemd could never tell that a backup is overdue", async () => {
+    master.write("/bin/systemd-analyze", `#!/bin/sh\necho "unrecognized option '$2'" >&2; exit 1`);
+    await assert.rejects(checkTimers(node.cluster, "list"), /backups: needs systemd 244 or later/);
   });
 
   it("sends one archive for three masters, although one of them is cut off", async () => {

@@ -95,6 +95,15 @@ describe("a hardened cluster", () => {
     for (const name of ["encryption", "audit", "oidc"]) assert.match(stdout, new RegExp(`${name} +passed`));
   });
 
+  it("takes no backup, and fails verify, while the key file is lost", async () => {
+    await h.on(MASTER, `mv ${KEY_FILE} /root/key`);
+    const attempts = async () => [await site.attempt("backup", ...archive), await site.attempt("verify")];
+    for (const { status, output } of await attempts().finally(() => h.on(MASTER, `mv /root/key ${KEY_FILE}`))) {
+      assert.notEqual(status, 0);
+      assert.match(output, /key to the Secrets.* is missing/);
+    }
+  });
+
   it("rotates the key without a restart, and leaves nothing under the old one", async () => {
     await site.run("backup", ...archive);
     const [[old], server] = [await keysInFile(MASTER), await h.processIdentities([MASTER], ["kube-apiserver"])];

@@ -3,9 +3,12 @@ import { describe, it } from "mocha";
 import { KEY_FILE, keyringOf, newKey, renderKeyring } from "../../plugin/hardening/keyring.js";
 import { parseMasterFiles, printMasterFiles } from "../../plugin/kubeadm/master-files.js";
 import { printStale, rewriteSecrets } from "../../plugin/kubeadm/stored-secrets.js";
+import { checkSecretsReadable } from "../../plugin/restore/encryption.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import type { Script } from "../../plugin/ssh/shell.js";
 import { encryptionSteps } from "../../plugin/update/encryption.js";
+import { checkSecretsStayReadable } from "../../plugin/update/foreign-encryption.js";
+import { manifestOf } from "../../plugin/update/services.js";
 import { judgeTokenReview } from "../../plugin/verify/hardening.js";
 import { Sandbox } from "../host/fixture.js";
 import { Deployment } from "../plugin/deployment.js";
@@ -63,6 +66,31 @@ describe("a master's part in encryption", () => {
     setUp({ flag: "/etc/theirs.yaml" });
     const { cluster } = clusterWith({ encrypt_secrets: true }, { encrypted: false });
     await assert.rejects(encryptionSteps(cluster), /has the encryption configuration \/etc\/theirs.yaml/);
+  });
+
+  it("keeps a configuration that was added by hand while Secrets are encrypted under it", async () => {
+    const { cluster } = clusterWith({}, { encrypted: false });
+    const path = manifestOf("kube-apiserver");
+    const pod = (...command: string[]): string => JSON.stringify({ spec: { containers: [{ command }] } });
+    const theirs = "--encryption-provider-config=/etc/theirs.yaml";
+    const restartWith = (content: string, value: string): Promise<void> => {
+      const host = { address: "192.0.2.1", run: async () => box.run(printStale(undefined)) } as Partial<Host> as Host;
+      box.program("etcdctl", `printf '"Key" : "/registry/secrets/shop/db"\\n"Value" : "${value}"\\n"Count" : 1\\n'`);
+      const restart = { name: "kube-apiserver", reasons: [], reads: [], files: [{ path, content }] };
+      return checkSecretsStayReadable({ ...cluster.nodes("master")[0]!, host }, { [path]: pod(theirs) }, [restart]);
+    };
+    await assert.rejects(restartWith(pod(), "k8s:enc:aescbc:v1:a:"), /theirs.yaml.*shop\/db could not be read/);
+    await restartWith(pod(theirs, "--v=2"), "k8s:enc:aescbc:v1:a:");
+    await restartWith(pod(), "k8s");
+  });
+
+  it("refuses to restore Secrets whose configuration the inputs no longer name", () => {
+    const backup = { files: { "/etc/theirs.yaml": btoa(keys) } };
+    const restored = (inputs: object) => clusterWith(inputs, { encrypted: false }).cluster;
+    assert.throws(() => checkSecretsReadable(restored({}), backup), /encrypted under \/etc\/theirs.yaml/);
+    checkSecretsReadable(restored({ api_server_args: { "encryption-provider-config": "/etc/theirs.yaml" } }), backup);
+    checkSecretsReadable(restored({}), { files: { "/etc/audit.yaml": btoa("kind: Policy") } });
+    checkSecretsReadable(clusterWith({}).cluster, { files: { [KEY_FILE]: btoa(keys) } });
   });
 
   it("asks before a configuration of the user's has the Secrets decrypted", async () => {
