@@ -16,7 +16,7 @@ import {
   defineWithConfig,
   OUTCOME,
   RESTART_DUE,
-  stopControlPlane,
+  stopPrograms,
 } from "./renewal-steps.js";
 import { RENEWAL_NOTES } from "./timers.js";
 
@@ -26,6 +26,8 @@ const MASTERS = `${RENEWAL_NOTES}/masters`;
 const FORMER_ADMIN = `${RENEWAL_NOTES}/former-admin`;
 /** The kubelet starts a container again after a pause of up to five minutes, if it had been crashing. */
 const RETURN_SECONDS = 420;
+/** For a container that has been killed. */
+const END_SECONDS = 30;
 
 const defineOutcomes = sh`conclude() { printf '%s %s\n' "$1" "$2" | tee ${OUTCOME}; concluded=yes; }
 fail() { conclude failed "$1"; exit 1; }
@@ -44,6 +46,9 @@ trap finish EXIT
 trap 'exit 143' TERM`;
 
 const ADDRESSES = 'jsonpath={range .items[*]}{.status.addresses[?(@.type=="InternalIP")].address}{"\\n"}{end}';
+const POD_STATES =
+  'jsonpath={range .items[*]}{.metadata.name} {.status.containerStatuses[*].ready} {.status.containerStatuses[*].containerID}{"\\n"}{end}';
+const POD_SELECTOR = "tier=control-plane,component in (kube-apiserver,kube-controller-manager,kube-scheduler)";
 
 /** Every API certificate has the name kubernetes, whichever way leads to it. */
 const defineApi = ({ member }: ClusterNode): Script => sh`own_server=${apiUrl(member.nodeAddress)} server=
@@ -52,9 +57,15 @@ api() {
     --request-timeout 10s --cache-dir /var/cache/kubewright "$@"
 }
 is_ready() (server=$1; api get --raw /readyz >/dev/null 2>&1)
+list_pods() { api -n kube-system get pods -l ${POD_SELECTOR} -o ${POD_STATES}; }
 is_up() {
-  for name in $programs; do [ -n "$(running "$name")" ] || return; done
-  is_ready "$own_server"
+  trouble='The API server is not ready.'
+  is_ready "$own_server" && pods=$(server=$own_server; list_pods 2>/dev/null) || return
+  for name in $programs; do
+    trouble="$name is not ready."
+    id=$(running "$name" | head -n 1)
+    [ -n "$id" ] && printf '%s\n' "$pods" | grep -v ' false ' | grep -q "://$id" || return
+  done
 }
 find_api() {
   for server in "$own_server" $(cat ${MASTERS} 2>/dev/null) $(sed -n 's/^ *server: *//p' ${ADMIN_CONF}); do
@@ -81,6 +92,11 @@ masters_are_well() {
     trouble="The API server at $other is not ready."
     is_ready "$other" || return
   done
+  trouble="The control plane's pods cannot be listed."
+  pods=$(list_pods) || return
+  unready=$(printf '%s\n' "$pods" | awk 'NF && ($2 != "true" || / false /) { print $1; exit }')
+  trouble="The pod $unready is not ready."
+  [ -z "$unready" ]
 }`;
 
 const defineRenew = (dueSeconds: number): Script => sh`is_due() { [ $(($1 - $(date +%s))) -lt ${dueSeconds} ]; }
@@ -99,21 +115,30 @@ renew() {
   if [ -e ${FORMER_ADMIN} ]; then refresh_copies ${FORMER_ADMIN}; rm ${FORMER_ADMIN}; fi
 }`;
 
-const awaitReturn = sh`patience=${RETURN_SECONDS}; deadline=$(($(date +%s) + patience))
-await() {
-  until eval "$1"; do
-    [ "$(date +%s)" -lt "$deadline" ] || fail "After the restart with new certificates, $2."
-    sleep 1
-  done
+/** The note that a restart is due stays until the former containers have ended. */
+const restart = sh`await() {
+  deadline=$(($(date +%s) + $1))
+  until "$2"; do [ "$(date +%s)" -lt "$deadline" ] || return; sleep 2; done
 }
-for name in $programs; do await '[ -n "$(running "$name")" ]' "$name has not started again"; done
-await 'is_ready "$own_server"' 'the API server is not ready'
-[ -z "$all_well" ] || await etcd_is_well 'not all etcd members are healthy'`;
+containers() { for name in $programs; do running "$name"; done; }
+have_ended() { [ -z "$former" ] || ! containers | grep -qxF "$former"; }
+echo Restarting $programs.
+former=$(containers)
+${stopPrograms}
+await ${END_SECONDS} have_ended || fail 'The control plane could not be stopped, so it still has the former certificates.'
+# A restarted kubelet forgets its back-off, and starts the crashed programs at once.
+[ "$left" -gt 0 ] || systemctl restart kubelet
+rm -f ${RESTART_DUE} ${OUTCOME}
+# Quorum may have to wait for other masters that have expired.
+[ -n "$server" ] || exit 0
+await ${RETURN_SECONDS} is_up || fail "The control plane has not come back from its restart. $trouble"
+echo The control plane is back.`;
 
 /**
- * A master restarts only while it holds the lock, and while all masters are well. Just before the expiry, waiting for a
- * sick master would do more harm, so it goes on, but leaves etcd running: etcd reads its certificates for each connection.
- * An expired master can ask nobody, so it renews its files first. If no API answers even then, it has nothing to disturb.
+ * A master restarts only while it holds the lock, and while all masters are well, so one that does not come back halts
+ * the others. Just before the expiry, waiting for a sick master would do more harm, so it goes on. etcd keeps running,
+ * because it reads its certificates for each connection. An expired master can ask nobody, so it renews its files first.
+ * If no API answers even then, it has nothing to disturb.
  */
 export function renewalProgram(node: ClusterNode): Script {
   const { dueSeconds, urgentSeconds } = lifetimeOf(node.cluster);
@@ -123,7 +148,9 @@ umask 077; mkdir -p ${RENEWAL_NOTES}`,
     ...[defineExpiry, defineSurvey, defineWithConfig(node), defineKubeletRenewal(node), defineRefreshCopies],
     ...[localEtcdctl, defineApi(node), defineLock(node.member.name), defineRenew(dueSeconds), defineOutcomes],
     defineRunning,
-    sh`
+    sh`programs=$(printf '%s\n' "$programs" | grep -vx etcd || :)
+defer_unless_well() { [ "$left" -lt ${urgentSeconds} ] || masters_are_well || defer "$trouble"; }
+
 # The stop workflow has switched the kubelet off. Nothing would start the control plane again.
 systemctl -q is-enabled kubelet || systemctl -q is-active kubelet || exit 0
 
@@ -147,26 +174,16 @@ left=$((in_use - $(date +%s)))
 [ "$left" -gt 0 ] || renew
 if find_api; then
   if is_held "$(read_lease)"; then give_way; fi
-  [ "$left" -lt ${urgentSeconds} ] || masters_are_well || defer "$trouble"
+  defer_unless_well
   take_lease || give_way
 elif [ "$left" -gt 0 ]; then
   defer 'No API server answers.'
 fi
 lock_machine || give_way
 
-all_well=
-if masters_are_well; then all_well=yes; elif [ "$left" -ge ${urgentSeconds} ]; then defer "$trouble"; fi
+defer_unless_well
 [ "$left" -le 0 ] || systemctl -q is-active kubelet || defer 'The kubelet is not running.'
-renew
-[ -n "$all_well" ] || programs=$(printf '%s\n' "$programs" | grep -vx etcd || :)
-echo Restarting $programs.`,
-    stopControlPlane,
-    sh`# A restarted kubelet forgets its back-off, and starts the crashed programs at once.
-[ "$left" -gt 0 ] || systemctl restart kubelet
-rm -f ${RESTART_DUE} ${OUTCOME}
-# Quorum may have to wait for other masters that have expired.
-[ -n "$server" ] || exit 0`,
-    awaitReturn,
-    sh`echo The control plane is back.`,
+renew`,
+    restart,
   ]);
 }

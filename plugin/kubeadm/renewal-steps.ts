@@ -106,7 +106,7 @@ export const defineRefreshCopies: Script = sh`refresh_copies() {
   { cat /etc/passwd; for user in $(cat ${USERS} 2>/dev/null); do getent passwd "$user" || :; done; } | sort -u |
     while IFS=: read -r _ _ uid gid _ home _; do
       for copy in "$home/admin.conf" "$home/.kube/config"; do
-        sum=$(as_owner '[ -f "$0" ] && [ ! -L "$0" ] && head -c 100000 "$0"' </dev/null 2>/dev/null | sha256sum)
+        sum=$({ as_owner '[ -f "$0" ] && [ -s "$0" ] && [ ! -L "$0" ] && head -c 100000 "$0"' </dev/null 2>/dev/null || echo none; } | sha256sum)
         grep -qxF "$sum" "$1" || continue
         as_owner 'umask 077; cat >"$0.new" && mv -f "$0.new" "$0"' </etc/kubernetes/admin.conf || echo "$copy was not refreshed."
       done
@@ -122,7 +122,7 @@ export const defineRunning = sh`running() {
 programs=$(cd /etc/kubernetes/manifests; for name in kube-controller-manager kube-scheduler kube-apiserver etcd; do [ ! -e "$name.yaml" ] || echo "$name"; done)`;
 
 /** Not all of these programs read new certificates while they run. An API server with open watches takes a minute to end. */
-export const stopControlPlane = sh`for name in $programs; do
+export const stopPrograms = sh`for name in $programs; do
   for id in $(running "$name"); do
     ctr -n k8s.io tasks kill "$id" 2>/dev/null || continue
     for round in $(seq 20); do running "$name" | grep -qx "$id" || continue 2; sleep 0.25; done

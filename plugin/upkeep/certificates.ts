@@ -10,7 +10,7 @@ import {
   defineWithConfig,
   OUTCOME,
   RESTART_DUE,
-  stopControlPlane,
+  stopPrograms,
 } from "../kubeadm/renewal-steps.js";
 import { ADMIN_CONF } from "../kubernetes/kubectl.js";
 import { CONFIG_FILE, runKubeadm, writeConfig } from "../kubeadm/run.js";
@@ -54,7 +54,7 @@ export async function renewAndRestart(node: ClusterNode, expired = false, peersE
       kubeadm certs renew all --config ${CONFIG_FILE}
       refresh_copies ${FORMER_ADMIN}; rm ${FORMER_ADMIN}
       if kubelet_has_expired; then renew_kubelet; fi`,
-    stopControlPlane,
+    stopPrograms,
     sh`rm -f ${RESTART_DUE} ${OUTCOME}`,
     // A restarted kubelet forgets its back-off, and starts the crashed programs at once.
     expired && sh`systemctl restart kubelet`,

@@ -26,6 +26,13 @@ const expireKubelet = `cd /var/lib/kubelet/pki
     sed -n 's/^ *client-.*-data: //p' | base64 -d >expired.pem
   ln -sf $PWD/expired.pem kubelet-client-current.pem`;
 
+/** Fails unless the API server, and etcd towards its clients and its peers, show the certificates that are on disk. */
+const servesNewCertificates = `cd /etc/kubernetes/pki
+  for each in 6443:apiserver 2379:etcd/server 2380:etcd/peer; do
+    served=$(openssl s_client -connect "$(hostname -I | cut -d' ' -f1):\${each%:*}" </dev/null 2>/dev/null | openssl x509) || :
+    [ "$served" = "$(openssl x509 -in "\${each#*:}.crt")" ] || { echo "$each is not served" >&2; exit 1; }
+  done`;
+
 async function secondsLeftOn(host: number): Promise<number> {
   const pem = await on(host, "cat /etc/kubernetes/pki/apiserver.crt");
   return (Date.parse(new X509Certificate(pem).validTo) - Date.now()) / 1000;
@@ -83,8 +90,9 @@ describe("certificates that renew themselves", () => {
     assert.match(warnings.join("\n"), new RegExp(`failed on ${addressOf(SECOND)}. kubeadm could not renew apiserver`));
   });
 
-  it("are renewed by timers that fire together, one master at a time", async () => {
+  it("are renewed by timers that fire together, one master at a time, while etcd keeps running", async () => {
     const annotations = await lease(".metadata.annotations");
+    const etcds = await onAll("pgrep -x etcd");
     await onAll(`systemctl start ${UNIT}.timer`);
     const journals = await eventually(async () => {
       const all = await Promise.all(MASTERS.map(journalOf));
@@ -97,6 +105,8 @@ describe("certificates that renew themselves", () => {
       .sort(([a], [b]) => a - b);
     assert.ok(spans[0]![1] < spans[1]![0] && spans[1]![1] < spans[2]![0], JSON.stringify(spans));
     for (const host of MASTERS) assert.ok((await secondsLeftOn(host)) > 50 * MINUTE);
+    assert.deepEqual(await onAll("pgrep -x etcd"), etcds);
+    await onAll(servesNewCertificates);
     await onAll("cmp /etc/kubernetes/admin.conf ~ops/admin.conf");
     await eventually(async () => (await lease(".spec.holderIdentity")) === "", 30);
     assert.equal(await lease(".metadata.annotations"), annotations);

@@ -79,6 +79,12 @@ describe("the renewal of certificates", () => {
     const state = () => parseRenewalState(box.run(printRenewalState));
     const passDays = (days: number) =>
       box.program("date", `[ "$*" != +%s ] || exec expr $(/bin/date +%s) + ${days * DAY}\nexec /bin/date "$@"`);
+    /** Each look at the clock finds it ten minutes later. */
+    const hurryClock = () =>
+      box.program(
+        "date",
+        `[ "$*" = +%s ] || exec /bin/date "$@"\necho >>ticks; expr $(/bin/date +%s) + $(wc -l <ticks) \\* 600`,
+      );
 
     beforeEach(() => {
       for (const name of ["joined", "ca.crt", "ca.key"])
@@ -90,6 +96,7 @@ describe("the renewal of certificates", () => {
       box.write("new/admin.conf", kubeconfigWith(fresh));
       box.write("lease", "{}");
       box.write("down", "");
+      box.write("pods", "");
       box.write("container", "a\n");
       box.write("etc/passwd", ["ops", "guest"].map((user) => `${user}:x:1:1::${box.path(user)}:/bin/sh\n`).join(""));
       box.program("sync", "");
@@ -110,6 +117,7 @@ describe("the renewal of certificates", () => {
         `case "$*" in
           *readyz) ! echo "$*" | grep -qf down ;;
           *"get nodes"*) printf '192.0.2.1 fd77::1\\n192.0.2.2\\n' ;;
+          *"get pods"*) echo "kube-apiserver-m1 $(cat "ready-$(cat container)" || echo true) containerd://$(cat container)"; cat pods ;;
           *"get lease"*) echo "7|earlier|$(cat lease)" ;;
         esac`,
       );
@@ -159,6 +167,12 @@ describe("the renewal of certificates", () => {
       "a workflow's step runs": ["step", () => ""],
       "the master is stopped": ["stopped", () => ""],
       "another API server is down": ["down", () => "192.0.2.2", /192\.0\.2\.2:6443 is not ready/],
+      "another master's scheduler has not come back": [
+        "pods",
+        () => "kube-scheduler-m2 false c",
+        /scheduler-m2 is not/,
+      ],
+      "a pod of the control plane has no status": ["pods", () => "kube-scheduler-m2  ", /scheduler-m2 is not/],
       "no API server answers": ["down", () => "https", /No API server/],
       "etcd is not known to be healthy": ["etc/kubernetes/manifests/etcd.yaml", () => "", /etcd members/],
     };
@@ -171,7 +185,35 @@ describe("the renewal of certificates", () => {
       });
     }
 
-    it("stops waiting for a sick master in the last week, but leaves etcd running", () => {
+    it("gives the admin kubeconfig to nobody, if it was empty at an earlier attempt", () => {
+      box.write("var/lib/kubewright/renewal/former-admin", box.run(sh`sha256sum </dev/null`));
+      box.write("ops/admin.conf", "");
+      box.write("guest/notes", "");
+      assert.equal(run().code, 0);
+      assert.deepEqual([box.read("ops/admin.conf"), existsSync(box.path("guest/admin.conf"))], ["", false]);
+    });
+
+    it("fails if a program runs again but does not become ready", () => {
+      box.write("ready-b", "false");
+      hurryClock();
+      assert.equal(run().code, 1);
+      assert.match(state().failure ?? "", /has not come back.*kube-apiserver is not ready/);
+    });
+
+    it("fails, and tries again, if a program cannot be stopped", () => {
+      box.program(
+        "ctr",
+        'case "$3 $4" in "containers ls") echo a ;; "tasks ls") echo a 1 RUNNING ;; *) exit 1 ;; esac',
+      );
+      hurryClock();
+      run();
+      assert.match(state().failure ?? "", /could not be stopped/);
+      box.calls(CHANGES);
+      run();
+      assert.deepEqual(box.calls(RESTARTS), ["ctr -n k8s.io tasks kill a"]);
+    });
+
+    it("stops waiting for a sick master in the last week, and leaves etcd running", () => {
       box.write("etc/kubernetes/manifests/etcd.yaml", "");
       passDays(95);
       assert.equal(run().code, 0);
