@@ -30,6 +30,9 @@ const images = (settings?: Settings): string[] =>
     imageFrom(optionsIn(settings).registry, `quay.io/calico/${name}:${VERSION}`),
   );
 
+/** Calico's image has its own builds of these, and would put them over the machine's. */
+const OTHERS_PLUGINS = ["flannel", "host-local", "loopback", "portmap", "tuning"];
+
 /** Calico takes the smallest MTU among the interfaces with such names. */
 const USUAL_INTERFACES = "^((en|wl|ww|sl|ib)[Pcopsvx].*|(eth|wlan|wwan).*)";
 
@@ -76,6 +79,7 @@ export function adaptCalico(manifest: PinnedObjects, settings: Settings, interfa
   });
 
   const pod = manifest.pod("DaemonSet", "calico-node");
+  setVariables(manifest.container(pod, "install-cni"), { SKIP_CNI_BINARIES: OTHERS_PLUGINS.join(",") });
   const node = manifest.container(pod, "calico-node");
   manifest.changeVariables(node, {
     IP: ipv4 ? "autodetect" : "none",

@@ -193,6 +193,11 @@ describe("Calico", () => {
     assert.deepEqual(matched, ["eth1", "wg0", "bond0.12"]);
   });
 
+  it("leaves the machine's own CNI plugins as they are", () => {
+    const [skipped] = podIn(adapted("calico")).spec.initContainers![0]!.env!;
+    assert.match(`${skipped!.name}=${skipped!.value}`, /^SKIP_CNI_BINARIES=.*host-local,loopback,portmap/);
+  });
+
   it("learns of the unusual interface of a node that joins later, once", async () => {
     const changes = async (name: string, running: string): Promise<string[]> => {
       const scripted = new ScriptedCluster({ master: 1, worker: 1 }, { network: "calico" });

@@ -48,7 +48,7 @@ const OBJECTS = {
       "kube-system",
       { "k8s-app": "calico-node" },
       {
-        initContainers: [{ name: "install", image: "maker/cni:0" }],
+        initContainers: [{ name: "install-cni", image: "maker/cni:0" }],
         containers: [
           {
             name: "calico-node",
