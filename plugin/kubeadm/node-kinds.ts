@@ -28,6 +28,7 @@ export function hostNeeds(cluster: ClusterView, role: Role, ingressPorts: string
     floatingAddresses: all.flatMap(({ floatingAddresses = [] }) => floatingAddresses),
     selinux: all.flatMap(({ selinux = [] }) => selinux),
     kernel: all.find(({ kernel }) => kernel)?.kernel,
+    oneInterface: all.some(({ oneInterface }) => oneInterface),
   };
 }
 

@@ -169,6 +169,7 @@ export const flannel: Network = {
       ports: ["8472/udp"],
       localPorts: ["8081/tcp", ...(policies ? ["9080/tcp"] : [])],
       kernel: { modules: { vxlan: "", ...(policies && { nft_queue: DO_WITHOUT }) } },
+      oneInterface: true,
     };
   },
   cleanUp: {

@@ -177,6 +177,14 @@ describe("a machine's second address", () => {
     const routes = [{ destination: "fd00:32::/32", interface: "eth1" }];
     assert.match(said({ ...good, routes }), /pod_cidr fd00:32::\/56 overlaps the route .* such as fd6b:77:32::\/56/);
   });
+
+  it("may be on another interface than the first, except under Flannel", () => {
+    const apart = having("eth1 inet6 fd01::1/64");
+    const flannel = specWith({ network: "flannel", podCidr: PODS, serviceCidr: SERVICES });
+    assert.equal(said(apart), "");
+    assert.match(said(apart, {}, flannel), /192.0.2.1 on eth0 and fd01::1 on eth1, but the flannel network needs/);
+    assert.doesNotMatch(said(having("eth0 inet6 fd01::1/64"), {}, flannel), /one interface/);
+  });
 });
 
 describe("verify over the second family", () => {

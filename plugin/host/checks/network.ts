@@ -77,7 +77,13 @@ function checkSecondAddress(machine: Machine, facts: Facts, spec: HostSpec): Fin
   }
   if (facts.ufwLacksIpv6)
     return fault("Its ufw drops all IPv6 traffic.", "Set IPV6=yes in /etc/default/ufw, and run `ufw reload`.");
-  if (chooseSecondAddress(machine, facts, spec)) return [];
+  const [first, second] = [chooseAddress(machine, facts, spec), chooseSecondAddress(machine, facts, spec)];
+  if (first && second && first.name !== second.name && spec.needs.oneInterface) {
+    const apart = `It has ${first.address} on ${first.name} and ${second.address} on ${second.name}`;
+    const advice = "Set node_address and second_address to two addresses of one interface, or choose another network.";
+    return fault(`${apart}, but the ${spec.network} network needs both on one interface.`, advice);
+  }
+  if (second) return [];
   const choices = usableAddresses(facts, spec, family).map(({ name, address }) => `${address} on ${name}`);
   if (choices.length === 0 && !secondAddress) {
     const advice = "Give it one that the other machines reach. A link-local address is not enough.";

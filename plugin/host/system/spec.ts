@@ -23,6 +23,8 @@ export interface HostNeeds {
   /** The SELinux booleans to turn on. */
   selinux: string[];
   kernel?: KernelNeeds;
+  /** With dual stack, both of a node's addresses must be on one interface. */
+  oneInterface?: boolean;
 }
 
 export interface KernelNeeds {
