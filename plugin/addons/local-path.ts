@@ -89,7 +89,6 @@ export const localPath: ClusterService = {
   images: () => [`docker.io/rancher/local-path-provisioner:${VERSION}`, BUSYBOX],
   downloads: () => [MANIFEST],
   objects: async (cluster) => adjustLocalPath(await readPinnedManifest(cluster, MANIFEST), cluster),
-  beforeApply: (cluster) => cluster.change((record) => void (record.hadLocalPath = true)),
   verify,
   changeLosses,
   removalLosses,

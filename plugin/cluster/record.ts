@@ -125,8 +125,6 @@ export interface ClusterRecord {
   servicePorts?: string[];
   /** The cluster services that were applied, and were not seen to start. */
   unfinishedServices?: string[];
-  /** Storage has been on. Its volumes stay when it is turned off, and so their loss is still named. */
-  hadLocalPath?: boolean;
   /** The applied sets that have an inventory in the cluster. */
   appliedSets?: string[];
   /** When the bootstrap token was last seen to be live. */

@@ -1,7 +1,6 @@
 /** The volumes whose data is on one node's own disk, and which the cluster therefore loses with that machine. */
 import type { Cluster, ClusterNode } from "../cluster/cluster.js";
 import { KubewrightError, unlessFails } from "../errors.js";
-import { hasLocalPath } from "../settings/services.js";
 import { lines, sh } from "../ssh/shell.js";
 import { drainOptions } from "./drain.js";
 import { ASK_ONCE } from "./drain-losses.js";
@@ -21,6 +20,7 @@ export interface PersistentVolume {
     claimRef?: { namespace: string; name: string };
     hostPath?: { path: string };
     local?: { path: string };
+    csi?: object;
     nodeAffinity?: {
       required?: { nodeSelectorTerms: { matchExpressions?: Requirement[]; matchFields?: Requirement[] }[] };
     };
@@ -33,16 +33,18 @@ export interface LocalVolume {
   title: string;
   storageClass?: string;
   node: string;
-  path: string;
+  /** Absent where only a CSI driver knows where the data is. */
+  path?: string;
 }
 
-const NODE_KEYS = ["kubernetes.io/hostname", "metadata.name"];
+/** A CSI driver for local disks has a label of its own, such as topology.topolvm.io/node or openebs.io/nodename. */
+const NODE_KEY = /^metadata\.name$|\/(hostname|node|nodename|nodeid)$/;
 
 /** A volume that several nodes can reach, such as one on a shared file system, outlives each of them. */
 function onlyNodeOf({ spec }: PersistentVolume): string | undefined {
   const nodes = (spec.nodeAffinity?.required?.nodeSelectorTerms ?? []).flatMap(
     ({ matchExpressions = [], matchFields = [] }) =>
-      [...matchExpressions, ...matchFields].find(({ key, operator }) => NODE_KEYS.includes(key) && operator === "In")
+      [...matchExpressions, ...matchFields].find(({ key, operator }) => NODE_KEY.test(key) && operator === "In")
         ?.values ?? [undefined],
   );
   return new Set(nodes).size === 1 ? nodes[0] : undefined;
@@ -51,24 +53,17 @@ function onlyNodeOf({ spec }: PersistentVolume): string | undefined {
 /** One that has never been claimed holds nothing. */
 export function localVolumesIn(volumes: PersistentVolume[]): LocalVolume[] {
   return volumes.flatMap((volume) => {
-    const { claimRef, capacity, hostPath, local, storageClassName: storageClass } = volume.spec;
+    const { claimRef, capacity, hostPath, local, csi, storageClassName: storageClass } = volume.spec;
     const [node, path] = [onlyNodeOf(volume), (hostPath ?? local)?.path];
-    if (!node || !path || !claimRef) return [];
+    if (!node || !(path ?? csi) || !claimRef) return [];
     const name = volume.status?.phase === "Bound" ? `${claimRef.namespace}/${claimRef.name}` : volume.metadata.name;
     return { title: capacity?.storage ? `${name} (${capacity.storage})` : name, storageClass, node, path };
   });
 }
 
-/** Volumes stay when storage is turned off, and a cluster that was made elsewhere may have storage of its own. */
-async function mayHaveLocalVolumes(cluster: Cluster): Promise<boolean> {
-  const { settings, record } = cluster;
-  if (!record.initialised) return false;
-  if (settings.existing) return hasControl(cluster);
-  return hasLocalPath(settings) || Boolean(record.hadLocalPath) || record.inherited !== undefined;
-}
-
+/** It asks also with `storage` off, since a chart or the user may have made such volumes. */
 export async function listLocalVolumes(cluster: Cluster, options?: ControlOptions): Promise<LocalVolume[]> {
-  if (!(await mayHaveLocalVolumes(cluster))) return [];
+  if (!cluster.record.initialised || !(await hasControl(cluster))) return [];
   return localVolumesIn(await listItems(cluster, "list the volumes", "/api/v1/persistentvolumes", options));
 }
 
@@ -83,12 +78,15 @@ type Choice = (node: ClusterNode, volumes: LocalVolume[]) => LocalVolume[] | Pro
 
 const all: Choice = (_node, volumes) => volumes;
 
-/** A reset and a new join keep the folders. A spare, or a machine that was rebuilt, does not have them. */
+/**
+ * A reset and a new join keep the folders. A spare, or a machine that was rebuilt, does not have them. A volume without
+ * a path cannot be looked for, and so counts as lost.
+ */
 export const lostInHeal: Choice = async ({ host }, volumes) => {
   if (await host.probe()) return volumes;
-  const script = lines(volumes.map(({ path }, index) => sh`[ -e ${path} ] || echo ${index}`));
+  const script = lines(volumes.map(({ path }, index) => path !== undefined && sh`[ -e ${path} ] || echo ${index}`));
   const missing = (await host.run("look for its local volumes", script)).split("\n");
-  return volumes.filter((_, index) => missing.includes(String(index)));
+  return volumes.filter(({ path }, index) => path === undefined || missing.includes(String(index)));
 };
 
 async function lossOn(node: ClusterNode, volumes: LocalVolume[], choose: Choice): Promise<string[]> {

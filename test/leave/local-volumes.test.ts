@@ -10,22 +10,25 @@ import {
 import { prepareToLeave } from "../../plugin/lifecycle/leave.js";
 import { ScriptedCluster } from "./scripted-cluster.js";
 
+const boundTo = (key: string, values: string[]) => ({
+  nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions: [{ key, operator: "In", values }] }] } },
+});
+
 function volume(claim: string, nodes: string[], spec = {}, phase = "Bound"): PersistentVolume {
-  const matchExpressions = [{ key: "kubernetes.io/hostname", operator: "In", values: nodes }];
   return {
     metadata: { name: `pvc-${claim}` },
     spec: {
       capacity: { storage: "1Gi" },
       claimRef: { namespace: "shop", name: claim },
       hostPath: { path: `/data/${claim}` },
-      nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } },
+      ...boundTo("kubernetes.io/hostname", nodes),
       ...spec,
     },
     status: { phase },
   };
 }
 
-function clusterWith(inputs: object = { storage: "local-path" }): ScriptedCluster {
+function clusterWith(inputs: object = {}): ScriptedCluster {
   const cluster = new ScriptedCluster({ master: 1, worker: 2 }, inputs);
   const items = [volume("db", ["w1"]), volume("cache", ["w1"]), volume("logs", ["w2"])];
   cluster.answer(/list the volumes/, { stdout: JSON.stringify({ items }) });
@@ -39,6 +42,8 @@ describe("local volumes", () => {
     const volumes = [
       volume("db", ["w1"]),
       volume("disk", ["w1"], { hostPath: undefined, local: { path: "/mnt/a" } }),
+      volume("lvm", [], { hostPath: undefined, csi: {}, ...boundTo("topology.topolvm.io/node", ["w1"]) }),
+      volume("zonal", [], { hostPath: undefined, csi: {}, ...boundTo("topology.kubernetes.io/zone", ["w1"]) }),
       volume("kept", ["w1"], {}, "Released"),
       volume("unused", ["w1"], { claimRef: undefined }, "Available"),
       volume("shared", ["w1", "w2"]),
@@ -46,19 +51,11 @@ describe("local volumes", () => {
       volume("nfs", ["w1"], { hostPath: undefined }),
     ];
     const titles = localVolumesIn(volumes).map(({ title }) => title);
-    assert.deepEqual(titles, ["shop/db (1Gi)", "shop/disk (1Gi)", "pvc-kept (1Gi)"]);
+    assert.deepEqual(titles, ["shop/db (1Gi)", "shop/disk (1Gi)", "shop/lvm (1Gi)", "pvc-kept (1Gi)"]);
   });
 
-  it("are named for the machines that leave", async () => {
+  it("are named for the machines that leave, also with storage off", async () => {
     assert.deepEqual(await volumeLosses([clusterWith().node("w1", "scale")]), [BOTH]);
-  });
-
-  it("cost no remote command without storage, and are still named once it has been turned off", async () => {
-    const cluster = clusterWith({});
-    assert.deepEqual(await volumeLosses([cluster.node("w1", "scale")]), []);
-    assert.deepEqual(cluster.calls, []);
-    cluster.deployment.record.hadLocalPath = true;
-    assert.deepEqual(await volumeLosses([cluster.node("w1", "scale")]), [BOTH]);
   });
 
   it("are named for workers of a cluster that was made elsewhere, if its kubeconfig is known", async () => {
