@@ -34,7 +34,12 @@ export async function validateBackups(cluster: Cluster): Promise<void> {
       "Back that etcd up with its own tools.",
     );
   await bucketOf(cluster);
-  if (sendsBackups(cluster)) checkPassphrase(await passphraseOf(cluster));
+  if (!sendsBackups(cluster)) return;
+  const passphrase = await passphraseOf(cluster);
+  checkPassphrase(passphrase);
+  // After a disaster the passphrase is entered anew, and nobody would know of the space.
+  if (passphrase !== passphrase.trim())
+    throw badBackups("backups.passphrase_secret", "the passphrase begins or ends with a space.", "Store it without.");
 }
 
 export async function backupTimerFiles(cluster: Cluster): Promise<ManagedFile[]> {

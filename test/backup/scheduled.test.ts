@@ -4,7 +4,7 @@ import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { compactTime, snapshotIn, verifyArchive } from "../../plugin/backup/archive.js";
-import { keysOf } from "../../plugin/backup/backup-timer.js";
+import { keysOf, validateBackups } from "../../plugin/backup/backup-timer.js";
 import { backupStatus, verifyBackups } from "../../plugin/backup/report.js";
 import { checkTimers, sendBackup, startTimers, syncTimers, timerDrift } from "../../plugin/backup/schedule.js";
 import { openStorage } from "../../plugin/backup/storage.js";
@@ -139,6 +139,12 @@ describe("scheduled backups", function () {
     scripted.secrets.set("backup_passphrase", `\uFEFF${PASSPHRASE}\r\n`);
     await syncTimers(node, "fail");
     await verifyArchive(await send(), PASSPHRASE);
+  });
+
+  it("refuses a passphrase with a space that nobody would see", async () => {
+    await validateBackups(node.cluster);
+    scripted.secrets.set("backup_passphrase", `${PASSPHRASE} \n`);
+    await assert.rejects(validateBackups(node.cluster), /begins or ends with a space/);
   });
 
   it("refuses a master whose systemd could never tell that a backup is overdue", async () => {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { after, before, describe, it } from "mocha";
+import { STATE_SECRET } from "../../plugin/adopt/saved-state.js";
 import { KEY_FILE } from "../../plugin/hardening/keyring.js";
 import * as h from "../lab/harness/index.js";
 import { contentOf, createSecret, isInDatabase, keysInEtcd, keysInFile, readSecret } from "./stored-secrets.js";
@@ -47,7 +48,7 @@ describe("a running cluster with several masters and no encryption", () => {
   h.useHosts(MASTERS);
   const pools = { masters: MASTERS, version: "1.33.4" };
   const site = new h.Site(pools, { encrypt_secrets: false });
-  const otherHome = new h.Site(pools, { encrypt_secrets: false });
+  const otherHome = new h.Site(pools);
   after(() => Promise.all([site.dispose(), otherHome.dispose()]));
 
   const update = (): Promise<h.CliResult> => site.run("deployments", "update", "lab", "-i", site.inputsFile);
@@ -88,7 +89,13 @@ describe("a running cluster with several masters and no encryption", () => {
     assert.equal(await assertOneKey(), key);
   });
 
+  it("stays on for a new home whose inputs do not mention it, even without the state that the cluster keeps", async () => {
+    await h.kubectl(FIRST, "-n", "kube-system", "delete", "secret", STATE_SECRET);
+    assert.match((await otherHome.run("plan", "-d", "lab", "-i", otherHome.inputsFile)).output, /No changes/);
+  });
+
   it("turns it off from another home, and takes the key away", async () => {
+    otherHome.setInputs({ encrypt_secrets: false });
     await withCrossReads(() => otherHome.run("apply", "-d", "lab", "-i", otherHome.inputsFile));
     assert.deepEqual(await keysInEtcd(FIRST), ["plain"]);
     for (const master of MASTERS) {

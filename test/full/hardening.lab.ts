@@ -141,6 +141,7 @@ describe("a hardened cluster", () => {
 
   it("gives a master that joins the key, the policy and the provider's CA", async () => {
     await site.run("scale", "masters", "+1");
+    site.setInputs({ master_count: 2 });
     assert.deepEqual(await keysInFile(SPARE), await keysInFile(MASTER));
     assert.equal(await readSecret(SPARE, "second"), contentOf("second"));
     const { stdout } = await site.run("verify");
