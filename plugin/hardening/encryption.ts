@@ -15,6 +15,9 @@ export const keyIsOnDisk: Script = sh`{ [ "$(${printFlag("apiServer", CONFIG_FLA
 
 export const KEY_LOST = `The key to the Secrets, ${KEY_FILE}, is missing or damaged on this master.`;
 
+/** For a master that others take the key from, or that must keep it when another is reset. */
+export const requireKey: Script = sh`${keyIsOnDisk} || { echo ${`${KEY_LOST} Copy it from another master.`} >&2; exit 1; }`;
+
 /** The path of an EncryptionConfiguration that the user or an adopted cluster brings. */
 export function foreignEncryption(cluster: View): string | undefined {
   const path = foreignFlags(cluster)[CONFIG_FLAG];

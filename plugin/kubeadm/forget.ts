@@ -5,6 +5,8 @@ import { checkRemovable, hasStackedEtcd, removeEtcdMember } from "./etcd.js";
 import { deleteNode } from "../kubernetes/nodes.js";
 import { joinedMasters, type Member } from "../cluster/record.js";
 import { KubewrightError } from "../errors.js";
+import { requireKey } from "../hardening/encryption.js";
+import { lines } from "../ssh/shell.js";
 import { requireApi } from "./control-plane.js";
 import { resetNode } from "./reset.js";
 import { isBalanced } from "../endpoints/endpoints.js";
@@ -24,7 +26,9 @@ export async function checkMayLeave({ cluster, member }: ClusterNode): Promise<v
   if (member.role !== "master") return;
   if (joinedMasters(cluster.record).every((master) => master.address === member.address)) throw lastMaster(member);
   if (hasStackedEtcd(cluster)) await checkRemovable(cluster, member);
-  await onMaster(cluster, "look for another healthy master", requireApi, { except: member.address });
+  await onMaster(cluster, "look for another healthy master", lines([requireApi, requireKey]), {
+    except: member.address,
+  });
 }
 
 /** Removes what the cluster knows of this machine: its etcd member and its Node. */

@@ -24,6 +24,7 @@ import { isBalanced } from "../endpoints/endpoints.js";
 import { prepareEndpointForMaster, readyMaster, syncEndpoint } from "./cluster-endpoint.js";
 import { pointAtEndpoint } from "./node-endpoint.js";
 import { restrictKubeletConfig } from "../hardening/cis.js";
+import { requireKey } from "../hardening/encryption.js";
 import { installRenewalTimer } from "./renewal-timer.js";
 
 /** Writes the files that must exist before kubeadm runs. kubeadm reloads systemd and starts the kubelet itself. */
@@ -126,7 +127,7 @@ kill "$prompter" 2>/dev/null || :`;
 
 /** Beside its own files, a master needs from another master the shared keys and the files that the API server reads. */
 async function withMasterFiles(node: ClusterNode, nodeFiles: Script): Promise<Script> {
-  const read = sh`${requireApi}; ${printMasterFiles}`;
+  const read = sh`${requireApi}; ${requireKey}; ${printMasterFiles}`;
   const output = await onMaster(node.cluster, "read the shared keys", read, { except: node.member.address });
   const { keys, others } = splitKeys(parseMasterFiles(output));
   return lines([

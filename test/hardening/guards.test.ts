@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "mocha";
 import { KEY_FILE, keyringOf, newKey, renderKeyring } from "../../plugin/hardening/keyring.js";
+import { checkMayLeave } from "../../plugin/kubeadm/forget.js";
 import { parseMasterFiles, printMasterFiles } from "../../plugin/kubeadm/master-files.js";
 import { printStale, rewriteSecrets } from "../../plugin/kubeadm/stored-secrets.js";
 import { checkSecretsReadable } from "../../plugin/restore/encryption.js";
@@ -91,6 +92,14 @@ describe("a master's part in encryption", () => {
     checkSecretsReadable(restored({ api_server_args: { "encryption-provider-config": "/etc/theirs.yaml" } }), backup);
     checkSecretsReadable(restored({}), { files: { "/etc/audit.yaml": btoa("kind: Policy") } });
     checkSecretsReadable(clusterWith({}).cluster, { files: { [KEY_FILE]: btoa(keys) } });
+  });
+
+  it("lets no master be reset while the one that stays has lost its key file", async () => {
+    const { cluster } = clusterWith({ external_etcd: { endpoints: ["https://192.0.2.9:2379"] } }, { masters: 2 });
+    setUp({ flag: KEY_FILE });
+    await assert.rejects(checkMayLeave(cluster.nodes("master")[1]!), /key to the Secrets.* is missing/);
+    setUp({ flag: KEY_FILE, file: keys });
+    await checkMayLeave(cluster.nodes("master")[1]!);
   });
 
   it("asks before a configuration of the user's has the Secrets decrypted", async () => {
