@@ -54,3 +54,16 @@ export function yaml11(choose: (value: number | boolean, text: string) => unknow
 
 export const AS_TYPED = yaml11((value, text) => (String(value) === text ? value : text));
 export const KUBECTL_SCHEMA = yaml11((value) => value, KUBECTL);
+
+/** An inline manifest and a chart's values are not settings. Their own tools read them, where 0644 is a number and no is false. */
+export const isForeignData = (holder: object, key: string | number): boolean =>
+  key === "object" || (key === "values" && "chart" in holder);
+
+/** Such data, from the two readings of its document. Those tools have no base 60, so 12:30 stays text. */
+export function asForeignData(meant: unknown, typed: unknown): unknown {
+  if (typeof meant === "number") return typeof typed === "string" && typed.includes(":") ? typed : meant;
+  if (typeof meant !== "object" || typeof typed !== "object" || !meant || !typed) return meant;
+  const inner = (item: unknown, key: string | number): unknown => asForeignData(item, Reflect.get(typed, key));
+  if (Array.isArray(meant)) return meant.map(inner);
+  return Object.fromEntries(Object.entries(meant).map(([key, item]) => [key, inner(item, key)]));
+}

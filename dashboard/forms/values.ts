@@ -1,6 +1,6 @@
 /** Between the text in a form's controls and the typed values that the API takes. */
 import { dump, load, YAMLException } from "js-yaml";
-import { AS_TYPED, yaml11 } from "../../plugin/yaml-scalars.js";
+import { AS_TYPED, asForeignData, isForeignData, yaml11 } from "../../plugin/yaml-scalars.js";
 import type { Values } from "../api/resources.js";
 import { controlFor, isCall, isMapping, Unparsed, type Schema } from "./schema.js";
 
@@ -20,14 +20,13 @@ export function toYaml(value: unknown, flowLevel = -1): string {
   return dump(JSON.parse(JSON.stringify(value)), { lineWidth: -1, flowLevel }).trimEnd();
 }
 
-/** An inline manifest is read as kubectl would read it, where 0644 is a number. */
-function withManifests(typed: unknown, meant: unknown): unknown {
+function withForeignData(typed: unknown, meant: unknown): unknown {
   if (typeof typed !== "object" || typed === null) return typed;
   const other = (key: string | number): unknown => (meant as Values | undefined)?.[key];
-  if (Array.isArray(typed)) return typed.map((item, index) => withManifests(item, other(index)));
+  if (Array.isArray(typed)) return typed.map((item, index) => withForeignData(item, other(index)));
   const entries = Object.entries(typed).map(([key, item]: [string, unknown]) => [
     key,
-    key === "object" && typeof item === "object" ? other(key) : withManifests(item, other(key)),
+    isForeignData(typed, key) && isMapping(item) ? asForeignData(other(key), item) : withForeignData(item, other(key)),
   ]);
   return Object.fromEntries(entries);
 }
@@ -35,7 +34,7 @@ function withManifests(typed: unknown, meant: unknown): unknown {
 /** Text means what it would in an inputs file, except that a lone 1.30 stays a version. */
 function choose(schema: Schema | undefined, typed: unknown, meant: unknown): unknown {
   if (typeof meant === "boolean" && schema && controlFor(schema, meant).kind === "flag") return meant;
-  return schema?.["x-as-typed"] || typeof meant !== "object" ? withManifests(typed, meant) : meant;
+  return schema?.["x-as-typed"] || typeof meant !== "object" ? withForeignData(typed, meant) : meant;
 }
 
 function bothReadings(text: string): [typed: unknown, meant: unknown] | Unparsed {

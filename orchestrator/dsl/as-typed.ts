@@ -3,6 +3,7 @@
  * a scalar is read a second time, with those left as text, and each value can be had in either reading.
  */
 import { isDeepStrictEqual } from "node:util";
+import { asForeignData, isForeignData } from "../../plugin/yaml-scalars.js";
 import type { Definition, Values } from "./plan.js";
 import { isPluginType } from "./plugin.js";
 import { isMapping, mapValues } from "./values.js";
@@ -19,16 +20,20 @@ export function rememberAsTyped(read: unknown, typed: unknown): void {
 /** An entry of a collection, in which a scalar is a number or a boolean only if that spells the same. */
 export function asTyped(holder: object, key: string | number): unknown {
   const read = (holder as Values)[key];
-  const restored = restore(read, twins.get(holder)?.[key]);
+  const restored = restoreEntry(holder, key, twins.get(holder)?.[key]);
   return isDeepStrictEqual(read, restored) ? read : restored;
 }
 
-function restore(read: unknown, typed: unknown, key?: string): unknown {
+function restoreEntry(holder: object, key: string | number, typed: unknown): unknown {
+  const read = (holder as Values)[key];
+  return isMapping(read) && isForeignData(holder, key) ? asForeignData(read, typed) : restore(read, typed);
+}
+
+function restore(read: unknown, typed: unknown): unknown {
   if (typeof read === "number" || typeof read === "boolean") return typed ?? read;
   if (Array.isArray(read) && Array.isArray(typed)) return read.map((item, index) => restore(item, typed[index]));
-  // An inline manifest is read as its own tools would read it, where 0644 is a number.
-  if (!isMapping(read) || !isMapping(typed) || key === "object") return read;
-  return mapValues(typed, (each, name) => (Object.hasOwn(read, name) ? restore(read[name], each, name) : each));
+  if (!isMapping(read) || !isMapping(typed)) return read;
+  return mapValues(typed, (each, name) => (Object.hasOwn(read, name) ? restoreEntry(read, name, each) : each));
 }
 
 /** The plugin's settings take text for any number or switch, so its nodes get whatever is not declared as one as typed. */

@@ -2,6 +2,7 @@ import { realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { KubewrightError } from "../../plugin/errors.js";
 import { packageRoot } from "../../plugin/home.js";
+import { isForeignData } from "../../plugin/yaml-scalars.js";
 import { asTyped, isUntypedOrText, takesText } from "./as-typed.js";
 import { argumentsOf, forEachCall } from "./calls.js";
 import { Findings } from "./findings.js";
@@ -56,7 +57,8 @@ export function parsePlugin(): Plan {
 export function markTextInputs({ nodes, inputs, node_type_properties }: Plan): void {
   for (const { type, type_hierarchy, properties } of nodes) {
     for (const [name, value] of Object.entries(properties)) {
-      if (!takesText(type_hierarchy, own(node_type_properties[type], name))) continue;
+      if (!takesText(type_hierarchy, own(node_type_properties[type], name)) || isForeignData(properties, name))
+        continue;
       forEachCall(value, (call) => {
         const input = call.name === "get_input" ? own(inputs, String(argumentsOf(call)[0])) : undefined;
         if (input && isUntypedOrText(input)) input.as_typed = true;

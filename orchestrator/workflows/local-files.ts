@@ -1,3 +1,5 @@
+import { isForeignData } from "../../plugin/yaml-scalars.js";
+
 /** A key named `file` or `*_file` holds a local path. As in OpenSSH's `-F none`, that word stands for no file. */
 function isLocalPath(key: string, value: unknown): value is string {
   if (key === "config_file" && value === "none") return false;
@@ -14,7 +16,7 @@ export function mapLocalFiles<T>(value: T, convert: (path: string) => string): T
   if ("apiVersion" in value && "kind" in value) return value;
   const entries = Object.entries(value).map(([key, item]: [string, unknown]) => {
     // So are the values that go with a chart.
-    if (key === "values" && "chart" in value) return [key, item];
+    if (isForeignData(value, key)) return [key, item];
     return [key, isLocalPath(key, item) ? convert(item) : mapLocalFiles(item, convert)];
   });
   return Object.fromEntries(entries) as T;

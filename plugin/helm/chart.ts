@@ -8,6 +8,7 @@ import { bundleOf, type Downloader, readDownload, sha256Of, writeAtomically } fr
 import type { Context } from "../context.js";
 import { KubewrightError, messageOf } from "../errors.js";
 import { expandHome, stateHome } from "../home.js";
+import { isMapping } from "../settings/kubeadm-documents.js";
 import { MiB, readBytes, readSource } from "../settings/sources.js";
 import { unpack } from "./archive.js";
 import { describeRelease, type LocalChart, type Release, type RemoteChart } from "./release.js";
@@ -136,10 +137,10 @@ export async function describeArchive(archive: Buffer): Promise<Omit<Chart, "fil
     .sort((a, b) => (a.path < b.path ? -1 : 1));
   const definition = files.find(({ path }) => path === "Chart.yaml")?.content.toString();
   if (definition === undefined) throw new Error("it has no Chart.yaml");
-  const { name, version } = yaml.load(definition, { schema: yaml.FAILSAFE_SCHEMA, json: true }) as Record<
-    string,
-    string
-  >;
+  const metadata = yaml.load(definition, { schema: yaml.FAILSAFE_SCHEMA, json: true });
+  const { name, version } = isMapping(metadata) ? metadata : {};
+  if (typeof name !== "string" || typeof version !== "string")
+    throw new Error("its Chart.yaml lacks a name or a version");
   return {
     title: `${name} ${version}`,
     digest: sha256Of(JSON.stringify(files.map(({ path, content }) => [path, sha256Of(content)]))).slice(0, 40),

@@ -89,6 +89,25 @@ describe("text that YAML takes for something else", () => {
     assert.deepEqual(given('extra_files=[{content: " a "}]').extra_files, [{ content: " a " }]);
   });
 
+  it("leaves a chart's values as Helm reads them, in the inputs and in a blueprint", async () => {
+    const values = "{tls: no, debug: False, ratio: 0.50, mode: 0400, tag: '1.10', ports: [22:22]}";
+    const meant = { tls: false, debug: false, ratio: 0.5, mode: 256, tag: "1.10", ports: ["22:22"] };
+    const addons = `[{name: shop, chart: shop, username: 007, values: ${values}}]`;
+    const expected = { addons: [{ name: "shop", chart: "shop", username: "007", values: meant }] };
+    const definitions = { addons: { type: "list", as_typed: true } };
+    assert.deepEqual(readInputs([`{addons: ${addons}}`], definitions).values, expected);
+    assert.deepEqual(readYaml(addons, { "x-as-typed": true }), expected.addons);
+    const text = `
+      tosca_definitions_version: cloudify_dsl_1_5
+      imports: [cloudify/types/types.yaml, plugin.yaml]
+      inputs: {shop: {default: {tls: no}}}
+      node_templates:
+        a: {type: cloudify.nodes.kubeadm.Addon, properties: {chart: ./shop, values: ${values}}}
+        b: {type: cloudify.nodes.kubeadm.Addon, properties: {chart: ./shop, values: {get_input: shop}}}`;
+    const plan = await inFolder({ "b.yaml": text }, (folder) => parseBlueprint(join(folder, "b.yaml")));
+    assert.deepEqual([plan.nodes[0]?.properties.values, plan.inputs.shop?.default], [meant, { tls: false }]);
+  });
+
   it("stays as typed in a blueprint's own properties and defaults, but only for the plugin's nodes", async () => {
     const text = `
       tosca_definitions_version: cloudify_dsl_1_5
