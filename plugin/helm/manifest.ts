@@ -1,6 +1,6 @@
 /** Reads what a chart has rendered. */
 import { type KubeObject, itemsOf, readDocuments } from "../kubernetes/objects.js";
-import { isMapping } from "../settings/kubeadm-documents.js";
+import { isMapping, valueAt } from "../settings/kubeadm-documents.js";
 import type { ReleaseName } from "./release.js";
 
 const OWNER = "meta.helm.sh/release-name";
@@ -29,6 +29,18 @@ export function belongsTo({ metadata: { annotations } }: KubeObject, { name, nam
 /** Helm never deletes such an object. */
 export const isKept = ({ metadata }: KubeObject): boolean =>
   metadata.annotations?.["helm.sh/resource-policy"]?.trim().toLowerCase() === "keep";
+
+export const isWorkload = ({ kind }: KubeObject): boolean => /^(Deployment|DaemonSet|StatefulSet|Job)$/.test(kind);
+
+export const ownsVolumes = (object: KubeObject): boolean =>
+  valueAt(object, "spec.persistentVolumeClaimRetentionPolicy.whenDeleted") === "Delete";
+
+const DISPOSABLE =
+  /^(CronJob|ConfigMap|Service|ServiceAccount|Ingress|NetworkPolicy|PodDisruptionBudget|HorizontalPodAutoscaler|(Cluster)?Role(Binding)?)$/;
+
+/** Any custom resource may, and so may a Secret with a generated password. */
+export const mayHoldData = (object: KubeObject): boolean =>
+  isWorkload(object) ? ownsVolumes(object) : !DISPOSABLE.test(object.kind);
 
 /** The events at which Helm would create the object, if it is a hook. */
 export function hookEvents({ metadata }: KubeObject): string[] {

@@ -237,6 +237,18 @@ describe("Helm charts", () => {
     assert.equal(atob(await get("secret/shop", ".data.password")), PASSWORD);
   });
 
+  it("keep a claim that a failed upgrade by hand has made, until its loss is agreed to", async () => {
+    const chart = `oci://${GATEWAY}:5000/charts/shop --plain-http`;
+    // The claim is never bound, so the wait runs out.
+    await assert.rejects(helm(`-n shop upgrade kiosk ${chart} --reuse-values --set claim=true --wait --timeout 3s`));
+    assert.match(await run(1, "heal"), /would delete PersistentVolumeClaim shop\/kiosk, which may hold data/);
+    assert.match(await apply(1), /PersistentVolumeClaim shop\/kiosk of the Helm release \S+ is deleted, with its data/);
+    assert.equal(await get("pvc/kiosk", ".metadata.name"), "kiosk");
+    await apply(0, "--yes");
+    assert.equal((await history("kiosk")).at(-1), "deployed");
+    await eventually(async () => (await get("pvc/kiosk", ".metadata.name")) === "", 30);
+  });
+
   it("are removed once that is agreed to, with the hooks of a deletion, and their CRDs stay", async () => {
     change("shop", { enabled: false });
     change("kiosk", undefined);

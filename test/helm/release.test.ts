@@ -8,7 +8,12 @@ import type { Release } from "../../plugin/helm/release.js";
 import { applySet } from "../../plugin/kubernetes/applied/apply.js";
 import { withControlledFields } from "../../plugin/kubernetes/applied/controlled-fields.js";
 import { inventoryObject } from "../../plugin/kubernetes/applied/inventory.js";
-import { differences, planRemoval, readOwnHistory } from "../../plugin/kubernetes/applied/release-plan.js";
+import {
+  differences,
+  lostInRollback,
+  planRemoval,
+  readOwnHistory,
+} from "../../plugin/kubernetes/applied/release-plan.js";
 import type { KubeObject } from "../../plugin/kubernetes/objects.js";
 import type { Host } from "../../plugin/ssh/host.js";
 import { Api, inState } from "../addons/api.js";
@@ -29,14 +34,14 @@ const MANIFEST = `
 function revision(
   version: number,
   status: string,
-  { madeAt = version, owner = ID, ...info }: Record<string, unknown> = {},
+  { madeAt = version, owner = ID, manifest = MANIFEST, ...info }: Record<string, unknown> = {},
 ) {
   const stored = {
     version,
     info: { status, last_deployed: new Date().toISOString(), ...info },
     chart: { metadata: { name: "shop", version: "1.0.0" } },
     config: release.values,
-    manifest: MANIFEST,
+    manifest,
   };
   const labels = owner ? { [LABELS.set]: owner, [LABELS.chart]: "abc", [LABELS.revision]: String(madeAt) } : {};
   const data = { release: btoa(gzipSync(JSON.stringify(stored)).toString("base64")) };
@@ -96,6 +101,25 @@ describe("a release", () => {
     ]);
     const foreign = await planRemoval(clusterWith(revision(1, "deployed", { owner: "" })), ID, release);
     assert.deepEqual([foreign.losses, /stays/.test(foreign.changes[0]!)], [[], true]);
+  });
+
+  it("loses in a rollback only what an unfinished revision has added, and what may hold data", () => {
+    const manifest = `${MANIFEST}
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: more}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}
+---
+{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}}}
+---
+{apiVersion: shop.test/v1, kind: Offer, metadata: {name: offer}}`;
+    const lost = (status: string) =>
+      lostInRollback(historyIn([revision(1, "deployed"), revision(2, status, { manifest })], release));
+    assert.deepEqual(
+      lost("failed").map(({ metadata }) => metadata.name),
+      ["more", "db", "offer"],
+    );
+    assert.deepEqual(lost("deployed"), []);
   });
 
   for (const [when, context] of Object.entries({

@@ -5,7 +5,7 @@ import { type Chart, loadChart } from "../../helm/chart.js";
 import { helmFailed, withClient } from "../../helm/client.js";
 import { releaseFault } from "../../helm/health.js";
 import { type History, isPending, LABELS, ownerLabel, readHistory, type Revision } from "../../helm/history.js";
-import { isKept } from "../../helm/manifest.js";
+import { isKept, mayHoldData, ownsVolumes } from "../../helm/manifest.js";
 import { DEFAULT_TIMEOUT_SECONDS, describeRelease, type Release, type ReleaseName } from "../../helm/release.js";
 import { renderChart } from "../../helm/render.js";
 import { causeOf, type Helm, withHelm } from "../../helm/run.js";
@@ -34,8 +34,10 @@ const shown = (object: KubeObject): Entry => ({
 });
 const named = (object: KubeObject): string => describe(shown(object));
 
-const lossOf = (release: ReleaseName, object: KubeObject): string =>
-  `${named(object)} of the ${describeRelease(release)} is deleted${CONTENTS[object.kind] ?? ""}.`;
+function lossOf(release: ReleaseName, object: KubeObject): string {
+  const contents = ownsVolumes(object) ? ", with the data of its volumes" : (CONTENTS[object.kind] ?? "");
+  return `${named(object)} of the ${describeRelease(release)} is deleted${contents}.`;
+}
 
 /** Refuses a release that is someone else's, or that someone else's Helm is at work on. */
 export async function readOwnHistory(cluster: Cluster, id: string, release: Release): Promise<History> {
@@ -81,6 +83,11 @@ export function droppedBy(before: KubeObject[], after: KubeObject[]): KubeObject
   return before.filter((object) => !wanted.has(keyOf(shown(object))) && !isKept(object));
 }
 
+/** What only an unfinished revision has created. It may have been in use for long, since Helm can fail on a mere timeout. */
+export function lostInRollback({ last, deployed }: History): KubeObject[] {
+  return last && deployed ? droppedBy(last.objects, deployed.objects).filter(mayHoldData) : [];
+}
+
 async function upgradedObjects(
   cluster: Cluster,
   helm: Helm,
@@ -99,7 +106,8 @@ async function upgradedObjects(
 }
 
 export async function planRelease(cluster: Cluster, id: string, release: Release): Promise<SetPlan> {
-  const { last, deployed } = await readOwnHistory(cluster, id, release);
+  const history = await readOwnHistory(cluster, id, release);
+  const { last, deployed } = history;
   const what = `the ${describeRelease(release)}`;
   return withHelm(cluster, async (helm) => {
     const chart = await loadChart(cluster, helm, release);
@@ -108,6 +116,7 @@ export async function planRelease(cluster: Cluster, id: string, release: Release
     const unfinished = last === deployed ? [] : [`mend ${what}: its revision ${last.number} is ${last.status}`];
     const upgraded = reasons.length > 0 ? await upgradedObjects(cluster, helm, release, chart, last) : deployed.objects;
     const dropped = upgraded ? droppedBy(deployed.objects, upgraded) : [];
+    const undone = differences(last, release, chart).length > 0 ? lostInRollback(history) : [];
     const staying = deployed.objects.filter((object) => !dropped.includes(object));
     const { missing, edited } =
       last === deployed ? await objectDrift(cluster, id, staying) : { missing: [], edited: [] };
@@ -118,11 +127,12 @@ export async function planRelease(cluster: Cluster, id: string, release: Release
         ...droppedBy(upgraded ?? [], deployed.objects).map((object) => `create ${named(object)}`),
         ...missing.map((object) => `create ${named(object)} again`),
         ...edited.map((object) => `undo the edit of ${named(object)}`),
-        ...dropped.map((object) => `delete ${named(object)}`),
+        ...[...undone, ...dropped].map((object) => `delete ${named(object)}`),
       ],
-      losses: upgraded
-        ? dropped.map((object) => lossOf(release, object))
-        : [`The objects that the upgrade of ${what} deletes could not be listed.`],
+      losses: [
+        ...[...undone, ...dropped].map((object) => lossOf(release, object)),
+        ...(upgraded ? [] : [`The objects that the upgrade of ${what} deletes could not be listed.`]),
+      ],
     };
   });
 }

@@ -5,10 +5,9 @@ import { type Chart, loadChart } from "../../helm/chart.js";
 import { type HelmClient, helmFailed, withClient } from "../../helm/client.js";
 import { explainFailure } from "../../helm/health.js";
 import { type History, isPending, markFailed, ownerLabel, readHistory, type Revision } from "../../helm/history.js";
-import { belongsTo, isKept } from "../../helm/manifest.js";
+import { belongsTo, isKept, isWorkload, mayHoldData } from "../../helm/manifest.js";
 import { describeRelease, type Release, type ReleaseName } from "../../helm/release.js";
 import { causeOf, type Helm, type Outcome, withHelm } from "../../helm/run.js";
-import { valueAt } from "../../settings/kubeadm-documents.js";
 import { onMaster } from "../kubectl.js";
 import type { KubeObject } from "../objects.js";
 import { canBeReady } from "../readiness.js";
@@ -18,7 +17,7 @@ import { readLive } from "./live.js";
 import { mayPrune } from "./ownership.js";
 import { deleteObjects } from "./prune.js";
 import { objectDrift, restoreObjects } from "./release-drift.js";
-import { differences, droppedBy } from "./release-plan.js";
+import { differences, droppedBy, lostInRollback } from "./release-plan.js";
 
 const TRY_AGAIN = "Mend the cause, then run the command again.";
 
@@ -59,9 +58,11 @@ async function converge(
   const isWanted = (revision: Revision | undefined): boolean =>
     Boolean(chart && revision && differences(revision, release, chart).length === 0);
   if (last === deployed && isWanted(deployed)) return;
+  // An upgrade starts from the deployed revision, and would leave behind whatever else an unfinished one has applied.
+  const rollsBack = deployed && last !== deployed && !isWanted(last);
+  if (rollsBack && !mayPrune(cluster.ctx, set)) refuseRollbackLosses(release, history);
   await withClient(cluster, helm, release, async (client) => {
-    // An upgrade starts from the deployed revision, and would leave behind whatever else an unfinished one has applied.
-    if (deployed && last !== deployed && !isWanted(last)) {
+    if (rollsBack) {
       cluster.ctx.logger.info(`Rolling the ${describeRelease(release)} back to revision ${deployed.number}`);
       const outcome = await client.rollBack(deployed);
       // The upgrade may be what mends it.
@@ -76,13 +77,11 @@ async function converge(
       `${deployed ? "Upgrading" : "Installing"} the ${describeRelease(release)} (${chart.title})`,
     );
     const failed = !deployed && last?.isOurs && !isWanted(last) ? last.objects : [];
-    const workloads = failed.filter(({ kind }) => REPLACEABLE.test(kind));
-    await deleteRemains(cluster, set.id, release, workloads);
+    await deleteRemains(cluster, set.id, release, failed.filter(isWorkload));
     const outcome = await client.deploy(set.id, chart, history);
     if (!outcome.ok) throw await undoFailure(cluster, client, release, history, outcome);
     const dropped = failed.length > 0 ? droppedBy(failed, await releaseObjects(cluster, { release })) : [];
-    const leftovers = dropped.filter(({ kind }) => DISPOSABLE.test(kind));
-    await deleteRemains(cluster, set.id, release, leftovers);
+    await deleteRemains(cluster, set.id, release, dropped);
   });
 }
 
@@ -91,6 +90,14 @@ async function endPending(cluster: Cluster, release: Release): Promise<History> 
   const history = await readHistory(cluster, release);
   if (history.last?.isOurs && isPending(history.last)) await markFailed(cluster, history.last);
   return history;
+}
+
+function refuseRollbackLosses(release: Release, history: History): void {
+  const lost = lostInRollback(history).map((object) => describe(entryOf(object)));
+  if (lost.length === 0) return;
+  const why = `That would delete ${lost.join(", ")}, which may hold data, and nobody has agreed to it.`;
+  const advice = "Run `kubewright apply`, which asks. Under Cloudify, update with the add-on's prune_unasked.";
+  throw helmFailed(release, "roll back", [why], advice);
 }
 
 async function refuseDeletions(client: HelmClient, release: Release, chart: Chart, deployed: Revision): Promise<void> {
@@ -129,20 +136,14 @@ async function undoFailure(
   }
 }
 
-/** Kinds that hold no data. A custom resource may, and so may a Secret with a generated password. */
-const REPLACEABLE = /^(Deployment|DaemonSet|StatefulSet|Job)$/;
-const DISPOSABLE = /^(CronJob|ConfigMap|Service|ServiceAccount|Ingress|NetworkPolicy|(Cluster)?Role(Binding)?)$/;
-
-const ownsVolumes = (object: KubeObject): boolean =>
-  valueAt(object, "spec.persistentVolumeClaimRetentionPolicy.whenDeleted") === "Delete";
-
 /** An install that replaces a failed one neither deletes what only that one had, nor can change every field of a workload. */
 async function deleteRemains(cluster: Cluster, id: string, release: Release, objects: KubeObject[]): Promise<void> {
-  if (objects.length === 0) return;
-  const live = await readLive(cluster, id, objects);
-  const remains = objects
+  const disposable = objects.filter((object) => !mayHoldData(object));
+  if (disposable.length === 0) return;
+  const live = await readLive(cluster, id, disposable);
+  const remains = disposable
     .flatMap((object) => live.liveOf(object) ?? [])
-    .filter((object) => belongsTo(object, release) && !isKept(object) && !ownsVolumes(object));
+    .filter((object) => belongsTo(object, release) && !isKept(object) && !mayHoldData(object));
   if (remains.length > 0) await onMaster(cluster, `prune ${id}`, deleteObjects(remains.map(entryOf)));
 }
 

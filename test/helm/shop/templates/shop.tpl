@@ -42,3 +42,10 @@ kind: ConfigMap
 metadata: { name: {{ .Release.Name }}-prices }
 data: { tea: "3" }
 {{- end }}
+{{- if .Values.claim }}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: { name: {{ .Release.Name }} }
+spec: { accessModes: [ReadWriteOnce], resources: { requests: { storage: 1Mi } } }
+{{- end }}
