@@ -83,7 +83,7 @@ async function* bytesBetween(handle: FileHandle, start: number, end: number): As
 }
 
 /** Reads the file twice, so that it yields nothing before all has been authenticated. */
-export async function* unsealFromMaster(file: string, key: Buffer): AsyncGenerator<Buffer> {
+export async function* unsealFromMaster(file: string, key: Buffer): AsyncGenerator<Buffer, void> {
   const handle = await open(file);
   try {
     const end = (await handle.stat()).size - MAC_BYTES;

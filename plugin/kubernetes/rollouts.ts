@@ -9,7 +9,7 @@ interface WorkloadSpec {
   updateStrategy?: { type?: string };
 }
 
-const specOf = (workload: KubeObject): WorkloadSpec => (workload.spec ?? {}) as WorkloadSpec;
+const specOf = (workload: KubeObject): WorkloadSpec => workload.spec ?? {};
 
 /** Those that Kubernetes rolls out by itself. */
 export function workloadsIn(objects: KubeObject[]): KubeObject[] {

@@ -60,7 +60,7 @@ export async function clusterSteps(cluster: Cluster): Promise<Step[]> {
   const steps = await Promise.all([
     master ? storedSteps(master) : [],
     ...sets.map(async (set) => stepIf(await setDrift(cluster, set), () => applySet(cluster, set))),
-    cisSteps(cluster),
+    Promise.resolve(cisSteps(cluster)),
     kubeconfigSteps(cluster),
     publishSteps(cluster),
   ]);

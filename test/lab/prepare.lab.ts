@@ -126,7 +126,7 @@ describe("preparing a machine", () => {
     const evidence = [{ url: `${url}InRelease`, sha256: "0".repeat(64) }];
     let checks = 0;
     const check = () => (checks++, Promise.resolve({ findings: [], evidence }));
-    for (const _ of [1, 2]) await other.judge("kind", { host, environment: sh`:`, url }, check);
+    for (let time = 0; time < 2; time++) await other.judge("kind", { host, environment: sh`:`, url }, check);
     assert.equal(checks, 2);
   });
 
