@@ -66,21 +66,22 @@ async function sendClientsAway(node: ClusterNode): Promise<void> {
     kill "$server"
     ${awaitEndOfServer}
     echo ended`;
-  if (await node.host.run("end the API server's connections", script, { timeoutSeconds: 300 })) await awaitControlPlane(node, { steady: 2 });
+  if (await node.host.run("end the API server's connections", script, { timeoutSeconds: 300 }))
+    await awaitControlPlane(node, { steady: 2 });
 }
 
 /** Runs `work`, which may restart this master's control plane. The other masters must be well. */
-export async function withApiHandedOver(
-  node: ClusterNode,
-  work: () => Promise<void>,
-): Promise<void> {
+export async function withApiHandedOver(node: ClusterNode, work: () => Promise<void>): Promise<void> {
   const { cluster, member, host } = node;
   const peer = member.role === "master" && (await choosePeer(node));
   if (!peer) return work();
   const { stdout: sockets } = await host.attempt("list the API's clients", sh`ss -Htan ${apiSockets}`);
   const clients = clientsOf(member.nodeAddress, membersOf(cluster.record), sockets);
   try {
-    const { code, stderr } = await host.attempt("hand the API's clients over", startForwarding(peer.nodeAddress, clients));
+    const { code, stderr } = await host.attempt(
+      "hand the API's clients over",
+      startForwarding(peer.nodeAddress, clients),
+    );
     if (code === 0) await sendClientsAway(node);
     else host.logger.warn(`Requests to its API server may fail during the restart: ${lastLines(stderr, 1)}`);
     await work();

@@ -7,7 +7,8 @@ import { lines, type Script, sh } from "../ssh/shell.js";
 /** The unit ends by itself after this, in case the engine was killed. */
 const LIFETIME_SECONDS = 3600;
 
-export const iptablesFor = (address: string): Script => sh`${familyOf(address) === "IPv6" ? "ip6tables" : "iptables"} -w`;
+export const iptablesFor = (address: string): Script =>
+  sh`${familyOf(address) === "IPv6" ? "ip6tables" : "iptables"} -w`;
 
 const stop = (unit: string): Script => sh`systemctl stop ${unit} 2>/dev/null || :`;
 

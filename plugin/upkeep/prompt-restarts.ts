@@ -31,6 +31,12 @@ ${awaitEndOfServer}
 done`;
 
 /**
+ * Succeeds if a restart would start the same kubelet again. With preinstalled programs the new release's is on the disk
+ * already, and it may refuse the flags that kubeadm has yet to remove.
+ */
+export const kubeletIsUnchanged = sh`[ "/proc/$(systemctl show -p MainPID --value kubelet)/exe" -ef "$(command -v kubelet)" ]`;
+
+/**
  * A running kubelet starts a static pod's successor 10 to 15 s late, and a restarted one at once. Before it starts etcd,
  * it would also wait half a minute for the API server, which waits for etcd. So that request is refused instead.
  */
@@ -41,6 +47,7 @@ function startSuccessors(refusal: (verb: string) => Script): Script {
     seen=$(stat -c %z "$manifest") && pid=$(pgrep -nx "$2") || continue
     while [ -d "/proc/$pid" ]; do sleep 0.3; done
     now=$(stat -c %z "$manifest") && [ "$now" != "$seen" ] || continue
+    ${kubeletIsUnchanged} || continue
     [ "$1" != etcd ] || ${refusal("-I")}
     systemctl try-restart kubelet
     [ "$1" = etcd ] || continue
@@ -60,7 +67,11 @@ export async function withPromptRestarts(node: ClusterNode, work: () => Promise<
   if (member.role !== "master") return work();
   const refusal = (verb: string): Script =>
     sh`${iptablesFor(member.nodeAddress)} ${verb} OUTPUT -o lo -p tcp --dport ${API_PORT} -m comment --comment ${UNIT} -j REJECT --reject-with tcp-reset`;
-  const script = startHelper(UNIT, lines([startSuccessors(refusal), endClosedServers]), sh`${refusal("-D")} 2>/dev/null`);
+  const script = startHelper(
+    UNIT,
+    lines([startSuccessors(refusal), endClosedServers]),
+    sh`${refusal("-D")} 2>/dev/null`,
+  );
   try {
     const { code, stderr } = await host.attempt("watch the control plane's restarts", script);
     if (code !== 0) host.logger.warn(`Its control plane will restart more slowly: ${lastLines(stderr, 1)}`);
