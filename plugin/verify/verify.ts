@@ -113,8 +113,9 @@ export async function verifyReport(cluster: Cluster, nodes: ClusterNode[]): Prom
   const rest = nodes.filter((node) => !known.has(node));
   let report: VerifyReport;
   try {
-    if (await hasControl(cluster)) await listNodes(cluster, { patienceSeconds: AT_REST_SECONDS });
-    report = await runChecks(cluster, rest, AT_REST_SECONDS);
+    const patience = { patienceSeconds: AT_REST_SECONDS };
+    const kubeNodes = (await hasControl(cluster)) ? await listNodes(cluster, patience) : undefined;
+    report = await runChecks(cluster, rest, AT_REST_SECONDS, { kubeNodes });
   } catch (error) {
     if (!isKubewrightError(error, "api-unavailable")) throw error;
     const probeErrors = await Promise.all(
