@@ -27,7 +27,8 @@ export async function s3Variables(cluster: Cluster, bucket: Bucket): Promise<Scr
       s3_label: bucket.label,
       s3_origin: bucket.origin,
       s3_root: bucket.root,
-      s3_folder: `${bucket.prefix}${seriesOf(cluster.record)}/`,
+      // A cluster that is only planned has no series yet, and MinIO refuses a prefix with two slashes in a row.
+      s3_folder: `${bucket.prefix}${seriesOf(cluster.record) || "planned"}/`,
       s3_region: bucket.region,
       s3_access_key: bucket.accessKey,
       s3_secret: secret.length > HMAC_BLOCK_BYTES ? sha256(secret) : secret.toString("hex"),
