@@ -146,9 +146,9 @@ export async function restore(session: Session, file?: string): Promise<void> {
     const advice = "Give --from-s3, --file and --passphrase-file, --from-snapshot, or --from-survivor.";
     misuse("There is nothing to restore from.", advice);
   }
-  if (file === undefined && flags.inputs && !(session.hasInputsFile && canApply(session)))
+  const goal = file === undefined && flags.inputs && canApply(session) ? readGoal(session) : undefined;
+  if (file === undefined && flags.inputs && !(goal && session.hasInputsFile))
     misuse("-i needs a blueprint.", "Run `kubewright restore BLUEPRINT -i FILE ...`.");
-  const goal = file === undefined && flags.inputs ? readGoal(session) : undefined;
   const target = file === undefined ? goal : await readTarget(session, file);
   const id = target?.id ?? session.deploymentId();
 
