@@ -3,6 +3,7 @@ import type { FoundCluster, LocatedMember } from "../plugin/adopt/location.js";
 import { poolsIn } from "../plugin/blueprint/for-inputs.js";
 import type { Properties } from "../plugin/context.js";
 import { KubewrightError } from "../plugin/errors.js";
+import { valueAt } from "../plugin/settings/kubeadm-documents.js";
 import { machineEntries } from "../plugin/settings/machine.js";
 import { isMapping } from "../orchestrator/dsl/values.js";
 
@@ -29,10 +30,6 @@ export interface PoolChange {
 }
 
 const countInput = (hostsInput: string): string => hostsInput.replace(/hosts$/, "count");
-
-export function valueAt(inputs: Properties, path: string): unknown {
-  return path.split(".").reduce<unknown>((inner, key) => (isMapping(inner) ? inner[key] : undefined), inputs);
-}
 
 export function withValue(inputs: unknown, [key, ...rest]: string[], value: unknown): unknown {
   if (key === undefined) return value;

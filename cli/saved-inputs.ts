@@ -6,7 +6,8 @@ import { isDeepStrictEqual } from "node:util";
 import type { Properties } from "../plugin/context.js";
 import { hasCalls } from "../orchestrator/dsl/calls.js";
 import { isMapping, mapValues } from "../orchestrator/dsl/values.js";
-import { readPools, valueAt, withValue } from "./apply-pools.js";
+import { valueAt } from "../plugin/settings/kubeadm-documents.js";
+import { readPools, withValue } from "./apply-pools.js";
 
 /** The inputs that can describe the cluster alone. One that is not listed, such as a new one, is never believed. */
 const DESCRIPTIVE = new Set([

@@ -141,10 +141,10 @@ describe("Helm charts", () => {
     await kubectl(MASTER, "-n", "shop", "set", "env", "deployment/shop", "GREETING=Edited");
     await kubectl(MASTER, "-n", "shop", "patch", "offer/shop", "--type=merge", '-p={"spec":{"discount":99}}');
     await kubectl(MASTER, "-n", "shop", "delete", "configmap/shop-prices");
-    const scaled = ["deployment/stall", "--subresource=scale", "--type=merge", '-p={"spec":{"replicas":0}}'];
+    const scaled = ["deployment/stall", "--subresource=scale", "--type=merge", '-p={"spec":{"replicas":2}}'];
     await kubectl(MASTER, "-n", "shop", "patch", ...scaled, "--field-manager=autoscaler");
     const output = await apply();
-    assert.equal(await get("deployment/stall", ".spec.replicas"), "0");
+    assert.equal(await get("deployment/stall", ".spec.replicas"), "2");
     for (const line of ["edit of Deployment shop/shop", "edit of Offer shop/shop", "ConfigMap shop/shop-prices again"])
       assert.ok(output.includes(line), output);
     assert.deepEqual([await greeting(), await get("offer/shop", ".spec.discount")], ["Open", "10"]);
