@@ -39,11 +39,17 @@ export const defineFindEtcd: Script = sh`find_etcd() {
 /** The status with which `etcdctl` ends if etcd runs, but cannot be asked. A shell uses it and the next for that too. */
 const CANNOT_RUN = 126;
 
+/** Where IPv6 comes first, kubeadm has etcd listen here in place of 127.0.0.1, which is etcdctl's default. */
+const IPV6_LOOPBACK = "https://[::1]:2379";
+
 /** Makes `etcdctl` work in a script on a master, borrowed from the running etcd's image. It sees the host's files. */
 export const localEtcdctl: Script = sh`${defineFindEtcd}
 etcdctl() {
   command -v pgrep >/dev/null || { echo 'the machine lacks pgrep' >&2; return ${CANNOT_RUN}; }
   etcd_pid=$(find_etcd) || { echo 'etcd is not running' >&2; return 1; }
+  case $* in *--endpoints*) ;; *)
+    ! grep -qsF ${IPV6_LOOPBACK} "/proc/$etcd_pid/cmdline" || set -- --endpoints ${IPV6_LOOPBACK} "$@" ;;
+  esac
   etcd_path=$(tr '\0' '\n' <"/proc/$etcd_pid/environ" | sed -n 's/^PATH=//p' | tr : ' ')
   for etcd_folder in /usr/local/bin $etcd_path /usr/bin /bin; do
     etcd_tool=/proc/$etcd_pid/root$etcd_folder/etcdctl

@@ -10,7 +10,7 @@ import { defineManifest, recordText, SNAPSHOT_MANIFESTS } from "./snapshot-manif
 const HOLD_SECONDS = 5 * 3600;
 
 const saveDraft = sh`${defineManifest}
-with_keys etcdctl --endpoints https://127.0.0.1:2379 --command-timeout 20m snapshot save "$draft" >&2 || { rm -f .draft.*; exit 1; }`;
+with_keys etcdctl --command-timeout 20m snapshot save "$draft" >&2 || { rm -f .draft.*; exit 1; }`;
 
 /**
  * Saves LABEL-TIME-RANDOM.db with `etcdctl`, prints its path, and keeps the newest `keep` of that label. The new one

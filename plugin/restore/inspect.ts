@@ -40,6 +40,7 @@ if [ -s "$data/member/snap/db" ] && [ -n "$image" ]; then echo data yes; fi
 ${localEtcdctl}; { ${listMembers}; } || true
 systemctl -q is-active kubelet || systemctl -q is-enabled kubelet 2>/dev/null || find_etcd >/dev/null || echo fenced yes
 api=$(sed -n 's/^ *- --advertise-address=//p' ${MANIFESTS}/kube-apiserver.yaml 2>/dev/null || true)
+case $api in *:*) api="[$api]" ;; esac
 if [ -n "$api" ] && NO_PROXY='*' kubectl --kubeconfig ${ADMIN_CONF} --server "https://$api:"${API_PORT} get --request-timeout 4s --raw /readyz >/dev/null 2>&1; then
   echo api ready
 fi`;

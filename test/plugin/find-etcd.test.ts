@@ -51,4 +51,18 @@ describe("the process that lends its etcdctl", () => {
       assert.equal(ask(), `${folder}\n${folder}\n`);
     }
   });
+
+  it("is asked on the loopback address that it listens on, unless the caller names another", () => {
+    const ask = (listensOn: string, words: string) => {
+      writeFileSync(join(proc, "systemd/cmdline"), `etcd\0--listen-client-urls=https://${listensOn}:2379\0`);
+      const input = `pgrep() { echo systemd; }\n${localEtcdctl.text.replaceAll("/proc/", "./")}\netcdctl ${words}`;
+      return execFileSync("sh", ["-eu"], { input, cwd: proc, encoding: "utf8" }).match(/--endpoints \S+/g);
+    };
+    writeFileSync(join(proc, "systemd/environ"), "PATH=/sbin\0");
+    mkdirSync(join(proc, "systemd/root/usr/local/bin"), { recursive: true });
+    writeFileSync(join(proc, "systemd/root/usr/local/bin/etcdctl"), '#!/bin/sh\necho "$@"', { mode: 0o755 });
+    assert.equal(ask("127.0.0.1", "member list"), null);
+    assert.deepEqual(ask("[::1]", "member list"), ["--endpoints https://[::1]:2379"]);
+    assert.deepEqual(ask("[::1]", "--endpoints peer move-leader"), ["--endpoints peer"]);
+  });
 });
