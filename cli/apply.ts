@@ -61,8 +61,8 @@ export async function apply(session: Session): Promise<void> {
     }
     if (!differs(plan)) break;
   }
-  // An install has just proved this itself.
-  if (executions.at(-1)?.workflow_id !== "install") await requireWorking(session, id);
+  // A new install has just proved this itself. One that was resumed has skipped the nodes that it had finished.
+  if (first.isPartial || executions.at(-1)?.workflow_id !== "install") await requireWorking(session, id);
   const verdict = colors.green(`${id} is what its inputs say.`);
   const summary = (): string[] =>
     executions.length > 0 ? [verdict, describeOutputs(session, id)] : ["No changes.", verdict];
