@@ -41,7 +41,14 @@ export async function scale({ workers: [few, many], folder }: BenchOptions): Pro
   const growth = Number(((SLACK * many) / few).toPrecision(3));
   for (const [work, cost] of large) {
     const row = (what: string, key: keyof Omit<Cost, "stdout" | "stderr">, most: number, unit = ""): void =>
-      printRatio(`${work}, ${many} workers: ${what}`, [cost[key]], `${few}`, [small.get(work)![key]], most, unit);
+      printRatio(
+        `${work}, ${many} stand-in workers: ${what}`,
+        [cost[key]],
+        `${few}`,
+        [small.get(work)![key]],
+        most,
+        unit,
+      );
     row("time", "seconds", growth, " s");
     row("peak memory", "peakMegabytes", growth, " MB");
     row("commands on the master per worker", "masterCommands", SLACK);

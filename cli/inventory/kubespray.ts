@@ -114,7 +114,7 @@ function rangesWithIpv6(variables: Variables, given: Values): Values {
 
 function entryOf(name: string, variables: Variables, leftOut: string[]): HostEntry {
   const { ipv4, ipv6 } = stacksOf(variables);
-  const ip6 = ipv6 && (ipv4 ? { second_address: ["ip6"] } : { node_address: ["ip6"] });
+  const ip6 = ipv6 && { [ipv4 ? "second_address" : "node_address"]: ["ip6"] };
   const { address, port, node_address, ...rest } = variables.take({ ...HOST_KEYS, ...ip6 });
   if (address === undefined && HOST_KEYS.address.some((each) => variables.values[each])) {
     const advice = "Write its address in the inventory.";

@@ -94,7 +94,18 @@ export function appliedIn(configMaps: KubeObject[], pools: string[]): Required<A
   return applied;
 }
 
-export async function readApplied(cluster: Cluster, pools: string[]): Promise<AppliedRecord> {
+export async function readApplied(cluster: Cluster, pools: string[]): Promise<Required<AppliedRecord>> {
   const path = "/api/v1/namespaces/kube-system/configmaps";
   return appliedIn(await listItems<KubeObject>(cluster, "read what has been applied", path), pools);
+}
+
+/** Restored data may hold add-ons and services that have been removed since. An update removes only those on record. */
+export async function addAppliedToRecord(cluster: Cluster): Promise<void> {
+  const pools = cluster.pools.map(({ name }) => name);
+  const found = await readApplied(cluster, pools);
+  await cluster.change((record) => {
+    record.appliedSets = [...new Set([...(record.appliedSets ?? []), ...found.appliedSets])];
+    record.ingressPools = { ...found.ingressPools, ...record.ingressPools };
+    record.ingressPorts = { ...found.ingressPorts, ...record.ingressPorts };
+  });
 }

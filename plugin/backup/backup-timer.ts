@@ -1,5 +1,5 @@
 /** The files on a master behind the `backups` setting. */
-import type { Cluster } from "../cluster/cluster.js";
+import { type Cluster, endsRestore } from "../cluster/cluster.js";
 import type { ManagedFile } from "../host/system/files.js";
 import { hasStackedEtcd } from "../kubeadm/etcd.js";
 import { BACKUP_CONFIG, BACKUP_TIMER, programFile } from "../kubeadm/timers.js";
@@ -26,7 +26,7 @@ export async function keysOf(cluster: Cluster): ReturnType<typeof sealingKeys> {
 
 /** Refuses what can be told without a machine. A restore from elsewhere must not depend on these secrets. */
 export async function validateBackups(cluster: Cluster): Promise<void> {
-  if (!cluster.settings.backups.s3 || cluster.ctx.workflow === "restore") return;
+  if (!cluster.settings.backups.s3 || cluster.ctx.workflow === "restore" || endsRestore(cluster)) return;
   if (!hasStackedEtcd(cluster))
     throw badBackups(
       "backups",

@@ -1,7 +1,7 @@
 /** Checks, sets and removes the timers of `snapshots` and `backups`. No part of Kubernetes restarts for them. */
 import { Batching } from "../async/sharing.js";
 import { allFinished } from "../async/wait.js";
-import type { Cluster, ClusterNode } from "../cluster/cluster.js";
+import { type Cluster, type ClusterNode, endsRestore } from "../cluster/cluster.js";
 import { isKubewrightError, KubewrightError } from "../errors.js";
 import { provideNeeds } from "../host/software.js";
 import { Answers } from "../host/system/answers.js";
@@ -116,8 +116,8 @@ export async function timerDrift(node: ClusterNode): Promise<string[]> {
  */
 export type OnFault = "fail" | "warn";
 
-export const onFaultIn = ({ ctx, record }: Cluster): OnFault =>
-  ctx.workflow === "install" && !record.restore ? "fail" : "warn";
+export const onFaultIn = (cluster: Cluster): OnFault =>
+  cluster.ctx.workflow === "install" && !endsRestore(cluster) ? "fail" : "warn";
 
 function handle<T>({ ctx }: Cluster, onFault: OnFault, work: Promise<T>): Promise<T | undefined> {
   return work.catch((error: unknown) => {

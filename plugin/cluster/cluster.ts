@@ -151,3 +151,6 @@ export function nodesNamed(cluster: Cluster, machines: string[]): ClusterNode[] 
     advice: "Give addresses or names that `kubewright status` lists. No machine was changed.",
   });
 }
+
+/** Whether this is the install that follows a restore, and applies the inputs' add-ons over the restored data. */
+export const endsRestore = ({ ctx, record }: Cluster): boolean => ctx.workflow === "install" && Boolean(record.restore);

@@ -7,6 +7,7 @@ import { checkRendered } from "../settings/lists.js";
 import { checkPools } from "./assign.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { ENDPOINTS } from "../endpoints/endpoints.js";
+import { isKubewrightError } from "../errors.js";
 import { readInputs } from "../kinds/inputs.js";
 import { validateBackups } from "../backup/backup-timer.js";
 
@@ -21,7 +22,11 @@ export async function validateSettings(cluster: Cluster): Promise<void> {
     suppliedFiles(cluster, "master"),
     validateBackups(cluster),
     settings.existing || networkObjects(cluster),
-    validateAddons(cluster),
+    validateAddons(cluster).catch((error: unknown) => {
+      // An add-on's secret may have been lost, and its repository may run in the very cluster that is to come back.
+      if (ctx.workflow !== "restore" || !isKubewrightError(error)) throw error;
+      ctx.logger.warn(`The data can be restored, but the add-ons cannot be applied yet. ${error.message}`);
+    }),
     record.initialised && ctx.workflow !== "restore" && validateConfiguration(cluster),
   ]);
 }

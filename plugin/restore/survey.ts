@@ -1,12 +1,17 @@
 /** What a restore would start from, and what it would do with each machine. It changes nothing. */
 import { randomUUID } from "node:crypto";
 import { type Manifest, verifyArchive } from "../backup/archive.js";
+import { seriesOf } from "../backup/bucket.js";
 import type { Archive } from "../backup/inputs.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { type ClusterRecord, frozenOf, type Member, membersOf } from "../cluster/record.js";
 import { KubewrightError } from "../errors.js";
+import { parseJson } from "../json.js";
+import { RECORD_COPY } from "../kubeadm/timers.js";
 import { checkSecretsFree } from "../secrets/cluster-secrets.js";
 import { DEFAULTS } from "../settings/cluster.js";
+import type { Host } from "../ssh/host.js";
+import { sh } from "../ssh/shell.js";
 import { type Assignment, assignMachines, type RestoreState } from "./assignments.js";
 import { inspectMachines, type Inspections, inspectUnlisted } from "./inspect.js";
 import { isMasterOf, isSeparateCopy, mastersIn } from "./old-masters.js";
@@ -76,6 +81,13 @@ function recordFor(cluster: Cluster, { record: saved, files }: Manifest): Cluste
   });
 }
 
+/** A copy has the id of its original, so only the master's own record tells which folder of the bucket is theirs. */
+async function backupSeriesOn(host: Host): Promise<string> {
+  const text = await host.run("read the master's record", sh`[ ! -e ${RECORD_COPY} ] || cat ${RECORD_COPY}`);
+  const { record } = (parseJson(text) ?? {}) as Partial<Manifest>;
+  return record ? seriesOf(record) : randomUUID();
+}
+
 async function sourceOf(
   cluster: Cluster,
   backup: Backup | undefined,
@@ -87,7 +99,8 @@ async function sourceOf(
   const record = structuredClone(cluster.record);
   if (!record.initialised) {
     const frozen = frozenOf(cluster.requested);
-    Object.assign(record, { id, version, initialised: true, networkApplied: true, frozen });
+    const backupSeries = await backupSeriesOn(cluster.host(address));
+    Object.assign(record, { id, version, initialised: true, networkApplied: true, frozen, backupSeries });
   }
   return { record, from: { survivor: address } };
 }

@@ -1,3 +1,4 @@
+import { addAppliedToRecord } from "../../plugin/adopt/stored.js";
 import { markRestored } from "../../plugin/backup/program.js";
 import type { ClusterNode } from "../../plugin/cluster/cluster.js";
 import type { RestorePlan } from "../../plugin/cluster/record.js";
@@ -61,6 +62,7 @@ async function startFirstMaster(node: ClusterNode, plan: RestorePlan): Promise<v
   await acceptRevision(cluster, { steal: true });
   await syncFence(cluster);
   await dropStaleNodes(node, plan);
+  await addAppliedToRecord(cluster);
   if (fromArchive) await finishControlPlane(node);
   await syncEndpoint(cluster, { repairing: true });
   await host.run("remove the upload", sh`rm -rf --one-file-system ${STAGE}`);

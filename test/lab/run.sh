@@ -7,6 +7,6 @@ cd "$(dirname "$0")/../.."
 # The lab's network reaches no registry, so what a test needs from one is installed first.
 case "$*" in *first-release* | *growth*) sh test/full/first-release.sh >/dev/null ;; esac
 case "$*" in "" | -* | *production* | *s3-*) node --import tsx -e 'import("./lab/content/binaries.ts").then((lab) => lab.minioBinary())' ;; esac
-case "$*" in "" | -* | *production* | *helm*) node --import tsx test/helm/programs.ts ;; esac
+case "$*" in "" | -* | *production* | *helm* | *restore-addons*) node --import tsx test/helm/programs.ts ;; esac
 case "$*" in "" | -* | *cfy* | *cloudify*) sh tools/venv.sh >/dev/null ;; esac
 exec sh test/lab/with-lab.sh node --import tsx test/lab/harness/runner.ts "$@"

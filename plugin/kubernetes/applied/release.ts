@@ -1,5 +1,5 @@
 /** Installs, upgrades and removes the Helm release of an applied set. */
-import type { Cluster } from "../../cluster/cluster.js";
+import { type Cluster, endsRestore } from "../../cluster/cluster.js";
 import { isKubewrightError, unlessFails } from "../../errors.js";
 import { type Chart, loadChart } from "../../helm/chart.js";
 import { type HelmClient, helmFailed, withClient } from "../../helm/client.js";
@@ -72,7 +72,14 @@ async function converge(
       history = await endPending(cluster, release);
     }
     if (!chart) return;
-    if (deployed && !mayPrune(cluster.ctx, set)) await refuseDeletions(client, release, chart, deployed);
+    if (deployed && !mayPrune(cluster.ctx, set)) {
+      const dropped = await droppedByUpgrade(client, release, chart, deployed);
+      if (dropped && !endsRestore(cluster)) throw unagreedDeletion(release, dropped);
+      if (dropped) {
+        const why = `because an upgrade to the inputs' chart would delete ${dropped}`;
+        return cluster.ctx.logger.warn(`The ${describeRelease(release)} stays as restored, ${why}. Update it next.`);
+      }
+    }
     cluster.ctx.logger.info(
       `${deployed ? "Upgrading" : "Installing"} the ${describeRelease(release)} (${chart.title})`,
     );
@@ -100,15 +107,25 @@ function refuseRollbackLosses(release: Release, history: History): void {
   throw helmFailed(release, "roll back", [why], advice);
 }
 
-async function refuseDeletions(client: HelmClient, release: Release, chart: Chart, deployed: Revision): Promise<void> {
+/** The objects in words, or nothing. */
+async function droppedByUpgrade(
+  client: HelmClient,
+  release: Release,
+  chart: Chart,
+  deployed: Revision,
+): Promise<string> {
   const tried = await client.tryUpgrade(chart);
   if (!Array.isArray(tried)) throw helmFailed(release, "upgrade", [causeOf(tried)], TRY_AGAIN);
-  const dropped = droppedBy(deployed.objects, tried).map((object) => describe(entryOf(object)));
-  if (dropped.length === 0) return;
-  const why = `That would delete ${dropped.join(", ")}, and nobody has agreed to it.`;
+  return droppedBy(deployed.objects, tried)
+    .map((object) => describe(entryOf(object)))
+    .join(", ");
+}
+
+function unagreedDeletion(release: Release, dropped: string): Error {
+  const why = `That would delete ${dropped}, and nobody has agreed to it.`;
   const advice =
     "Only the update of an installed add-on may delete, so finish any install with the earlier chart and values first. Under Cloudify, also set the add-on's prune_unasked.";
-  throw helmFailed(release, "upgrade", [why], advice);
+  return helmFailed(release, "upgrade", [why], advice);
 }
 
 /** Asks the pods what went wrong before a rollback takes them away, which is why Helm does not roll back by itself. */
