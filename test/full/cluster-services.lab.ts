@@ -90,7 +90,8 @@ describe("kubelet certificates and local volumes", () => {
     { network: "none", storage: "local-path", worker_pools, download_mirror: h.FILES_URL },
   );
   const APPLY = ["apply", "-d", site.deployment, "-i", site.inputsFile];
-  const plan = () => site.attempt("plan", ...APPLY.slice(1));
+  /** Unlike apply, it does not fail for want of a pod network. */
+  const UPDATE = ["deployments", "update", site.deployment, "-i", site.inputsFile];
   const LOSS = new RegExp(`${h.addressOf(WORKER)}: the cluster loses these local volumes: default/orders \\(1Gi\\)`);
   const options = process.env.NODE_OPTIONS ?? "";
   before(() => void (process.env.NODE_OPTIONS = `${options} ${pinStandIns(site)}`));
@@ -103,18 +104,17 @@ describe("kubelet certificates and local volumes", () => {
   }
 
   it("leaves the kubelets their own certificates without metrics", async () => {
-    await site.run(...APPLY);
+    await site.install();
     assert.equal(await isVerified(WORKER), false);
   });
 
   it("turns metrics on for a running cluster, and keeps it out of the shared configuration", async () => {
     site.setInputs({ metrics: true });
-    assert.match((await site.run(...APPLY)).output, /approve its kubelet's serving certificate/);
+    assert.match((await site.run(...UPDATE)).output, /approve its kubelet's serving certificate/);
     assert.deepEqual([await isVerified(MASTER), await isVerified(WORKER)], [true, true]);
     const shared = await h.kubectl(MASTER, "-n", "kube-system", "get", "configmap", "kubelet-config", "-o", "yaml");
     assert.doesNotMatch(shared, /serverTLSBootstrap/);
-    const { status, output } = await plan();
-    assert.equal(status, 0, output);
+    assert.match((await site.fail("plan", ...APPLY.slice(1))).output, /The inputs have not changed/);
   });
 
   it("names a volume, and asks, before a scale-in or an uninstall", async () => {
@@ -143,7 +143,7 @@ describe("kubelet certificates and local volumes", () => {
   it("names it before storage is turned off, and keeps its data", async () => {
     site.setInputs({ storage: "none" });
     await assertAsks(APPLY, /lose their provisioner: default\/orders/);
-    await site.run(...APPLY, "--yes");
+    await site.run(...UPDATE, "--yes");
     assert.equal(await h.kubectl(MASTER, "get", "storageclass,pv", "-o", "name"), "persistentvolume/orders");
     assert.equal(await h.on(WORKER, `cat ${FOLDER}/count`), "42");
   });

@@ -54,10 +54,7 @@ describe("certificates that renew themselves", () => {
   const site = new Site({ masters: MASTERS }, { pod_cidr: ["10.244.0.0/16", "fd00:32::/56"] });
   const status = async () => JSON.parse((await site.attempt("status", "--json")).stdout) as StatusReport;
   const plan = () => site.attempt("plan", "-d", "lab", "-i", site.inputsFile);
-  after(async () => {
-    for (const host of MASTERS) console.log(await journalOf(host));
-    await site.dispose();
-  });
+  after(() => site.dispose());
 
   before("install, and let most of the certificates' time pass", async () => {
     const lifetime = { kind: "ClusterConfiguration", certificateValidityPeriod: "1h" };
@@ -78,7 +75,11 @@ describe("certificates that renew themselves", () => {
 
   it("wait while etcd has no member to spare, and status tells of that and of a failure", async () => {
     await on(SECOND, "cd /etc/kubernetes/pki; cp -p ca.key ca.good; echo damaged >ca.key");
-    await tryOn(SECOND, `systemctl start ${UNIT}`);
+    // It waits instead, for as long as a pod of the new control plane has yet to be marked ready.
+    await eventually(async () => {
+      await tryOn(SECOND, `systemctl start ${UNIT}`);
+      assert.match(await journalOf(SECOND), /kubeadm could not renew/);
+    }, 60);
     await on(SECOND, "cd /etc/kubernetes/pki; mv ca.good ca.key");
     const cut = `INPUT -p tcp --dport 2379 -s ${addressOf(FIRST)} -j REJECT`;
     await on(THIRD, `iptables -I ${cut}`);
