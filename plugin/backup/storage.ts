@@ -6,6 +6,7 @@ import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import axios from "axios";
+import { unlessStalled } from "../bundle/download.js";
 import type { Cluster } from "../cluster/cluster.js";
 import { membersOf } from "../cluster/record.js";
 import { isKubewrightError, messageOf } from "../errors.js";
@@ -18,7 +19,6 @@ import { withS3 } from "./s3-shell.js";
 import { queryOf, sha256, signedHeaders } from "./signature.js";
 
 const ANSWER_MS = 15_000;
-const STALL_MS = 60_000;
 const ARCHIVE_NAME = new RegExp(`^([\\w-]+)/(${ARCHIVE_FILE})$`);
 
 interface Route {
@@ -34,18 +34,6 @@ function valueIn(xml: string, element: string): string | undefined {
 }
 
 const privateFile = (file: string) => createWriteStream(file, { mode: 0o600 });
-
-async function* unlessStalled(body: Readable): AsyncGenerator<Buffer> {
-  const stall = setTimeout(() => body.destroy(new Error(`no data for ${STALL_MS / 1000} s`)), STALL_MS);
-  try {
-    for await (const chunk of body as AsyncIterable<Buffer>) {
-      stall.refresh();
-      yield chunk;
-    }
-  } finally {
-    clearTimeout(stall);
-  }
-}
 
 function direct(bucket: Bucket, signal: AbortSignal): Route {
   async function get(key: string, query: string): Promise<AsyncIterable<Buffer>> {

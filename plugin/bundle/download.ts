@@ -24,7 +24,7 @@ type Headers = Record<string, string>;
 const TRIES = 3;
 const STALL_MS = 60_000;
 
-async function* watched(body: Readable): AsyncGenerator<Buffer> {
+export async function* unlessStalled(body: Readable): AsyncGenerator<Buffer> {
   const stall = setTimeout(() => body.destroy(new Error(`no data for ${STALL_MS / 1000} s`)), STALL_MS);
   try {
     for await (const chunk of body as AsyncIterable<Buffer>) {
@@ -60,7 +60,7 @@ export async function request<T>(
         return await use({
           status,
           header: (name) => response.headers[name] as string | undefined,
-          body: watched(data),
+          body: unlessStalled(data),
         });
       } finally {
         data.destroy();

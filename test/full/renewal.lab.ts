@@ -75,11 +75,11 @@ describe("certificates that renew themselves", () => {
 
   it("wait while etcd has no member to spare, and status tells of that and of a failure", async () => {
     await on(SECOND, "cd /etc/kubernetes/pki; cp -p ca.key ca.good; echo damaged >ca.key");
-    // It waits instead, for as long as a pod of the new control plane has yet to be marked ready.
+    // It gives way until the lock has expired that the install took on the machines, before there was an API.
     await eventually(async () => {
-      await tryOn(SECOND, `systemctl start ${UNIT}`);
+      await tryOn(SECOND, `sleep 5; systemctl start ${UNIT}`);
       assert.match(await journalOf(SECOND), /kubeadm could not renew/);
-    }, 60);
+    }, 180);
     await on(SECOND, "cd /etc/kubernetes/pki; mv ca.good ca.key");
     const cut = `INPUT -p tcp --dport 2379 -s ${addressOf(FIRST)} -j REJECT`;
     await on(THIRD, `iptables -I ${cut}`);
