@@ -103,7 +103,7 @@ function refuseRollbackLosses(release: Release, history: History): void {
   const lost = lostInRollback(history).map((object) => describe(entryOf(object)));
   if (lost.length === 0) return;
   const why = `That would delete ${lost.join(", ")}, which may hold data, and nobody has agreed to it.`;
-  const advice = "Run `kubewright apply`, which asks. Under Cloudify, update with the add-on's prune_unasked.";
+  const advice = "Update the deployment, which asks first. Under Cloudify, also set the add-on's prune_unasked.";
   throw helmFailed(release, "roll back", [why], advice);
 }
 
