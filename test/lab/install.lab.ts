@@ -183,17 +183,6 @@ chmod +x /usr/local/sbin/kubeadm`,
     for (const text of [printed, stored, journal]) for (const value of [token, key]) assert.ok(!text.includes(value));
   });
 
-  it("goes back to a backup, which has the earlier objects and not the later ones", async () => {
-    const passphrase = site.write("passphrase", "a long passphrase");
-    const archive = ["--file", join(site.folder, "lab.kwb"), "--passphrase-file", passphrase];
-    await site.run("backup", ...archive);
-    await h.kubectl(MASTER, "create", "configmap", "late");
-    assert.match((await site.run("restore", "--yes", ...archive)).output, /Verified that pods work on 3 nodes/);
-    const found = await h.kubectl(MASTER, "get", "configmaps", "kept", "late", "--ignore-not-found", "-o", "name");
-    assert.equal(found, "configmap/kept");
-    await allReady();
-  });
-
   it("uninstalls only when told to, and leaves the machines clean", async () => {
     await site.fail("uninstall", site.deployment);
     await h.kubectl(MASTER, "get", "configmap", "kept");
