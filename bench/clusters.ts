@@ -100,6 +100,11 @@ export async function installHa({ fewer, upgrades, folder }: BenchOptions): Prom
     await assertWorking({ ...HA, version: DEFAULT_VERSION });
   };
   const { ours, hand } = await alternate(Math.max(fewer(2), upgrades), {
+    hand() {
+      const next = { ...HA, version: DEFAULT_VERSION };
+      const goOn = (): Promise<void> => upgrade(upgraded.hand, () => byHand(folder, "upgrade", next));
+      return onCluster(HA, () => byHand(folder, "install", HA), goOn);
+    },
     ours() {
       const cli = new Cli(folder);
       const goOn = async (): Promise<void> => {
@@ -111,11 +116,6 @@ export async function installHa({ fewer, upgrades, folder }: BenchOptions): Prom
         await upgrade(upgraded.ours, () => cli.run(["upgrade", "--to", DEFAULT_VERSION, "--yes"]));
       };
       return onCluster(HA, () => installOurs(cli, HA), goOn);
-    },
-    hand() {
-      const next = { ...HA, version: DEFAULT_VERSION };
-      const goOn = (): Promise<void> => upgrade(upgraded.hand, () => byHand(folder, "upgrade", next));
-      return onCluster(HA, () => byHand(folder, "install", HA), goOn);
     },
   });
   printTimes("Install 3 masters + 2 workers", ours, "by hand", hand, 0.65);

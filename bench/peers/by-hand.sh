@@ -19,6 +19,7 @@ prepare() {
   tar -C "$FILES" -c config.toml hosts.toml kubeadm.yaml | on "$1" "cd /root; tar -x
     install -D -t /etc/containerd config.toml
     install -D -t /etc/containerd/certs.d/registry.k8s.io hosts.toml
+    install -D -t /etc/containerd/certs.d/docker.io hosts.toml
     printf 'net.ipv4.ip_forward=1\nnet.bridge.bridge-nf-call-iptables=1\n' >/etc/sysctl.d/kubernetes.conf
     sysctl -qp /etc/sysctl.d/kubernetes.conf
     systemctl restart containerd
